@@ -1,0 +1,1 @@
+"""Whatever picks a car: heuristics, networks and the DQN agent."""

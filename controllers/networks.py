@@ -1,0 +1,75 @@
+"""Networks from feature rows, [decision, feature], to scaled Q-values, [decision, car]."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from simulator.kernel.features import COST_UNIT, layout
+from utils.hyper_params import HyperParams
+
+
+class Layers(nnx.Module):
+    """Dense layers with ReLU between them. On its own, the flat network."""
+
+    def __init__(self, sizes: Sequence[int], rngs: nnx.Rngs) -> None:
+        self.layers = nnx.List([nnx.Linear(a, b, rngs=rngs) for a, b in pairwise(sizes)])
+
+    def __call__(self, x: jax.Array) -> jax.Array:
+        x = self.layers[0](x)
+        for layer in self.layers[1:]:
+            x = layer(nnx.relu(x))
+        return x
+
+
+class PlanNetwork(nnx.Module):
+    """Q(state, car) = the known reward + γ·V(the group after the assignment).
+
+    V encodes each car's plan with one shared network, averages over the cars, and maps that and
+    the recent traffic to a number. With γ = 0 this is ETD, so all that it learns is foresight.
+    """
+
+    def __init__(self, hparams: HyperParams, rngs: nnx.Rngs) -> None:
+        self.hparams = hparams
+        at, width = layout(hparams.num_floors, hparams.num_elevators), hparams.hidden_size
+        self.encoder = Layers([at.plan_size, width, width], rngs)
+        self.traffic = nnx.Linear(at.plans - at.traffic, width, use_bias=False, rngs=rngs)
+        self.head = Layers([width, width, 1], rngs)
+
+    def __call__(self, fvs: jax.Array) -> jax.Array:
+        rewards, traffic, plans = self._split(fvs)
+        encoded = self._encode(plans)
+        without, with_rider = encoded[:, 0], encoded[:, 1]
+        # Only the chosen car's plan differs between actions: two encodings per car serve them all.
+        groups = without.mean(axis=1, keepdims=True) + (with_rider - without) / without.shape[1]
+        return rewards + self.hparams.gamma * self._value(groups, traffic[:, None])
+
+    def chosen(self, fvs: jax.Array, actions: jax.Array) -> jax.Array:
+        """The Q-value of one car per decision, for half the work."""
+        rewards, traffic, plans = self._split(fvs)
+        is_chosen = actions[:, None] == jnp.arange(rewards.shape[1])
+        after = jnp.where(is_chosen[..., None], plans[:, 1], plans[:, 0])
+        value = self._value(self._encode(after).mean(axis=1), traffic)
+        return (rewards * is_chosen).sum(axis=1) + self.hparams.gamma * value
+
+    def _split(self, fvs: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+        hparams = self.hparams
+        at = layout(hparams.num_floors, hparams.num_elevators)
+        rewards = hparams.scaled(-COST_UNIT * fvs[:, at.cost : at.rider], hparams.gamma)
+        plans = fvs[:, at.plans :].reshape(len(fvs), 2, hparams.num_elevators, at.plan_size)
+        return rewards, fvs[:, at.traffic : at.plans], plans
+
+    def _encode(self, plans: jax.Array) -> jax.Array:
+        encoded = nnx.relu(self.encoder(plans.reshape(-1, plans.shape[-1])))
+        return encoded.reshape(*plans.shape[:-1], -1)
+
+    def _value(self, groups: jax.Array, traffic: jax.Array) -> jax.Array:
+        return self.head(groups + self.traffic(traffic))[..., 0]
+
+
+def build_network(hparams: HyperParams, rngs: nnx.Rngs) -> nnx.Module:
+    if hparams.nn_sizes is None:
+        return PlanNetwork(hparams, rngs)
+    return Layers(hparams.nn_sizes, rngs)

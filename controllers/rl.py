@@ -1,0 +1,48 @@
+"""The controller that asks an agent, and the features that it shows it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from controllers.agents import DQNPureJax
+from controllers.protocol import BatchController, random_eligible
+from simulator.batch import Batch
+from simulator.kernel.features import layout
+from simulator.state import Rider, State
+from utils.errors import InputError, check_number
+from utils.hyper_params import HyperParams
+from utils.seeds import Stream, generator
+
+
+def NumFeatures(num_floors: int, num_elevators: int) -> int:
+    return layout(num_floors, num_elevators).size
+
+
+def FV(state: State, rider: Rider, num_floors: int) -> NDArray[np.float32]:
+    """The flat feature vector of a decision. `simulator.kernel.features` lays it out."""
+    if num_floors != state.num_floors:
+        raise InputError(f"the state has {state.num_floors} floors, not {num_floors}")
+    return np.asarray(state.as_batch(rider).features()[0])
+
+
+class RLAssigner(BatchController):
+    """Greedy, but for a share `epsilon` of random eligible cars, drawn from `hparams.seed`."""
+
+    def __init__(
+        self, hparams: HyperParams, agent: DQNPureJax | None = None, epsilon: float = 0
+    ) -> None:
+        check_number("epsilon", epsilon, 0, 1)
+        self.hparams = hparams
+        self.agent = DQNPureJax(hparams) if agent is None else agent
+        self.epsilon = epsilon
+        self.rng = generator(Stream.EXPLORATION, hparams.seed)
+
+    def pick_batch(self, batch: Batch) -> NDArray[np.integer]:
+        self.agent.hparams.check_fit(batch.installation.building.floors, batch.eligible.shape[1])
+        return self.choose(batch.features(), batch.eligible)
+
+    def choose(self, fvs: NDArray[np.float32], eligible: NDArray[np.bool_]) -> NDArray[np.integer]:
+        cars = self.agent.greedy(fvs)
+        explores = self.rng.random(len(cars)) < self.epsilon
+        if explores.any():
+            return np.where(explores, random_eligible(self.rng, eligible), cars)
+        return cars

@@ -1,0 +1,1 @@
+"""The simulated building: scenarios, the compiled kernel, and views of it."""

@@ -1,0 +1,182 @@
+"""Many copies of one building, each with its own riders, stepped together."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.installation import Installation
+from simulator.kernel import features, group, plans
+from simulator.kernel.records import (
+    CAR,
+    GROUP,
+    LINE,
+    LINES_PER_FLOOR,
+    NONE,
+    OFFER,
+    RIDER,
+    Array,
+    World,
+)
+from simulator.traffic import ARRIVAL, Arrivals
+from utils.errors import InputError
+
+_CHANGING = {"groups": GROUP, "cars": CAR, "lines": LINE, "riders": RIDER, "offers": OFFER}
+_NO_REWARDS = np.empty(0)
+
+
+class ChoiceError(InputError):
+    """A controller chose a car that does not exist or cannot make the trip."""
+
+
+class Batch:
+    """Each building stands at the arrival of its next rider, until `assign` moves it on.
+
+    Arrays are [building] or [building, car], with floors as indices from 0. They are views that
+    change with the buildings, and mean nothing where a building is no longer `active`.
+    """
+
+    def __init__(self, installation: Installation, arrivals: Sequence[Arrivals]) -> None:
+        self.installation = installation
+        self.world = empty_world(installation, len(arrivals), max(map(len, arrivals)))
+        for building, riders in enumerate(arrivals):
+            load(self.world, installation, building, riders)
+        group.start(self.world, np.arange(len(arrivals)))
+
+    def restart(self, building: int, arrivals: Arrivals) -> None:
+        """Give one building a new episode."""
+        room = self.world.riders.shape[1]
+        if len(arrivals) > room:
+            riders = np.empty((len(self), len(arrivals)), RIDER)
+            riders[:, :room] = self.world.riders
+            self.world = self.world._replace(riders=riders)
+        load(self.world, self.installation, building, arrivals)
+        group.start(self.world, np.array([building]))
+
+    def stop(self, buildings: NDArray[np.bool_]) -> None:
+        """End these buildings' episodes here: their remaining riders never come."""
+        groups = self.world.groups
+        groups["riders"][buildings] = groups["next_rider"][buildings]
+        group.start(self.world, np.flatnonzero(buildings))
+
+    def __len__(self) -> int:
+        return len(self.world.groups)
+
+    @property
+    def active(self) -> NDArray[np.bool_]:
+        """Whether each building still has a rider to assign."""
+        return self.world.groups["next_rider"] < self.world.groups["riders"]
+
+    @property
+    def time_s(self) -> NDArray[np.float64]:
+        return self.world.groups["now_s"]
+
+    @property
+    def origin(self) -> NDArray[np.int32]:
+        return self.world.groups["origin"]
+
+    @property
+    def destination(self) -> NDArray[np.int32]:
+        return self.world.groups["destination"]
+
+    @property
+    def eligible(self) -> NDArray[np.bool_]:
+        return self.world.offers["eligible"]
+
+    @property
+    def assigned(self) -> NDArray[np.int32]:
+        """How many riders each car has, aboard or waiting."""
+        return self.world.cars["assigned"]
+
+    def positions_m(self) -> NDArray[np.float64]:
+        positions_m = np.empty(self.world.cars.shape)
+        group.locate(positions_m, self.world)
+        return positions_m
+
+    def offers(self) -> Array:
+        """What the next rider would add to each car's plan, as OFFER records."""
+        plans.make_offers(self.world)
+        return self.world.offers
+
+    def features(self) -> NDArray[np.float32]:
+        rows = np.zeros((len(self), self.installation.layout.size), np.float32)
+        features.write_features(rows, self.installation.layout, self.world)
+        return rows
+
+    def assign(self, cars: Any, chooser: str = "the caller") -> None:
+        """Give each building's next rider to a car, without running any plan."""
+        self._assign(cars, _NO_REWARDS, chooser)
+
+    def step(self, cars: Any, chooser: str = "the caller") -> NDArray[np.float64]:
+        """Assign, and return each building's reward."""
+        rewards = np.zeros(len(self))
+        self._assign(cars, rewards, chooser)
+        return rewards
+
+    def assigned_riders(self, building: int) -> Array:
+        return self.world.riders[building, : self.world.groups["next_rider"][building]]
+
+    def snapshot(self, building: int) -> "Batch":
+        """A batch of one: this building as it is now, without its past or its future riders."""
+        under_way = sum(self.world.cars["assigned"][building].tolist())
+        alone = Batch.__new__(Batch)
+        alone.installation = self.installation
+        alone.world = empty_world(self.installation, 1, under_way + 1)
+        group.extract(self.world, building, alone.world)
+        return alone
+
+    def _assign(self, cars: Any, rewards: NDArray[np.float64], chooser: str) -> None:
+        choices = np.asarray(cars)
+        if choices.dtype.kind not in "iu" or choices.shape != (len(self),):
+            shown = cars[0] if isinstance(cars, list) and len(cars) == 1 else cars
+            raise ChoiceError(f"{chooser} chose {shown!r}, which is not a car's number")
+        refused = group.assign(self.world, choices.astype(np.int64), rewards)
+        if refused != NONE:
+            raise ChoiceError(f"{chooser} chose {self._fault(refused, int(choices[refused]))}")
+
+    def _fault(self, building: int, car: int) -> str:
+        count, labels = len(self.installation.cars), self.installation.building.labels
+        if not 0 <= car < count:
+            return f"car {car}, but the cars are numbered 0 to {count - 1}"
+        origin, destination = labels[self.origin[building]], labels[self.destination[building]]
+        return f"car {car}, which does not serve both floor {origin} and floor {destination}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        arrays = {name: getattr(self.world, name) for name in _CHANGING}
+        packed = {name: (array.shape, array.tobytes()) for name, array in arrays.items()}
+        return {"installation": self.installation, **packed}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Arrays from Ray are read-only, and unpickled record types are new objects. Either would
+        # send Numba down a slow path, so the arrays are made anew.
+        self.installation = state["installation"]
+        arrays = {
+            name: np.frombuffer(bytearray(state[name][1]), dtype).reshape(state[name][0])
+            for name, dtype in _CHANGING.items()
+        }
+        self.world = World(self.installation.levels_m, self.installation.flights, **arrays)
+
+
+def empty_world(installation: Installation, buildings: int, riders: int) -> World:
+    cars, floors = len(installation.cars), len(installation.levels_m)
+    return World(
+        installation.levels_m,
+        installation.flights,
+        np.empty(buildings, GROUP),
+        np.empty((buildings, cars), CAR),
+        np.empty((buildings, cars, floors, LINES_PER_FLOOR), LINE),
+        np.empty((buildings, max(riders, 1)), RIDER),
+        np.zeros((buildings, cars), OFFER),
+    )
+
+
+def load(world: World, installation: Installation, building: int, arrivals: Arrivals) -> None:
+    """Put one building at time 0, with these riders to come."""
+    world.groups[building] = 0
+    world.groups["riders"][building] = len(arrivals)
+    world.cars[building] = installation.cars
+    world.lines["first"][building] = NONE
+    riders = world.riders[building, : len(arrivals)]
+    for name in ARRIVAL.names or ():
+        riders[name] = arrivals[name]

@@ -1,0 +1,55 @@
+"""The record of a finished episode: one row per rider, and one per leg that a car flew."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.batch import Batch, empty_world, load
+from simulator.installation import Installation
+from simulator.kernel import group, motion
+from simulator.kernel.records import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    """Floors are indices from 0, and `installation.building.labels` names them."""
+
+    installation: Installation
+    riders: Array  # of RIDER, in order of arrival
+    legs: Array  # of LEG, in order of time within each car
+
+    @classmethod
+    def of(cls, batch: Batch, building: int) -> "Episode":
+        """Deliver the riders that a building has assigned so far, in a copy of it."""
+        return cls.played(batch.installation, batch.assigned_riders(building))
+
+    @classmethod
+    def played(cls, installation: Installation, assigned: Array) -> "Episode":
+        """Cars do not affect one another, so arrivals and their `car` fix all that happens."""
+        world = empty_world(installation, 1, len(assigned))
+        load(world, installation, 0, assigned)
+        riders = world.riders[0, : len(assigned)]
+        riders["car"], riders["exit_s"] = assigned["car"], np.nan
+        return cls(installation, riders, group.play_back(world))
+
+    @property
+    def end_s(self) -> float:
+        return float(self.riders["exit_s"].max(initial=0))
+
+    def waiting(self, times_s: NDArray[np.float64]) -> NDArray[np.int64]:
+        """How many riders wait in the halls at each time."""
+        arrived = self.riders["arrival_s"].searchsorted(times_s, side="right")
+        return np.asarray(arrived - np.sort(self.riders["pickup_s"]).searchsorted(times_s, "right"))
+
+    def path_m(self, car: int, times_s: NDArray[np.float64]) -> NDArray[np.float64]:
+        """A car's height above the lowest floor at each time."""
+        levels_m, record = self.installation.levels_m, self.installation.cars[car : car + 1]
+        legs = self.legs[self.legs["car"] == car]
+        if not len(legs):
+            return np.full(len(times_s), levels_m[record["floor"][0]])
+        legs = legs[np.maximum(legs["depart_s"].searchsorted(times_s) - 1, 0)]
+        rise_m = levels_m[legs["destination"]] - levels_m[legs["origin"]]
+        covered_m = np.empty(len(times_s))
+        motion.fill_path(covered_m, np.abs(rise_m), times_s - legs["depart_s"], record)
+        return np.asarray(levels_m[legs["origin"]] + np.sign(rise_m) * covered_m)

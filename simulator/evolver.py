@@ -1,0 +1,105 @@
+"""One building, stepped rider by rider."""
+
+import copy
+import dataclasses
+from dataclasses import dataclass
+
+from simulator.batch import Batch
+from simulator.episode import Episode
+from simulator.installation import install
+from simulator.scenario import Scenario
+from simulator.scenario_files import load_scenario
+from simulator.state import Controller, Rider, State
+from simulator.statistics import Statistics, measure
+from simulator.traffic import MAX_DURATION_S
+from utils.errors import check_number, check_whole
+from utils.files import StrPath
+from utils.hyper_params import HyperParams
+from utils.seeds import MAX_SEED, Stream, generator
+
+
+@dataclass
+class EvolverConfig:
+    """Not frozen: an Evolver asks whichever `controller` its config holds at each step."""
+
+    hparams: HyperParams | None = None  # sizes the `lobby` building when there is no scenario
+    horizon: float | None = None  # in seconds; the scenario's duration if None
+    controller: Controller | None = None  # ETD if None
+    scenario: Scenario | StrPath | None = None
+    seed: int | None = None  # None draws new traffic for each Evolver
+    episode: int = 0  # with the seed, it gives the riders of that episode of a comparison
+
+    def __post_init__(self) -> None:
+        if self.horizon is not None:
+            check_number("horizon", self.horizon, 0, MAX_DURATION_S)
+        if self.seed is not None:
+            check_whole("seed", self.seed, 0, MAX_SEED)
+        check_whole("episode", self.episode, 0, MAX_SEED)
+
+
+class Evolver:
+    def __init__(self, cfg: EvolverConfig) -> None:
+        self.cfg = cfg
+        self.scenario = _scenario(cfg)
+        self.horizon = self.scenario.source.duration_s if cfg.horizon is None else cfg.horizon
+        rng = generator(Stream.TEST, cfg.seed, cfg.episode)
+        arrivals = self.scenario.source.episode(rng, cfg.horizon)
+        self._batch = Batch(install(self.scenario), [arrivals])
+        self._arrivals_s = arrivals["arrival_s"]
+        self._assigned = 0
+
+    @property
+    def done(self) -> bool:
+        return self._assigned == len(self._arrivals_s)
+
+    def time(self) -> float:
+        """The time of the next arrival, or the horizon when none is left."""
+        return self.horizon if self.done else float(self._arrivals_s[self._assigned])
+
+    def state(self) -> State:
+        """What the controller will see at the next step."""
+        if self.done:
+            raise RuntimeError("no rider is left: step only while time() is below the horizon")
+        return State.of(self._batch, 0)
+
+    def step(self, car: int | None = None) -> tuple[Rider, State, int, float]:
+        """Assign the next rider to the controller's choice, or to `car` if one is given."""
+        state, controller, chooser = self.state(), self.cfg.controller, "the caller"
+        if car is None and controller is not None:
+            car = controller.pick(state, state.rider)
+            chooser = f"controller {type(controller).__name__}"
+        elif car is None:
+            car = int(state.marginal_cost.argmin())
+        reward = self._batch.step([car], chooser)
+        self._assigned += 1
+        return state.rider, state, int(car), float(reward[0])
+
+    def record(self) -> Episode:
+        """The riders assigned so far, delivered in a copy of the building."""
+        return Episode.of(self._batch, 0)
+
+    def stats(self, warmup_s: float = 0.0) -> Statistics:
+        return measure(self.record(), warmup_s)
+
+    def copy(self) -> "Evolver":
+        """An independent Evolver with the same future riders, and a copy of the controller."""
+        twin = copy.copy(self)
+        twin._batch = copy.copy(self._batch)
+        twin.cfg = copy.copy(self.cfg)
+        # A controller that looks ahead holds this Evolver. Its copy is to hold the twin.
+        twins = {id(self): twin, id(self.cfg): twin.cfg}
+        twin.cfg.controller = copy.deepcopy(self.cfg.controller, twins)
+        return twin
+
+
+def _scenario(cfg: EvolverConfig) -> Scenario:
+    if isinstance(cfg.scenario, Scenario):
+        return cfg.scenario
+    if cfg.scenario is not None:
+        return load_scenario(cfg.scenario)
+    lobby = load_scenario("lobby")
+    if cfg.hparams is None:
+        return lobby
+    building = dataclasses.replace(lobby.building, floors=cfg.hparams.num_floors)
+    cars = dataclasses.replace(lobby.cars[0], count=cfg.hparams.num_elevators)
+    return dataclasses.replace(lobby, building=building, cars=(cars,))

@@ -1,0 +1,62 @@
+"""A scenario's building and cars as the kernel's arrays."""
+
+import dataclasses
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from simulator.building import Building, Cars
+from simulator.kernel import features, motion
+from simulator.kernel.records import CAR, FLIGHT, NONE, Phase
+from simulator.scenario import Objective, Scenario
+
+
+class Installation:
+    """What never changes during an episode. Every copy of a building shares one."""
+
+    def __init__(
+        self,
+        building: Building,
+        kinds: tuple[Cars, ...],
+        objective: Objective,
+    ) -> None:
+        self.building, self.kinds, self.objective = building, kinds, objective
+        self.levels_m = np.array(building.levels_m)
+        self.flights = np.empty((len(kinds), building.floors, building.floors), FLIGHT)
+        cars = np.zeros(len(kinds), CAR)
+        for index, kind in enumerate(kinds):
+            served = kind.served(building)
+            car = cars[index : index + 1]
+            for name, value in dataclasses.asdict(kind).items():
+                if name in CAR.names:  # type: ignore[operator]
+                    car[name] = value
+            car["kind"], car["mean_served_floor"] = index, np.mean(served)
+            car["floor"] = kind.start_floor(building)
+            serves = np.isin(np.arange(building.floors), served)
+            motion.fill_flights(self.flights[index], self.levels_m, serves, car)
+        self.cars = cars.repeat([kind.count for kind in kinds])  # as they are at time 0
+        self.cars["phase"], self.cars["lobby"] = Phase.STARTING, building.lobby_index
+        self.cars["home"] = self._homes()
+        for name, weight in dataclasses.asdict(objective).items():
+            self.cars[f"{name}_weight"] = weight
+        self.layout = features.layout(building.floors, len(self.cars))
+
+    def _homes(self) -> Any:
+        parking = self.building.parking
+        if isinstance(parking, tuple):
+            return [self.building.index(floor) for floor in parking]
+        return self.cars["floor"] if parking == "lobby" else NONE
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The tables are large and quickly made again, so only the description travels."""
+        return _shared, (self.building, self.kinds, self.objective)
+
+
+@lru_cache(maxsize=16)
+def _shared(building: Building, kinds: tuple[Cars, ...], objective: Objective) -> Installation:
+    return Installation(building, kinds, objective)
+
+
+def install(scenario: Scenario) -> Installation:
+    return _shared(scenario.building, scenario.cars, scenario.objective)

@@ -1,0 +1,1 @@
+"""The compiled kernel. docs/model.md states the rules that it implements."""

@@ -1,0 +1,190 @@
+"""One car's life, from event to event.
+
+`lines` is that car's [floor, line], `riders` the records that its lines point into, and `flights`
+its [from, to] table.
+"""
+
+import numpy as np
+
+from simulator.kernel.compiling import inner
+from simulator.kernel.records import ABOARD, DOWN, NONE, UP, Array, Phase, Record
+
+
+@inner
+def take_rider(car: Record, lines: Array, riders: Array, flights: Array, index: int) -> None:
+    """Give the car a rider. It must have been advanced to that rider's arrival."""
+    rider = riders[index]
+    now_s = rider.arrival_s
+    way = UP if rider.destination > rider.origin else DOWN
+    join(lines[rider.origin, way], riders, index)
+    car.assigned += 1
+    if car.direction == 0:
+        car.direction = way if rider.origin == car.floor else np.sign(rider.origin - car.floor)
+
+    if car.phase == Phase.IDLE:
+        car.phase, car.event_s = Phase.STARTING, now_s
+    elif car.phase == Phase.DWELLING and _can_enter(car, lines):
+        car.event_s = now_s
+        _transfer(car, lines, riders)
+    elif car.phase == Phase.MOVING and _can_brake(car, flights, car.target, now_s):
+        nearest = car.floor + car.direction
+        while not _can_brake(car, flights, nearest, now_s):
+            nearest += car.direction
+        stop = _next_stop(car, lines, nearest)
+        _fly_to(car, flights, nearest if stop == NONE else stop)
+
+
+@inner
+def advance(car: Record, lines: Array, riders: Array, flights: Array, until_s: float) -> None:
+    while car.event_s < until_s:
+        step(car, lines, riders, flights)
+
+
+@inner
+def step(car: Record, lines: Array, riders: Array, flights: Array) -> None:
+    """End the car's present phase and begin its next."""
+    if Phase.OPENING <= car.phase <= Phase.ENTERING:
+        _transfer(car, lines, riders)
+    elif car.phase == Phase.DWELLING:
+        _begin(car, Phase.CLOSING, car.door_close_s)
+    else:
+        if car.phase == Phase.MOVING:
+            car.floor = car.target
+            car.direction = _direction_on_arrival(car, lines)
+        if _must_open(car, lines):
+            car.opened_s = car.event_s
+            car.stops += 1
+            _begin(car, Phase.OPENING, car.door_open_s)
+        else:
+            _depart(car, lines, flights)
+
+
+@inner
+def doors_open(car: Record) -> bool:
+    """From when they start to open until they start to close."""
+    return bool(Phase.OPENING <= car.phase <= Phase.DWELLING)
+
+
+@inner
+def _must_open(car: Record, lines: Array) -> bool:
+    if car.phase == Phase.CLOSING:
+        return _can_enter(car, lines) and not _has_work_ahead(car, lines)
+    return _can_enter(car, lines) or lines[car.floor, ABOARD].first != NONE
+
+
+@inner
+def _transfer(car: Record, lines: Array, riders: Array) -> None:
+    """With the doors open: the next rider leaves, or else enters, or else the doors dwell."""
+    if lines[car.floor, ABOARD].first != NONE:
+        rider = riders[_pop(lines[car.floor, ABOARD], riders)]
+        _begin(car, Phase.LEAVING, car.transfer_s)
+        rider.dropoff_s, rider.exit_s = car.opened_s, car.event_s
+        car.load -= 1
+        car.assigned -= 1
+        car.owed = car.owed - cost(car, rider) if car.assigned else 0.0
+    elif _can_enter(car, lines):
+        index = _pop(lines[car.floor, car.direction], riders)
+        rider = riders[index]
+        _begin(car, Phase.ENTERING, car.transfer_s)
+        rider.pickup_s, rider.board_s = max(car.opened_s, rider.arrival_s), car.event_s
+        join(lines[rider.destination, ABOARD], riders, index)
+        car.load += 1
+    else:
+        _begin(car, Phase.DWELLING, car.dwell_s)
+
+
+@inner
+def cost(car: Record, rider: Record) -> float:
+    wait_s, transit_s = rider.pickup_s - rider.arrival_s, rider.dropoff_s - rider.pickup_s
+    waiting = (car.wait_weight + car.squared_wait_weight * wait_s) * wait_s
+    return float(waiting + car.transit_weight * transit_s)
+
+
+@inner
+def _depart(car: Record, lines: Array, flights: Array) -> None:
+    """With the doors closed: leave for the next stop, or for home, or rest."""
+    if car.assigned:
+        target = _next_stop(car, lines, car.floor + car.direction)
+    elif car.home != NONE and car.home != car.floor:
+        target = car.home
+        car.direction = np.sign(target - car.floor)
+    else:
+        car.phase, car.event_s = Phase.IDLE, np.inf
+        return
+    car.phase, car.moved_s = Phase.MOVING, car.event_s + car.start_delay_s
+    _fly_to(car, flights, target)
+
+
+@inner
+def _next_stop(car: Record, lines: Array, nearest: int) -> int:
+    """Where the car must stop, from floor `nearest` onwards in its direction."""
+    has_room = car.load < car.capacity
+    turn = NONE
+    floor = nearest
+    while 0 <= floor < len(lines):
+        if lines[floor, ABOARD].first != NONE:
+            return floor
+        if has_room and lines[floor, car.direction].first != NONE:
+            return floor
+        if lines[floor, -car.direction].first != NONE:
+            turn = floor
+        floor += car.direction
+    return turn
+
+
+@inner
+def _direction_on_arrival(car: Record, lines: Array) -> int:
+    ahead: int = car.direction
+    if lines[car.floor, ahead].first != NONE:
+        return ahead
+    if car.load == 0 and lines[car.floor, -ahead].first != NONE:
+        return -ahead
+    if _next_stop(car, lines, car.floor + ahead) != NONE:
+        return ahead
+    # With no stop ahead, everyone aboard leaves here, and the rest wait here or behind.
+    return -ahead if car.assigned > car.load else 0
+
+
+@inner
+def _has_work_ahead(car: Record, lines: Array) -> bool:
+    return _next_stop(car, lines, car.floor + car.direction) != NONE
+
+
+@inner
+def _can_enter(car: Record, lines: Array) -> bool:
+    going = car.direction != 0 and lines[car.floor, car.direction].first != NONE
+    return bool(going and car.load < car.capacity)
+
+
+@inner
+def _can_brake(car: Record, flights: Array, floor: int, now_s: float) -> bool:
+    return bool(now_s <= car.moved_s + flights[car.floor, floor].brake_s)
+
+
+@inner
+def _fly_to(car: Record, flights: Array, target: int) -> None:
+    car.target = target
+    car.event_s = car.moved_s + flights[car.floor, target].flight_s
+
+
+@inner
+def _begin(car: Record, phase: Phase, duration_s: float) -> None:
+    car.phase = phase
+    car.event_s += duration_s
+
+
+@inner
+def join(line: Record, riders: Array, index: int) -> None:
+    riders[index].behind = NONE
+    if line.first == NONE:
+        line.first = index
+    else:
+        riders[line.last].behind = index
+    line.last = index
+
+
+@inner
+def _pop(line: Record, riders: Array) -> int:
+    index: int = line.first
+    line.first = riders[index].behind
+    return index

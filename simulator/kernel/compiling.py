@@ -1,0 +1,37 @@
+"""How the kernel's functions are compiled and cached."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _digest() -> str:
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    checks = os.environ.get("NUMBA_BOUNDSCHECK", "").encode()
+    return hashlib.sha256(b"".join([*sources, checks])).hexdigest()[:10]
+
+
+_DIGEST = _digest()
+
+
+def inner(function: Function) -> Function:
+    """For kernel code that allocates nothing, and so need not count references to its arrays."""
+    return cast(Function, numba.njit(function, error_model="numpy", forceinline=True, _nrt=False))
+
+
+def entry(function: Function) -> Function:
+    """For what Python calls. It is compiled once, with all that it calls, and kept on disk."""
+    # Numba names a cache file after its function, and watches only that function's source file.
+    # A name that depends on all the kernel's files makes an edit to a callee count too.
+    function.__qualname__ += f"_{_DIGEST}"
+    try:
+        compiled = numba.njit(function, error_model="numpy", cache=True)
+    except RuntimeError:  # no folder can be written to
+        compiled = numba.njit(function, error_model="numpy")
+    return cast(Function, compiled)

@@ -1,0 +1,155 @@
+"""Whole buildings, advanced from one arrival to the next."""
+
+import numpy as np
+
+from simulator.kernel.car import advance, step, take_rider
+from simulator.kernel.compiling import entry, inner
+from simulator.kernel.motion import covered_m
+from simulator.kernel.plans import Copy, copy_riders, make_offer, make_room
+from simulator.kernel.records import LEG, NONE, RECENT_S, TRIP_KINDS, Array, Phase, Record, World
+
+
+@entry
+def start(world: World, buildings: Array) -> None:
+    """Bring buildings to the arrival of their next rider."""
+    for building in buildings:
+        _await_next_rider(world, building)
+
+
+@entry
+def assign(world: World, choices: Array, rewards: Array) -> int:
+    """Give each building's next rider to the chosen car, and go on to the rider after.
+
+    Fills `rewards`, unless it is empty: then no plan is run. If a choice is not eligible, nothing
+    changes and that building is returned; otherwise NONE is.
+    """
+    for building in range(len(choices)):
+        group, car = world.groups[building], choices[building]
+        exists = 0 <= car < world.cars.shape[1]
+        if group.next_rider < group.riders and not (
+            exists and world.offers[building, car].eligible
+        ):
+            return building
+    _assign_all(make_room(world), world, choices, rewards)
+    return NONE
+
+
+@inner
+def _assign_all(copy: Copy, world: World, choices: Array, rewards: Array) -> None:
+    for building in range(len(choices)):
+        group, index = world.groups[building], choices[building]
+        if group.next_rider == group.riders:
+            continue
+        car, offer = world.cars[building, index], world.offers[building, index]
+        if len(rewards):
+            make_offer(copy, world, building, index)
+            rewards[building] = -offer.marginal_cost
+        riders = world.riders[building]
+        riders[group.next_rider].car = index
+        lines, flights = world.lines[building, index], world.flights[car.kind]
+        # A rider may start to enter at once, but none starts to leave, so the offer stays whole.
+        take_rider(car, lines, riders, flights, group.next_rider)
+        car.owed = offer.owed
+        car.return_s += offer.added_return_s
+        car.final_stops += offer.added_stops
+        group.next_rider += 1
+        _await_next_rider(world, building)
+
+
+@inner
+def _await_next_rider(world: World, building: int) -> None:
+    group, riders = world.groups[building], world.riders[building]
+    if group.next_rider == group.riders:
+        for offer in world.offers[building]:
+            offer.owed = offer.marginal_cost = offer.pickup_s = 0.0
+        return
+    rider = riders[group.next_rider]
+    _count_arrival(group, rider, world.cars[building, 0].lobby)
+    group.now_s, group.origin, group.destination = rider.arrival_s, rider.origin, rider.destination
+    for index in range(world.cars.shape[1]):
+        car, offer = world.cars[building, index], world.offers[building, index]
+        flights = world.flights[car.kind]
+        advance(car, world.lines[building, index], riders, flights, group.now_s)
+        there, back = (
+            flights[rider.origin, rider.destination],
+            flights[rider.destination, rider.origin],
+        )
+        offer.eligible = min(there.brake_s, back.brake_s) > -np.inf
+        offer.marginal_cost = offer.pickup_s = np.inf
+        offer.added_return_s, offer.added_stops = 0.0, 0
+        offer.owed = np.nan if offer.eligible else np.inf
+
+
+@inner
+def _count_arrival(group: Record, rider: Record, lobby: int) -> None:
+    kind = 0 if rider.origin == lobby else 1 if rider.destination == lobby else 2
+    for i, span_s in enumerate(RECENT_S):
+        fading = np.exp((group.now_s - rider.arrival_s) / span_s)
+        for other in range(TRIP_KINDS):
+            group.recent[i, other] *= fading
+        group.recent[i, kind] += 1
+
+
+@entry
+def extract(world: World, building: int, to: World) -> None:
+    """Make `to` one building as it is now: its riders under way, and last the one to assign."""
+    to.groups[0] = world.groups[building]
+    count = 0
+    for line in to.lines.flat:
+        line.first = line.last = NONE
+    riders, to_riders = world.riders[building], to.riders[0]
+    for car in range(world.cars.shape[1]):
+        to.cars[0, car] = world.cars[building, car]
+        to.offers[0, car] = world.offers[building, car]
+        count = copy_riders(world.lines[building, car], riders, to.lines[0, car], to_riders, count)
+    to_riders[count] = riders[world.groups[building].next_rider]
+    to.groups[0].next_rider, to.groups[0].riders = count, count + 1
+
+
+@entry
+def locate(positions_m: Array, world: World) -> None:
+    """Each car's height above the lowest floor, [building, car]."""
+    for building, index in np.ndindex(positions_m.shape):
+        car = world.cars[building, index]
+        position_m = world.levels_m[car.floor]
+        if car.phase == Phase.MOVING:
+            distance_m = abs(world.levels_m[car.target] - position_m)
+            elapsed_s = world.groups[building].now_s - car.moved_s
+            position_m += car.direction * covered_m(car, distance_m, elapsed_s)
+        positions_m[building, index] = position_m
+
+
+@entry
+def play_back(world: World) -> Array:
+    """Run a new building whose riders all have their cars to its end. Returns every leg flown."""
+    riders = world.riders[0, : world.groups[0].riders]
+    # A rider causes at most four: a parking car's halt, the pickup, the drop-off and the way home.
+    legs = np.empty(4 * len(riders) + world.cars.shape[1], LEG)
+    return legs[: _play_back(world, riders, legs)].copy()
+
+
+@inner
+def _play_back(world: World, riders: Array, legs: Array) -> int:
+    count = 0
+    for index in range(len(riders)):
+        rider = riders[index]
+        count = _log_legs(world, rider.car, rider.arrival_s, legs, count)
+        car = world.cars[0, rider.car]
+        take_rider(car, world.lines[0, rider.car], riders, world.flights[car.kind], index)
+    for index in range(world.cars.shape[1]):
+        count = _log_legs(world, index, np.inf, legs, count)
+    return count
+
+
+@inner
+def _log_legs(world: World, index: int, until_s: float, legs: Array, count: int) -> int:
+    car = world.cars[0, index]
+    lines, riders, flights = world.lines[0, index], world.riders[0], world.flights[car.kind]
+    while car.event_s < until_s:
+        if car.phase == Phase.MOVING:
+            leg = legs[count]
+            leg.car, leg.load, leg.origin, leg.destination = index, car.load, car.floor, car.target
+            leg.depart_s, leg.arrive_s = car.moved_s, car.event_s
+            count += 1
+        step(car, lines, riders, flights)
+    return count

@@ -1,0 +1,52 @@
+"""Jerk-limited motion from rest to rest (Peters' ideal lift kinematics)."""
+
+import math
+
+import numpy as np
+
+from simulator.kernel.compiling import entry, inner
+from simulator.kernel.records import Array, Record
+
+
+@inner
+def _profile(distance_m: float, v: float, a: float, j: float) -> tuple[float, float, float]:
+    """The flight time, the last moment to take or drop the stop, and how long one jerk lasts."""
+    a = min(a, math.sqrt(v * j))
+    if distance_m >= v * v / a + v * a / j:
+        return distance_m / v + v / a + a / j, distance_m / v, a / j
+    if distance_m >= 2 * a**3 / j**2:
+        flight_s = a / j + math.sqrt(4 * distance_m / a + (a / j) ** 2)
+        return flight_s, flight_s / 2 - a / j, a / j
+    flight_s = (32 * distance_m / j) ** (1 / 3)
+    return flight_s, flight_s / 4, flight_s / 4
+
+
+@inner
+def covered_m(car: Record, distance_m: float, elapsed_s: float) -> float:
+    """How far a car has come, `elapsed_s` into a flight."""
+    j = car.jerk_m_s3
+    flight_s, _, jerk_s = _profile(distance_m, car.speed_m_s, car.acceleration_m_s2, j)
+    speed_up_s = min(flight_s / 2, car.speed_m_s / (j * jerk_s) + jerk_s)
+    # Slowing down mirrors speeding up, which is the sum of four steps in jerk.
+    t = max(0.0, min(elapsed_s, flight_s - elapsed_s))
+    from_end_m = 0.0
+    for step_s, sign in ((0.0, 1), (jerk_s, -1), (speed_up_s - jerk_s, -1), (speed_up_s, 1)):
+        from_end_m += sign * j * max(0.0, t - step_s) ** 3 / 6
+    return from_end_m if elapsed_s < flight_s / 2 else distance_m - from_end_m
+
+
+@entry
+def fill_flights(flights: Array, levels_m: Array, serves: Array, car: Array) -> None:
+    """Fill one kind of car's table, [from, to]. `car` holds one record of that kind."""
+    v, a, j = car[0].speed_m_s, car[0].acceleration_m_s2, car[0].jerk_m_s3
+    for origin in range(len(levels_m)):
+        for target in range(len(levels_m)):
+            flight_s, brake_s, _ = _profile(abs(levels_m[target] - levels_m[origin]), v, a, j)
+            flights[origin, target].flight_s = flight_s
+            flights[origin, target].brake_s = brake_s if serves[target] else -np.inf
+
+
+@entry
+def fill_path(path_m: Array, distance_m: Array, elapsed_s: Array, car: Array) -> None:
+    for i in range(len(path_m)):
+        path_m[i] = covered_m(car[0], distance_m[i], elapsed_s[i])

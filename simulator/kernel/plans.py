@@ -1,0 +1,152 @@
+"""Plans: a copy of a car run to its end, with and without the next rider."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from simulator.kernel.car import cost, doors_open, join, step, take_rider
+from simulator.kernel.compiling import entry, inner
+from simulator.kernel.records import (
+    CAR,
+    LINE,
+    LINES_PER_FLOOR,
+    NONE,
+    RIDER,
+    Array,
+    Phase,
+    Record,
+    World,
+)
+
+_COST_STEPS = 1e9  # costs are rounded to this, so that rounding noise cannot break a tie
+
+
+class Copy(NamedTuple):
+    """Room for one car. Running a plan to its end leaves the lines empty for the next."""
+
+    car: Array  # [1] of CAR
+    lines: Array  # [floor, line] of LINE
+    riders: Array  # of RIDER
+
+
+@numba.njit
+def make_room(world: World) -> Copy:
+    longest = 0
+    for car in world.cars.flat:
+        longest = max(longest, car.assigned)
+    lines = np.empty((len(world.levels_m), LINES_PER_FLOOR), LINE)
+    for line in lines.flat:
+        line.first = NONE
+    return Copy(np.empty(1, CAR), lines, np.empty(longest + 1, RIDER))
+
+
+@inner
+def copy_riders(lines: Array, riders: Array, to_lines: Array, to_riders: Array, start: int) -> int:
+    """Copy a car's riders into empty lines, from index `start` on. Returns the index after."""
+    for floor in range(len(lines)):
+        for line in range(LINES_PER_FLOOR):
+            index = lines[floor, line].first
+            while index != NONE:
+                to_riders[start] = riders[index]
+                join(to_lines[floor, line], to_riders, start)
+                index = riders[index].behind
+                start += 1
+    return start
+
+
+@inner
+def begin_plan(copy: Copy, world: World, building: int, car: int, with_rider: bool) -> int:
+    """Copy a car, and perhaps give the copy the next rider. Returns its number of riders."""
+    copy.car[0] = world.cars[building, car]
+    riders = world.riders[building]
+    count = copy_riders(world.lines[building, car], riders, copy.lines, copy.riders, 0)
+    if with_rider:
+        copy.riders[count] = riders[world.groups[building].next_rider]
+        take_rider(copy.car[0], copy.lines, copy.riders, world.flights[copy.car[0].kind], count)
+        count += 1
+    return count
+
+
+@inner
+def is_busy(car: Record) -> bool:
+    return bool(car.assigned or doors_open(car))
+
+
+@inner
+def free_at(car: Record, now_s: float) -> tuple[float, int]:
+    """When and where a car that is not busy stands with its doors closed."""
+    floor = car.target if car.phase == Phase.MOVING else car.floor
+    return (now_s if car.phase == Phase.IDLE else car.event_s), floor
+
+
+@inner
+def end_plan(copy: Copy, count: int, flights: Array, now_s: float) -> None:
+    """Run the copy to its end, and note in its record what its plan came to."""
+    car = copy.car[0]
+    while is_busy(car):
+        step(car, copy.lines, copy.riders, flights)
+    car.owed = 0.0
+    for index in range(count):
+        car.owed += cost(car, copy.riders[index])
+    car.return_s, floor = free_at(car, now_s)
+    if floor != car.lobby:
+        car.return_s += car.start_delay_s + flights[floor, car.lobby].flight_s
+
+
+@inner
+def keep_plan(car: Record, finished: Record) -> None:
+    car.owed, car.return_s, car.final_stops = finished.owed, finished.return_s, finished.stops
+
+
+@inner
+def keep_offer(offer: Record, car: Record, copy: Copy, count: int) -> None:
+    """Compare a finished plan with the next rider to the car's own."""
+    finished = copy.car[0]
+    offer.owed = finished.owed
+    offer.marginal_cost = np.rint((finished.owed - car.owed) * _COST_STEPS) / _COST_STEPS
+    offer.pickup_s = copy.riders[count - 1].pickup_s
+    offer.added_return_s = finished.return_s - car.return_s
+    offer.added_stops = finished.stops - car.final_stops
+
+
+@inner
+def make_offer(copy: Copy, world: World, building: int, index: int) -> None:
+    car, offer = world.cars[building, index], world.offers[building, index]
+    if not np.isnan(offer.owed):
+        return
+    flights, now_s = world.flights[car.kind], world.groups[building].now_s
+    # A car without riders may park or stand, so its return is not fixed.
+    if np.isnan(car.owed) or not car.assigned:
+        end_plan(copy, begin_plan(copy, world, building, index, np.False_), flights, now_s)
+        keep_plan(car, copy.car[0])
+    count = begin_plan(copy, world, building, index, np.True_)
+    end_plan(copy, count, flights, now_s)
+    keep_offer(offer, car, copy, count)
+
+
+@inner
+def _make_offers(copy: Copy, world: World) -> None:
+    for building in range(len(world.groups)):
+        for car in range(world.cars.shape[1]):
+            make_offer(copy, world, building, car)
+
+
+@entry
+def make_offers(world: World) -> None:
+    """Work out what the next rider would cost in each car of each building."""
+    _make_offers(make_room(world), world)
+
+
+@entry
+def list_stops(world: World, building: int, index: int) -> Array:
+    """The floors at which a car will open its doors, in order."""
+    copy = make_room(world)
+    floors = np.empty(2 * begin_plan(copy, world, building, index, np.False_), np.int64)
+    car, count = copy.car[0], 0
+    while car.assigned:
+        step(car, copy.lines, copy.riders, world.flights[car.kind])
+        if car.phase == Phase.OPENING:
+            floors[count] = car.floor
+            count += 1
+    return floors[:count]

@@ -1,0 +1,96 @@
+"""A scenario: a building, its cars, its traffic, and what counts as good service."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.building import MAX_CARS, Building, Cars, check_list
+from simulator.traces.trace import Trace
+from simulator.traffic import Period, RandomTraffic, Traffic
+from utils.errors import InputError, check_number, located
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A rider's cost per second of wait, per second of transit, and per squared second of wait."""
+
+    wait: float = 1.0
+    transit: float = 1.0
+    squared_wait: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name, weight in vars(self).items():
+            check_number(name, weight, 0, 1000)
+        if not any(vars(self).values()):
+            raise InputError("at least one weight must be above 0")
+
+    def cost(self, wait_s: Any, transit_s: Any) -> Any:
+        return self.wait * wait_s + self.transit * transit_s + self.squared_wait * wait_s**2
+
+
+@dataclass(frozen=True)
+class Scenario:
+    building: Building = field(default_factory=Building)
+    cars: tuple[Cars, ...] = (Cars(),)
+    traffic: tuple[Period, ...] = (Period(),)
+    objective: Objective = Objective()
+    demand: float = 1.0  # multiplies the rate of arrivals
+    trace: Trace | None = None  # replaces `traffic`
+    name: str = field(default="custom", compare=False)
+
+    def __post_init__(self) -> None:
+        for name in ("cars", "traffic"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+            check_list(name, getattr(self, name))
+        check_number("demand", self.demand, 0.001, 1000)
+        if self.num_cars > MAX_CARS:
+            raise InputError(f"there are {self.num_cars} cars; the limit is {MAX_CARS}")
+        self._check_trips()
+        self._check_parking()
+
+    @property
+    def num_cars(self) -> int:
+        return sum(cars.count for cars in self.cars)
+
+    @cached_property
+    def source(self) -> Traffic:
+        """Where this scenario's riders come from."""
+        if self.trace is not None:
+            return self.trace.faster(self.demand)
+        return RandomTraffic(self.traffic, self.building, self.demand)
+
+    @cached_property
+    def serves(self) -> NDArray[np.bool_]:
+        """[car, floor]"""
+        rows = np.zeros((len(self.cars), self.building.floors), dtype=bool)
+        for index, cars in enumerate(self.cars):
+            with located(f"[[cars]] {index + 1}"):
+                rows[index, cars.served(self.building)] = True
+        return rows.repeat([cars.count for cars in self.cars], axis=0)
+
+    def scaled(self, demand: float) -> "Scenario":
+        """The same scenario with `demand` times as many riders a minute."""
+        check_number("demand", demand, 0.001, 1000)
+        return dataclasses.replace(self, demand=self.demand * demand)
+
+    def _check_trips(self) -> None:
+        possible = self.serves.T @ self.serves  # [origin, destination]
+        for origin, destination in np.argwhere(self.source.trips() & ~possible)[:1]:
+            labels = self.building.labels
+            raise InputError(
+                f"the traffic has trips from floor {labels[origin]} to floor "
+                f"{labels[destination]}, but no car serves both"
+            )
+
+    def _check_parking(self) -> None:
+        homes = self.building.parking
+        if isinstance(homes, str):
+            return
+        check_list("[building]: parking", homes, self.num_cars, "a home floor per car")
+        for car, home in enumerate(homes):
+            if not self.serves[car, self.building.index(home)]:
+                raise InputError(f"[building]: car {car} parks at {home!r} but does not serve it")

@@ -1,0 +1,115 @@
+"""Scenarios from and to TOML files and plain dictionaries."""
+
+import dataclasses
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from simulator.building import Building, Cars
+from simulator.scenario import Objective, Scenario
+from simulator.traces.reader import read_trace
+from simulator.traffic import Period
+from utils.errors import InputError, located, suggest
+from utils.files import StrPath, check_format_version, decode, read_bytes
+
+FORMAT_VERSION = 1
+STANDARD_SCENARIOS = ("lobby", "up-peak", "heavy-up-peak", "lunch", "down-peak", "interfloor")
+_SHIPPED = Path(__file__).with_name("scenarios")
+_TABLES = {"building": Building, "cars": Cars, "traffic": Period, "objective": Objective}
+
+Section = TypeVar("Section", Building, Cars, Period, Objective)
+
+
+def shipped_scenarios() -> list[str]:
+    return sorted(path.stem for path in _SHIPPED.glob("*.toml"))
+
+
+def load_scenario(
+    scenario: Scenario | StrPath = "lobby",
+    *,
+    trace: StrPath | None = None,
+    columns: str | Sequence[str | int] | None = None,
+    date_order: str | None = None,
+    demand: float = 1.0,
+) -> Scenario:
+    """A shipped scenario or a TOML file, with a passenger list as its traffic if one is given."""
+    if trace is None and (columns is not None or date_order is not None):
+        raise InputError("--columns and --date-order describe a passenger list: give --trace too")
+    if isinstance(scenario, Scenario):
+        place = scenario.name
+        parts = {f.name: getattr(scenario, f.name) for f in dataclasses.fields(scenario)}
+    else:
+        place = str(scenario)
+        with located(place):
+            parts = _parts(_read_toml(place)) | {"name": Path(place).stem}
+    if trace is not None:
+        parts["trace"] = read_trace(trace, parts["building"], columns, date_order)
+        place = f"{trace} in {place}"
+    with located(place):
+        return Scenario(**parts).scaled(demand)
+
+
+def scenario_to_dict(scenario: Scenario) -> dict[str, Any]:
+    """What a TOML file of this scenario holds. A trace is not part of it."""
+
+    def table(section: Any) -> dict[str, Any]:
+        return {k: v for k, v in dataclasses.asdict(section).items() if v is not None}
+
+    return {
+        "demand": float(scenario.demand),
+        "building": table(scenario.building),
+        "cars": [table(cars) for cars in scenario.cars],
+        "traffic": [table(period) for period in scenario.traffic],
+        "objective": table(scenario.objective),
+    }
+
+
+def _read_toml(name: str) -> dict[str, Any]:
+    path = _SHIPPED / f"{name}.toml" if name in shipped_scenarios() else Path(name)
+    if not path.suffix and not path.exists():
+        raise InputError(f"no such scenario or file; {suggest(name, shipped_scenarios())}")
+    try:
+        return tomllib.loads(decode(read_bytes(path)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"is not valid TOML: {error}") from None
+
+
+def _parts(document: Mapping[str, Any]) -> dict[str, Any]:
+    check_format_version(document.get("format_version", 1), FORMAT_VERSION)
+    _check_keys(document, [*_TABLES, "demand", "format_version"])
+    building = document.get("building", {})
+    if isinstance(building, dict) and isinstance(building.get("floor_names"), list):
+        building = {"floors": len(building["floor_names"])} | building
+    return {
+        "building": _section(Building, building, "[building]"),
+        "cars": _sections(Cars, document.get("cars", {}), "[[cars]]"),
+        "traffic": _sections(Period, document.get("traffic", {}), "[[traffic]]"),
+        "objective": _section(Objective, document.get("objective", {}), "[objective]"),
+        "demand": document.get("demand", 1.0),
+    }
+
+
+def _sections(kind: type[Section], tables: object, place: str) -> tuple[Section, ...]:
+    listed = tables if isinstance(tables, list) else [tables]
+    return tuple(_section(kind, table, f"{place} {i}") for i, table in enumerate(listed, start=1))
+
+
+def _section(kind: type[Section], table: object, place: str) -> Section:
+    with located(place):
+        if not isinstance(table, dict):
+            raise InputError(f"must be one table of keys and values, not {table!r}")
+        _check_keys(table, _keys(kind))
+        return kind(**table)
+
+
+def _keys(kind: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
+
+
+def _check_keys(table: Mapping[str, Any], known: list[str]) -> None:
+    for key in table:
+        if key not in known:
+            homes = [name for name, kind in _TABLES.items() if key in _keys(kind)]
+            hint = f"it belongs under [{homes[0]}]" if homes else suggest(key, known)
+            raise InputError(f"unknown key {key!r}; {hint}")

@@ -1,0 +1,142 @@
+"""What a controller sees: the rider, and a snapshot of the building from before the choice."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.batch import Batch
+from simulator.kernel import group, plans
+from simulator.kernel.records import ABOARD, DOWN, NONE, UP
+
+
+class Rider(NamedTuple):
+    origin: int
+    destination: int
+    arrival_s: float
+
+
+class Controller(Protocol):
+    def pick(self, state: "State", rider: Rider) -> int:
+        """The number of the car that is to take this rider, counted from 0."""
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """Floors have the scenario's numbers. Nothing is worked out until it is asked for."""
+
+    time_s: float
+    rider: Rider
+    _alone: Batch = field(repr=False)
+
+    @classmethod
+    def of(cls, batch: Batch, building: int) -> "State":
+        alone = batch.snapshot(building)
+        rider = _rider(alone, -1)
+        return cls(rider.arrival_s, rider, alone)
+
+    @property
+    def num_floors(self) -> int:
+        return self._alone.installation.building.floors
+
+    @property
+    def levels_m(self) -> dict[int, float]:
+        """Each floor's height above the lowest, by its number."""
+        building = self._alone.installation.building
+        return dict(enumerate(building.levels_m, start=building.lowest_floor))
+
+    @cached_property
+    def cars(self) -> tuple["Car", ...]:
+        records = self._alone.world.cars[0]
+        floors = records["floor"] + self._alone.installation.building.lowest_floor
+        columns = (records[name].tolist() for name in ("direction", "load", "capacity"))
+        rows = zip(floors.tolist(), self._alone.positions_m()[0].tolist(), *columns, strict=True)
+        return tuple(Car(*row, self._alone, index) for index, row in enumerate(rows))  # type: ignore[call-arg]
+
+    @property
+    def eligible(self) -> NDArray[np.bool_]:
+        """Per car, whether it serves both of the rider's floors."""
+        return _read_only(self._alone.eligible[0])
+
+    @property
+    def marginal_cost(self) -> NDArray[np.float64]:
+        """Per car, what this rider would add to the cost of its plan. Infinite if not eligible."""
+        return _read_only(self._offers["marginal_cost"])
+
+    @property
+    def pickup_s(self) -> NDArray[np.float64]:
+        """Per car, the time at which this rider's wait would end. Infinite if not eligible."""
+        return _read_only(self._offers["pickup_s"])
+
+    @property
+    def added_return_s(self) -> NDArray[np.float64]:
+        """Per car, how much later it would be free and back at the lobby."""
+        return _read_only(self._offers["added_return_s"])
+
+    @property
+    def added_stops(self) -> NDArray[np.int64]:
+        return _read_only(self._offers["added_stops"])
+
+    def as_batch(self, rider: Rider) -> Batch:
+        """This building as a batch of one, with `rider` arriving now. It must not be stepped."""
+        if rider[:2] == self.rider[:2]:
+            return self._alone
+        other = self._alone.snapshot(0)
+        newcomer, building = other.world.riders[0, -1], other.installation.building
+        newcomer["origin"] = building.index(int(rider.origin))
+        newcomer["destination"] = building.index(int(rider.destination))
+        if rider.origin == rider.destination:
+            raise ValueError(f"{rider} goes nowhere")
+        group.start(other.world, np.arange(1))
+        other.world.groups["recent"] = self._alone.world.groups["recent"]
+        return other
+
+    @cached_property
+    def _offers(self) -> NDArray[Any]:
+        return np.asarray(self._alone.offers()[0])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return State, (self.time_s, self.rider, self._alone)
+
+
+@dataclass(frozen=True)
+class Car:
+    floor: int  # the last one that it stood at
+    position_m: float  # above the lowest floor
+    direction: int  # -1, 0 or 1
+    load: int
+    capacity: int
+    _alone: Batch = field(repr=False, compare=False)
+    _index: int = field(repr=False)
+
+    @cached_property
+    def riders(self) -> tuple[Rider, ...]:
+        """Everyone assigned and not yet delivered: first the `load` aboard, then those who wait."""
+        world = self._alone.world
+        firsts, behind = world.lines["first"][0, self._index], world.riders["behind"][0].tolist()
+        riders = []
+        for index in firsts.T[[ABOARD, UP, DOWN]].ravel().tolist():
+            while index != NONE:
+                riders.append(_rider(self._alone, index))
+                index = behind[index]  # noqa: PLW2901
+        return tuple(riders)
+
+    @cached_property
+    def stops(self) -> tuple[int, ...]:
+        """The floors at which it will open its doors, in order, if it gets no more riders."""
+        floors = plans.list_stops(self._alone.world, 0, self._index)
+        return tuple((floors + self._alone.installation.building.lowest_floor).tolist())
+
+
+def _rider(alone: Batch, index: int) -> Rider:
+    record, lowest = alone.world.riders[0, index], alone.installation.building.lowest_floor
+    origin, destination = int(record["origin"]), int(record["destination"])
+    return Rider(origin + lowest, destination + lowest, float(record["arrival_s"]))
+
+
+def _read_only(values: NDArray[Any]) -> NDArray[Any]:
+    copy = values.copy()
+    copy.flags.writeable = False
+    return copy

@@ -1,0 +1,155 @@
+"""The figures of one episode. docs/model.md defines each."""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.episode import Episode
+from simulator.kernel.records import Array
+
+LONG_WAIT_S = 60.0
+_FIVE_MINUTES_S = 300.0
+_HOUR_S = 3600.0
+
+
+def _figure(label: str, form: str = "{:.1f} s") -> Any:
+    return field(metadata={"label": label, "form": form})
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """A figure that the episode has no data for is NaN."""
+
+    riders: int = _figure("riders", "{:,}")
+    delivered: int = _figure("delivered", "{:,}")
+    mean_wait_s: float = _figure("mean wait")
+    median_wait_s: float = _figure("median wait")
+    p95_wait_s: float = _figure("95th-percentile wait")
+    max_wait_s: float = _figure("longest wait")
+    mean_squared_wait_s2: float = _figure("mean squared wait", "{:.0f} s²")
+    share_over_60s: float = _figure("waits over 60 s", "{:.1%}")
+    worst_5min_wait_s: float = _figure("mean wait, worst 5 minutes")
+    mean_transit_s: float = _figure("mean transit")
+    mean_time_to_destination_s: float = _figure("mean time to destination")
+    mean_cost: float = _figure("mean cost", "{:.1f}")
+    riders_per_5min: float = _figure("riders delivered per 5 minutes", "{:.1f}")
+    round_trip_s: float = _figure("round-trip time")
+    lobby_interval_s: float = _figure("lobby interval")
+    load_factor: float = _figure("load factor", "{:.0%}")
+    starts: tuple[int, ...] = _figure("starts per car", "{:,}")
+    distance_m: tuple[float, ...] = _figure("distance per car", "{:.0f} m")
+    saturated: bool = False
+
+    def __str__(self) -> str:
+        lines = []
+        for figure in fields(self):
+            if figure.metadata:
+                value = getattr(self, figure.name)
+                values = value if isinstance(value, tuple) else (value,)
+                shown = ("–" if math.isnan(v) else figure.metadata["form"].format(v) for v in values)
+                lines.append(f"{figure.metadata['label']:<32}{', '.join(shown)}")
+        if self.saturated:
+            lines.append("SATURATED: the queue keeps growing, so these means grow with the run")
+        return "\n".join(lines)
+
+
+def counted_riders(episode: Episode, warmup_s: float) -> Array:
+    return episode.riders[episode.riders["arrival_s"].searchsorted(warmup_s) :]
+
+
+def waits_s(riders: Array) -> NDArray[np.float64]:
+    return np.asarray(riders["pickup_s"] - riders["arrival_s"])
+
+
+def wait_quantiles(wait_s: NDArray[np.float64]) -> dict[str, float]:
+    values = np.quantile(wait_s, [0.5, 0.95, 1]).tolist() if len(wait_s) else [math.nan] * 3
+    return dict(zip(("median_wait_s", "p95_wait_s", "max_wait_s"), values, strict=True))
+
+
+def measure(episode: Episode, warmup_s: float = 0.0) -> Statistics:
+    """Riders who arrive, and legs that start, before `warmup_s` are left out."""
+    installation = episode.installation
+    riders = counted_riders(episode, warmup_s)
+    wait_s, transit_s = waits_s(riders), riders["dropoff_s"] - riders["pickup_s"]
+    legs = episode.legs[episode.legs["depart_s"] >= warmup_s]
+    flown_m = np.abs(
+        installation.levels_m[legs["destination"]] - installation.levels_m[legs["origin"]]
+    )
+    cars = len(installation.cars)
+    return Statistics(
+        riders=len(riders),
+        delivered=int(np.isfinite(riders["exit_s"]).sum()),
+        mean_wait_s=_mean(wait_s),
+        **wait_quantiles(wait_s),
+        mean_squared_wait_s2=_mean(wait_s**2),
+        share_over_60s=_mean(wait_s > LONG_WAIT_S),
+        worst_5min_wait_s=_worst_five_minutes_s(riders),
+        mean_transit_s=_mean(transit_s),
+        mean_time_to_destination_s=_mean(wait_s + transit_s),
+        mean_cost=_mean(installation.objective.cost(wait_s, transit_s)),
+        riders_per_5min=_delivery_rate(riders),
+        **_lobby_figures(episode, legs),
+        starts=tuple(np.bincount(legs["car"], minlength=cars).tolist()),
+        distance_m=tuple(np.bincount(legs["car"], flown_m, minlength=cars).astype(float).tolist()),
+        saturated=is_saturated(episode),
+    )
+
+
+def is_saturated(episode: Episode) -> bool:
+    """Whether the halls keep filling, over the whole of the arrivals or any hour of them.
+
+    That is: the mean number waiting rises from each quarter of the stretch to the next, and in
+    all by more than the cars hold together.
+    """
+    arrival_s = episode.riders["arrival_s"]
+    if not len(arrival_s) or arrival_s[0] == arrival_s[-1]:
+        return False
+    quarters = np.linspace(0, 1, 5)
+    hours_s = np.unique(arrival_s // (_HOUR_S / 4)) * (_HOUR_S / 4)
+    hours_s = hours_s[hours_s + _HOUR_S <= arrival_s[-1]]
+    whole_s = arrival_s[0] + np.ptp(arrival_s) * quarters
+    edges_s = np.vstack([whole_s, hours_s[:, None] + _HOUR_S * quarters])  # [stretch, edge]
+    pickup_s = np.sort(episode.riders["pickup_s"])
+    waited_s = _time_since(arrival_s, edges_s) - _time_since(pickup_s, edges_s)
+    queue = np.diff(waited_s) / np.diff(edges_s)
+    rising = (np.diff(queue) > 0).all(axis=1)
+    room = episode.installation.cars["capacity"].sum()
+    return bool((rising & (queue[:, -1] - queue[:, 0] > room)).any())
+
+
+def _time_since(events_s: NDArray[np.float64], times_s: NDArray[np.float64]) -> NDArray[np.float64]:
+    """At each time, the sum of the ages of the sorted events before it."""
+    count = events_s.searchsorted(times_s)
+    return np.asarray(count * times_s - np.append(0, events_s.cumsum())[count])
+
+
+def _worst_five_minutes_s(riders: Array) -> float:
+    if not len(riders):
+        return math.nan
+    _, slot = np.unique(riders["arrival_s"] // _FIVE_MINUTES_S, return_inverse=True)
+    return float((np.bincount(slot, waits_s(riders)) / np.bincount(slot)).max())
+
+
+def _delivery_rate(riders: Array) -> float:
+    if not len(riders):
+        return math.nan
+    span_s = riders["exit_s"].max() - riders["arrival_s"][0]
+    return float(len(riders) * _FIVE_MINUTES_S / span_s)
+
+
+def _lobby_figures(episode: Episode, legs: Array) -> dict[str, float]:
+    lobby = episode.installation.building.lobby_index
+    upward = legs[(legs["origin"] == lobby) & (legs["destination"] > lobby)]
+    by_car = upward[np.lexsort((upward["depart_s"], upward["car"]))]
+    return {
+        "round_trip_s": _mean(np.diff(by_car["depart_s"])[np.diff(by_car["car"]) == 0]),
+        "lobby_interval_s": _mean(np.diff(np.sort(upward["depart_s"]))),
+        "load_factor": _mean(upward["load"] / episode.installation.cars["capacity"][upward["car"]]),
+    }
+
+
+def _mean(values: NDArray[Any]) -> float:
+    return float(values.mean()) if len(values) else math.nan

@@ -1,0 +1,1 @@
+"""Passenger lists: reading them as people save them, and using them as traffic."""

@@ -1,0 +1,181 @@
+"""Where riders come from: random arrivals in consecutive periods."""
+
+import math
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.building import Building, check_list, check_shares, freeze_lists
+from utils.errors import InputError, check_number, located
+
+MAX_RIDERS = 10_000_000  # in one episode
+MAX_DURATION_S = 1e9  # times stay exact to a microsecond
+DEFAULT_RIDERS_PER_5MIN = 126
+DEFAULT_MIX = {"incoming": 0.85, "outgoing": 0.10, "interfloor": 0.05}
+
+ARRIVAL = np.dtype([("arrival_s", "f8"), ("origin", "i4"), ("destination", "i4")], align=True)
+Arrivals = NDArray[Any]  # of ARRIVAL, in order of time, with floors as indices
+
+
+class Traffic(Protocol):
+    @property
+    def duration_s(self) -> float: ...
+
+    def trips(self) -> NDArray[np.bool_]:
+        """[origin, destination]: whether anyone can make that trip."""
+
+    def episode(self, rng: np.random.Generator, horizon_s: float | None = None) -> Arrivals:
+        """The riders up to the horizon. Past its own end the traffic repeats."""
+
+    def window(self, rng: np.random.Generator, riders: int) -> Arrivals:
+        """That many consecutive riders from a random busy moment, to train or tune on."""
+
+
+@dataclass(frozen=True)
+class Period:
+    """Steady traffic for a time. Groups arrive as a Poisson process."""
+
+    duration_s: float = 3600
+    riders_per_5min: float | None = None
+    population_percent_per_5min: float | None = None
+    incoming: float | None = None
+    outgoing: float | None = None
+    interfloor: float | None = None
+    matrix: tuple[tuple[float, ...], ...] | None = None  # [origin][destination], relative weights
+    group_size: float = 1.0  # the mean; a group shares its instant and its trip
+
+    def __post_init__(self) -> None:
+        freeze_lists(self)
+        check_number("duration_s", self.duration_s, 1, MAX_DURATION_S)
+        check_number("group_size", self.group_size, 1, 1000)
+        if self.riders_per_5min is not None:
+            check_number("riders_per_5min", self.riders_per_5min, 0, 100_000)
+        if self.population_percent_per_5min is not None:
+            check_number("population_percent_per_5min", self.population_percent_per_5min, 0, 1000)
+            if self.riders_per_5min is not None:
+                raise InputError("give riders_per_5min or population_percent_per_5min, not both")
+        for name, share in self._given_mix.items():
+            check_number(name, share, 0, 1)
+        if self.matrix is not None and self._given_mix:
+            raise InputError("give a matrix or incoming, outgoing and interfloor, not both")
+
+    def riders_per_s(self, building: Building) -> float:
+        if self.population_percent_per_5min is None:
+            riders = self.riders_per_5min
+            return (DEFAULT_RIDERS_PER_5MIN if riders is None else riders) / 300
+        if building.population is None:
+            raise InputError("population_percent_per_5min needs a population in [building]")
+        return self.population_percent_per_5min / 100 * sum(building.occupants) / 300
+
+    def trip_shares(self, building: Building) -> NDArray[np.float64]:
+        """[origin, destination]: the share of riders who make each trip."""
+        weights = self._mixed(building) if self.matrix is None else self._checked_matrix(building)
+        return np.asarray(weights / weights.sum())
+
+    @property
+    def _given_mix(self) -> dict[str, float]:
+        shares = {name: getattr(self, name) for name in DEFAULT_MIX}
+        return {name: share for name, share in shares.items() if share is not None}
+
+    def _mixed(self, building: Building) -> NDArray[np.float64]:
+        mix = self._given_mix
+        if not math.isclose(sum(mix.values()), 1):
+            mix = DEFAULT_MIX | mix
+        shown = ", ".join(f"{name} = {share:g}" for name, share in mix.items())
+        check_shares(f"the shares ({shown})", tuple(mix.values()))
+        doors, people = building.entrance_weights, building.occupants
+        ends = {"incoming": (doors, people), "outgoing": (people, doors)}
+        total = np.zeros((building.floors, building.floors))
+        for name, share in mix.items():
+            weights = np.outer(*ends.get(name, (people, people)))
+            np.fill_diagonal(weights, 0)
+            if weights.any():
+                total += share * weights / weights.sum()
+            elif share and (name in self._given_mix or name != "interfloor"):
+                raise InputError(f"{name} = {share:g} needs more populated floors than there are")
+        return total
+
+    def _checked_matrix(self, building: Building) -> NDArray[np.float64]:
+        check_list("matrix", self.matrix, building.floors, "a row per origin floor")
+        for origin, row in enumerate(self.matrix or ()):
+            name = f"the matrix row of floor {building.labels[origin]}"
+            check_list(name, row, building.floors, "one per destination floor")
+            for weight in row:
+                check_number(f"each value in {name}", weight, 0, 1e9)
+            if row[origin]:
+                raise InputError(f"{name} has a trip to that same floor")
+        weights = np.array(self.matrix, dtype=float)
+        if not weights.any():
+            raise InputError("matrix is all zeros")
+        return weights
+
+
+class RandomTraffic:
+    """The arrivals that consecutive periods describe, with their demand multiplied."""
+
+    def __init__(self, periods: tuple[Period, ...], building: Building, demand: float) -> None:
+        self._periods = periods
+        self._floors = building.floors
+        rates, shares = [], []
+        for number, period in enumerate(periods, start=1):
+            with located(f"[[traffic]] {number}"):
+                rates.append(demand * period.riders_per_s(building))
+                shares.append(period.trip_shares(building))
+        self._riders_per_s = np.array(rates)
+        self._trips = np.any([s * rate > 0 for s, rate in zip(shares, rates, strict=True)], axis=0)
+        self._cumulative_shares = [share.cumsum() for share in shares]
+        self._mean_riders = self._riders_per_s * [period.duration_s for period in periods]
+        self.duration_s = float(sum(period.duration_s for period in periods))
+        if self._mean_riders.sum() < 0.01:
+            raise InputError("the traffic has no riders")
+        check_size(self._mean_riders.sum(), self.duration_s)
+
+    def trips(self) -> NDArray[np.bool_]:
+        return np.asarray(self._trips)
+
+    def episode(self, rng: np.random.Generator, horizon_s: float | None = None) -> Arrivals:
+        horizon_s = self.duration_s if horizon_s is None else horizon_s
+        check_size(self._mean_riders.sum() * horizon_s / self.duration_s, horizon_s)
+        parts, start_s = [np.empty(0, ARRIVAL)], 0.0
+        for index, period in cycle(enumerate(self._periods)):
+            if start_s >= horizon_s:
+                break
+            # Whole periods are drawn, so that a longer horizon only adds riders at the end.
+            parts.append(self._draw(rng, index, start_s, period.duration_s))
+            start_s += period.duration_s
+        arrivals = np.concatenate(parts)
+        return arrivals[arrivals["arrival_s"] < horizon_s]
+
+    def window(self, rng: np.random.Generator, riders: int) -> Arrivals:
+        index = rng.choice(len(self._periods), p=self._mean_riders / self._mean_riders.sum())
+        left_s = self._periods[index].duration_s * rng.random()
+        parts, start_s, missing = [], 0.0, riders
+        while missing > 0:
+            rate = self._riders_per_s[index]
+            span_s = min(left_s, 1.2 * riders / rate) if rate else left_s
+            parts.append(self._draw(rng, index, start_s, span_s))
+            start_s, left_s, missing = start_s + span_s, left_s - span_s, missing - len(parts[-1])
+            if left_s <= 0:
+                index = (index + 1) % len(self._periods)
+                left_s = self._periods[index].duration_s
+        return np.concatenate(parts)[:riders]
+
+    def _draw(
+        self, rng: np.random.Generator, index: int, start_s: float, span_s: float
+    ) -> Arrivals:
+        mean_size, cumulative = self._periods[index].group_size, self._cumulative_shares[index]
+        count = rng.poisson(self._riders_per_s[index] * span_s / mean_size)
+        groups = np.empty(count, ARRIVAL)
+        groups["arrival_s"] = start_s + span_s * np.sort(rng.random(count))
+        trips = cumulative.searchsorted(cumulative[-1] * rng.random(count), side="right")
+        groups["origin"], groups["destination"] = np.divmod(trips, self._floors)
+        return groups if mean_size == 1 else groups.repeat(1 + rng.poisson(mean_size - 1, count))
+
+
+def check_size(riders: float, duration_s: float) -> None:
+    check_number("the duration in seconds", duration_s, 0, MAX_DURATION_S)
+    if riders > MAX_RIDERS:
+        raise InputError(f"an episode would have {riders:,.0f} riders; the limit is {MAX_RIDERS:,}")

@@ -1,0 +1,44 @@
+"""The error for bad input, and the checks that raise it."""
+
+import difflib
+import numbers
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """Something that the user gave is wrong. The message is one line that names the cause."""
+
+
+class InputWarning(UserWarning):
+    """Input was usable, but part of it was left out or had to be interpreted."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Prefix any `InputError` with the file, table or line that it concerns."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def check_number(name: str, value: object, low: float, high: float) -> None:
+    """NaN fails every comparison, so it is refused too."""
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (real and low <= value <= high):  # type: ignore[operator]
+        raise InputError(f"{name} must be a number from {low:,g} to {high:,g}, not {value!r}")
+
+
+def check_whole(name: str, value: object, low: int, high: int) -> None:
+    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not (whole and low <= value <= high):  # type: ignore[operator]
+        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown word: the likely meaning, or else the choices."""
+    known = list(choices)
+    close = difflib.get_close_matches(word.lower(), known, n=1)
+    close = close or [choice for choice in known if choice.startswith(word.lower())]
+    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"

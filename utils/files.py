@@ -1,0 +1,116 @@
+"""Reading and writing files so that a failure is clear and spoils nothing."""
+
+import codecs
+import csv
+import io
+import json
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from utils.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+
+
+def read_bytes(path: StrPath) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+
+
+def decode(content: bytes) -> str:
+    """Text from Unicode in any of its forms, or else from Windows' Western code page."""
+    encodings = [name for mark, name in _BYTE_ORDER_MARKS if content.startswith(mark)][:1]
+    if not encodings and b"\0" in content[:200]:
+        even_zeros, odd_zeros = content[:200:2].count(0), content[1:200:2].count(0)
+        encodings = ["utf-16-be" if even_zeros > odd_zeros else "utf-16-le"]
+    for encoding in encodings or ["utf-8", "cp1252", "latin-1"]:
+        try:
+            text = content.decode(encoding)
+        except UnicodeError:
+            continue
+        if "\0" not in text:
+            return text.replace("\r\n", "\n").replace("\r", "\n")
+    raise InputError("is not a text file")
+
+
+def check_writable(path: StrPath) -> None:
+    """Refuse an output path before the work that would fill it."""
+    target = Path(path)
+    if target.is_dir():
+        raise InputError(f"{path}: is a folder, not a file")
+    if not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
+        raise InputError(f"{path}: its folder does not exist or cannot be written to")
+
+
+@contextmanager
+def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
+    """A file that replaces `path` only once it is whole and on the disk."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
+        with Path(path).open("wb") as file:
+            yield file
+        return
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """Strict JSON, in which a figure that does not exist (NaN) is null."""
+    return json.dumps(_without_nan(value), indent=indent, allow_nan=False)
+
+
+def _without_nan(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _without_nan(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_nan(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def write_json(path: StrPath, value: Any) -> None:
+    with atomic_write(path) as file:
+        file.write(f"{to_json(value, indent=2)}\n".encode())
+
+
+def write_csv(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with atomic_write(path) as file:
+        text = io.TextIOWrapper(file, encoding="utf-8", newline="")
+        writer = csv.writer(text)
+        writer.writerow(header)
+        writer.writerows(rows)
+        text.detach()
+
+
+def spreadsheet_text(text: str) -> str:
+    """A CSV cell that a spreadsheet will not run as a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def check_format_version(stored: object, supported: int) -> None:
+    if not isinstance(stored, int) or stored < 1:
+        raise InputError("has no valid format version, so Hoistway did not write it")
+    if stored > supported:
+        raise InputError(
+            f"has format version {stored}, but this Hoistway reads up to {supported}: upgrade it"
+        )

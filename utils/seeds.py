@@ -1,0 +1,23 @@
+"""Separate random streams, so that no seed of one purpose can meet the riders of another."""
+
+from enum import IntEnum
+
+import numpy as np
+
+MAX_SEED = 2**63 - 1
+
+
+class Stream(IntEnum):
+    TEST = 0  # the riders of comparisons and of a seeded Evolver
+    TRAINING = 1
+    EVALUATION = 2
+    TUNING = 3
+    EXPLORATION = 4
+    REPLAY = 5
+    WEIGHTS = 6
+    CONTROLLER = 7
+
+
+def generator(stream: Stream, seed: int | None, *keys: int) -> np.random.Generator:
+    """The generator for `keys` (an episode, an iteration) of a stream. No seed gives a new one."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, *keys)))
