@@ -19,8 +19,8 @@ def NumFeatures(num_floors: int, num_elevators: int) -> int:
 
 def FV(state: State, rider: Rider, num_floors: int) -> NDArray[np.float32]:
     """The flat feature vector of a decision. `simulator.kernel.features` lays it out."""
-    if num_floors != state.num_floors:
-        raise InputError(f"the state has {state.num_floors} floors, not {num_floors}")
+    if num_floors != state.building.floors:
+        raise InputError(f"the state has {state.building.floors} floors, not {num_floors}")
     return np.asarray(state.as_batch(rider).features()[0])
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.batch import Batch
+from simulator.building import Building
 from simulator.kernel import group, plans
 from simulator.kernel.records import ABOARD, DOWN, NONE, UP
 
@@ -38,19 +39,18 @@ class State:
         return cls(rider.arrival_s, rider, alone)
 
     @property
-    def num_floors(self) -> int:
-        return self._alone.installation.building.floors
+    def building(self) -> Building:
+        return self._alone.installation.building
 
     @property
     def levels_m(self) -> dict[int, float]:
         """Each floor's height above the lowest, by its number."""
-        building = self._alone.installation.building
-        return dict(enumerate(building.levels_m, start=building.lowest_floor))
+        return dict(enumerate(self.building.levels_m, start=self.building.lowest_floor))
 
     @cached_property
     def cars(self) -> tuple["Car", ...]:
         records = self._alone.world.cars[0]
-        floors = records["floor"] + self._alone.installation.building.lowest_floor
+        floors = records["floor"] + self.building.lowest_floor
         columns = (records[name].tolist() for name in ("direction", "load", "capacity"))
         rows = zip(floors.tolist(), self._alone.positions_m()[0].tolist(), *columns, strict=True)
         return tuple(Car(*row, self._alone, index) for index, row in enumerate(rows))  # type: ignore[call-arg]

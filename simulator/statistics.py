@@ -49,7 +49,9 @@ class Statistics:
             if figure.metadata:
                 value = getattr(self, figure.name)
                 values = value if isinstance(value, tuple) else (value,)
-                shown = ("–" if math.isnan(v) else figure.metadata["form"].format(v) for v in values)
+                shown = (
+                    "–" if math.isnan(v) else figure.metadata["form"].format(v) for v in values
+                )
                 lines.append(f"{figure.metadata['label']:<32}{', '.join(shown)}")
         if self.saturated:
             lines.append("SATURATED: the queue keeps growing, so these means grow with the run")

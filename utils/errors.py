@@ -1,13 +1,19 @@
 """The error for bad input, and the checks that raise it."""
 
 import difflib
+import importlib
 import numbers
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 class InputError(ValueError):
     """Something that the user gave is wrong. The message is one line that names the cause."""
+
+
+class RunError(RuntimeError):
+    """The work could not be finished, for a reason that one line explains."""
 
 
 class InputWarning(UserWarning):
@@ -42,3 +48,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     close = difflib.get_close_matches(word.lower(), known, n=1)
     close = close or [choice for choice in known if choice.startswith(word.lower())]
     return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+
+
+def require(module: str, extra: str) -> Any:
+    """Import a module that only one of the package's extras installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        command = f'pip install ".[{extra}]"'
+        raise InputError(f"this needs {module}: run `{command}` in Hoistway's folder") from None

@@ -58,7 +58,7 @@ class HyperParams:
     """A training episode is cut short when one car has more riders than this."""
     replay_megabytes: float = 256
     """The size of the replay buffer."""
-    min_replay_decisions: int = 20_000
+    min_replay_decisions: int = 10_000
     """Training starts once the buffer holds this many decisions."""
     samples_per_decision: float = 1.0
     """Decisions sampled from replay for each one put in."""

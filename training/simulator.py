@@ -1,15 +1,16 @@
 """The role that makes experience."""
 
+import time
+
 import jax
 import numpy as np
 
-from controllers.policy_files import Weights
 from controllers.protocol import random_eligible
 from controllers.rl import RLAssigner
 from simulator.batch import Batch
 from simulator.installation import install
 from simulator.scenario import Scenario
-from training.experience import Experience
+from training.messages import Collection, Experience, Snapshot
 from utils.hyper_params import HyperParams
 from utils.seeds import Stream, generator
 
@@ -23,16 +24,22 @@ class Simulator:
     """Plays a batch of episodes per request. It keeps nothing between them, so a request that is
     repeated gives the same answer."""
 
-    def __init__(self, scenario: Scenario, hparams: HyperParams, evolvers: int, index: int) -> None:
+    def __init__(
+        self, scenario: Scenario, hparams: HyperParams, sets_of_twins: int, index: int
+    ) -> None:
         self._scenario, self._hparams, self._index = scenario, hparams, index
-        self._sets_of_twins = -(-evolvers // hparams.twins)
+        self._sets_of_twins = sets_of_twins
         self._assigner = RLAssigner(hparams, epsilon=hparams.epsilon)
 
-    def collect(self, weights: Weights, request: int) -> list[Experience]:
+    def collect(self, snapshot: Snapshot, request: int) -> Collection:
+        started, keys = time.perf_counter(), (self._hparams.seed, self._index, request)
+        self._assigner.agent.set_weights(snapshot.weights)
+        self._assigner.rng = generator(Stream.EXPLORATION, *keys)
+        episodes = self._play(self._new_batch(generator(Stream.TRAINING, *keys)))
+        return Collection(episodes, snapshot.version, time.perf_counter() - started)
+
+    def _play(self, batch: Batch) -> list[Experience]:
         hparams, assigner = self._hparams, self._assigner
-        assigner.agent.set_weights(weights)
-        assigner.rng = generator(Stream.EXPLORATION, hparams.seed, self._index, request)
-        batch = self._new_batch(generator(Stream.TRAINING, hparams.seed, self._index, request))
         length, size = hparams.episode_riders, batch.installation.layout.size
         fvs = np.empty((length + 1, len(batch), size), np.float16)
         actions = np.empty((length, len(batch)), np.int8)

@@ -1,0 +1,104 @@
+"""Race elevator controllers on the same riders."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+from tyro.conf import Positional, arg
+
+from evaluation.comparison import DEFAULT_EPISODES, compare
+from evaluation.entrants import BASELINES
+from evaluation.flags import ScenarioFlags
+from evaluation.playing import ControllerError, user_traceback
+from evaluation.sweep import EPISODES, sweep_demand
+from evaluation.tables import comparison_table, sweep_table
+from utils.command_line import run_command
+from utils.console import console
+from utils.errors import InputError
+from utils.files import check_writable, to_json
+
+
+@dataclass(frozen=True)
+class Race:
+    """Race elevator controllers on the same riders."""
+
+    controllers: Positional[Annotated[tuple[str, ...], arg(metavar="CONTROLLER")]] = BASELINES
+    """Built-in names, `pretrained`, a policy.npz, a run folder, or file.py:Class."""
+    building: ScenarioFlags = field(default_factory=ScenarioFlags)
+    episodes: int = DEFAULT_EPISODES
+    """Episodes per controller. A trace is always one."""
+    seed: int = 0
+    """Chooses the riders."""
+    reference: Annotated[str | None, arg(metavar="CONTROLLER")] = None
+    """What differences are taken from: etd if it is racing, else the first."""
+    details: bool = False
+    """Print every figure of each controller."""
+    sweep: bool = False
+    """Also race at rising demand, until each controller saturates."""
+    json: bool = False
+    """Print JSON, and nothing else."""
+    riders_csv: Annotated[str | None, arg(metavar="FILE")] = None
+    """Write a row per controller, episode and rider."""
+    report: Annotated[str | None, arg(metavar="FILE.html")] = None
+    """Write a page with the table, pictures, the sweep and a replay."""
+
+
+def race(flags: Race) -> int:
+    _check_outputs(flags)
+    scenario, sweep = flags.building.load(), None
+    try:
+        with redirect_stdout(sys.stderr):  # a controller's own prints must not spoil the results
+            result = compare(
+                flags.controllers,
+                scenario,
+                episodes=flags.episodes,
+                seed=flags.seed,
+                warmup_s=flags.building.warmup,
+                reference=flags.reference,
+            )
+            if flags.sweep or flags.report:
+                episodes = min(flags.episodes, EPISODES)
+                sweep = sweep_demand(
+                    flags.controllers, scenario, episodes=episodes, seed=flags.seed
+                )
+    except ControllerError as error:
+        print(f"{user_traceback(error)}error: {error}", file=sys.stderr)
+        return 1
+
+    if flags.json:
+        print(to_json(result.to_dict() | ({"sweep": sweep.to_dict()} if sweep else {}), indent=2))
+    else:
+        console().print(comparison_table(result))
+        if sweep and flags.sweep:
+            console().print("", sweep_table(sweep))
+        for name in result.names * flags.details:
+            print(f"\n{name}\n{result.overall(name)}")
+    if flags.riders_csv:
+        result.write_riders_csv(flags.riders_csv)
+    if flags.report:
+        from evaluation.report import write_report  # matplotlib is slow to import
+
+        write_report(flags.report, result, sweep)
+    return 0
+
+
+def _check_outputs(flags: Race) -> None:
+    inputs = [flags.building.scenario, flags.building.trace, *flags.controllers]
+    inputs += [controller.rpartition(":")[0] for controller in flags.controllers]
+    taken = {Path(name).resolve() for name in inputs if name}
+    for output in filter(None, (flags.riders_csv, flags.report)):
+        check_writable(output)
+        if Path(output).resolve() in taken:
+            raise InputError(f"{output}: this command also uses that file, and would overwrite it")
+        taken.add(Path(output).resolve())
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return run_command(Race, race, arguments)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

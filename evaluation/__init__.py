@@ -1,0 +1,1 @@
+"""Racing controllers on the same riders: comparisons, baseline tuning, plots and the report."""

@@ -1,0 +1,239 @@
+"""Controllers on identical riders, with paired statistics."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluation.entrants import BASELINES, Entrant, Factory, entrant_name, factory
+from evaluation.intervals import Estimate, estimate
+from evaluation.playing import play
+from evaluation.tables import comparison_table
+from simulator.episode import Episode
+from simulator.installation import install
+from simulator.scenario import Scenario
+from simulator.scenario_files import load_scenario
+from simulator.statistics import Statistics, counted_riders, measure, wait_quantiles, waits_s
+from simulator.traffic import MAX_DURATION_S, MAX_RIDERS, Arrivals
+from utils.errors import InputError, check_number, check_whole, require, suggest
+from utils.files import StrPath, spreadsheet_text, write_csv
+from utils.seeds import MAX_SEED, Stream, generator
+
+DEFAULT_EPISODES = 20
+# The figures that are means over riders, and so have intervals and paired differences.
+MEANS = (
+    "mean_wait_s",
+    "mean_transit_s",
+    "mean_time_to_destination_s",
+    "mean_squared_wait_s2",
+    "share_over_60s",
+    "mean_cost",
+)
+_TIMES = ("arrival_s", "pickup_s", "board_s", "dropoff_s", "exit_s")
+RIDER_COLUMNS = ("controller", "episode", "rider", "origin", "destination", "car", *_TIMES)
+
+Entrants = Sequence[Entrant] | Mapping[str, Entrant]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    scenario: Scenario
+    seed: int
+    warmup_s: float
+    reference: str
+    episodes: dict[str, list[Episode]]  # by controller
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.episodes)
+
+    @property
+    def episode_count(self) -> int:
+        return len(self.episodes[self.reference])
+
+    @cached_property
+    def statistics(self) -> dict[str, list[Statistics]]:
+        """By controller, then by episode."""
+        return {
+            name: [measure(episode, self.warmup_s) for episode in episodes]
+            for name, episodes in self.episodes.items()
+        }
+
+    def mean(self, name: str, figure: str = "mean_time_to_destination_s") -> Estimate:
+        return estimate(self._column(name, figure), self._column(name, "riders"))
+
+    def difference(
+        self, name: str, figure: str = "mean_time_to_destination_s", reference: str | None = None
+    ) -> Estimate:
+        """This controller minus the reference, paired by episode. Below zero is better."""
+        theirs = self._column(reference or self.reference, figure)
+        return estimate(self._column(name, figure) - theirs, self._column(name, "riders"))
+
+    def gain(
+        self, name: str, figure: str = "mean_time_to_destination_s", reference: str | None = None
+    ) -> Estimate:
+        """How far ahead of the reference it is, as a share of the reference's mean."""
+        difference = self.difference(name, figure, reference)
+        base = self.mean(reference or self.reference, figure).mean or math.nan
+        margin = None if difference.margin is None else difference.margin / base
+        return Estimate(0 - difference.mean / base, margin)
+
+    def saturated_episodes(self, name: str) -> int:
+        return int(self._column(name, "saturated").sum())
+
+    def waits_s(self, name: str) -> NDArray[np.float64]:
+        episodes = self.episodes[name]
+        return np.concatenate([waits_s(counted_riders(e, self.warmup_s)) for e in episodes])
+
+    def overall(self, name: str) -> Statistics:
+        """Counts, means and quantiles are over all riders. The rest is the mean over episodes."""
+        figures: dict[str, Any] = {}
+        for figure in fields(Statistics):
+            mean = np.ma.masked_invalid(self._column(name, figure.name)).mean(axis=0)
+            value = np.ma.filled(mean, np.nan).tolist()
+            figures[figure.name] = tuple(value) if isinstance(value, list) else value
+        figures |= {
+            count: int(self._column(name, count).sum()) for count in ("riders", "delivered")
+        }
+        figures |= {figure: self.mean(name, figure).mean for figure in MEANS}
+        figures |= wait_quantiles(self.waits_s(name))
+        return Statistics(**figures | {"saturated": self.saturated_episodes(name) > 0})
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "controllers": {name: self._entry(name) for name in self.names},
+            "reference": self.reference,
+            "scenario": self.scenario.name,
+            "trace": self.scenario.trace and self.scenario.trace.name,
+            "demand": self.scenario.demand,
+            "episodes": self.episode_count,
+            "seed": self.seed,
+            "warmup_s": self.warmup_s,
+        }
+
+    def to_dataframe(self) -> Any:
+        """A row per controller: every figure, the margins, and the paired differences."""
+        rows = {}
+        for name in self.names:
+            row = vars(self.overall(name)) | {"saturated_episodes": self.saturated_episodes(name)}
+            for figure in MEANS:
+                difference = self.difference(name, figure)
+                row[f"{figure}_margin"] = self.mean(name, figure).margin
+                row[f"{figure}_difference"] = difference.mean
+                row[f"{figure}_difference_margin"] = difference.margin
+            rows[name] = row
+        pandas = require("pandas", extra="notebooks")
+        return pandas.DataFrame.from_dict(rows, orient="index").rename_axis("controller")
+
+    def riders_dataframe(self) -> Any:
+        """A row per controller, episode and rider."""
+        pandas = require("pandas", extra="notebooks")
+        return pandas.DataFrame(self._rider_rows(), columns=RIDER_COLUMNS)
+
+    def write_riders_csv(self, path: StrPath) -> None:
+        rows = ((spreadsheet_text(name), *rest) for name, *rest in self._rider_rows())
+        write_csv(path, RIDER_COLUMNS, rows)
+
+    def __repr__(self) -> str:
+        return repr(comparison_table(self))
+
+    def _column(self, name: str, figure: str) -> NDArray[np.float64]:
+        return np.array([getattr(episode, figure) for episode in self.statistics[name]], float)
+
+    def _entry(self, name: str) -> dict[str, Any]:
+        differences = {figure: self.difference(name, figure) for figure in MEANS}
+        return vars(self.overall(name)) | {
+            "saturated_episodes": self.saturated_episodes(name),
+            "intervals": {figure: self.mean(name, figure).interval for figure in MEANS},
+            "differences": {
+                figure: {"mean": d.mean, "interval": d.interval, "clear_of_zero": d.clear_of_zero}
+                for figure, d in differences.items()
+            },
+        }
+
+    def _rider_rows(self) -> Iterator[tuple[Any, ...]]:
+        lowest = self.scenario.building.lowest_floor
+        for name, episodes in self.episodes.items():
+            for number, episode in enumerate(episodes):
+                riders = episode.riders
+                floors = (riders["origin"] + lowest, riders["destination"] + lowest)
+                columns = (*floors, riders["car"], *(riders[time] for time in _TIMES))
+                for index, row in enumerate(zip(*(c.tolist() for c in columns), strict=True)):
+                    yield name, number, index, *row
+
+
+def compare(
+    controllers: Entrants = BASELINES,
+    scenario: Scenario | StrPath = "lobby",
+    *,
+    episodes: int = DEFAULT_EPISODES,
+    seed: int = 0,
+    warmup_s: float = 0.0,
+    reference: str | None = None,
+) -> Comparison:
+    """Race controllers on the same riders. A trace is one episode, played whole.
+
+    A controller is anything that `compare.py` takes, a class, or an instance to be copied. The
+    reference is `etd` if it takes part, and otherwise the first.
+    """
+    scenario = load_scenario(scenario)
+    arrivals = draw_episodes(scenario, episodes, seed)
+    check_warmup(warmup_s, arrivals)
+    entrants = named(controllers)
+    reference = reference or ("etd" if "etd" in entrants else next(iter(entrants)))
+    if reference not in entrants:
+        raise InputError(
+            f"the reference {reference!r} is not racing; {suggest(reference, entrants)}"
+        )
+    installation = install(scenario)
+    played = {
+        name: play(name, make, installation, arrivals, seed)
+        for name, make in factories(entrants, scenario, seed).items()
+    }
+    return Comparison(scenario, seed, warmup_s, reference, played)
+
+
+def named(controllers: Entrants) -> dict[str, Entrant]:
+    """A controller that is entered twice becomes `name #2`."""
+    if not controllers:
+        raise InputError("there is no controller to compare")
+    if isinstance(controllers, Mapping):
+        return dict(controllers)
+    entrants: dict[str, Entrant] = {}
+    for entrant in [controllers] if isinstance(controllers, str) else controllers:
+        name, number = entrant_name(entrant), 1
+        while name in entrants:
+            number += 1
+            name = f"{entrant_name(entrant)} #{number}"
+        entrants[name] = entrant
+    return entrants
+
+
+def factories(entrants: dict[str, Entrant], scenario: Scenario, seed: int) -> dict[str, Factory]:
+    """Tuning comes last, so that a mistake in another name is reported before that wait."""
+    order = sorted(entrants, key=lambda name: entrants[name] == "tuned-etd")
+    made = {name: factory(entrants[name], scenario, seed) for name in order}
+    return {name: made[name] for name in entrants}
+
+
+def draw_episodes(scenario: Scenario, episodes: int, seed: int) -> list[Arrivals]:
+    check_whole("episodes", episodes, 1, 100_000)
+    check_whole("seed", seed, 0, MAX_SEED)
+    drawn, riders = [], 0
+    for episode in range(1 if scenario.trace else episodes):
+        drawn.append(scenario.source.episode(generator(Stream.TEST, seed, episode)))
+        riders += len(drawn[-1])
+        if riders > MAX_RIDERS:
+            raise InputError(f"{episodes:,} episodes have over {MAX_RIDERS:,} riders: run fewer")
+    return drawn
+
+
+def check_warmup(warmup_s: float, arrivals: list[Arrivals]) -> None:
+    check_number("warmup", warmup_s, 0, MAX_DURATION_S)
+    if not any((riders["arrival_s"] >= warmup_s).any() for riders in arrivals):
+        cause = f"after the warmup of {warmup_s:g} s" if warmup_s else "in these episodes"
+        raise InputError(f"no rider arrives {cause}")

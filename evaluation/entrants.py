@@ -1,0 +1,128 @@
+"""From what a user types or passes to a way of making that controller."""
+
+import copy
+import importlib.util
+import json
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from controllers import heuristics
+from controllers.policy_files import Policy
+from controllers.protocol import Controller
+from evaluation.playing import ControllerError
+from evaluation.tuning import tuned_etd
+from simulator.scenario import Scenario
+from simulator.scenario_files import scenario_to_dict
+from utils.errors import InputError, InputWarning, located, suggest
+from utils.files import StrPath
+
+Factory = Callable[[], Controller]
+Entrant = StrPath | Controller | Factory
+
+_HEURISTICS: dict[str, Factory] = {
+    "round-robin": heuristics.RoundRobin,
+    "nearest": heuristics.Nearest,
+    "least-loaded": heuristics.LeastLoaded,
+    "zoned": heuristics.Zoned,
+    "eta": heuristics.ETA,
+    "etd": heuristics.ETD,
+}
+BASELINES = ("random", *_HEURISTICS, "tuned-etd")
+PRETRAINED = Path(heuristics.__file__).with_name("pretrained")
+
+
+def entrant_name(entrant: Entrant) -> str:
+    if isinstance(entrant, str | os.PathLike):
+        return os.fspath(entrant)
+    return str(getattr(entrant, "__name__", type(entrant).__name__))
+
+
+def factory(entrant: Entrant, scenario: Scenario, seed: int) -> Factory:
+    """Each call of the result gives a fresh controller. An instance is copied."""
+    if isinstance(entrant, str | os.PathLike):
+        return _from_text(os.fspath(entrant), scenario, seed)
+    if not isinstance(entrant, type) and hasattr(entrant, "pick"):
+        return partial(copy.deepcopy, entrant)
+    if not callable(entrant) or (isinstance(entrant, type) and not hasattr(entrant, "pick")):
+        raise InputError(f"{entrant_name(entrant)} has no method pick(state, rider)")
+    return entrant
+
+
+def _from_text(text: str, scenario: Scenario, seed: int) -> Factory:
+    if text in _HEURISTICS:
+        return _HEURISTICS[text]
+    if text == "random":
+        return partial(heuristics.Random, seed)
+    if text == "tuned-etd":
+        return partial(copy.copy, tuned_etd(scenario))
+    if text == "pretrained":
+        return _from_policy(_pretrained(scenario), text, scenario)
+    file, _, name = text.rpartition(":")
+    if file.endswith(".py"):
+        return factory(_load_class(Path(file), name), scenario, seed)
+    path = Path(text)
+    if path.suffix == ".py":
+        raise InputError(f"{text}: name the class too, as in {text}:MyController")
+    if not (path.suffix or path.exists() or len(path.parts) > 1):
+        raise InputError(f"no controller {text!r}; {suggest(text, [*BASELINES, 'pretrained'])}")
+    path = path / "policy.npz" if path.is_dir() else path
+    return _from_policy(Policy.load(path), str(path), scenario)
+
+
+def _from_policy(policy: Policy, name: str, scenario: Scenario) -> Factory:
+    with located(name):
+        policy.hparams.check_fit(scenario.building.floors, scenario.num_cars)
+        # Imported here, so that a race between heuristics never loads JAX.
+        from controllers.agents import DQNPureJax
+        from controllers.rl import RLAssigner
+
+        agent = DQNPureJax.from_policy(policy)
+    if changed := _differences(policy, scenario, ("building", "cars", "objective")):
+        message = f"{name} was trained with other values in [{'], ['.join(changed)}]"
+        warnings.warn(message, InputWarning, stacklevel=2)
+    return partial(RLAssigner, policy.hparams, agent)
+
+
+def _pretrained(scenario: Scenario) -> Policy:
+    paths = sorted(PRETRAINED.glob("*.npz"))
+    for policy in map(Policy.load, paths):
+        if not _differences(policy, scenario, ("building", "cars", "objective", "traffic")):
+            return policy
+    raise InputError(
+        f"no pretrained policy fits scenario {scenario.name!r}; there is one for each of "
+        f"{', '.join(path.stem for path in paths)}. Train your own with learn.py"
+    )
+
+
+def _differences(policy: Policy, scenario: Scenario, tables: tuple[str, ...]) -> list[str]:
+    now = json.loads(json.dumps(scenario_to_dict(scenario)))
+    then = policy.scenario or now
+    return [table for table in tables if then.get(table) != now[table]]
+
+
+def _load_class(file: Path, name: str) -> Any:
+    if not file.is_file():
+        raise InputError(f"{file}: no such file")
+    # The file may import its neighbours, but none of them may hide a module of ours.
+    if (folder := str(file.resolve().parent)) not in sys.path:
+        sys.path.append(folder)
+    module_name = f"controller_file_{len(sys.modules)}"
+    spec = importlib.util.spec_from_file_location(module_name, file)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except SyntaxError as error:
+        raise InputError(f"{error.filename}: line {error.lineno}: {error.msg}") from None
+    except Exception as error:
+        raise ControllerError(f"{file} raised while it was loaded") from error
+    if not hasattr(module, name):
+        found = [key for key, value in vars(module).items() if hasattr(value, "pick")]
+        hint = suggest(name, found) if found else "it has no class with a pick method"
+        raise InputError(f"{file}: no class {name!r}; {hint}")
+    return getattr(module, name)

@@ -1,0 +1,115 @@
+"""Results as tables of text, for the terminal, the notebook and the report alike."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from rich import box
+from rich.console import Group
+from rich.table import Column
+from rich.table import Table as RichTable
+
+from evaluation.intervals import Estimate
+from simulator.scenario import Objective
+from utils.console import as_text
+
+if TYPE_CHECKING:
+    from evaluation.comparison import Comparison
+    from evaluation.sweep import Sweep
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    notes: list[str]
+
+    def __rich__(self) -> Group:
+        columns = [
+            Column(name, justify="right" if index else "left", overflow="fold")
+            for index, name in enumerate(self.header)
+        ]
+        table = RichTable(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for row in self.rows:
+            table.add_row(*row)
+        return Group(self.title, table, *self.notes)
+
+    def __repr__(self) -> str:
+        return as_text(self)
+
+
+def comparison_table(result: Comparison) -> Table:
+    by_cost = result.scenario.objective != Objective()
+    figure = "mean_cost" if by_cost else "mean_time_to_destination_s"
+    rows = []
+    for name in result.names:
+        overall, saturated = result.overall(name), result.saturated_episodes(name)
+        difference, gain = result.difference(name, figure), result.gain(name, figure).mean
+        noise = " ~" * (difference.clear_of_zero is False)
+        against = f"{_shown(difference, '+')} ({0 - gain:+.1%}){noise}"
+        rows.append(
+            [
+                name + f" SATURATED {saturated}/{result.episode_count}" * (saturated > 0),
+                _shown(result.mean(name, "mean_wait_s")),
+                f"{overall.p95_wait_s:.1f}",
+                _shown(result.mean(name, "share_over_60s"), scale=100),
+                _shown(result.mean(name)),
+                *[_shown(result.mean(name, figure))] * by_cost,
+                "reference" if name == result.reference else against,
+            ]
+        )
+    header = [
+        "controller",
+        "mean\nwait (s)",
+        "95th\npct (s)",
+        "over\n60 s (%)",
+        "time to\ndest. (s)",
+    ]
+    header += ["cost"] * by_cost + [f"{'cost' if by_cost else 'time'}\nvs {result.reference}"]
+    return Table(_title(result), header, rows, _notes(result, rows))
+
+
+def sweep_table(sweep: Sweep) -> Table:
+    demands = [point.demand for point in max(sweep.points.values(), key=len)]
+    rows = []
+    for name, points in sweep.points.items():
+        cells = ["SAT." if p.saturated else f"{p.time_to_destination_s.mean:.1f}" for p in points]
+        rows.append([name, *cells, *[""] * (len(demands) - len(cells))])
+    return Table(
+        f"Mean time to destination (s) by demand: {sweep.subject}",
+        ["controller", *(f"×{demand:g}" for demand in demands)],
+        rows,
+        ["SAT.: the queue kept growing in half the episodes or more."],
+    )
+
+
+def _title(result: Comparison) -> str:
+    scenario, riders = result.scenario, result.overall(result.reference).riders
+    count = result.episode_count
+    played = f"{count} episode{'s' * (count > 1)} of seed {result.seed}"
+    parts = [
+        f"{scenario.name}: {scenario.trace.name if scenario.trace else played}",
+        f"{riders:,} riders",
+        *[f"demand ×{scenario.demand:g}"] * (scenario.demand != 1),
+        *[f"first {result.warmup_s:g} s left out"] * (result.warmup_s > 0),
+    ]
+    return ", ".join(parts)
+
+
+def _notes(result: Comparison, rows: list[list[str]]) -> list[str]:
+    if result.mean(result.reference).margin is None:
+        notes = ["One episode gives no interval."]
+    else:
+        notes = ["± is the 95% interval, paired by episode in the last column."]
+    if any(row[-1].endswith("~") for row in rows):
+        notes.append("~ cannot be told from noise.")
+    if any(map(result.saturated_episodes, result.names)):
+        notes.append("SATURATED: in that many episodes the queue kept growing. They are counted,")
+        notes.append("so those means depend on the length of the run. Do not quote them.")
+    return notes
+
+
+def _shown(value: Estimate, sign: str = "", scale: float = 1) -> str:
+    digits = 0 if abs(scale * value.mean) >= 1000 else 1
+    margin = "" if value.margin is None else f"±{scale * value.margin:.{digits}f}"
+    return f"{scale * value.mean:{sign}.{digits}f}{margin}"

@@ -1,0 +1,140 @@
+"""The search for tuned ETD's weights, on seeds of its own."""
+
+import dataclasses
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from controllers.heuristics import TunedETD
+from simulator.batch import Batch
+from simulator.episode import Episode
+from simulator.installation import install
+from simulator.scenario import Scenario
+from simulator.scenario_files import scenario_to_dict
+from simulator.statistics import measure
+from utils.console import console, progress_bar
+from utils.files import write_json
+from utils.seeds import Stream, generator
+
+SHIPPED = Path(__file__).with_name("tuned_etd.json")
+_RIDERS = 1500  # in a tuning episode, unless the budget is too small for that
+_BUILDINGS_PER_BATCH = 512
+# Each round races the candidates on new riders. The best of them go on, after a round marked True
+# with their neighbours. The first round's candidates are a grid.
+_ROUNDS = ((80, False), (16, False), (2, True), (8, False), (1, False))
+_WORK = 450e6  # riders moved through plans in a search: about half a minute on one core
+
+Settings = NDArray[np.float64]  # [candidate, field of TunedETD]
+
+
+def tuned_etd(scenario: Scenario) -> TunedETD:
+    """The shipped weights, or those found earlier on this machine, or else a new search."""
+    key = fingerprint(scenario)
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hoistway"
+    for path in (SHIPPED, cache / f"tuned-etd-{key}.json"):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return TunedETD(**json.loads(path.read_text())[key]["weights"])
+    with progress_bar(console(stderr=True), f"Tuning ETD for {scenario.name}") as advance:
+        tuned = search(scenario, report=lambda done: advance(done, ""))
+    with suppress(OSError):  # without a cache, the same search runs again next time
+        cache.mkdir(parents=True, exist_ok=True)
+        write_json(path, stored(scenario, tuned))
+    return tuned
+
+
+def stored(scenario: Scenario, tuned: TunedETD) -> dict[str, object]:
+    entry = {"scenario": scenario.name, "weights": dataclasses.asdict(tuned)}
+    return {fingerprint(scenario): entry}
+
+
+def fingerprint(scenario: Scenario) -> str:
+    content = [scenario_to_dict(scenario), scenario.trace and scenario.trace.digest]
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def search(
+    scenario: Scenario, effort: float = 1.0, report: Callable[[float], None] = lambda done: None
+) -> TunedETD:
+    """Successive halving over a grid, then round its winners: the weights interact too strongly
+    to be found one at a time. The budget is counted in work, so the result is reproducible."""
+    race = _Race(scenario, effort * _WORK / len(_ROUNDS))
+    candidates = _grid(scenario, race.cost_per_s, race.room)
+    for number, (kept, widen) in enumerate(_ROUNDS):
+        costs = race.run(candidates, lambda done, n=number: report((n + done) / len(_ROUNDS)))  # type: ignore[misc]
+        candidates = candidates[costs.argsort(kind="stable")[:kept]]
+        if widen:
+            candidates = _with_neighbours(candidates, race.cost_per_s)
+    *weights, zones = candidates[0].round(4).tolist()
+    return TunedETD(*weights, int(zones))  # type: ignore[call-arg]
+
+
+class _Race:
+    """Plays candidates on the same riders, with as many as a round's work pays for."""
+
+    def __init__(self, scenario: Scenario, work: float) -> None:
+        self._scenario, self._rng = scenario, generator(Stream.TUNING, 0)
+        batch = Batch(install(scenario), [scenario.source.window(self._rng, _RIDERS)])
+        queues = []
+        while batch.active[0]:
+            queues.append(batch.assigned[0].copy())
+            batch.assign(TunedETD().pick_batch(batch))
+        plain = measure(Episode.of(batch, 0))
+        self.cost_per_s = float(f"{plain.mean_cost / plain.mean_time_to_destination_s:.2g}") or 1.0
+        self._jam = 3 * np.max(queues) + 50  # a candidate with such a queue has lost
+        per_decision = scenario.num_cars * (np.mean(queues) + 4 + scenario.building.floors / 8)
+        self._decisions = work / per_decision
+        self.room = max(20, int(self._decisions / _RIDERS))  # candidates that get a whole episode
+
+    def run(self, candidates: Settings, report: Callable[[float], None]) -> NDArray[np.float64]:
+        each = self._decisions / len(candidates)
+        riders = int(np.clip(each, 100, _RIDERS))
+        windows = [
+            self._scenario.source.window(self._rng, riders)
+            for _ in range(max(1, round(each / riders)))
+        ]
+        pairs = np.array(list(np.ndindex(len(candidates), len(windows))))
+        costs = np.zeros(len(candidates))
+        for start in range(0, len(pairs), _BUILDINGS_PER_BATCH):
+            which, where = pairs[start : start + _BUILDINGS_PER_BATCH].T
+            batch = Batch(install(self._scenario), [windows[index] for index in where])
+            np.add.at(costs, which, self._play(batch, candidates[which], riders))
+            report((start + len(which)) / len(pairs))
+        return costs
+
+    def _play(self, batch: Batch, settings: Settings, riders: int) -> NDArray[np.float64]:
+        *weights, zones = settings.T[..., None]
+        controller = TunedETD(*weights, zones.astype(np.int32))  # type: ignore[call-arg]
+        costs = np.zeros(len(batch))
+        for rider in range(riders):
+            costs -= batch.step(controller.pick_batch(batch))
+            if rider % 50 == 0 and (jammed := batch.assigned.max(axis=1) > self._jam).any():
+                costs[jammed] = np.inf
+                batch.stop(jammed)
+        return costs
+
+
+def _grid(scenario: Scenario, cost_per_s: float, room: int) -> Settings:
+    """Plain ETD comes first. A grid that the budget has no room for is thinned at random."""
+    most_zones = min(scenario.num_cars, scenario.building.floors - 1)
+    counts = sorted({z for z in (2, 3, 4, 6, 8, most_zones) if 2 <= z <= most_zones})
+    zonings = [(0, 1), *product((4, 10, 20, 40), counts)]
+    rows = product((0, 0.25, 0.5, 0.75, 1), (0, 4, 8, 14, 20), zonings)
+    grid = np.array([(back, stop, *zoning) for back, stop, zoning in rows], dtype=float)
+    grid[:, :3] *= cost_per_s
+    others = 1 + generator(Stream.TUNING, 1).permutation(len(grid) - 1)
+    return grid[np.append(0, np.sort(others[:room]))]
+
+
+def _with_neighbours(candidates: Settings, cost_per_s: float) -> Settings:
+    moves = np.array([(*move, 0) for move in product((-1, 0, 1), repeat=3)])
+    steps = np.tile(np.array([0.125, 2, 0, 0]) * cost_per_s, (len(candidates), 1))
+    steps[:, 2] = 0.3 * candidates[:, 2]
+    neighbours = candidates[:, None] + moves * steps[:, None]
+    return np.unique(np.maximum(neighbours, 0).reshape(-1, 4), axis=0)

@@ -1,0 +1,56 @@
+"""One moment of a building as a picture."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from simulator.building import Building
+from simulator.state import State
+
+_ARROWS = {-1: "▼", 0: "", 1: "▲"}
+
+
+def label_floors(axes: Axes, building: Building, positions: Any = None) -> None:
+    """Name the floors along the y axis, by default at their heights, and no more than fit."""
+    positions = building.levels_m if positions is None else positions
+    every = -(-building.floors // 20)
+    shown = range(building.lobby_index % every, building.floors, every)
+    labels = [building.labels[floor] for floor in shown]
+    axes.set_yticks([positions[floor] for floor in shown], labels, parse_math=False)
+    axes.set_ylabel("floor")
+
+
+def draw_state(state: State) -> Figure:
+    """Each car with its load and direction, its planned stops, and who waits for it."""
+    building, levels_m = state.building, state.levels_m
+    figure = Figure(figsize=(6.4, 4.8), dpi=100, layout="constrained")
+    axes = figure.subplots()
+    axes.hlines(building.levels_m, -0.6, len(state.cars) - 0.4, color="0.9", zorder=0)
+    for index, car in enumerate(state.cars):
+        stops_m = [levels_m[floor] for floor in car.stops]
+        axes.plot([index] * len(stops_m), stops_m, "o", color="0.6", markersize=4)
+        box = {"boxstyle": "square", "facecolor": "#0072b2", "linewidth": 0}
+        text = f"{car.load}{_ARROWS[car.direction]}"
+        axes.text(index, car.position_m, text, color="white", ha="center", va="center", bbox=box)
+        origins = [rider.origin for rider in car.riders[car.load :]]
+        for floor in set(origins):
+            waiting = str(origins.count(floor))
+            axes.text(index + 0.3, levels_m[floor], waiting, color="#d55e00", va="center")
+    label_floors(axes, building)
+    axes.set_xticks(range(len(state.cars)))
+    axes.set_xlabel("car (blue: aboard, orange: waiting, grey: planned stops)")
+    trip = (building.labels[floor - building.lowest_floor] for floor in state.rider[:2])
+    title = "{:.0f} s: a rider calls from {} to {}".format(state.time_s, *trip)
+    axes.set_title(title, parse_math=False)
+    return figure
+
+
+def draw_frame(state: State) -> NDArray[np.uint8]:
+    """[row, column, RGB]"""
+    canvas = FigureCanvasAgg(draw_state(state))
+    canvas.draw()
+    return np.asarray(canvas.buffer_rgba())[..., :3].copy()

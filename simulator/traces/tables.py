@@ -1,0 +1,163 @@
+"""Files of any supported format as numbered rows of cells."""
+
+import csv
+import io
+import json
+import warnings
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+from simulator.traces.columns import known_names
+from utils.errors import InputError, InputWarning, require
+from utils.files import StrPath, decode, read_bytes
+
+Row = tuple[str, list[Any]]  # where it is in the file, and its cells
+_SEPARATORS = (";", "\t", "|", ",", " ")  # of equally good ones the first: commas can be decimal
+_SAMPLE_LINES = 200
+
+
+def read_rows(path: StrPath) -> Iterator[Row]:
+    """The content decides the format, because extensions are often wrong."""
+    content = read_bytes(path)
+    if content.startswith(b"PK\x03\x04"):
+        return _workbook_rows(content)
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError("is an old or a locked Excel file: save it as .xlsx or CSV")
+    text = decode(content)
+    start = text[:200].lstrip()
+    if start[:1] == "{" or (start[:1] == "[" and start[1:].lstrip()[:1] in "[{]"):
+        return _json_rows(text)
+    return _separated_rows(text)
+
+
+def _separated_rows(text: str) -> Iterator[Row]:
+    sample = list(islice(filter(str.strip, _lines(text)), _SAMPLE_LINES))
+    separator = max(_SEPARATORS, key=lambda candidate: _fitness(sample, candidate))
+    lines = _lines(text)
+    if separator == " ":
+        lines = (line.strip() for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    ended = 0
+    try:
+        for cells in reader:
+            yield f"line {ended + 1}", cells
+            ended = reader.line_num
+    except csv.Error as error:
+        raise InputError(f"line {ended + 1}: its quotes do not pair up ({error})") from None
+
+
+def _lines(text: str) -> Iterator[str]:
+    """One at a time, since a list of millions of lines would double the memory."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start) + 1 or len(text)
+        yield text[start:end]
+        start = end
+
+
+def _fitness(sample: list[str], separator: str) -> tuple[bool, bool, int]:
+    """Whether it shows a header, and how many lines it cuts into the same three or more cells."""
+    try:
+        rows = list(csv.reader(sample, delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return False, False, 0
+    alike = max(Counter(len(row) for row in rows if len(row) >= 3).values(), default=0)
+    # Spaces occur in titles, names and dates, so they are the last resort.
+    return alike > 0 and separator != " ", any(known_names(row) == 3 for row in rows), alike
+
+
+def _json_rows(text: str) -> Iterator[Row]:
+    try:
+        records = _records(json.loads(text))
+    except RecursionError:
+        raise InputError("is nested too deeply to be a passenger list") from None
+    except json.JSONDecodeError as error:
+        if error.msg != "Extra data":
+            raise InputError(f"line {error.lineno}: is not valid JSON: {error.msg}") from None
+        return _record_rows(_json_lines(text))
+    return _record_rows((f"record {number}", r) for number, r in enumerate(records, start=1))
+
+
+def _json_lines(text: str) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(_lines(text), start=1):
+        try:
+            if line.strip():
+                yield f"line {number}", json.loads(line)
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise InputError(f"line {number}: is not valid JSON: {error.args[0]}") from None
+
+
+def _records(document: Any) -> list[Any]:
+    """A list of records, also from inside a wrapper and from the layouts of data frames."""
+    if isinstance(document, list):
+        return document
+    values = list(document.values())
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        return [document["columns"], *document["data"]]
+    lists = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict | list)]
+    if len(lists) > 1:
+        raise InputError("holds several lists of records: keep only that of the riders")
+    if lists:
+        return lists[0]
+    if values and all(isinstance(value, list) for value in values):
+        if len({len(value) for value in values}) > 1:
+            raise InputError("its columns differ in length")
+        return [list(document), *map(list, zip(*values, strict=True))]
+    if len(values) == 1 and isinstance(values[0], dict):
+        return _records(values[0])
+    if values and all(isinstance(value, dict) for value in values):
+        by_column = all(str(key).isdigit() for key in values[0]) or known_names(list(document)) > 1
+        if not by_column:
+            return values
+        labels = dict.fromkeys(chain.from_iterable(values))
+        return [list(document), *([column.get(label) for column in values] for label in labels)]
+    return [document]
+
+
+def _record_rows(records: Iterator[tuple[str, Any]]) -> Iterator[Row]:
+    first = list(islice(records, _SAMPLE_LINES))
+    keys = list(dict.fromkeys(key for _, r in first if isinstance(r, dict) for key in r))
+    if keys:
+        yield "the keys", keys
+    for place, record in chain(first, records):
+        if isinstance(record, dict):
+            cells = [record.get(key) for key in keys]
+            yield (
+                place,
+                [*cells, "other keys"] if record.keys().isdisjoint(keys) and record else cells,
+            )
+        elif isinstance(record, list):
+            yield place, record
+        elif record is not None:
+            raise InputError(f"{place}: is {record!r}, not a record")
+
+
+def _workbook_rows(content: bytes) -> Iterator[Row]:
+    openpyxl = require("openpyxl", extra="xlsx")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
+            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        sheet = _sheet_of_riders(book.worksheets)
+        for number, cells in enumerate(sheet.iter_rows(values_only=True), start=1):
+            yield f"sheet {sheet.title!r}, row {number}", list(cells)
+    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, EOFError):
+        raise InputError("is not an xlsx workbook, or is damaged") from None
+
+
+def _sheet_of_riders(sheets: list[Any]) -> Any:
+    tops = {}
+    for sheet in sheets:
+        sheet.reset_dimensions()  # some programs store wrong ones, which would cut rows off
+        rows = islice(sheet.iter_rows(values_only=True), _SAMPLE_LINES)
+        if filled := [list(row) for row in rows if any(cell is not None for cell in row)]:
+            tops[sheet] = filled
+    if not tops:
+        raise InputError("has no riders")
+    chosen = max(tops, key=lambda sheet: max(map(known_names, tops[sheet])))
+    if others := [repr(sheet.title) for sheet in tops if sheet is not chosen]:
+        message = f"sheet {chosen.title!r} was read, and not {', '.join(others)}"
+        warnings.warn(message, InputWarning, stacklevel=2)
+    return chosen
