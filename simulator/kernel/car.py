@@ -139,15 +139,23 @@ def _direction_on_arrival(car: Record, lines: Array) -> int:
         return ahead
     if car.load == 0 and lines[car.floor, -ahead].first != NONE:
         return -ahead
-    if _next_stop(car, lines, car.floor + ahead) != NONE:
+    if _has_work_ahead(car, lines):
         return ahead
-    # With no stop ahead, everyone aboard leaves here, and the rest wait here or behind.
+    # With no work ahead, everyone aboard leaves here, and the rest wait here or behind.
     return -ahead if car.assigned > car.load else 0
 
 
 @inner
 def _has_work_ahead(car: Record, lines: Array) -> bool:
-    return _next_stop(car, lines, car.floor + car.direction) != NONE
+    floor = car.floor + car.direction
+    while 0 <= floor < len(lines):
+        if (
+            max(lines[floor, ABOARD].first, lines[floor, UP].first, lines[floor, DOWN].first)
+            != NONE
+        ):
+            return True
+        floor += car.direction
+    return False
 
 
 @inner

@@ -30,7 +30,7 @@ from simulator.kernel.records import (
 )
 
 COST_UNIT = 60.0
-_LARGEST = 60_000.0  # replay stores rows as 16-bit floats
+LARGEST = 60_000.0  # replay stores rows as 16-bit floats
 _TIME_UNIT_S = 120.0
 _SOON_S = 60.0
 
@@ -186,4 +186,4 @@ def _note_departure(out: Array, car: Record, lines: Array) -> None:
 
 @inner
 def _bounded(value: float) -> float:
-    return max(-_LARGEST, min(value, _LARGEST))
+    return max(-LARGEST, min(value, LARGEST))

@@ -1,0 +1,81 @@
+"""Up-peak round trips of a simulated full car, beside two published calculations."""
+
+import dataclasses
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from simulator.building import Building, Cars
+from simulator.episode import Episode
+from simulator.installation import install
+from simulator.kernel.records import RIDER
+from simulator.scenario import Scenario
+from simulator.statistics import measure
+from simulator.traffic import Period
+from utils.seeds import Stream, generator
+
+_TRIPS = 5000
+_UP_PEAK = (Period(incoming=1),)
+CIBSE = Scenario(
+    Building(floors=15, floor_height_m=3.89),
+    (Cars(acceleration_m_s2=0.8, jerk_m_s3=0.5, door_close_s=2.8, dwell_s=0, transfer_s=1),),
+    _UP_PEAK,
+)
+KHALEEL = Scenario(
+    Building(
+        floors=15,
+        floor_height_m=(5.0, *[4.5] * 10, *[4.0] * 3),
+        population=(0, 150, 150, *[100] * 10, 50, 50),
+    ),
+    (Cars(speed_m_s=4, jerk_m_s3=1, door_open_s=2, door_close_s=3, dwell_s=0),),
+    _UP_PEAK,
+)
+
+
+class RoundTrip(NamedTuple):
+    stops: float
+    highest_floor: float
+    round_trip_s: float
+
+
+def flight_s(cars: Cars, distance_m: float) -> float:
+    scenario = Scenario(Building(floors=2, floor_height_m=distance_m), (cars,))
+    return float(install(scenario).flights["flight_s"][0, 0, 1])
+
+
+def calculated_cibse_s() -> float:
+    """The classic formula, with the kernel's time for a flight of one floor."""
+    (cars,), floors, rise_m, riders = CIBSE.cars, 14, 3.89, 8.064
+    stops = floors * (1 - (1 - 1 / floors) ** riders)
+    highest = floors - sum((i / floors) ** riders for i in range(1, floors))
+    passing_s = rise_m / cars.speed_m_s
+    doors_s = cars.start_delay_s + cars.door_open_s + cars.door_close_s
+    stop_s = flight_s(cars, rise_m) + doors_s - passing_s
+    return float(2 * highest * passing_s + (stops + 1) * stop_s + 2 * riders * cars.transfer_s)
+
+
+def simulated(scenario: Scenario, riders: float) -> RoundTrip:
+    """Interpolated between the two nearest whole loads."""
+    below, above = (np.array(_full_car(scenario, math.floor(riders) + i)) for i in (0, 1))
+    return RoundTrip(*(below + riders % 1 * (above - below)).tolist())
+
+
+def _full_car(scenario: Scenario, capacity: int) -> RoundTrip:
+    cars = (dataclasses.replace(scenario.cars[0], capacity=capacity),)
+    riders = np.zeros(_TRIPS * capacity, RIDER)  # all at the lobby at time 0, all for car 0
+    drawn = scenario.source.window(generator(Stream.TEST, 0, capacity), len(riders))
+    riders["destination"] = drawn["destination"]
+    episode = Episode.played(install(dataclasses.replace(scenario, cars=cars)), riders)
+    legs = episode.legs
+    return RoundTrip(
+        stops=np.count_nonzero(legs["destination"]) / _TRIPS,
+        highest_floor=legs["origin"][legs["destination"] == 0].mean(),
+        round_trip_s=measure(episode).round_trip_s,
+    )
+
+
+if __name__ == "__main__":
+    print(f"CIBSE, by the formula: {calculated_cibse_s():.2f} s")
+    print("CIBSE, simulated:", simulated(CIBSE, 8.064))
+    print("Khaleel, simulated:", simulated(KHALEEL, 16.8))

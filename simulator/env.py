@@ -1,0 +1,189 @@
+"""Gymnasium environments: a step assigns one rider.
+
+The observation is the row of `FV`, the action a car, and the reward minus the marginal cost. An
+episode is truncated at the horizon, and never terminates.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.batch import Batch
+from simulator.installation import install
+from simulator.kernel.features import LARGEST
+from simulator.scenario import Scenario
+from simulator.scenario_files import load_scenario
+from simulator.state import State
+from simulator.traffic import ARRIVAL, MAX_DURATION_S, Arrivals
+from utils.errors import InputError, check_number, check_whole, require
+from utils.files import StrPath
+
+require("gymnasium", extra="gym")
+import gymnasium  # noqa: E402
+from gymnasium.vector import AutoresetMode, VectorEnv  # noqa: E402
+from gymnasium.vector.utils import batch_space  # noqa: E402
+
+Observation = NDArray[np.float32]
+Info = dict[str, Any]
+_RENDERING = {"render_modes": ["rgb_array"], "render_fps": 4}
+_DRAWS = 1000  # for an episode with a rider in it
+
+
+class _Buildings:
+    """What the two environments share: a batch whose episodes start and end separately."""
+
+    def __init__(
+        self, count: int, scenario: Scenario | StrPath, horizon: float | None, mode: str | None
+    ) -> None:
+        if horizon is not None:
+            check_number("horizon", horizon, 0.001, MAX_DURATION_S)
+        if mode not in (None, "rgb_array"):
+            raise InputError(f"render_mode must be 'rgb_array' or None, not {mode!r}")
+        self._scenario, self._horizon = load_scenario(scenario), horizon
+        self.batch = Batch(install(self._scenario), [np.empty(0, ARRIVAL)] * count)
+        size = self.batch.installation.layout.size
+        self.observation_space = gymnasium.spaces.Box(-LARGEST, LARGEST, (size,))
+        self.action_space: Any = gymnasium.spaces.Discrete(self._scenario.num_cars)
+
+    def restart(self, building: int, rng: np.random.Generator) -> None:
+        self.batch.restart(building, self._arrivals(rng))
+
+    def step(self, actions: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """The rewards, and where an action was masked. Not every library reads masks, so such a
+        rider goes to the costliest eligible car: a mistake never pays."""
+        cars, batch = np.asarray(actions), self.batch
+        masked = np.zeros(len(batch), dtype=bool)
+        if cars.shape == masked.shape and cars.dtype.kind in "iu" and not batch.eligible.all():
+            masked = ((cars[:, None] == np.arange(self.action_space.n)) & ~batch.eligible).any(1)
+            worst = np.where(batch.eligible, batch.offers()["marginal_cost"], -np.inf).argmax(1)
+            cars = np.where(masked, worst, cars)
+        return batch.step(cars, "the agent"), masked
+
+    @property
+    def truncated(self) -> NDArray[np.bool_]:
+        groups = self.batch.world.groups
+        return np.asarray(groups["next_rider"] >= groups["riders"] - 1)
+
+    def frame(self, building: int) -> NDArray[np.uint8]:
+        from simulator.drawing import draw_frame  # matplotlib is slow to import
+
+        return draw_frame(State.of(self.batch, building))
+
+    def _arrivals(self, rng: np.random.Generator) -> Arrivals:
+        """An episode, and one rider beyond it for the last observation."""
+        source = self._scenario.source
+        for _ in range(_DRAWS):
+            if len(arrivals := source.episode(rng, self._horizon)):
+                beyond = source.window(rng, 1)
+                beyond["arrival_s"] += self._horizon or source.duration_s
+                return np.concatenate([arrivals, beyond])
+        raise InputError("no rider arrives before the horizon")
+
+
+class HoistwayEnv(gymnasium.Env[Observation, np.int64]):
+    metadata = _RENDERING
+
+    def __init__(
+        self,
+        scenario: Scenario | StrPath = "lobby",
+        horizon: float | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        self._buildings = _Buildings(1, scenario, horizon, render_mode)
+        self.observation_space = self._buildings.observation_space
+        self.action_space = self._buildings.action_space
+        self.render_mode = render_mode
+
+    def reset(
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[Observation, Info]:
+        super().reset(seed=seed)
+        self._buildings.restart(0, self.np_random)
+        return self._buildings.batch.features()[0], self._info()
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
+        buildings = self._buildings
+        if buildings.truncated[0]:
+            raise gymnasium.error.ResetNeeded("there is no episode under way: call reset()")
+        rewards, masked = buildings.step(np.ravel(action))
+        info = self._info() | {"masked_action": bool(masked[0])}
+        observation = buildings.batch.features()[0]
+        return observation, float(rewards[0]), False, bool(buildings.truncated[0]), info
+
+    def state(self) -> State:
+        """What a controller would see now."""
+        return State.of(self._buildings.batch, 0)
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        return np.array(self._buildings.batch.eligible[0])
+
+    def render(self) -> Any:
+        return self._buildings.frame(0) if self.render_mode else None
+
+    def _info(self) -> Info:
+        return {"action_mask": self.action_masks().astype(np.int8)}
+
+
+class HoistwayVectorEnv(VectorEnv[Any, Any, Any]):
+    """All buildings in one call of the kernel. With seed n, building i has the riders of n + i."""
+
+    metadata = _RENDERING | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        scenario: Scenario | StrPath = "lobby",
+        horizon: float | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        check_whole("num_envs", num_envs, 1, 100_000)
+        self._buildings = _Buildings(num_envs, scenario, horizon, render_mode)
+        self._rngs = [np.random.default_rng() for _ in range(num_envs)]
+        self.num_envs, self.render_mode = num_envs, render_mode
+        self.single_observation_space = self._buildings.observation_space
+        self.single_action_space = self._buildings.action_space
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Observation, Info]:
+        if seed is not None:
+            seeds = seed + np.arange(self.num_envs) if np.isscalar(seed) else seed  # type: ignore[operator]
+            pairs = zip(seeds, self._rngs, strict=True)
+            self._rngs = [rng if s is None else np.random.default_rng(s) for s, rng in pairs]
+        self._restart((options or {}).get("reset_mask", np.ones(self.num_envs, dtype=bool)))
+        return self._buildings.batch.features(), self._info()
+
+    def step(self, actions: Any) -> tuple[Observation, Any, Any, Any, Info]:
+        buildings = self._buildings
+        if not buildings.batch.active.all():
+            raise gymnasium.error.ResetNeeded("there is no episode under way: call reset()")
+        ended = buildings.truncated
+        rewards, masked = buildings.step(actions)
+        rewards[ended], masked[ended] = 0, False
+        self._restart(ended)
+        never = np.zeros(self.num_envs, dtype=bool)
+        info = self._info(masked_action=masked)
+        return buildings.batch.features(), rewards, never, buildings.truncated, info
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        return self._buildings.batch.eligible.copy()
+
+    def render(self) -> Any:
+        return tuple(map(self._buildings.frame, range(self.num_envs))) if self.render_mode else None
+
+    def _restart(self, which: NDArray[np.bool_]) -> None:
+        for building in np.flatnonzero(which).tolist():
+            self._buildings.restart(building, self._rngs[building])
+
+    def _info(self, **more: Any) -> Info:
+        info = {"action_mask": self.action_masks().astype(np.int8), **more}
+        # Gymnasium's way of saying which environments a key holds for.
+        return info | {f"_{key}": np.ones(self.num_envs, dtype=bool) for key in info}
+
+
+gymnasium.register(
+    "Hoistway-v0",
+    entry_point="simulator.env:HoistwayEnv",
+    vector_entry_point="simulator.env:HoistwayVectorEnv",
+)

@@ -1,0 +1,55 @@
+"""Random buildings with random riders and assignments."""
+
+from typing import NamedTuple
+
+import numpy as np
+from hypothesis import strategies as st
+
+from simulator.building import Building, Cars
+from simulator.scenario import Objective, Scenario
+from tests.helpers import scripted
+
+
+class Case(NamedTuple):
+    scenario: Scenario
+    choices: list[int]
+
+    @property
+    def arrivals(self):
+        return self.scenario.trace.arrivals
+
+
+@st.composite
+def cases(draw):
+    """Hypothesis picks the shape, and a seed fills it, which is much quicker than drawing all."""
+    floors, cars = draw(st.integers(2, 14)), draw(st.integers(1, 4))
+    riders, gap_s = draw(st.integers(1, 120)), draw(st.sampled_from([0.5, 3, 10, 40]))
+    parking = draw(st.sampled_from(["stay", "lobby", "homes"]))
+    exact = draw(st.booleans())  # whole seconds make events coincide
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+
+    def seconds():
+        return float(rng.integers(0, 4) if exact else rng.uniform(0, 3))
+
+    def kind(index):
+        some = rng.permutation(floors)[: rng.integers(2, floors + 1)].tolist()
+        motion = (2, 1, 1) if exact else rng.uniform([0.3, 0.4, 0.3], [7, 1.6, 2.5]).tolist()
+        times_s = [seconds() for _ in range(5)]
+        serves = some if index and rng.random() < 0.5 else None
+        return Cars(1, int(rng.integers(1, 9)), *motion, *times_s, serves=serves)
+
+    kinds = tuple(map(kind, range(cars)))
+    homes = [int(rng.choice(each.serves or floors)) for each in kinds]
+    building = Building(
+        floors=floors,
+        lobby=int(rng.integers(floors)),
+        floor_height_m=8.0 if exact else rng.uniform(2.5, 9, floors - 1),
+        parking=homes if parking == "homes" else parking,
+    )
+    objective = draw(st.sampled_from([Objective(), Objective(2, 0.5, 0.03)]))
+    scenario = Scenario(building, kinds, objective=objective)
+    times_s = (rng.exponential(gap_s, riders) * (rng.random(riders) > 0.15)).cumsum()
+    trips = [rng.permutation(floors)[:2] for _ in range(riders)]
+    choices = [int(rng.choice(np.flatnonzero(scenario.serves[:, t].all(axis=1)))) for t in trips]
+    rows = [(round(s) if exact else s, *trip) for s, trip in zip(times_s, trips, strict=True)]
+    return Case(scripted(scenario, rows), choices)

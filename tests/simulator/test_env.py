@@ -1,0 +1,64 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+from simulator.batch import ChoiceError
+from tests.helpers import BANKS, scripted
+
+NAME = "simulator.env:Hoistway-v0"
+
+
+@pytest.mark.parametrize("scenario", ["lunch", BANKS])
+def test_it_passes_check_env(scenario):
+    check_env(gymnasium.make(NAME, scenario=scenario, render_mode="rgb_array").unwrapped)
+
+
+def test_an_episode_is_truncated_at_the_horizon_and_pays_the_marginal_cost():
+    env = gymnasium.make(NAME, scenario="lunch", horizon=200)
+    env.reset(seed=0)
+    truncated = False
+    while not truncated:
+        state = env.unwrapped.state()
+        observation, reward, terminated, truncated, _ = env.step(car := env.action_space.sample())
+        assert state.time_s < 200
+        assert (reward, terminated) == (-state.marginal_cost[car], False)
+    assert env.unwrapped.state().time_s >= 200
+    assert observation[:6].all()  # a real state, to bootstrap from
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        env.step(0)
+
+
+def test_a_masked_action_goes_to_the_costliest_eligible_car():
+    env = gymnasium.make(NAME, scenario=scripted(BANKS, [(0, 0, 5), (1, 0, 3)]))
+    assert env.reset()[1]["action_mask"].tolist() == [0, 1, 0, 1]
+    with pytest.raises(ChoiceError):
+        env.step(4)
+    assert not env.step(1)[4]["masked_action"]
+    costs = env.unwrapped.state().marginal_cost
+    _, reward, _, _, info = env.step(0)
+    assert (reward, info["masked_action"]) == (-max(costs[1], costs[3]), True)
+
+
+def test_the_native_vector_environment_equals_single_ones_across_resets():
+    native, singles = (
+        gymnasium.make_vec(NAME, 3, vectorization_mode=mode, scenario=BANKS, horizon=100)
+        for mode in ("vector_entry_point", "sync")
+    )
+    np.testing.assert_array_equal(native.reset(seed=7)[0], singles.reset(seed=7)[0])
+    resets = 0
+    for actions in np.random.default_rng(0).integers(4, size=(100, 3)):
+        (*ours, info), (*theirs, their_info) = native.step(actions), singles.step(actions)
+        np.testing.assert_equal(ours, theirs)
+        np.testing.assert_array_equal(info["action_mask"], their_info["action_mask"])
+        resets += ours[3].sum()
+    assert resets > 6
+
+
+def test_frames_show_the_building_change():
+    env = gymnasium.make(NAME, render_mode="rgb_array")
+    env.reset(seed=0)
+    before = env.render()
+    env.step(0)
+    assert before.shape == (480, 640, 3)
+    assert (env.render() != before).any()
