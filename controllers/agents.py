@@ -33,8 +33,8 @@ class DQNPureJax:
             network = build_network(hparams, rngs)
         elif isinstance(network, linen.Module):
             network = nnx.bridge.ToNNX(network, rngs=rngs).lazy_init(example)
-        graph, params, fixed = nnx.split(network, nnx.Param, ...)
-        params, self._fixed = nnx.to_pure_dict(params), nnx.to_pure_dict(fixed)
+        graph, state = nnx.split(network)
+        params, self._fixed = map(nnx.to_pure_dict, nnx.split_state(state, nnx.Param, ...))
         self._dqn = DQN(graph, hparams)
         shape = jax.eval_shape(self._dqn.values, params, self._fixed, example).shape
         if shape != (1, hparams.num_elevators):

@@ -49,7 +49,7 @@ def cancel_shared_noise(errors: jax.Array, kept: float) -> jax.Array:
 class DQN:
     """A network's structure with its settings. `fixed` is whatever it holds besides parameters."""
 
-    graph: nnx.GraphDef[nnx.Module]
+    graph: nnx.GraphDef[Any]
     hparams: HyperParams
 
     def optimiser(self) -> optax.GradientTransformation:

@@ -25,7 +25,7 @@ class RoundRobin(BatchController):
     """Each car in turn, passing over those that cannot make the trip."""
 
     def __init__(self) -> None:
-        self._next = np.zeros(1, dtype=np.int64)  # per building, once it has picked
+        self._next: Choices = np.zeros(1, dtype=np.int64)  # per building, once it has picked
 
     def pick_batch(self, batch: Batch) -> Choices:
         buildings, cars = batch.eligible.shape

@@ -101,7 +101,8 @@ class Comparison:
         }
         figures |= {figure: self.mean(name, figure).mean for figure in MEANS}
         figures |= wait_quantiles(self.waits_s(name))
-        return Statistics(**figures | {"saturated": self.saturated_episodes(name) > 0})
+        figures["saturated"] = self.saturated_episodes(name) > 0
+        return Statistics(**figures)
 
     def to_dict(self) -> dict[str, Any]:
         return {

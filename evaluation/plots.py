@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter, ScalarFormatter
@@ -49,7 +48,7 @@ def table_figure(result: Comparison) -> Figure:
     table = comparison_table(result)
     figure, (axes,) = _figure(1.4 + 0.28 * len(table.rows) + 0.15 * len(table.notes))
     axes.axis("off")
-    drawn = axes.table([table.header, *table.rows], bbox=(0, 0, 1, 1), edges="horizontal")  # type: ignore[arg-type]
+    drawn = axes.table([table.header, *table.rows], bbox=(0, 0, 1, 1), edges="horizontal")
     drawn.auto_set_font_size(False)
     drawn.auto_set_column_width(range(len(table.header)))
     row_colours = ["black", *colours(result.names).values()]

@@ -129,7 +129,7 @@ def _grid(scenario: Scenario, cost_per_s: float, room: int) -> Settings:
     grid = np.array([(back, stop, *zoning) for back, stop, zoning in rows], dtype=float)
     grid[:, :3] *= cost_per_s
     others = 1 + generator(Stream.TUNING, 1).permutation(len(grid) - 1)
-    return grid[np.append(0, np.sort(others[:room]))]
+    return grid.take(np.append(0, np.sort(others[:room])), axis=0)
 
 
 def _with_neighbours(candidates: Settings, cost_per_s: float) -> Settings:

@@ -120,7 +120,7 @@ class Car:
         for index in firsts.T[[ABOARD, UP, DOWN]].ravel().tolist():
             while index != NONE:
                 riders.append(_rider(self._alone, index))
-                index = behind[index]  # noqa: PLW2901
+                index = behind[index]
         return tuple(riders)
 
     @cached_property

@@ -1,12 +1,14 @@
 """Small buildings and scripted riders for the tests."""
 
 import dataclasses
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 
+from controllers.policy_files import Policy
 from simulator.building import Building, Cars
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario import Scenario
@@ -14,6 +16,10 @@ from simulator.traces.trace import Trace
 from simulator.traffic import ARRIVAL, Period
 
 ROOT = Path(__file__).parent.parent
+TINY_RUN = shlex.split(
+    "--evolvers 8 --episode-riders 64 --min-replay-decisions 1000 --replay-megabytes 4 "
+    "--eval-episodes 2 --test-episodes 2"
+)
 
 # Round numbers: with 4 m storeys, a flight of n floors takes 2n + 3 s, and must brake after 2n s.
 # (At n = 1 the car does not reach its top speed: 1 + sqrt(17) s.)
@@ -74,3 +80,8 @@ def refusal(main, capsys, *arguments):
     assert printed.out == ""
     (line,) = printed.err.splitlines()
     return line
+
+
+def weights(run):
+    """A run folder's policy, in a form that `==` compares."""
+    return {name: array.tolist() for name, array in Policy.load(run.policy_path).weights.items()}

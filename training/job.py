@@ -102,6 +102,6 @@ class Job:
         needed = self.bytes_in_flight + self.hparams.replay_megabytes * 1e6 + actors * _ACTOR_BYTES
         if needed > (total := psutil.virtual_memory().total):
             raise InputError(
-                f"this run needs about {needed / 1e9:,.0f} GB, and the machine has {total / 1e9:.0f}: "
+                f"this run needs about {needed / 1e9:,.0f} GB of memory, of {total / 1e9:.0f}: "
                 "lower --simulators, --evolvers, --batch-size or --replay-megabytes"
             )

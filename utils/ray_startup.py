@@ -38,7 +38,6 @@ def import_ray() -> Any:
     for name in ("ENABLE_RAY_CLUSTER", "RAY_ENABLE_UV_RUN_RUNTIME_ENV"):
         _require(ray_constants, name)
         setattr(ray_constants, name, False)
-    ray._raylet.Config.initialize("")
     return ray
 
 

@@ -22,11 +22,12 @@ _DIGEST = _digest()
 
 def inner(function: Function) -> Function:
     """For kernel code that allocates nothing, and so need not count references to its arrays."""
-    return cast(Function, numba.njit(function, error_model="numpy", forceinline=True, _nrt=False))
+    options: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "_nrt": False}
+    return cast(Function, numba.njit(function, **options))
 
 
 def entry(function: Function) -> Function:
-    """For what Python calls. It is compiled once, with all that it calls, and kept on disk."""
+    """For what allocates, or what Python calls. It is compiled once and kept on disk."""
     # Numba names a cache file after its function, and watches only that function's source file.
     # A name that depends on all the kernel's files makes an edit to a callee count too.
     function.__qualname__ += f"_{_DIGEST}"

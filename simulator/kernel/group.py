@@ -109,14 +109,19 @@ def extract(world: World, building: int, to: World) -> None:
 @entry
 def locate(positions_m: Array, world: World) -> None:
     """Each car's height above the lowest floor, [building, car]."""
-    for building, index in np.ndindex(positions_m.shape):
-        car = world.cars[building, index]
-        position_m = world.levels_m[car.floor]
-        if car.phase == Phase.MOVING:
-            distance_m = abs(world.levels_m[car.target] - position_m)
-            elapsed_s = world.groups[building].now_s - car.moved_s
-            position_m += car.direction * covered_m(car, distance_m, elapsed_s)
-        positions_m[building, index] = position_m
+    for building in range(len(positions_m)):
+        for index, car in enumerate(world.cars[building]):
+            now_s = world.groups[building].now_s
+            positions_m[building, index] = _position_m(car, world.levels_m, now_s)
+
+
+@inner
+def _position_m(car: Record, levels_m: Array, now_s: float) -> float:
+    position_m: float = levels_m[car.floor]
+    if car.phase == Phase.MOVING:
+        distance_m = abs(levels_m[car.target] - position_m)
+        position_m += car.direction * covered_m(car, distance_m, now_s - car.moved_s)
+    return position_m
 
 
 @entry

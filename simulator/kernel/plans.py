@@ -1,8 +1,7 @@
 """Plans: a copy of a car run to its end, with and without the next rider."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from simulator.kernel.car import cost, doors_open, join, step, take_rider
@@ -30,12 +29,12 @@ class Copy(NamedTuple):
     riders: Array  # of RIDER
 
 
-@numba.njit
+@entry
 def make_room(world: World) -> Copy:
     longest = 0
     for car in world.cars.flat:
         longest = max(longest, car.assigned)
-    lines = np.empty((len(world.levels_m), LINES_PER_FLOOR), LINE)
+    lines: Any = np.empty((len(world.levels_m), LINES_PER_FLOOR), LINE)
     for line in lines.flat:
         line.first = NONE
     return Copy(np.empty(1, CAR), lines, np.empty(longest + 1, RIDER))
@@ -56,8 +55,11 @@ def copy_riders(lines: Array, riders: Array, to_lines: Array, to_riders: Array, 
 
 
 @inner
-def begin_plan(copy: Copy, world: World, building: int, car: int, with_rider: bool) -> int:
-    """Copy a car, and perhaps give the copy the next rider. Returns its number of riders."""
+def begin_plan(copy: Copy, world: World, building: int, car: int, with_rider: np.bool_) -> int:
+    """Copy a car, and perhaps give the copy the next rider. Returns its number of riders.
+
+    With a plain `True` or `False` here, Numba would compile this once for each.
+    """
     copy.car[0] = world.cars[building, car]
     riders = world.riders[building]
     count = copy_riders(world.lines[building, car], riders, copy.lines, copy.riders, 0)

@@ -122,7 +122,7 @@ class _Riders:
         if self._left_out:
             notify(self._account())
         arrivals = arrivals[~nowhere]
-        return arrivals[arrivals["arrival_s"].argsort(kind="stable")]
+        return np.asarray(arrivals[arrivals["arrival_s"].argsort(kind="stable")])
 
     def _reason_to_leave_out(self, cells: list[Any], texts: list[str]) -> str | None:
         if cells == self._header:

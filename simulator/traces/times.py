@@ -136,7 +136,7 @@ class Times:
                 f"{place}: in {text!r} the day or the month may come first; "
                 "give --date-order day-first or --date-order month-first"
             )
-        return first
+        return np.asarray(first)
 
 
 def looks_like_time(cell: Any) -> bool:
@@ -156,7 +156,7 @@ def _as_text(cell: Any) -> str:
 
 
 def _clock(text: str) -> tuple[str, float]:
-    """The date, if there is one, and the seconds since its midnight (in UTC, if a zone is given)."""
+    """The date, if any, and the seconds since its midnight (in UTC, if a zone is given)."""
     match = _CLOCK.fullmatch(text) if len(text) < 100 else None
     if match:
         hours, minutes = int(match["h"]), int(match["m"])
@@ -184,9 +184,9 @@ def _day(text: str, order: str) -> int | None:
         if months:
             (month,), (day, year) = months, sorted(parts, key=lambda part: len(part) > 2)
         elif len(parts[0]) == 4:
-            year, month, day = parts  # type: ignore[assignment]
+            year, month, day = parts
         else:
-            day, month, year = parts if order == "day-first" else (parts[1], parts[0], *parts[2:])  # type: ignore[assignment]
+            day, month, year = parts if order == "day-first" else (parts[1], parts[0], *parts[2:])
         return dt.date(int(year) + 2000 * (len(year) <= 2), int(month), int(day)).toordinal()
     except (ValueError, IndexError, OverflowError):
         return None

@@ -1,0 +1,50 @@
+import dataclasses
+
+import pytest
+
+from controllers.heuristics import TunedETD
+from evaluation import tuning
+from evaluation.comparison import compare
+from simulator.building import Building, Cars
+from simulator.scenario import Scenario
+from simulator.scenario_files import load_scenario, shipped_scenarios
+
+
+@pytest.mark.parametrize("name", shipped_scenarios())
+def test_every_shipped_scenario_has_shipped_weights(name):
+    assert tuning.fingerprint(load_scenario(name)) in tuning.SHIPPED.read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "least_gain"),
+    [
+        ("lobby", 0.066),
+        ("up-peak", 0.048),
+        ("heavy-up-peak", 0.084),
+        ("lunch", 0.060),
+        ("down-peak", 0.067),
+        ("interfloor", 0.088),
+    ],
+)
+def test_tuned_etd_stays_a_serious_opponent(name, least_gain):
+    assert compare(["etd", "tuned-etd"], name).gain("tuned-etd").mean > least_gain
+
+
+def test_a_small_search_beats_etd_and_is_reproducible():
+    scenario, shares = load_scenario("interfloor"), []
+    tuned = tuning.search(scenario, effort=0.02, report=shares.append)
+    assert tuned == tuning.search(scenario, effort=0.02)
+    assert shares == sorted(shares) and shares[-1] == 1
+    assert compare({"etd": "etd", "tuned": tuned}, scenario).gain("tuned").mean > 0.07
+
+
+def test_a_users_scenario_is_tuned_once_and_again_when_it_changes(monkeypatch, capsys):
+    monkeypatch.setattr(tuning, "_WORK", 1e6)
+    scenario = Scenario(Building(floors=5), (Cars(count=3),), demand=0.5, name="mine")
+    first = tuning.tuned_etd(scenario)
+    assert isinstance(first, TunedETD)
+    assert "Tuning ETD for mine" in capsys.readouterr().err
+    assert tuning.tuned_etd(dataclasses.replace(scenario, name="renamed")) == first
+    assert capsys.readouterr().err == ""
+    tuning.tuned_etd(scenario.scaled(1.1))
+    assert "Tuning" in capsys.readouterr().err

@@ -1,0 +1,115 @@
+"""`learn.py` in one process. tests/test_learn_on_ray.py has the real actors."""
+
+import json
+
+import numpy as np
+import pytest
+
+from evaluation import tuning
+from learn import main
+from tests.helpers import TINY_RUN, refusal, weights
+from training.run_folder import open_run
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tuning, "_WORK", 1e6)
+
+
+def learn(name, *flags, status=0):
+    assert main([*TINY_RUN, "--local-mode", "--run-dir", name, *map(str, flags)]) == status
+    return open_run(name)
+
+
+@pytest.mark.slow
+def test_the_run_folder_and_what_is_printed(capsys):
+    run = learn("run", "--stop-iters", 5, "--eval-every-iterations", 2)
+    files = {"config.json", "metrics.jsonl", "policy.npz", "summary.json", "learning_curve.png"}
+    assert {path.name for path in run.path.iterdir()} >= files
+    lines = run.metrics()
+    assert [line["iteration"] for line in lines] == [0, 1, 2, 3, 4, 5]
+    assert [line["timesteps"] for line in lines[1:]] == [1024, 1536, 2048, 2560, 3072]
+    assert [line["collected_with_version"] for line in lines[1:]] == [0, 0, 1, 2, 3]
+    scored = {line["iteration"]: line["evaluation"] for line in lines if "evaluation" in line}
+    assert [(key, score["version"]) for key, score in scored.items()] == [
+        (0, 0),
+        (2, 2),
+        (4, 4),
+        (5, 5),
+    ]
+    assert run.config()["learner"]["training_iterations"] == 5
+    assert {"learned", "etd", "tuned-etd"} <= set(run.summary()["test"]["controllers"])
+    printed = capsys.readouterr().out
+    assert "iteration 5 | loss" in printed and "decisions/s" in printed and "\x1b" not in printed
+
+
+@pytest.mark.slow
+def test_the_same_seed_gives_the_same_policy_however_the_evaluations_fall():
+    first = weights(learn("a", "--stop-iters", 3))
+    assert weights(learn("b", "--training-iterations", 3, "--eval-every-iterations", 1)) == first
+    assert weights(learn("c", "--stop-iters", 3, "--seed", 1)) != first
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("flags", "reason", "status"),
+    [
+        ("--stop-iters 0", "iterations", 0),
+        ("--stop-timesteps 2000", "timesteps", 0),
+        ("--stop-seconds 0.01 --double-dqn", "seconds", 0),
+        ("--stop-reward -500 --as-test", "reward", 0),
+        ("--stop-reward -1 --stop-iters 1 --as-test", "iterations", 1),
+    ],
+)
+def test_each_way_to_stop(flags, reason, status):
+    assert learn("run", *flags.split(), status=status).summary()["stopped_by"] == reason
+
+
+@pytest.mark.slow
+def test_training_on_a_trace_tests_on_its_last_part(tmp_path):
+    rows = [f"{86_400 * (i // 100) + 4 * i},0,{1 + i % 5}" for i in range(200)]
+    (tmp_path / "list.csv").write_text("\n".join(["time,from,to", *rows]))
+    test = learn("run", "--trace", "list.csv", "--stop-iters", 2).summary()["test"]
+    assert (test["episodes"], test["controllers"]["learned"]["delivered"]) == (1, 30)
+
+
+@pytest.mark.slow
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_a_good_policy(capsys):
+    flags = "--stop-iters 50 --learning-rate 10 --max-gradient-norm 1e9 --target-rate 1 --nn-sizes"
+    run = learn("run", *flags.split(), 300, *[64] * 20, 4, status=1)
+    assert "the loss is not finite" in capsys.readouterr().err
+    assert all(np.isfinite(array).all() for array in weights(run).values())
+    assert json.dumps(run.metrics(), allow_nan=False)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--no-such-flag", "--no-such-flag"),
+        ("--num-floors 9", "--num-floors"),
+        ("--gamma high", "high"),
+        ("--gamma 1.5", "gamma must be a number from 0 to 1"),
+        ("--stop-iters -1", "--stop-iters must be"),
+        ("--stop-seconds nan", "--stop-seconds must be"),
+        ("--as-test", "needs --stop-reward"),
+        ("--simulators -1", "--simulators must be"),
+        ("--simulators 5000", "this run needs about"),
+        ("--nn-sizes 10 4", "nn_sizes must start with 300"),
+        ("--replay-megabytes 1", "replay_megabytes = 1 holds"),
+        ("--scenario loby", "did you mean 'lobby'"),
+        ("--trace absent.csv", "absent.csv: cannot be read"),
+        ("--warmup 5000", "no rider arrives"),
+    ],
+)
+def test_bad_input_exits_2_with_one_line_before_anything_starts(capsys, tmp_path, arguments, cause):
+    assert cause in refusal(main, capsys, *arguments.split())
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("taken", ["run", "run/notes.txt"])
+def test_an_existing_run_folder_is_never_overwritten(capsys, tmp_path, taken):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/notes.txt").write_text("mine")
+    assert "exists already" in refusal(main, capsys, "--run-dir", taken)
+    assert [path.read_text() for path in (tmp_path / "run").iterdir()] == ["mine"]

@@ -1,0 +1,111 @@
+"""The roles as ordinary classes, without Ray."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+from controllers.rl import NumFeatures
+from simulator.scenario_files import load_scenario
+from tests.helpers import BANKS
+from training.budget import Budget
+from training.evaluator import Evaluator
+from training.messages import Collection, Experience
+from training.replay import ReplayBuffer, n_step_returns, replay_rows
+from training.settings import Stop
+from training.simulator import Simulator
+from training.trainer import Trainer
+from utils.hyper_params import HyperParams
+
+SMALL = HyperParams(episode_riders=40, twins=2, min_replay_decisions=1, replay_megabytes=0.2)
+
+
+def numbered(first, length):
+    """An episode whose features and rewards tell each decision's number, and twice it in a twin."""
+    numbers = np.arange(first, first + length + 1)[:, None] * np.array([1, 2])
+    fvs = numbers[..., None].repeat(NumFeatures(6, 4), axis=2).astype("f2")
+    return Experience(fvs, (numbers[:-1] % 4).astype("i1"), numbers[:-1].astype("f4"))
+
+
+@pytest.mark.parametrize(
+    ("steps", "returns", "counts"),
+    [
+        (1, [1, 2, 4, 8], [1, 1, 1, 1]),
+        (2, [2, 4, 8, 8], [2, 2, 2, 1]),
+        (99, [4, 6, 8, 8], [4, 3, 2, 1]),
+    ],
+)
+def test_returns_by_hand(steps, returns, counts):
+    result = n_step_returns(np.array([1.0, 2, 4, 8]), 0.5, steps)
+    assert [part.tolist() for part in result] == [returns, counts]
+
+
+def test_replay_keeps_the_newest_and_never_bootstraps_across_episodes():
+    hparams = dataclasses.replace(SMALL, gamma=0.5, return_steps=2, batch_size=64)
+    buffer = ReplayBuffer(hparams)
+    for first in range(0, 500, 50):
+        receipt = buffer.add(Collection([numbered(first, 30)], 0, 0))
+    assert receipt.timesteps == 600 > 2 * replay_rows(hparams) > receipt.held
+    assert sum(getattr(array, "nbytes", 0) for array in vars(buffer).values()) <= 0.2e6
+
+    batches = buffer.sample(0, 100)
+    number, after = batches.fvs[..., 0, 0].astype(int), batches.next_fvs[..., 0, 0]
+    last = number % 50 == 29
+    assert batches.actions.shape == (100, 32, 2)
+    assert (len(np.unique(number)), number.max()) == (receipt.held // 2, 479)
+    assert (after == np.where(last, number + 1, number + 2)).all()
+    assert (batches.discounts[..., 1] == np.where(last, 0.5, 0.25)).all()
+    assert (batches.returns[..., 1] == 2 * np.where(last, number, 1.5 * number + 0.5)).all()
+    assert (batches.actions[..., 0] == number % 4).all()
+
+
+def test_a_simulator_repeats_a_request_and_its_twins_share_riders_but_not_choices():
+    hparams = dataclasses.replace(SMALL, epsilon=0.5)
+    simulator, snapshot = Simulator(BANKS, hparams, 3, index=0), Trainer(hparams).snapshot()
+    episodes = simulator.collect(snapshot, 1).episodes
+    assert not np.array_equal(simulator.collect(snapshot, 2).episodes[0].fvs, episodes[0].fvs)
+    np.testing.assert_equal(simulator.collect(snapshot, 1).episodes, episodes)
+    other = Simulator(BANKS, hparams, 3, index=1).collect(snapshot, 1).episodes
+    assert not np.array_equal(other[0].fvs[:, 0, 8:20], episodes[0].fvs[:, 0, 8:20])
+    for fvs, actions, rewards in episodes:
+        assert (len(fvs), actions.shape) == (41, (40, 2))
+        assert (fvs[:, 0, 8:20] == fvs[:, 1, 8:20]).all()
+        assert (actions[:, 0] != actions[:, 1]).any()
+        costs = np.take_along_axis(fvs[:-1], 4 + actions[..., None], axis=2)[..., 0]
+        np.testing.assert_allclose(-60 * costs.astype(float), rewards, rtol=1e-3)
+
+
+def test_an_episode_is_cut_where_a_queue_passes_the_limit_and_can_still_bootstrap():
+    hparams = dataclasses.replace(SMALL, episode_riders=400, queue_limit=20)
+    simulator = Simulator(load_scenario("lobby", demand=3), hparams, 4, index=0)
+    episodes = simulator.collect(Trainer(hparams).snapshot(), 1).episodes
+    lengths = {len(episode.actions) for episode in episodes}
+    assert len(lengths) > 1 and max(lengths) < 400
+    assert all(episode.fvs[-1, :, :4].all() for episode in episodes)
+
+
+def test_the_evaluator_scores_the_weights_that_it_is_sent_beside_etd():
+    hparams = HyperParams()
+    evaluator, snapshot = Evaluator(load_scenario("lobby"), hparams, 2), Trainer(hparams).snapshot()
+    silent = snapshot._replace(version=7, weights={k: 0 * w for k, w in snapshot.weights.items()})
+    first, like_etd = evaluator.evaluate(snapshot), evaluator.evaluate(silent)
+    assert (like_etd.version, like_etd.gain_over_etd) == (7, 0)
+    assert first.mean_reward != like_etd.mean_reward == first.etd_mean_reward
+    assert evaluator.evaluate(snapshot) == first
+
+
+@pytest.mark.parametrize(
+    ("stop", "reason", "share"),
+    [
+        (Stop(), "iterations", 1),
+        (Stop(stop_iters=40), None, 0.25),
+        (Stop(stop_timesteps=1000), None, 0.5),
+        (Stop(stop_iters=40, stop_seconds=5), "seconds", 1),
+        (Stop(stop_reward=-49), None, 1),
+        (Stop(stop_reward=-50, stop_timesteps=1000), "reward", 0.5),
+    ],
+)
+def test_a_stop_flag_replaces_the_default_budget(stop, reason, share):
+    budget = Budget(stop, default_iterations=10)
+    assert budget.reason_to_stop(10, 500, 6.0, best_reward=-50) == reason
+    assert budget.share_used(10, 500, 6.0) == share

@@ -1,0 +1,94 @@
+"""A real `learn.py` process, watched from outside."""
+
+import ipaddress
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+
+from tests.helpers import ROOT
+from training.run_folder import RunFolder
+
+PATIENCE_S = 400
+
+
+class Watched:
+    """It notes every process and socket of the run whenever it is made to wait."""
+
+    def __init__(self, folder, *flags, resume=False, program=(ROOT / "learn.py",)):
+        self.run, self._log = RunFolder(folder), folder.with_suffix(".log")
+        words = [sys.executable, *program, "--resume" if resume else "--run-dir", folder, *flags]
+        with self._log.open("w") as log:
+            self.process = psutil.Popen(
+                list(map(str, words)), stdout=log, stderr=subprocess.STDOUT, start_new_session=True
+            )
+        self.seen, self.listening, self.peers = {self.process}, set(), set()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self.survivors():
+            with suppress(psutil.Error):
+                process.kill()
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + PATIENCE_S
+        while True:
+            ended = self.process.poll() is not None
+            if condition():
+                return
+            assert not ended and time.monotonic() < deadline, self.output
+            self._look()
+            time.sleep(0.3)
+
+    def wait_for_iterations(self, more):
+        wanted = self.output.count("| loss") + more
+        self.wait_until(lambda: self.output.count("| loss") >= wanted)
+        self._look()
+
+    def finish(self):
+        self.wait_until(lambda: self.process.poll() is not None)
+        return self.process.returncode
+
+    def actors(self, role):
+        self._look()
+        found = []
+        for process in self.survivors():
+            with suppress(psutil.Error):
+                if "".join(process.cmdline()).startswith(f"ray::{role}"):
+                    found.append(process)
+        return found
+
+    def press_ctrl_c(self):
+        os.killpg(self.process.pid, signal.SIGINT)  # a terminal sends it to the whole group
+
+    def survivors(self):
+        alive = []
+        for process in self.seen:
+            with suppress(psutil.Error):
+                if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                    alive.append(process)
+        return alive
+
+    def addresses_off_loopback(self):
+        addresses = map(ipaddress.ip_address, self.listening | self.peers)
+        return {a for a in addresses if not (getattr(a, "ipv4_mapped", None) or a).is_loopback}
+
+    def _look(self):
+        with suppress(psutil.Error):
+            self.seen.update(self.process.children(recursive=True))
+        pids = {process.pid for process in self.seen}
+        for connection in psutil.net_connections():
+            if connection.pid in pids and connection.raddr:
+                self.peers.add(connection.raddr.ip)
+            elif connection.pid in pids and connection.laddr:
+                self.listening.add(connection.laddr.ip)
