@@ -12,7 +12,7 @@ from utils.hyper_params import HyperParams
 
 
 class Layers(nnx.Module):
-    """Dense layers with ReLU between them. On its own, the flat network."""
+    """Dense layers with SiLU between them. On its own, the flat network."""
 
     def __init__(self, sizes: Sequence[int], rngs: nnx.Rngs) -> None:
         self.layers = nnx.List([nnx.Linear(a, b, rngs=rngs) for a, b in pairwise(sizes)])
@@ -20,14 +20,14 @@ class Layers(nnx.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         x = self.layers[0](x)
         for layer in self.layers[1:]:
-            x = layer(nnx.relu(x))
+            x = layer(nnx.silu(x))
         return x
 
 
 class PlanNetwork(nnx.Module):
     """Q(state, car) = the known reward + γ·V(the group after the assignment).
 
-    V encodes each car's plan with one shared network, averages over the cars, and maps that and
+    V encodes each car's plan with one shared network, sums over the cars, and maps that and
     the recent traffic to a number. With γ = 0 this is ETD, so all that it learns is foresight.
     """
 
@@ -36,14 +36,14 @@ class PlanNetwork(nnx.Module):
         at, width = layout(hparams.num_floors, hparams.num_elevators), hparams.hidden_size
         self.encoder = Layers([at.plan_size, width, width], rngs)
         self.traffic = nnx.Linear(at.plans - at.traffic, width, use_bias=False, rngs=rngs)
-        self.head = Layers([width, width, 1], rngs)
+        self.head = Layers([width, width, width, 1], rngs)
 
     def __call__(self, fvs: jax.Array) -> jax.Array:
         rewards, traffic, plans = self._split(fvs)
         encoded = self._encode(plans)
         without, with_rider = encoded[:, 0], encoded[:, 1]
         # Only the chosen car's plan differs between actions: two encodings per car serve them all.
-        groups = without.mean(axis=1, keepdims=True) + (with_rider - without) / without.shape[1]
+        groups = without.sum(axis=1, keepdims=True) + with_rider - without
         return rewards + self.hparams.gamma * self._value(groups, traffic[:, None])
 
     def chosen(self, fvs: jax.Array, actions: jax.Array) -> jax.Array:
@@ -51,7 +51,7 @@ class PlanNetwork(nnx.Module):
         rewards, traffic, plans = self._split(fvs)
         is_chosen = actions[:, None] == jnp.arange(rewards.shape[1])
         after = jnp.where(is_chosen[..., None], plans[:, 1], plans[:, 0])
-        value = self._value(self._encode(after).mean(axis=1), traffic)
+        value = self._value(self._encode(after).sum(axis=1), traffic)
         return (rewards * is_chosen).sum(axis=1) + self.hparams.gamma * value
 
     def _split(self, fvs: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
@@ -62,7 +62,7 @@ class PlanNetwork(nnx.Module):
         return rewards, fvs[:, at.traffic : at.plans], plans
 
     def _encode(self, plans: jax.Array) -> jax.Array:
-        encoded = nnx.relu(self.encoder(plans.reshape(-1, plans.shape[-1])))
+        encoded = nnx.silu(self.encoder(plans.reshape(-1, plans.shape[-1])))
         return encoded.reshape(*plans.shape[:-1], -1)
 
     def _value(self, groups: jax.Array, traffic: jax.Array) -> jax.Array:

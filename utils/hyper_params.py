@@ -24,17 +24,17 @@ class HyperParams:
     """Seeds the traffic, the exploration, the replay and the initial weights."""
     hidden_size: int = 64
     """Units per layer of the default network."""
-    batch_size: int = 128
+    batch_size: int = 256
     """Decisions per update."""
-    gamma: float = 0.98
+    gamma: float = 0.99
     """The discount per decision."""
-    return_steps: int = 10
+    return_steps: int = 4
     """Rewards in a return before the bootstrap."""
-    learning_rate: float = 1e-3
+    learning_rate: float = 3e-3
     """Adam's first step size. It falls linearly over the budget."""
     final_learning_rate_share: float = 0.02
     """The last step size, as a share of the first."""
-    target_rate: float = 0.02
+    target_rate: float = 0.04
     """How far the averaged (target) network moves towards the trained one at each update."""
     double_dqn: bool = False
     """Let the trained network choose the bootstrap's car, and the averaged one value it."""
@@ -42,7 +42,7 @@ class HyperParams:
     """Where the loss turns linear, in units of the reward scale."""
     max_gradient_norm: float = 10.0
     """Longer gradients are shortened to this."""
-    epsilon: float = 0.004
+    epsilon: float = 0.01
     """The share of training decisions that go to a random eligible car."""
     reward_scale: float | None = None
     """The cost that is 1 to the network. None: ETD's mean cost per rider."""
@@ -50,13 +50,13 @@ class HyperParams:
     """The reward that is 0 to the network. None: ETD's mean reward per rider."""
     episode_riders: int = 512
     """Riders in a training episode."""
-    twins: int = 4
+    twins: int = 8
     """Buildings that meet the same riders in training, so that their luck can be cancelled."""
     shared_error: float = 0.2
     """The weight of the TD error that twins share, against 1 for their differences."""
     queue_limit: int = 88
     """A training episode is cut short when one car has more riders than this."""
-    replay_megabytes: float = 256
+    replay_megabytes: float = 200
     """The size of the replay buffer."""
     min_replay_decisions: int = 10_000
     """Training starts once the buffer holds this many decisions."""
