@@ -7,75 +7,74 @@ from collections.abc import Sequence
 from evaluation.comparison import compare, named
 from evaluation.entrants import BASELINES
 from evaluation.tables import comparison_table
+from training.actors import ActorError, fetch
 from training.evaluations import Evaluations
-from training.job import Job
-from training.log import Log
+from training.feeds import make_feed
+from training.opening import open_job
+from training.run import Run, start_run
 from training.run_folder import RunFolder
 from training.settings import Settings
-from training.team import Team, start_team
 from utils.command_line import run_command
-from utils.console import console, progress_bar
+from utils.console import console
 from utils.errors import RunError
 
 
 def learn(settings: Settings) -> RunFolder:
     """Train, race the result against the baselines, and return the folder that holds it all."""
-    job = Job.prepare(settings)
-    folder = RunFolder.create(job)
-    title = f"Training on {job.training.name}, into {folder.path}"
-    with progress_bar(console(), title) as show:
-        job = job.calibrated()
-        folder.write_config(job)
-        with Log(folder, job, show) as log, start_team(job) as team:
-            train(job, team, log)
-
-    result = compare(
-        {"learned": folder.policy_path, **named(BASELINES)},
-        job.test,
-        episodes=settings.test_episodes,
-        warmup_s=settings.building.warmup,
-    )
-    folder.write_summary(folder.summary() | {"test": result.to_dict()})
+    with open_job(settings) as (job, folder, server):
+        with start_run(job, folder, server) as run:
+            train(run)
+        result = compare(
+            {"learned": folder.policy_path, **named(BASELINES)},
+            job.test,
+            episodes=job.settings.test_episodes,
+            warmup_s=job.settings.building.warmup,
+        )
+        folder.write_summary(folder.summary() | {"test": result.to_dict()})
     console().print(comparison_table(result), f"The policy is {folder.policy_path}")
     return folder
 
 
-def train(job: Job, team: Team, log: Log) -> None:
-    """While the trainer makes version n + 1, the simulators play with version n.
+def train(run: Run) -> None:
+    """Iterate to the end. If the trainer or the buffer is lost, go back to the last checkpoint."""
+    while True:
+        try:
+            run.restore()
+            return iterate(run)
+        except ActorError as error:
+            run.recover(error)
 
-    Each role takes its calls in the order given here, however long each takes, so the same seed
-    gives the same policy.
-    """
-    get, put = team.actors.get, team.actors.put
-    evaluations = Evaluations(team, job.settings.eval_every_iterations)
-    log.snapshot = get(team.trainer.snapshot.remote())
-    weights = put(log.snapshot)
-    log.scored(evaluations.offer(0, weights), evaluations.awaited)
 
-    receipt = team.collect(weights)
-    while get(receipt).held < job.hparams.min_replay_decisions:
-        receipt = team.collect(weights)
-    batches = team.replay.sample.remote(0, job.updates_per_iteration)
+def iterate(run: Run) -> None:
+    job, team, log = run.job, run.team, run.log
+    feed = make_feed(job, team, run.inbox)
+    evaluations = Evaluations(team, job.settings.eval_every_iterations, log.last_scored)
+    log.scored(evaluations.offer(), evaluations.awaited)
 
-    while not log.must_stop():
-        training = team.trainer.train.remote(batches, log.begin_iteration())
-        stored, receipt = receipt, team.collect(weights)
-        batches = team.replay.sample.remote(log.iteration + 1, job.updates_per_iteration)
+    while not (run.interrupted or log.must_stop()):
+        if (batches := feed.next_batches()) is not None:
+            training = team.trainer.actor.train.remote(batches, log.begin_iteration())
+            feed.collect_during(training)
+            update = fetch(training)
+            if not math.isfinite(update.loss):
+                raise RunError("the loss is not finite; the policy from before that is saved")
+            run.broadcast(update.snapshot)
+            log.trained(update, feed.receipt)
+        log.scored(evaluations.offer(), evaluations.awaited)
+        if batches is not None and run.checkpoints.is_due(team):
+            run.save(feed)
 
-        update = get(training)
-        if not math.isfinite(update.loss):
-            raise RunError("the loss is not finite; the policy from before that is saved")
-        weights = put(update.snapshot)
-        log.trained(update, get(stored))
-        log.scored(evaluations.offer(log.iteration, weights), evaluations.awaited)
-
-    log.scored(evaluations.finish(log.iteration, weights))
+    if not run.interrupted:
+        log.scored(evaluations.finish())
+    run.save(feed)
+    run.checkpoints.wait(team)
 
 
 def _command(settings: Settings) -> int:
-    reached = learn(settings).summary()["reward_reached"]
-    if settings.stop.as_test and not reached:
-        raise RunError(f"no evaluation reached a reward of {settings.stop.stop_reward:g}")
+    folder = learn(settings)
+    stop = folder.config()["stop"]
+    if stop["as_test"] and not folder.summary()["reward_reached"]:
+        raise RunError(f"no evaluation reached a reward of {stop['stop_reward']:g}")
     return 0
 
 

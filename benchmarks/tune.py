@@ -1,4 +1,4 @@
-"""Remake the shipped weights of `tuned-etd`, with twice the search that a user's scenario gets."""
+"""Remake the shipped weights of `tuned-etd`, with half as much search again as users get."""
 
 from concurrent.futures import ProcessPoolExecutor
 
@@ -9,7 +9,7 @@ from utils.files import write_json
 
 def tune(name: str) -> dict[str, object]:
     scenario = load_scenario(name)
-    tuned = search(scenario, effort=2)
+    tuned = search(scenario, effort=1.5)
     print(name, tuned, flush=True)
     return stored(scenario, tuned)
 

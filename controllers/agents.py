@@ -15,6 +15,7 @@ from controllers.networks import build_network
 from controllers.policy_files import Policy, Weights, check_network_sizes
 from controllers.transitions import Transitions
 from simulator.kernel.features import layout
+from utils.archives import Arrays
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
 from utils.seeds import Stream, generator
@@ -91,18 +92,19 @@ class DQNPureJax:
 
     def weights(self) -> Weights:
         """The averaged network, which is the policy."""
-        leaves = jax.tree.leaves_with_path(self.learning.averaged)
-        return {_name(path): np.asarray(array) for path, array in leaves}
+        return _named(self.learning.averaged)
 
     def set_weights(self, weights: Weights) -> None:
         """Make these both the policy and the network that training goes on from."""
-        shapes = {name: array.shape for name, array in self.weights().items()}
-        if shapes != {name: array.shape for name, array in weights.items()}:
-            raise InputError("its weights do not have the shapes of its network")
-        params = jax.tree.map_with_path(
-            lambda path, _: jnp.array(weights[_name(path)]), self.learning.averaged
-        )
+        params = _filled(self.learning.averaged, weights)
         self.learning = self.learning._replace(trained=params, averaged=params)
+
+    def state(self) -> Arrays:
+        """Both networks and the optimiser."""
+        return _named(self.learning)
+
+    def restore(self, state: Arrays) -> None:
+        self.learning = _filled(self.learning, state)
 
     def _rows(self, fvs: Any) -> Any:
         rows = np.atleast_2d(np.asarray(fvs, np.float32))
@@ -126,6 +128,17 @@ class DQNPureJax:
 def _compiled(dqn: DQN) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """Shared, so that an agent that is sent to an actor again and again compiles once."""
     return jax.jit(dqn.greedy), jax.jit(dqn.update)
+
+
+def _named(tree: Any) -> Arrays:
+    return {_name(path): np.asarray(array) for path, array in jax.tree.leaves_with_path(tree)}
+
+
+def _filled(tree: Any, arrays: Arrays) -> Any:
+    shapes = {name: array.shape for name, array in _named(tree).items()}
+    if shapes != {name: array.shape for name, array in arrays.items()}:
+        raise InputError("its weights do not have the shapes of its network")
+    return jax.tree.map_with_path(lambda path, _: jnp.array(arrays[_name(path)]), tree)
 
 
 def _name(path: Any) -> str:

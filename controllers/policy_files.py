@@ -1,10 +1,6 @@
 """`policy.npz`: a network's weights and settings, as plain arrays and JSON."""
 
 import dataclasses
-import io
-import json
-import zipfile
-import zlib
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -13,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.kernel.features import layout
+from utils.archives import read_archive, write_archive
 from utils.errors import InputError, located
-from utils.files import StrPath, atomic_write, check_format_version, read_bytes, to_json
+from utils.files import StrPath
 from utils.hyper_params import HyperParams
 
 FORMAT_VERSION = 1
@@ -30,34 +27,22 @@ class Policy:
     scenario: dict[str, Any] | None = None  # what it was trained on, as `scenario_to_dict` gives
 
     def save(self, path: StrPath) -> None:
-        about = {
-            "format_version": FORMAT_VERSION,
-            "hparams": dataclasses.asdict(self.hparams),
-            "scenario": self.scenario,
-        }
-        with atomic_write(path) as file:
-            np.savez(file, about=to_json(about), allow_pickle=False, **self.weights)
+        about = {"hparams": dataclasses.asdict(self.hparams), "scenario": self.scenario}
+        write_archive(path, FORMAT_VERSION, about, self.weights)
 
     @classmethod
     def load(cls, path: StrPath) -> "Policy":
         with located(path):
-            about, weights = _read(read_bytes(path))
-            check_format_version(about.get("format_version"), FORMAT_VERSION)
+            about, weights = read_archive(path, FORMAT_VERSION, "policy")
+            try:
+                policy = cls(
+                    HyperParams(**about["hparams"]), weights, dict(about["scenario"] or {})
+                )
+            except (KeyError, TypeError) as error:
+                raise InputError(f"is not a policy, or has damaged settings: {error}") from None
             if not all(w.dtype == np.float32 and np.isfinite(w).all() for w in weights.values()):
                 raise InputError("has weights that are not finite 32-bit numbers")
-            try:
-                return cls(HyperParams(**about["hparams"]), weights, about["scenario"])
-            except (KeyError, TypeError) as error:
-                raise InputError(f"has damaged settings: {error}") from None
-
-
-def _read(content: bytes) -> tuple[dict[str, Any], Weights]:
-    try:
-        with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as archive:
-            weights = {name: np.asarray(archive[name]) for name in archive.files}
-        return dict(json.loads(str(weights.pop("about")))), weights
-    except (ValueError, TypeError, KeyError, OSError, EOFError, zipfile.BadZipFile, zlib.error):
-        raise InputError("is not a Hoistway policy, or is damaged") from None
+            return policy
 
 
 def check_network_sizes(hparams: HyperParams) -> None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from simulator.batch import Batch
 from simulator.state import Controller, Rider, State
 
-__all__ = ["BatchController", "Controller", "random_eligible"]
+__all__ = ["BatchController", "Controller", "explore", "random_eligible"]
 
 
 class BatchController(ABC):
@@ -24,3 +24,11 @@ class BatchController(ABC):
 
 def random_eligible(rng: np.random.Generator, eligible: NDArray[np.bool_]) -> NDArray[np.integer]:
     return np.asarray(np.where(eligible, rng.random(eligible.shape), -1).argmax(axis=1))
+
+
+def explore(
+    rng: np.random.Generator, cars: NDArray[np.integer], eligible: NDArray[np.bool_], epsilon: float
+) -> NDArray[np.integer]:
+    """Replace a share `epsilon` of the choices by random eligible cars."""
+    explores = rng.random(len(cars)) < epsilon
+    return np.where(explores, random_eligible(rng, eligible), cars) if explores.any() else cars

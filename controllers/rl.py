@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controllers.agents import DQNPureJax
-from controllers.protocol import BatchController, random_eligible
+from controllers.protocol import BatchController, explore
 from simulator.batch import Batch
 from simulator.kernel.features import layout
 from simulator.state import Rider, State
@@ -34,15 +34,9 @@ class RLAssigner(BatchController):
         self.hparams = hparams
         self.agent = DQNPureJax(hparams) if agent is None else agent
         self.epsilon = epsilon
-        self.rng = generator(Stream.EXPLORATION, hparams.seed)
+        self._rng = generator(Stream.EXPLORATION, hparams.seed)
 
     def pick_batch(self, batch: Batch) -> NDArray[np.integer]:
         self.agent.hparams.check_fit(batch.installation.building.floors, batch.eligible.shape[1])
-        return self.choose(batch.features(), batch.eligible)
-
-    def choose(self, fvs: NDArray[np.float32], eligible: NDArray[np.bool_]) -> NDArray[np.integer]:
-        cars = self.agent.greedy(fvs)
-        explores = self.rng.random(len(cars)) < self.epsilon
-        if explores.any():
-            return np.where(explores, random_eligible(self.rng, eligible), cars)
-        return cars
+        cars = self.agent.greedy(batch.features())
+        return explore(self._rng, cars, batch.eligible, self.epsilon)

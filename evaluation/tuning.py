@@ -29,7 +29,7 @@ _BUILDINGS_PER_BATCH = 512
 # Each round races the candidates on new riders. The best of them go on, after a round marked True
 # with their neighbours. The first round's candidates are a grid.
 _ROUNDS = ((80, False), (16, False), (2, True), (8, False), (1, False))
-_WORK = 450e6  # riders moved through plans in a search: about half a minute on one core
+_WORK = 300e6  # riders moved through plans in a search: about half a minute on one core
 
 Settings = NDArray[np.float64]  # [candidate, field of TunedETD]
 

@@ -44,6 +44,12 @@ class Batch:
             load(self.world, installation, building, riders)
         group.start(self.world, np.arange(len(arrivals)))
 
+    @classmethod
+    def around(cls, installation: Installation, world: World) -> "Batch":
+        batch = cls.__new__(cls)
+        batch.installation, batch.world = installation, world
+        return batch
+
     def restart(self, building: int, arrivals: Arrivals) -> None:
         """Give one building a new episode."""
         room = self.world.riders.shape[1]
@@ -120,11 +126,9 @@ class Batch:
     def snapshot(self, building: int) -> "Batch":
         """A batch of one: this building as it is now, without its past or its future riders."""
         under_way = sum(self.world.cars["assigned"][building].tolist())
-        alone = Batch.__new__(Batch)
-        alone.installation = self.installation
-        alone.world = empty_world(self.installation, 1, under_way + 1)
-        group.extract(self.world, building, alone.world)
-        return alone
+        alone = empty_world(self.installation, 1, under_way + 1)
+        group.extract(self.world, building, alone)
+        return Batch.around(self.installation, alone)
 
     def _assign(self, cars: Any, rewards: NDArray[np.float64], chooser: str) -> None:
         choices = np.asarray(cars)

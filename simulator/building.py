@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
+import numpy as np
+
 from utils.errors import InputError, check_number, check_whole
 
 MAX_FLOORS = 250
@@ -45,8 +47,9 @@ class Building:
     def index(self, floor: Floor, role: str = "floor") -> int:
         if isinstance(floor, str) and floor in self.labels:
             return self.labels.index(floor)
-        if type(floor) is int and 0 <= floor - self.lowest_floor < self.floors:
-            return floor - self.lowest_floor
+        is_number = isinstance(floor, int | np.integer) and not isinstance(floor, bool)
+        if is_number and 0 <= int(floor) - self.lowest_floor < self.floors:
+            return int(floor) - self.lowest_floor
         raise InputError(f"{role} {floor!r} is not in the building, whose floors are {self.span}")
 
     @cached_property

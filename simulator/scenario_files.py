@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from simulator.building import Building, Cars
 from simulator.scenario import Objective, Scenario
 from simulator.traces.reader import read_trace
+from simulator.traces.trace import Trace
 from simulator.traffic import Period
 from utils.errors import InputError, located, suggest
 from utils.files import StrPath, check_format_version, decode, read_bytes
@@ -63,6 +64,12 @@ def scenario_to_dict(scenario: Scenario) -> dict[str, Any]:
         "traffic": [table(period) for period in scenario.traffic],
         "objective": table(scenario.objective),
     }
+
+
+def scenario_from_dict(
+    document: Mapping[str, Any], name: str = "custom", trace: Trace | None = None
+) -> Scenario:
+    return Scenario(**_parts(document), trace=trace, name=name)
 
 
 def _read_toml(name: str) -> dict[str, Any]:

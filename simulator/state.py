@@ -34,9 +34,13 @@ class State:
 
     @classmethod
     def of(cls, batch: Batch, building: int) -> "State":
-        alone = batch.snapshot(building)
-        rider = _rider(alone, -1)
-        return cls(rider.arrival_s, rider, alone)
+        return cls.alone(batch.snapshot(building))
+
+    @classmethod
+    def alone(cls, snapshot: Batch) -> "State":
+        """From a batch of one, whose last rider is the one to assign."""
+        rider = _rider(snapshot, -1)
+        return cls(rider.arrival_s, rider, snapshot)
 
     @property
     def building(self) -> Building:

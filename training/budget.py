@@ -16,15 +16,16 @@ class Budget:
         return min(1.0, max(shares.values(), default=iterations / max(1, self.default_iterations)))
 
     def reason_to_stop(
-        self, iterations: int, timesteps: int, elapsed_s: float, best_reward: float
+        self, iterations: int, timesteps: int, elapsed_s: float, best_reward: float | None
     ) -> str | None:
         if self.reward_reached(best_reward):
             return "reward"
         shares = self._shares(iterations, timesteps, elapsed_s)
         return next((name for name, share in shares.items() if share >= 1), None)
 
-    def reward_reached(self, best_reward: float) -> bool:
-        return self.stop.stop_reward is not None and best_reward >= self.stop.stop_reward
+    def reward_reached(self, best_reward: float | None) -> bool:
+        wanted = self.stop.stop_reward
+        return wanted is not None and best_reward is not None and best_reward >= wanted
 
     def _shares(self, iterations: float, timesteps: int, elapsed_s: float) -> dict[str, float]:
         stop = self.stop

@@ -1,42 +1,63 @@
 """When evaluations start: beside training, and one at a time."""
 
+import time
 from typing import Any
 
-from training.messages import Score
-from training.team import Team
+from training.actors import ActorError, fetch
+from training.messages import Score, Work
+from training.team import POLL_S, Team
 
 
 class Evaluations:
-    def __init__(self, team: Team, every_iterations: int) -> None:
-        self._team, self._every = team, every_iterations
+    def __init__(self, team: Team, every_iterations: int, scored: int | None) -> None:
+        """`scored` is the last iteration that has a score already."""
+        self._team, self._every, self._scored = team, every_iterations, scored
+        self._due = (
+            0 if scored is None else max(scored + every_iterations, team.snapshot.version + 1)
+        )
         self._running: Any = None
-        self._started: int | None = None
+        self.awaited: int | None = None  # the iteration whose score is still to come
 
-    @property
-    def awaited(self) -> int | None:
-        """The iteration whose score is still to come."""
-        return None if self._running is None else self._started
-
-    def offer(self, iteration: int, weights: Any) -> list[Score]:
+    def offer(self) -> list[Score]:
         """Start an evaluation if one is due and none is running. Returns those that have ended."""
-        scores = self._take(wait=False)
-        due = self._started is None or iteration >= self._started + self._every
-        if due and self._running is None:
-            self._start(iteration, weights)
-        return scores + self._take(wait=False)
+        scores = self._take(0)
+        if self._team.snapshot.version >= self._due:
+            self._start()
+        return scores + self._take(0)
 
-    def finish(self, iteration: int, weights: Any) -> list[Score]:
+    def finish(self) -> list[Score]:
         """Wait for the one that is running, and score the final weights."""
-        scores = self._take(wait=True)
-        if self._started != iteration:
-            self._start(iteration, weights)
-        return scores + self._take(wait=True)
+        team, scores = self._team, []
+        while self._scored != team.snapshot.version:
+            evaluator = team.evaluator
+            if (
+                not evaluator.is_up(POLL_S)
+                and time.monotonic() > evaluator.started_at + team.patience_s
+            ):
+                team.monitor.say("there is no evaluator, so the final weights have no evaluation")
+                break
+            self._start()
+            scores += self._take(POLL_S)
+        return scores
 
-    def _start(self, iteration: int, weights: Any) -> None:
-        self._running, self._started = self._team.evaluator.evaluate.remote(weights), iteration
+    def _start(self) -> None:
+        team = self._team
+        if self.awaited is None and team.evaluator.is_up():
+            self._running = team.evaluator.actor.evaluate.remote(team.weights)
+            self.awaited, self._due = team.snapshot.version, team.snapshot.version + self._every
 
-    def _take(self, wait: bool) -> list[Score]:
-        if self._running is None or not (wait or self._team.actors.is_ready(self._running)):
+    def _take(self, timeout_s: float) -> list[Score]:
+        team = self._team
+        if self.awaited is None or not team.actors.ready([self._running], timeout_s):
             return []
-        running, self._running = self._running, None
-        return [self._team.actors.get(running)]
+        self.awaited = None
+        try:
+            score: Score = fetch(self._running)
+        except ActorError as error:
+            team.monitor.lost(team.evaluator.sender)
+            team.evaluator.replace(str(error))
+            return []
+        team.evaluator.worked()
+        team.monitor.worked(Work(team.evaluator.sender, score.busy_s))
+        self._scored = score.version
+        return [score]

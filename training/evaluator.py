@@ -1,5 +1,7 @@
 """The role that scores weights while training goes on."""
 
+import time
+
 import numpy as np
 
 from controllers.heuristics import ETD
@@ -27,6 +29,7 @@ class Evaluator:
         self._etd = self._means(ETD())
 
     def evaluate(self, snapshot: Snapshot) -> Score:
+        started = time.perf_counter()
         self._assigner.agent.set_weights(snapshot.weights)
         cost, wait_s, time_s = self._means(self._assigner)
         etd_cost, _, etd_time_s = self._etd
@@ -38,6 +41,7 @@ class Evaluator:
             etd_mean_reward=-etd_cost,
             etd_mean_time_to_destination_s=etd_time_s,
             gain_over_etd=1 - cost / etd_cost if etd_cost else 0.0,
+            busy_s=time.perf_counter() - started,
         )
 
     def _means(self, controller: Controller) -> list[float]:

@@ -11,15 +11,18 @@ from controllers.policy_files import check_network_sizes
 from evaluation.comparison import check_warmup, draw_episodes
 from simulator.batch import Batch
 from simulator.installation import install
-from simulator.kernel.features import layout
+from simulator.kernel.features import layout, to_half
 from simulator.scenario import Scenario
 from training.budget import Budget
+from training.placement import plan_seats, total
 from training.replay import replay_rows
-from training.settings import Settings
+from training.settings import Settings, Stop
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
+from utils.ray_startup import ray_is_running
 from utils.seeds import Stream, generator
 
+_OUTSIDE_DECISIONS = 2048  # per iteration, when all come from outside simulators
 _ACTOR_BYTES = 500e6  # about what a process with JAX and Numba holds
 
 
@@ -27,30 +30,36 @@ _ACTOR_BYTES = 500e6  # about what a process with JAX and Numba holds
 class Job:
     settings: Settings
     hparams: HyperParams  # with the building's size, and once calibrated the scale of its rewards
-    # The same scenario three times, but a trace is cut into three parts.
+    # The `whole` scenario three times, but a trace is cut into three parts.
     training: Scenario
     evaluation: Scenario
     test: Scenario
+    whole: Scenario
+    schedule: Budget  # the run's first budget: extending the run does not raise its learning rate
 
     @classmethod
-    def prepare(cls, settings: Settings) -> "Job":
+    def prepare(
+        cls, settings: Settings, scenario: Scenario | None = None, schedule: Stop | None = None
+    ) -> "Job":
         """Raises `InputError` for anything that would stop the run later."""
-        scenario = settings.building.load()
-        iterations = settings.stop.stop_iters
+        scenario, hparams = scenario or settings.building.load(), settings.learner
+        schedule = schedule or settings.stop
         hparams = dataclasses.replace(
-            settings.learner,
+            hparams,
             num_floors=scenario.building.floors,
             num_elevators=scenario.num_cars,
-            training_iterations=(
-                settings.learner.training_iterations if iterations is None else iterations
-            ),
+            training_iterations=schedule.stop_iters or hparams.training_iterations,
+            # An outside building has no twin.
+            twins=1 if settings.collecting.listen else hparams.twins,
         )
         check_network_sizes(hparams)
         replay_rows(hparams)
         traces = scenario.trace.split() if scenario.trace else [None] * 3
-        job = cls(settings, hparams, *(dataclasses.replace(scenario, trace=t) for t in traces))
+        training, evaluation, test = (dataclasses.replace(scenario, trace=t) for t in traces)
+        first_budget = Budget(schedule, hparams.training_iterations)
+        job = cls(settings, hparams, training, evaluation, test, scenario, first_budget)
         check_warmup(settings.building.warmup, draw_episodes(job.test, settings.test_episodes, 0))
-        job._check_memory()
+        job._check_machine()
         return job
 
     def calibrated(self) -> "Job":
@@ -61,7 +70,7 @@ class Job:
         hparams, rng = self.hparams, generator(Stream.TRAINING, self.hparams.seed)
         windows = [self.training.source.window(rng, hparams.episode_riders) for _ in range(16)]
         batch = Batch(install(self.training), windows)
-        batch.features()
+        to_half(np.empty(1, np.uint16), batch.features().view(np.int32)[0, :1])
         rewards = [batch.step(ETD().pick_batch(batch)) for _ in range(hparams.episode_riders)]
         mean, centre = float(np.mean(rewards)), hparams.reward_centre
         hparams = dataclasses.replace(
@@ -78,12 +87,16 @@ class Job:
     @property
     def sets_of_twins(self) -> int:
         """In each simulator."""
-        return -(-self.settings.evolvers // self.hparams.twins)
+        return -(-self.settings.collecting.evolvers // self.hparams.twins)
+
+    @property
+    def decisions_per_request(self) -> int:
+        return self.sets_of_twins * self.hparams.twins * self.hparams.episode_riders
 
     @property
     def decisions_per_iteration(self) -> int:
-        buildings = self.settings.simulators * self.sets_of_twins * self.hparams.twins
-        return buildings * self.hparams.episode_riders
+        simulators = self.settings.collecting.simulators
+        return simulators * self.decisions_per_request or _OUTSIDE_DECISIONS
 
     @property
     def updates_per_iteration(self) -> int:
@@ -92,16 +105,23 @@ class Job:
 
     @property
     def bytes_in_flight(self) -> int:
-        """Room for two iterations' episodes and three iterations' batches."""
+        """Room for two iterations' episodes and three iterations' batches, and a checkpoint."""
         row_bytes = 2 * layout(self.hparams.num_floors, self.hparams.num_elevators).size
         sampled_rows = 2 * self.updates_per_iteration * self.hparams.batch_size
-        return 100_000_000 + row_bytes * (2 * self.decisions_per_iteration + 3 * sampled_rows)
+        rows = 2 * self.decisions_per_iteration + 3 * sampled_rows
+        return int(1e6 * (100 + self.hparams.replay_megabytes)) + row_bytes * rows
 
-    def _check_memory(self) -> None:
-        actors = 1 if self.settings.local_mode else self.settings.simulators + 3
+    def _check_machine(self) -> None:
+        """Whether a Ray of our own could hold the run. A cluster is asked when it is joined."""
+        seats, cluster = plan_seats(self.settings), self.settings.cluster
+        if cluster.address is not None or ray_is_running():
+            return
+        if custom := [name for name in total(seats) if name not in ("CPU", "GPU", "memory")]:
+            raise InputError(f"only a cluster has the resource {custom[0]!r}: give --address")
+        actors = 1 if cluster.local_mode else len(seats)
         needed = self.bytes_in_flight + self.hparams.replay_megabytes * 1e6 + actors * _ACTOR_BYTES
-        if needed > (total := psutil.virtual_memory().total):
+        if needed > (there := psutil.virtual_memory().total):
             raise InputError(
-                f"this run needs about {needed / 1e9:,.0f} GB of memory, of {total / 1e9:.0f}: "
+                f"this run needs about {needed / 1e9:,.0f} GB of memory, of {there / 1e9:.0f}: "
                 "lower --simulators, --evolvers, --batch-size or --replay-megabytes"
             )

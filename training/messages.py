@@ -1,6 +1,6 @@
 """What the roles send one another. Reading a message needs no JAX."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +14,12 @@ class Snapshot(NamedTuple):
 
 
 class Experience(NamedTuple):
-    """One episode's riders, as met by a set of twin buildings."""
+    """Consecutive decisions of one episode, in each of a set of twin buildings."""
 
     fvs: NDArray[np.float16]  # [decision + 1, twin, feature]; the last is there to bootstrap from
     actions: NDArray[np.int8]  # [decision, twin]
     rewards: NDArray[np.float32]  # [decision, twin]
+    carried: int = 0  # the last decisions, which will come again with the rest of their returns
 
 
 class Collection(NamedTuple):
@@ -27,13 +28,35 @@ class Collection(NamedTuple):
     busy_s: float
 
 
-class Receipt(NamedTuple):
-    """The replay buffer's account of one round of collections."""
+class Sender(NamedTuple):
+    role: str
+    number: int = 0
+    life: int = 0  # how often it has been replaced
 
-    timesteps: int  # decisions ever stored
-    held: int  # decisions there now
-    version: int  # the oldest among them
-    simulator_busy_s: float  # the longest among them
+
+Parcels = list[tuple[Sender, Any]]  # each a reference, with who is to fill it
+
+
+class Work(NamedTuple):
+    """One batch that a role has made."""
+
+    sender: Sender
+    busy_s: float
+    episodes: int = 0  # that it took in or played
+    version: int | None = None  # of the weights that played them
+
+
+class Account(NamedTuple):
+    """What became of some parcels."""
+
+    done: list[Work]
+    lost: list[tuple[Sender, str]]  # each with its cause
+
+
+class Receipt(NamedTuple):
+    timesteps: int  # decisions that the buffer has ever stored
+    held: int  # decisions that it has now
+    account: Account
 
 
 class Update(NamedTuple):
@@ -51,3 +74,4 @@ class Score(NamedTuple):
     etd_mean_reward: float
     etd_mean_time_to_destination_s: float
     gain_over_etd: float  # the share of ETD's cost that is saved
+    busy_s: float

@@ -1,28 +1,17 @@
 """The replay buffer: n-step transitions in preallocated arrays."""
 
+import time
+
 import numpy as np
-from numpy.typing import NDArray
 
 from controllers.transitions import Transitions
 from simulator.kernel.features import layout
-from training.messages import Collection, Experience, Receipt
+from training.messages import Parcels, Receipt, Sender, Work
+from training.returns import Rows, episodes_in, prepare
+from utils.archives import Arrays
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
 from utils.seeds import Stream, generator
-
-
-def n_step_returns(
-    rewards: NDArray[np.floating], gamma: float, steps: int
-) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """Per decision, the discounted sum of up to `steps` rewards, and how many there were.
-
-    An episode's end is a cut, never a terminal state: the bootstrap is due after every return.
-    """
-    length = len(rewards)
-    returns = np.zeros(rewards.shape)
-    for ahead in range(min(steps, length)):
-        returns[: length - ahead] += gamma**ahead * rewards[ahead:]
-    return returns, np.minimum(steps, length - np.arange(length))
 
 
 def replay_rows(hparams: HyperParams) -> int:
@@ -44,45 +33,62 @@ class ReplayBuffer:
         self._hparams = hparams
         shape = (replay_rows(hparams), hparams.twins)
         features = layout(hparams.num_floors, hparams.num_elevators).size
-        self._fvs = np.zeros((*shape, features), np.float16)
-        self._actions = np.zeros(shape, np.int8)
-        self._returns = np.zeros(shape, np.float32)
-        self._steps = np.zeros(shape[0], np.int32)  # to the bootstrap; 0 where no decision is
-        self._next = self._timesteps = 0
-
-    def add(self, *collections: Collection) -> Receipt:
-        episodes = [episode for collection in collections for episode in collection.episodes]
-        for episode in episodes:
-            self._store(episode)
-        return Receipt(
-            timesteps=self._timesteps,
-            held=int(np.count_nonzero(self._steps)) * self._hparams.twins,
-            version=min(collection.version for collection in collections),
-            simulator_busy_s=max(collection.busy_s for collection in collections),
+        self._ring = Rows(
+            np.zeros((*shape, features), np.float16),
+            np.zeros(shape, np.int8),
+            np.zeros(shape, np.float32),
+            np.zeros(shape[0], np.int32),
         )
+        self._written = self._timesteps = 0  # rows and decisions, ever
+        self._sampled: list[Work] = []  # since the last receipt
+
+    def add(self, parcels: Parcels) -> Receipt:
+        started = time.perf_counter()
+        (blocks, account), waited_s = prepare(parcels, self._hparams)
+        for rows in blocks:
+            self._store(rows)
+        if parcels:
+            busy_s = time.perf_counter() - started - waited_s
+            account.done.append(Work(Sender("replay"), busy_s, episodes_in(account)))
+        account.done.extend(self._sampled)
+        self._sampled = []
+        return Receipt(self._timesteps, self._decisions(self._ring), account)
 
     def sample(self, iteration: int, updates: int) -> Transitions:
         """A batch for each update, along the first axis."""
-        hparams = self._hparams
+        started, hparams, ring = time.perf_counter(), self._hparams, self._ring
         rng = generator(Stream.REPLAY, hparams.seed, iteration)
         shape = (updates, max(1, hparams.batch_size // hparams.twins))
-        rows = rng.choice(np.flatnonzero(self._steps), shape)
-        steps = self._steps[rows]
+        rows = rng.choice(np.flatnonzero(ring.steps), shape)
+        steps = ring.steps[rows]
         discounts = (hparams.gamma**steps).astype(np.float32)
-        return Transitions(
-            fvs=self._fvs[rows],
-            actions=self._actions[rows],
-            returns=self._returns[rows],
-            next_fvs=self._fvs[(rows + steps) % len(self._steps)],
+        batches = Transitions(
+            fvs=ring.fvs[rows],
+            actions=ring.actions[rows],
+            returns=ring.returns[rows],
+            next_fvs=ring.fvs[(rows + steps) % len(ring.steps)],
             discounts=discounts[..., None].repeat(hparams.twins, axis=-1),
         )
+        self._sampled.append(Work(Sender("replay"), time.perf_counter() - started))
+        return batches
 
-    def _store(self, episode: Experience) -> None:
-        hparams = self._hparams
-        returns, steps = n_step_returns(episode.rewards, hparams.gamma, hparams.return_steps)
-        rows = (self._next + np.arange(len(episode.fvs))) % len(self._steps)
-        self._fvs[rows] = episode.fvs
-        self._actions[rows[:-1]], self._returns[rows[:-1]] = episode.actions, returns
-        self._steps[rows] = np.append(steps, 0)
-        self._next = rows[-1] + 1
-        self._timesteps += episode.actions.size
+    def state(self) -> Arrays:
+        filled = {name: array[: self._written] for name, array in self._ring._asdict().items()}
+        return filled | {"counts": np.array([self._written, self._timesteps])}
+
+    def restore(self, state: Arrays) -> None:
+        self._written, self._timesteps = state["counts"].tolist()
+        for name, array in self._ring._asdict().items():
+            array[: self._written] = state[name]
+
+    def _store(self, rows: Rows) -> None:
+        room, count = len(self._ring.steps), len(rows.steps)
+        kept = min(room, count)
+        places = (self._written + np.arange(count - kept, count)) % room
+        for array, values in zip(self._ring, rows, strict=True):
+            array[places] = values[count - kept :]
+        self._written += count
+        self._timesteps += self._decisions(rows)
+
+    def _decisions(self, rows: Rows) -> int:
+        return int(np.count_nonzero(rows.steps)) * self._hparams.twins

@@ -3,14 +3,21 @@
 import dataclasses
 import json
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
+import filelock
+
 from controllers.policy_files import Policy, Weights
 from simulator.scenario_files import scenario_to_dict
+from simulator.traces.trace import Trace
+from simulator.traffic import ARRIVAL
 from training.job import Job
+from utils.archives import read_archive, write_archive
 from utils.errors import InputError, located
 from utils.files import (
     StrPath,
@@ -30,34 +37,48 @@ Line = dict[str, Any]
 class RunFolder:
     path: Path
 
-    @classmethod
-    def create(cls, job: Job) -> "RunFolder":
-        """Claim a new or empty folder."""
-        wanted = job.settings.run_dir
-        try:
-            path = _new_folder(job.training.name) if wanted is None else Path(wanted)
-            path.mkdir(parents=True, exist_ok=True)
-            if any(path.iterdir()):
-                raise FileExistsError
-            (path / "metrics.jsonl").touch(exist_ok=False)  # of two runs at once, one fails here
-        except FileExistsError:
-            raise InputError(f"{wanted}: exists already; a run never overwrites it") from None
-        except OSError as error:
-            raise InputError(f"{wanted or 'runs'}: cannot be created: {error.strerror}") from None
-        return cls(path)
-
     @property
     def policy_path(self) -> Path:
         return self.path / "policy.npz"
 
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system lets go of the lock when the process ends, however it does."""
+        try:
+            lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(f"{self.path}: another run is using this folder") from None
+        with lock:
+            for leftover in self.path.glob(".*.partial"):
+                leftover.unlink()
+            yield
+
     def write_config(self, job: Job) -> None:
-        settings = dataclasses.replace(job.settings, learner=job.hparams)
-        config = {"scenario": scenario_to_dict(job.training), **dataclasses.asdict(settings)}
-        write_json(self.path / "config.json", {"format_version": FORMAT_VERSION, **config})
+        """With the scenario and its trace, so that the run does not depend on the user's files."""
+        trace, settings = job.whole.trace, dataclasses.replace(job.settings, learner=job.hparams)
+        if trace and not (self.path / "trace.npz").exists():
+            about = {"name": trace.name, "floors": trace.floors}
+            write_archive(
+                self.path / "trace.npz", FORMAT_VERSION, about, {"riders": trace.arrivals}
+            )
+        config = {
+            "format_version": FORMAT_VERSION,
+            "scenario_name": job.whole.name,
+            "scenario": scenario_to_dict(job.whole),
+            "trace": trace and trace.name,
+            "schedule": dataclasses.asdict(job.schedule.stop),
+        }
+        write_json(self.path / "config.json", config | dataclasses.asdict(settings))
 
     def append(self, line: Line) -> None:
         with (self.path / "metrics.jsonl").open("a") as file:
             file.write(to_json({"format_version": FORMAT_VERSION, **line}) + "\n")
+
+    def cut_metrics(self, lines: int) -> None:
+        """Keep that many whole lines: those of the iterations before that number."""
+        with (self.path / "metrics.jsonl").open("a+b") as file:
+            file.seek(0)
+            file.truncate(sum(len(line) for line in islice(file, lines) if line.endswith(b"\n")))
 
     def write_policy(self, job: Job, weights: Weights) -> None:
         Policy(job.hparams, weights, scenario_to_dict(job.training)).save(self.policy_path)
@@ -80,6 +101,11 @@ class RunFolder:
     def metrics(self) -> list[Line]:
         return self._read("metrics.jsonl")
 
+    def trace(self) -> Trace:
+        with located(self.path / "trace.npz"):
+            about, arrays = read_archive(self.path / "trace.npz", FORMAT_VERSION, "trace")
+        return Trace(about["name"], about["floors"], arrays["riders"].astype(ARRIVAL))
+
     def _read(self, name: str) -> list[dict[str, Any]]:
         with located(self.path / name):
             text = decode(read_bytes(self.path / name))
@@ -100,10 +126,26 @@ def open_run(path: StrPath) -> RunFolder:
     return folder
 
 
+def claim_folder(wanted: str | None, name: str, first_file: str) -> Path:
+    """A new or empty folder: the one that is wanted, or else one under runs/."""
+    try:
+        path = _new_folder(name) if wanted is None else Path(wanted)
+        path.mkdir(parents=True, exist_ok=True)
+        if any(path.iterdir()):
+            raise FileExistsError
+        (path / first_file).touch(exist_ok=False)  # of two runs at once, one fails here
+    except FileExistsError:
+        raise InputError(f"{path}: exists already; a run never overwrites it") from None
+    except OSError as error:
+        raise InputError(f"{wanted or 'runs'}: cannot be created: {error.strerror}") from None
+    return path
+
+
 def _new_folder(scenario: str) -> Path:
     stem = f"{scenario}-{time.strftime('%Y%m%d-%H%M%S')}"
     for number in count(1):
         path = Path("runs", stem if number == 1 else f"{stem}-{number}")
-        if not path.exists():
+        with suppress(FileExistsError):
+            path.mkdir(parents=True)
             break
     return path

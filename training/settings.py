@@ -1,13 +1,15 @@
 """What a training run is told: the flags of `learn.py`."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Literal
 
 from tyro.conf import arg
 
 from evaluation.flags import ScenarioFlags
 from utils.errors import InputError, check_number, check_whole
 from utils.hyper_params import HyperParams
+
+Resources = Annotated[str, arg(metavar="NAME=N,...")]
 
 
 @dataclass(frozen=True)
@@ -39,20 +41,74 @@ class Stop:
 
 
 @dataclass(frozen=True)
+class Collecting:
+    """How experience is collected."""
+
+    simulators: int = 1
+    """Simulator actors."""
+    evolvers: int = 64
+    """Buildings that each simulator plays at once, rounded up to whole sets of twins."""
+    asynchronous: bool = False
+    """Let simulators run freely, with no barrier. The run is then not reproducible."""
+    inference: Literal["local", "central"] = "local"
+    """Who runs the network: each simulator, or one actor on the trainer's node."""
+    aggregators: int = 0
+    """Actors that prepare episodes for the replay buffer."""
+    listen: Annotated[str | None, arg(metavar="[HOST:]PORT")] = None
+    """Also take episodes from outside simulators, over TCP. It implies --asynchronous."""
+
+    def __post_init__(self) -> None:
+        check_whole("--simulators", self.simulators, 0, 10_000)
+        check_whole("--evolvers", self.evolvers, 1, 100_000)
+        check_whole("--aggregators", self.aggregators, 0, 1000)
+        if self.simulators == 0 and self.listen is None:
+            raise InputError("--simulators 0 needs --listen, or no episode would ever come")
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Where the roles run."""
+
+    local_mode: bool = False
+    """Run every role in this process, without Ray, for a debugger."""
+    address: Annotated[str | None, arg(metavar="RAY")] = None
+    """Join this Ray cluster (HOST:PORT, or auto) and start no Ray here."""
+    placement: Literal["PACK", "SPREAD"] = "PACK"
+    """Put the roles on as few nodes as possible, or on as many."""
+    trainer_resources: Resources = ""
+    """Such as CPU=4,GPU=1,big=1. By default a CPU, and a GPU if one is free."""
+    simulator_resources: Resources = ""
+    """For each simulator."""
+    replay_resources: Resources = ""
+    """For the replay buffer."""
+    aggregator_resources: Resources = ""
+    """For each aggregator. By default, a CPU on the trainer's node."""
+    evaluator_resources: Resources = ""
+    """For the evaluator."""
+    placement_timeout_s: float = 60
+    """Seconds to wait for those resources."""
+
+    def __post_init__(self) -> None:
+        check_number("--placement-timeout-s", self.placement_timeout_s, 0.1, 1e6)
+        if self.local_mode and self.address is not None:
+            raise InputError("--local-mode uses no Ray, so it cannot go with --address")
+
+
+@dataclass(frozen=True)
 class Settings:
     """Train an elevator dispatcher with DQN on Ray, and race it against the baselines."""
 
     building: ScenarioFlags = field(default_factory=ScenarioFlags)
     stop: Stop = field(default_factory=Stop)
     learner: HyperParams = field(default_factory=HyperParams)
+    collecting: Collecting = field(default_factory=Collecting)
+    cluster: Cluster = field(default_factory=Cluster)
     run_dir: Annotated[str | None, arg(metavar="DIR")] = None
     """A new or empty folder for the results. By default, one under runs/."""
-    simulators: int = 1
-    """Simulator actors."""
-    evolvers: int = 64
-    """Buildings that each simulator plays at once, rounded up to whole sets of twins."""
-    local_mode: bool = False
-    """Run every role in this process, without Ray, for a debugger."""
+    resume: Annotated[str | None, arg(metavar="DIR")] = None
+    """Carry on this run from its last checkpoint. A stop flag extends it."""
+    checkpoint_every_s: float = 30
+    """Seconds between checkpoints."""
     eval_every_iterations: int = 10
     """An evaluation starts this often, unless the last is still running."""
     eval_episodes: int = 24
@@ -61,8 +117,11 @@ class Settings:
     """Episodes in the final table."""
 
     def __post_init__(self) -> None:
-        check_whole("--simulators", self.simulators, 1, 10_000)
-        check_whole("--evolvers", self.evolvers, 1, 100_000)
+        check_number("--checkpoint-every-s", self.checkpoint_every_s, 0, 1e9)
         check_whole("--eval-every-iterations", self.eval_every_iterations, 1, 10**9)
         check_whole("--eval-episodes", self.eval_episodes, 1, 10_000)
         check_whole("--test-episodes", self.test_episodes, 1, 100_000)
+        if self.cluster.local_mode and self.collecting.inference == "central":
+            raise InputError("--inference central needs Ray, so it cannot go with --local-mode")
+        if self.resume is not None and self.run_dir is not None:
+            raise InputError("--resume carries on in the run's own folder: leave out --run-dir")

@@ -1,73 +1,87 @@
 """The role that makes experience."""
 
 import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
 
-import jax
 import numpy as np
+from numpy.typing import NDArray
 
-from controllers.protocol import random_eligible
-from controllers.rl import RLAssigner
+from controllers.protocol import explore
 from simulator.batch import Batch
 from simulator.installation import install
+from simulator.kernel.features import to_half
 from simulator.scenario import Scenario
+from training.actors import fetch
 from training.messages import Collection, Experience, Snapshot
 from utils.hyper_params import HyperParams
 from utils.seeds import Stream, generator
 
 _RANDOM_START = 4  # decisions; without them, twins would stay the same building
 
-# XLA converts with the processor's own instructions, several times as fast as NumPy.
-_to_half = jax.jit(lambda rows: rows.astype(np.float16))
+Greedy = Callable[[NDArray[np.float32]], NDArray[np.integer]]
 
 
 class Simulator:
-    """Plays a batch of episodes per request. It keeps nothing between them, so a request that is
-    repeated gives the same answer."""
+    """Plays a batch of episodes per request. It keeps nothing between requests, so it needs no
+    checkpoint, and a replacement takes over at once."""
 
     def __init__(
         self, scenario: Scenario, hparams: HyperParams, sets_of_twins: int, index: int
     ) -> None:
-        self._scenario, self._hparams, self._index = scenario, hparams, index
-        self._sets_of_twins = sets_of_twins
-        self._assigner = RLAssigner(hparams, epsilon=hparams.epsilon)
+        self._scenario, self._hparams = scenario, hparams
+        self._sets_of_twins, self._index = sets_of_twins, index
 
     def collect(self, snapshot: Snapshot, request: int) -> Collection:
-        started, keys = time.perf_counter(), (self._hparams.seed, self._index, request)
-        self._assigner.agent.set_weights(snapshot.weights)
-        self._assigner.rng = generator(Stream.EXPLORATION, *keys)
-        episodes = self._play(self._new_batch(generator(Stream.TRAINING, *keys)))
-        return Collection(episodes, snapshot.version, time.perf_counter() - started)
+        self._agent.set_weights(snapshot.weights)
+        return self._collect(self._agent.greedy, snapshot.version, request)
 
-    def _play(self, batch: Batch) -> list[Experience]:
-        hparams, assigner = self._hparams, self._assigner
-        length, size = hparams.episode_riders, batch.installation.layout.size
-        fvs = np.empty((length + 1, len(batch), size), np.float16)
-        actions = np.empty((length, len(batch)), np.int8)
-        rewards = np.empty((length, len(batch)), np.float32)
-        ends = np.full(self._sets_of_twins, length)
-        for step in range(length + 1):
-            rows = batch.features()
-            fvs[step] = _to_half(rows)
-            # Plans cost more as queues grow, and a jammed building has little left to teach.
-            if batch.assigned.max() > hparams.queue_limit:
-                jammed = batch.assigned.reshape(len(ends), -1).max(axis=1) > hparams.queue_limit
-                ends[jammed] = np.minimum(ends[jammed], step)
-                batch.stop(jammed.repeat(hparams.twins))
-            if step == ends.max():
-                break
-            if step < _RANDOM_START:
-                actions[step] = random_eligible(assigner.rng, batch.eligible)
-            else:
-                actions[step] = assigner.choose(rows, batch.eligible)
-            rewards[step] = batch.step(actions[step])
-        twins = [slice(i * hparams.twins, (i + 1) * hparams.twins) for i in range(len(ends))]
-        return [
-            Experience(fvs[: end + 1, t].copy(), actions[:end, t].copy(), rewards[:end, t].copy())
-            for end, t in zip(ends, twins, strict=True)
-        ]
+    def collect_centrally(self, inference: Any, version: int, request: int) -> Collection:
+        """Leave the network to the `Inference` actor."""
+        return self._collect(lambda rows: fetch(inference.greedy.remote(rows)), version, request)
+
+    @cached_property
+    def _agent(self) -> Any:
+        from controllers.agents import DQNPureJax  # with central inference, JAX is never loaded
+
+        return DQNPureJax(self._hparams)
+
+    def _collect(self, greedy: Greedy, version: int, request: int) -> Collection:
+        started, keys = time.perf_counter(), (self._hparams.seed, self._index, request)
+        batch = self._new_batch(generator(Stream.TRAINING, *keys))
+        episodes = self._play(batch, greedy, generator(Stream.EXPLORATION, *keys))
+        return Collection(episodes, version, time.perf_counter() - started)
 
     def _new_batch(self, rng: np.random.Generator) -> Batch:
         riders = self._hparams.episode_riders + 1
         windows = [self._scenario.source.window(rng, riders) for _ in range(self._sets_of_twins)]
         arrivals = [window for window in windows for _ in range(self._hparams.twins)]
         return Batch(install(self._scenario), arrivals)
+
+    def _play(self, batch: Batch, greedy: Greedy, rng: np.random.Generator) -> list[Experience]:
+        hparams, sets = self._hparams, self._sets_of_twins
+        length, twins = hparams.episode_riders, hparams.twins
+        fvs = np.empty((sets, length + 1, twins, batch.installation.layout.size), np.float16)
+        actions = np.empty((sets, length, twins), np.int8)
+        rewards = np.empty((sets, length, twins), np.float32)
+        ends, halves = np.full(sets, length), np.empty_like(fvs[:, 0], order="C")
+        for step in range(length + 1):
+            rows = batch.features()
+            to_half(halves.view(np.uint16).ravel(), rows.view(np.int32).ravel())
+            fvs[:, step] = halves
+            # Plans cost more as queues grow, and a jammed building has little left to teach.
+            if batch.assigned.max() > hparams.queue_limit:
+                jammed = batch.assigned.reshape(sets, -1).max(axis=1) > hparams.queue_limit
+                ends[jammed] = np.minimum(ends[jammed], step)
+                batch.stop(jammed.repeat(twins))
+            if step == ends.max():
+                break
+            epsilon = 1 if step < _RANDOM_START else hparams.epsilon
+            cars = explore(rng, greedy(rows), batch.eligible, epsilon)
+            actions[:, step] = cars.reshape(sets, twins)
+            rewards[:, step] = batch.step(cars).reshape(sets, twins)
+        return [
+            Experience(fvs[i, : end + 1], actions[i, :end], rewards[i, :end])
+            for i, end in enumerate(ends)
+        ]

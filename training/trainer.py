@@ -2,9 +2,12 @@
 
 import time
 
+import numpy as np
+
 from controllers.agents import DQNPureJax
 from controllers.transitions import Transitions
 from training.messages import Snapshot, Update
+from utils.archives import Arrays
 from utils.hyper_params import HyperParams
 
 
@@ -21,4 +24,14 @@ class Trainer:
         rate = hparams.learning_rate * (1 - budget_used * (1 - hparams.final_learning_rate_share))
         loss = self._agent.update(batches, rate)
         self._version += 1
-        return Update(self.snapshot(), loss, rate, time.perf_counter() - started)
+        snapshot = self.snapshot()
+        if not all(np.isfinite(array).all() for array in snapshot.weights.values()):
+            loss = np.nan  # the last step's own loss was taken before it
+        return Update(snapshot, loss, rate, time.perf_counter() - started)
+
+    def state(self) -> Arrays:
+        return self._agent.state() | {"version": np.array(self._version)}
+
+    def restore(self, state: Arrays) -> None:
+        self._version = int(state["version"])
+        self._agent.restore({name: array for name, array in state.items() if name != "version"})

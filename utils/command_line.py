@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import tyro
 
 from utils.errors import InputError, InputWarning, RunError
+from utils.interrupts import interrupt
 
 Flags = TypeVar("Flags")
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;]*m")
@@ -23,7 +24,7 @@ def run_command(
     """Parse the flags and run the command. Returns the exit status."""
     with warnings.catch_warnings():
         warnings.showwarning = _plainly(warnings.showwarning)
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # and clean up
+        signal.signal(signal.SIGTERM, interrupt)
         try:
             return command(_parse(kind, arguments))
         except InputError as error:

@@ -31,13 +31,13 @@ def located(place: object) -> Iterator[None]:
 
 def check_number(name: str, value: object, low: float, high: float) -> None:
     """NaN fails every comparison, so it is refused too."""
-    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    real = isinstance(value, float | int | numbers.Real) and not isinstance(value, bool)
     if not (real and low <= value <= high):  # type: ignore[operator]
         raise InputError(f"{name} must be a number from {low:,g} to {high:,g}, not {value!r}")
 
 
 def check_whole(name: str, value: object, low: int, high: int) -> None:
-    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    whole = isinstance(value, int | numbers.Integral) and not isinstance(value, bool)
     if not (whole and low <= value <= high):  # type: ignore[operator]
         raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
 

@@ -8,15 +8,20 @@ import logging
 import os
 import secrets
 import signal
+import socket
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import psutil
 
+from utils.errors import InputError
+
+_SOURCE_ROOT = Path(__file__).resolve().parent.parent
 _ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this pins Linux to loopback
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -25,9 +30,13 @@ _ENVIRONMENT = {
 }
 
 
+def ray_is_running() -> bool:
+    return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
+
+
 def import_ray() -> Any:
     """Ray, with the settings that it reads at import. Call this before `import ray`."""
-    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+    if ray_is_running():
         return sys.modules["ray"]
     os.environ.update(_ENVIRONMENT)
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
@@ -48,28 +57,70 @@ def local_ray(cpus: int, object_store_bytes: int = 200_000_000) -> Iterator[Any]
     if ray.is_initialized():
         yield ray
         return
-    from ray._private.node import Node
-
-    _require(Node, "start_api_server")
     others = set(psutil.Process().children(recursive=True))
     try:
         # Actors ask for their own environment, so workers that start ahead would only idle.
-        with (
-            mock.patch.object(Node, "start_api_server"),
-            mock.patch.dict(os.environ, RAY_enable_worker_prestart="0"),
-        ):
-            ray.init(
+        with without_api_server(), mock.patch.dict(os.environ, RAY_enable_worker_prestart="0"):
+            _init(
+                ray,
                 address="local",
                 num_cpus=cpus,
                 include_dashboard=False,
                 resources={"TPU": 0},  # or Ray asks a metadata service whether there is one
                 object_store_memory=object_store_bytes,
-                logging_level=logging.ERROR,
             )
         yield ray
     finally:
         with _undisturbed():
             _shut_down(ray, others)
+
+
+@contextmanager
+def without_api_server() -> Iterator[None]:
+    """While a head node starts."""
+    from ray._private.node import Node
+
+    _require(Node, "start_api_server")
+    with mock.patch.object(Node, "start_api_server"):
+        yield
+
+
+@contextmanager
+def joined_ray(address: str, timeout_s: float) -> Iterator[Any]:
+    """Join the user's own cluster, with their own settings for it."""
+    if ray_is_running():
+        yield sys.modules["ray"]
+        return
+    if address != "auto":
+        _check_reachable(address, timeout_s)
+    import ray
+
+    try:
+        _init(ray, address=address)
+    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+        raise InputError(f"--address {address}: {error}") from None
+    try:
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+def _check_reachable(address: str, timeout_s: float) -> None:
+    """Ray itself would try for many minutes, and for "local" start a Ray that is open to all."""
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16) or "/" in host:
+        raise InputError(f"--address must be HOST:PORT or auto, not {address!r}")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout_s).close()
+    except OSError as error:
+        raise InputError(f"--address {address}: no Ray answers there ({error})") from None
+
+
+def _init(ray: Any, **options: Any) -> None:
+    # Ray puts the working folder first in each worker's import path, where a user's own
+    # `utils.py` would hide ours. It reads that folder here, so here it is ours.
+    with chdir(_SOURCE_ROOT):
+        ray.init(logging_level=logging.ERROR, **options)
 
 
 def _shut_down(ray: Any, others: set[psutil.Process]) -> None:

@@ -187,3 +187,13 @@ def _note_departure(out: Array, car: Record, lines: Array) -> None:
 @inner
 def _bounded(value: float) -> float:
     return max(-LARGEST, min(value, LARGEST))
+
+
+@entry
+def to_half(halves: Array, singles: Array) -> None:
+    """Round the bits of 32-bit features to those of 16-bit floats. NumPy's general conversion
+    takes a third as long as making the features. Values below 2^-14 become zero."""
+    for i in range(len(singles)):
+        bits = np.int32(singles[i])
+        size = np.int32((((bits & 0x7FFFFFFF) + 0x1000) >> 13) - (112 << 10))
+        halves[i] = ((bits >> 16) & 0x8000) | size if size >= 1 << 10 else 0

@@ -1,0 +1,1 @@
+"""Programs and files to copy from."""

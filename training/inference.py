@@ -1,0 +1,40 @@
+"""Central inference: one network beside the trainer picks for every simulator, as in SEED RL."""
+
+import asyncio
+
+import numpy as np
+from numpy.typing import NDArray
+
+from controllers.agents import DQNPureJax
+from training.messages import Snapshot
+from utils.hyper_params import HyperParams
+
+_PATIENCE_S = 0.002  # for the other simulators, so that a slow or lost one holds up no one
+
+
+class Inference:
+    def __init__(self, hparams: HyperParams, simulators: int) -> None:
+        self._agent, self._simulators = DQNPureJax(hparams), simulators
+        self._waiting: list[tuple[NDArray[np.float32], asyncio.Future[NDArray[np.integer]]]] = []
+
+    async def load(self, snapshot: Snapshot) -> None:
+        self._agent.set_weights(snapshot.weights)
+
+    async def greedy(self, rows: NDArray[np.float32]) -> NDArray[np.integer]:
+        """Every simulator sends the same number of rows."""
+        answer = asyncio.get_running_loop().create_future()
+        self._waiting.append((rows, answer))
+        if len(self._waiting) < self._simulators:
+            await asyncio.wait([answer], timeout=_PATIENCE_S)
+        if not answer.done():
+            self._answer_all()
+        return np.asarray(answer.result())
+
+    def _answer_all(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        # Padded to a power of two, since each size of batch is compiled anew.
+        padded = min(self._simulators, 1 << (len(waiting) - 1).bit_length())
+        rows = [waiting[index % len(waiting)][0] for index in range(padded)]
+        cars = self._agent.greedy(np.concatenate(rows)).reshape(padded, -1)
+        for (_, answer), own in zip(waiting, cars, strict=False):
+            answer.set_result(own)

@@ -1,0 +1,1 @@
+"""Training from outside simulators over TCP. docs/protocol.md is the specification."""

@@ -1,0 +1,75 @@
+"""Fragments of episodes from the wire, checked and turned into features."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.facts import state_from_facts
+from simulator.scenario import Scenario
+from utils.errors import InputError, check_number, check_whole, located
+
+MAX_STEPS = 4096  # in one message
+_MAX_COUNT = 2**62
+
+
+class Step(NamedTuple):
+    time_s: float
+    fv: NDArray[np.float16]
+    action: int
+    reward: float
+
+
+class Fragment(NamedTuple):
+    client_id: str
+    sequence: int
+    ends_episode: bool
+    steps: list[Step]
+    version: int | None = None  # of the weights that chose the actions
+
+
+def read_client_id(value: object) -> str:
+    if not (isinstance(value, str) and 0 < len(value) <= 100):
+        raise InputError("client_id must be a text of 1 to 100 characters")
+    return value
+
+
+def read_fragments(scenario: Scenario, episodes: Any) -> list[Fragment]:
+    if not isinstance(episodes, list) or not all(_is_fragment(each) for each in episodes):
+        raise InputError("`episodes` must be a list of maps, each with a list of `steps`")
+    if sum(len(fragment["steps"]) for fragment in episodes) > MAX_STEPS:
+        raise InputError(f"a message may hold at most {MAX_STEPS} steps")
+    return [_fragment(scenario, fragment) for fragment in episodes]
+
+
+def _is_fragment(value: object) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("steps"), list)
+
+
+def _fragment(scenario: Scenario, fragment: Any) -> Fragment:
+    sequence, ends, version = map(fragment.get, ("sequence", "ends_episode", "version"))
+    check_whole("sequence", sequence, 0, _MAX_COUNT)
+    if version is not None:
+        check_whole("version", version, 0, _MAX_COUNT)
+    if not isinstance(ends, bool):
+        raise InputError("ends_episode must be true or false")
+    steps: list[Step] = []
+    for index, step in enumerate(fragment["steps"]):
+        with located(f"fragment {sequence}, step {index}"):
+            steps.append(_step(scenario, step))
+            if index and steps[-1].time_s < steps[-2].time_s:
+                raise InputError("time runs backwards")
+    return Fragment(read_client_id(fragment.get("client_id")), sequence, ends, steps, version)
+
+
+def _step(scenario: Scenario, step: Any) -> Step:
+    if not isinstance(step, dict) or not step.keys() <= {"facts", "action", "reward"}:
+        raise InputError("a step must be a map of facts, action and perhaps reward")
+    state, action = state_from_facts(scenario, step.get("facts", {})), step.get("action", -1)
+    check_whole("action", action, 0, scenario.num_cars - 1)
+    if not state.eligible[action]:
+        raise InputError(f"the action is car {action}, which cannot make the trip")
+    fv = state.as_batch(state.rider).features()[0].astype(np.float16)
+    reward = -state.marginal_cost[action] if step.get("reward") is None else step["reward"]
+    check_number("reward", reward, -1e12, 1e12)
+    return Step(state.time_s, fv, action, reward)

@@ -1,0 +1,82 @@
+"""Where the server's thread and the training loop meet."""
+
+import threading
+
+import numpy as np
+
+from training.messages import Collection, Experience, Snapshot
+from training.remote.fragments import Fragment, Step
+from utils.errors import InputError
+
+MAX_WAITING_DECISIONS = 4096
+MAX_CLIENT_IDS = 100_000
+
+
+class Inbox:
+    """Joins each client's fragments, so that returns run on across the cuts."""
+
+    def __init__(self, return_steps: int) -> None:
+        self.snapshot: Snapshot | None = None  # the latest weights, once there are any
+        self.stored: dict[str, int] = {}  # by client, the last sequence number
+        self.taken: dict[str, int] = {}  # the same, of what the buffer has been given
+        self.is_drained = True  # whether the trainer has done all that it may with what it has
+        self._return_steps, self._lock = return_steps, threading.Lock()
+        self._tails: dict[str, list[Step]] = {}  # steps whose returns are not complete yet
+        self._episodes: list[Experience] = []
+        self._versions: list[int] = []
+        self._changed: set[str] = set()
+
+    @property
+    def is_full(self) -> bool:
+        return sum(len(episode.actions) for episode in self._episodes) >= MAX_WAITING_DECISIONS
+
+    def remember(self, stored: dict[str, int]) -> None:
+        self.stored, self.taken = dict(stored), dict(stored)
+
+    def add(self, fragments: list[Fragment]) -> None:
+        """All of them, or if one does not fit, none. One that is stored already is passed over."""
+        with self._lock:
+            stored: dict[str, int] = {}
+            tails: dict[str, list[Step]] = {}
+            episodes: list[Experience] = []
+            for client, sequence, ends, steps, _ in fragments:
+                last = stored.get(client, self.stored.get(client, -1))
+                if sequence <= last:
+                    continue
+                tail = tails.get(client, self._tails.get(client, []))
+                if sequence > last + 1:  # a gap, so what came before it ends there
+                    episodes, tail = episodes + _experience(tail, 0), []
+                if tail and steps and steps[0].time_s < tail[-1].time_s:
+                    raise InputError(f"fragment {sequence}: time runs backwards in its episode")
+                steps, carried = tail + steps, 0 if ends else self._return_steps - 1
+                episodes += _experience(steps, carried)
+                stored[client], tails[client] = sequence, [] if ends else steps[-carried - 1 :]
+            if len(self.stored) + sum(c not in self.stored for c in stored) > MAX_CLIENT_IDS:
+                raise InputError(f"a run takes at most {MAX_CLIENT_IDS:,} client ids")
+            self.stored |= stored
+            self._tails |= tails
+            self._changed |= stored.keys()
+            self._episodes = self._episodes + episodes
+            self._versions += [f.version for f in fragments if f.version is not None]
+            self.is_drained &= not episodes
+
+    def take(self) -> Collection | None:
+        with self._lock:
+            self.taken |= {client: self.stored[client] for client in self._changed}
+            episodes, versions = self._episodes, self._versions
+            self._episodes, self._versions, self._changed = [], [], set()
+        latest = self.snapshot.version if self.snapshot else 0
+        return Collection(episodes, min([*versions, latest]), 0.0) if episodes else None
+
+    def trainer_waits(self) -> None:
+        with self._lock:
+            self.is_drained = not self._episodes
+
+
+def _experience(steps: list[Step], carried: int) -> list[Experience]:
+    """The last step has no state after it, so it only serves to bootstrap from."""
+    if len(steps) - 1 <= carried:
+        return []
+    _, fvs, actions, rewards = zip(*steps, strict=True)
+    decided = np.array(actions[:-1], np.int8)[:, None], np.array(rewards[:-1], np.float32)[:, None]
+    return [Experience(np.stack(fvs)[:, None], *decided, carried)]

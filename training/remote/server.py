@@ -1,0 +1,224 @@
+"""The server for outside simulators: connections, their limits, and the answers to messages."""
+
+import asyncio
+import dataclasses
+import hmac
+import ipaddress
+import os
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from controllers.policy_files import FORMAT_VERSION
+from controllers.protocol import explore
+from simulator.facts import state_from_facts
+from simulator.scenario import Scenario
+from simulator.scenario_files import scenario_to_dict
+from training.remote import wire
+from training.remote.fragments import read_client_id, read_fragments
+from training.remote.inbox import Inbox
+from training.remote.wire import Message, ProtocolError
+from utils.errors import InputError
+from utils.hyper_params import HyperParams
+from utils.seeds import Stream, generator
+
+MAX_CLIENTS = 64
+IDLE_S = 120.0  # for a whole frame to arrive, or an answer to be taken
+STRANGER_S, STRANGER_FRAME_BYTES = 10.0, 4096  # until a connection has shown the token
+FRAGMENT_STEPS = 128
+_POLL_S = 0.01
+
+
+class Server:
+    """It takes its port when it is made, and answers from a thread of its own after `serve`."""
+
+    def __init__(self, listen: str, scenario: Scenario) -> None:
+        self._scenario, self._token = scenario, os.environ.get(wire.TOKEN_VARIABLE, "")
+        self._socket = _listening_socket(listen, has_token=bool(self._token))
+        self.address: tuple[str, int] = self._socket.getsockname()[:2]
+        self._thread: threading.Thread | None = None
+        self._closing, self._clients = threading.Event(), 0
+        self._agent: Any = None
+        self._agent_lock, self._agent_version = threading.Lock(), -1
+
+    def serve(self, hparams: HyperParams, say: Callable[[str], None]) -> Inbox:
+        self._hparams, self.inbox = hparams, Inbox(hparams.return_steps)
+        self._rng = generator(Stream.EXPLORATION, hparams.seed)
+        self._thread = threading.Thread(target=asyncio.run, args=[self._run()], daemon=True)
+        self._thread.start()
+        say("listening on {}:{}, without encryption".format(*self.address))
+        return self.inbox
+
+    def close(self) -> None:
+        self._closing.set()
+        if self._thread:
+            self._thread.join()
+        self._socket.close()
+
+    def __enter__(self) -> "Server":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def _run(self) -> None:
+        await _until(lambda: self.inbox.snapshot is not None or self._closing.is_set())
+        server = await asyncio.start_server(self._attend, sock=self._socket)
+        await _until(self._closing.is_set)
+        server.close()
+
+    async def _attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._clients += 1
+        try:
+            if self._clients > MAX_CLIENTS:
+                raise ProtocolError(f"the server has its limit of {MAX_CLIENTS} connections")
+            await self._converse(reader, writer)
+        except InputError as error:
+            await _refuse(reader, writer, str(error)[:500])
+        except (OSError, asyncio.CancelledError):  # the client has gone, or the run has ended
+            pass
+        finally:
+            self._clients -= 1
+            writer.transport.abort()
+
+    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        trusted = not self._token
+        while True:
+            limits = (
+                (wire.MAX_FRAME_BYTES, IDLE_S) if trusted else (STRANGER_FRAME_BYTES, STRANGER_S)
+            )
+            if (message := await read_message(reader, *limits)) is None:
+                return
+            if not (
+                trusted
+                or hmac.compare_digest(str(message.get("token")).encode(), self._token.encode())
+            ):
+                raise ProtocolError("the first message must have the server's `token`")
+            trusted = True
+            if (answer := await self._answer(message)) is not None:
+                writer.transport.set_write_buffer_limits(0)  # so that `drain` means sent
+                writer.write(wire.encode(answer))
+                await asyncio.wait_for(writer.drain(), IDLE_S)
+
+    async def _answer(self, message: Message) -> Message | None:
+        if (
+            version := message.get("protocol_version", wire.PROTOCOL_VERSION)
+        ) != wire.PROTOCOL_VERSION:
+            raise ProtocolError(
+                f"protocol_version is {wire.PROTOCOL_VERSION} here, not {version!r}"
+            )
+        client = message.get("client_id")
+        client = None if client is None else read_client_id(client)
+        match message["type"]:
+            case "PING":
+                return {"type": "PONG"}
+            case "GET_CONFIG":
+                return self._config()
+            case "GET_STATE":
+                return self._state(client)
+            case "GET_ACTION":
+                return await asyncio.to_thread(self._action, message)
+            case "EPISODES":
+                await self._store(message)
+                return None
+            case "EPISODES_AND_GET_STATE":
+                before, sender = self.inbox.snapshot, await self._store(message)
+                await _until(lambda: self.inbox.snapshot is not before or self.inbox.is_drained)
+                return self._state(client or sender)
+        raise ProtocolError(f"unknown type {message['type']!r}")
+
+    async def _store(self, message: Message) -> str | None:
+        """Returns the client id of the last fragment."""
+        fragments = await asyncio.to_thread(read_fragments, self._scenario, message.get("episodes"))
+        await _until(lambda: not self.inbox.is_full)  # meanwhile TCP holds this client back
+        self.inbox.add(fragments)
+        return fragments[-1].client_id if fragments else None
+
+    def _config(self) -> Message:
+        return {
+            "type": "SET_CONFIG",
+            "protocol_version": wire.PROTOCOL_VERSION,
+            "policy_format_version": FORMAT_VERSION,
+            "scenario": scenario_to_dict(self._scenario),
+            "network": dataclasses.asdict(self._hparams),
+            "fragment_length": FRAGMENT_STEPS,
+            "epsilon": self._hparams.epsilon,
+        }
+
+    def _state(self, client: str | None) -> Message:
+        assert self.inbox.snapshot is not None
+        version, weights = self.inbox.snapshot
+        return {
+            "type": "SET_STATE",
+            "version": version,
+            "weights": wire.pack_weights(weights),
+            "last_sequence": self.inbox.stored.get(client or "", -1),
+        }
+
+    def _action(self, message: Message) -> Message:
+        from controllers.agents import DQNPureJax  # only this message needs JAX here
+
+        state = state_from_facts(self._scenario, message.get("facts", {}))
+        batch, snapshot = state.as_batch(state.rider), self.inbox.snapshot
+        epsilon = self._hparams.epsilon if message.get("explore", True) else 0
+        assert snapshot is not None
+        with self._agent_lock:
+            self._agent = self._agent or DQNPureJax(self._hparams)
+            if self._agent_version != snapshot.version:
+                self._agent.set_weights(snapshot.weights)
+                self._agent_version = snapshot.version
+            (car,) = explore(
+                self._rng, self._agent.greedy(batch.features()), batch.eligible, epsilon
+            )
+        return {"type": "SET_ACTION", "action": int(car), "version": snapshot.version}
+
+
+async def read_message(reader: asyncio.StreamReader, limit: int, idle_s: float) -> Message | None:
+    """None if the peer has closed the connection between frames."""
+    header = b""
+    try:
+        async with asyncio.timeout(idle_s):
+            header = await reader.readexactly(wire.HEADER_BYTES)
+            body = await reader.readexactly(wire.body_length(header, limit))
+    except TimeoutError:
+        raise ProtocolError(f"no whole frame came within {idle_s:g} s") from None
+    except asyncio.IncompleteReadError as error:
+        if header or error.partial:
+            raise ProtocolError("the connection ended in the middle of a frame") from None
+        return None
+    if len(body) <= STRANGER_FRAME_BYTES:
+        return wire.decode(body)
+    return await asyncio.to_thread(wire.decode, body)
+
+
+async def _refuse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, cause: str) -> None:
+    with suppress(OSError, asyncio.CancelledError):
+        async with asyncio.timeout(2):
+            writer.write(wire.encode({"type": "ERROR", "cause": cause}))
+            writer.write_eof()
+            while await reader.read(65536):  # closing on unread bytes would destroy the answer
+                pass
+
+
+async def _until(condition: Callable[[], bool]) -> None:
+    """For what another thread changes."""
+    while not condition():
+        await asyncio.sleep(_POLL_S)
+
+
+def _listening_socket(listen: str, has_token: bool) -> socket.socket:
+    host, _, port = listen.rpartition(":")
+    if not port.isdecimal() or int(port) >= 2**16:
+        raise InputError(f"--listen must be PORT or HOST:PORT, not {listen!r}")
+    try:
+        family, *_, address = socket.getaddrinfo(host.strip("[]") or "127.0.0.1", int(port))[0]
+        if not (has_token or ipaddress.ip_address(address[0]).is_loopback):
+            raise InputError(
+                f"--listen {listen} is open to other machines, so it needs a shared secret in "
+                f"{wire.TOKEN_VARIABLE}. Even then the link is not encrypted"
+            )
+        return socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"--listen {listen}: {error}") from None

@@ -1,0 +1,47 @@
+"""Sweep hyper-parameters and seeds with Ray Tune. Each trial is a whole run of `learn.py`."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from tyro.conf import UseAppendAction, arg
+
+from learn import train
+from training.settings import Settings
+from training.trials import plan_trials, run_trials, summarise
+from utils.command_line import run_command
+from utils.console import console
+from utils.errors import RunError
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Train with every combination of the varied settings, and say which was best."""
+
+    vary: UseAppendAction[Annotated[tuple[str, ...], arg(metavar="NAME=A,B,...")]] = ()
+    """A hyper-parameter and its values, such as gamma=0.98,0.99 or seed=0,1,2. Repeat it."""
+    at_once: int = 1
+    """Trials that run at the same time."""
+    run: Settings = field(default_factory=Settings)
+
+
+def sweep(flags: Sweep) -> int:
+    folder, trials = plan_trials(flags.run, flags.vary, flags.at_once)
+    results = run_trials(train, folder, trials, flags.at_once)
+    console().print(summarise(folder, trials, results))
+    if failed := [
+        trial for trial, result in zip(trials, results, strict=True) if "error" in result
+    ]:
+        raise RunError(f"{len(failed)} of {len(trials)} trials failed")
+    if flags.run.stop.as_test and not any(result["reward_reached"] for result in results):
+        raise RunError(f"no trial reached a reward of {flags.run.stop.stop_reward:g}")
+    return 0
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return run_command(Sweep, sweep, arguments)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,41 @@
+"""Named arrays with a JSON description, in one `.npz` file. Nothing in it is pickled."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utils.errors import InputError
+from utils.files import StrPath, atomic_write, check_format_version, to_json
+
+Arrays = dict[str, NDArray[Any]]
+_DAMAGE = (ValueError, TypeError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+
+class DamagedError(InputError):
+    """The file is not what it should be. Its checksums show any byte that has changed."""
+
+
+def write_archive(path: StrPath, version: int, about: Mapping[str, Any], arrays: Arrays) -> None:
+    with atomic_write(path) as file:
+        description = to_json({"format_version": version, **about})
+        np.savez(file, about=description, allow_pickle=False, **arrays)
+
+
+def read_archive(path: StrPath, version: int, kind: str) -> tuple[dict[str, Any], Arrays]:
+    try:
+        file = open(path, "rb")  # noqa: SIM115, PTH123
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+    try:
+        with file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            arrays = {name: np.asarray(archive[name]) for name in archive.files}
+        about = dict(json.loads(str(arrays.pop("about"))))
+    except (*_DAMAGE, OSError, MemoryError):
+        raise DamagedError(f"is not a Hoistway {kind}, or is damaged") from None
+    check_format_version(about.get("format_version"), version)
+    return about, arrays

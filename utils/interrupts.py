@@ -1,0 +1,39 @@
+"""Ctrl-C and SIGTERM as requests to stop at a good moment."""
+
+import signal
+import sys
+import threading
+from typing import Any
+
+
+class Interrupts:
+    """Within this context the first signal is only noted, and raised on leaving. A second one
+    acts at once. Ray sets its own SIGTERM handler, so enter this after Ray has started."""
+
+    def __init__(self) -> None:
+        self.received: int | None = None
+        self._before: dict[int, Any] = {}
+
+    def __enter__(self) -> "Interrupts":
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                self._before[number] = signal.signal(number, self._note)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._before.items():
+            signal.signal(number, handler)
+        if self.received is not None:
+            interrupt(self.received)
+
+    def _note(self, number: int, _: object) -> None:
+        if self.received is not None:
+            interrupt(number)
+        self.received = number
+
+
+def interrupt(number: int, _: object = None) -> None:
+    """A signal handler that unwinds the stack, so that clean-ups run."""
+    if number == signal.SIGINT:
+        raise KeyboardInterrupt
+    sys.exit(128 + number)
