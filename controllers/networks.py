@@ -11,8 +11,13 @@ from simulator.kernel.features import COST_UNIT, layout
 from utils.hyper_params import HyperParams
 
 
+def _activate(x: jax.Array) -> jax.Array:
+    """Hard SiLU: it learns better than ReLU here, and needs no exponential."""
+    return x * jnp.clip(x * (1 / 6) + 0.5, 0, 1)
+
+
 class Layers(nnx.Module):
-    """Dense layers with SiLU between them. On its own, the flat network."""
+    """Dense layers with an activation between them. On its own, the flat network."""
 
     def __init__(self, sizes: Sequence[int], rngs: nnx.Rngs) -> None:
         self.layers = nnx.List([nnx.Linear(a, b, rngs=rngs) for a, b in pairwise(sizes)])
@@ -20,7 +25,7 @@ class Layers(nnx.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         x = self.layers[0](x)
         for layer in self.layers[1:]:
-            x = layer(nnx.silu(x))
+            x = layer(_activate(x))
         return x
 
 
@@ -62,7 +67,7 @@ class PlanNetwork(nnx.Module):
         return rewards, fvs[:, at.traffic : at.plans], plans
 
     def _encode(self, plans: jax.Array) -> jax.Array:
-        encoded = nnx.silu(self.encoder(plans.reshape(-1, plans.shape[-1])))
+        encoded = _activate(self.encoder(plans.reshape(-1, plans.shape[-1])))
         return encoded.reshape(*plans.shape[:-1], -1)
 
     def _value(self, groups: jax.Array, traffic: jax.Array) -> jax.Array:

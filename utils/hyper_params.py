@@ -19,7 +19,7 @@ class HyperParams:
     None selects the default network, which is shared between the cars."""
     num_elevators: Suppress[int] = 4
     num_floors: Suppress[int] = 6
-    training_iterations: Suppress[int] = 200
+    training_iterations: Suppress[int] = 250
     seed: int = 0
     """Seeds the traffic, the exploration, the replay and the initial weights."""
     hidden_size: int = 64
@@ -60,7 +60,7 @@ class HyperParams:
     """The size of the replay buffer."""
     min_replay_decisions: int = 10_000
     """Training starts once the buffer holds this many decisions."""
-    samples_per_decision: float = 1.0
+    samples_per_decision: float = 1.25
     """Decisions sampled from replay for each one put in."""
 
     def __post_init__(self) -> None:
