@@ -187,13 +187,13 @@ def learning_curves(runs: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure:
     for name, lines in runs.items():
         scored = [line for line in lines if "evaluation" in line]
         gains = [100 * line["evaluation"]["gain_over_etd"] for line in scored]
-        gain.plot([line["elapsed_s"] for line in scored], gains, ".-", color=colour[name])
+        gain.plot([line["timesteps"] / 1e6 for line in scored], gains, ".-", color=colour[name])
         trained = [(line["iteration"], line["loss"]) for line in lines if "loss" in line]
         loss.plot(*np.reshape(trained, (-1, 2)).T, color=colour[name], linewidth=1)
     gain.axhline(0, color=_BASELINE_COLOURS["etd"], linestyle="--", linewidth=1)
     if gain.get_ylim()[0] < -20 < gain.dataLim.y1:  # an untrained network can be far behind
         gain.set_ylim(-20, gain.dataLim.y1 + 2)
-    gain.set(xlabel="training time (s)", ylabel="cost saved against ETD (%)")
+    gain.set(xlabel="decisions collected (millions)", ylabel="cost saved against ETD (%)")
     loss.set(xlabel="iteration", ylabel="loss", ylim=(0, None))
     _key(figure, colour)
     return figure

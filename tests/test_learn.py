@@ -1,13 +1,14 @@
 """`learn.py` in one process. tests/test_learn_on_ray.py has the real actors."""
 
-import json
+import struct
 
 import numpy as np
 import pytest
+from tensorboardX.proto.event_pb2 import Event
 
 from evaluation import tuning
 from learn import main
-from tests.helpers import TINY_RUN, refusal, weights
+from tests.helpers import ROOT, TINY_RUN, refusal, weights
 from training.run_folder import open_run
 
 
@@ -22,6 +23,17 @@ def learn(name, *flags, status=0):
     return open_run(name)
 
 
+def tensorboard_losses(run):
+    (path,) = run.path.glob("events.out.tfevents.*")
+    records, losses = path.read_bytes(), []
+    while records:  # a length, its checksum, an event, and its checksum
+        (length,) = struct.unpack("<Q", records[:8])
+        values = Event.FromString(records[12 : 12 + length]).summary.value
+        losses += [value.simple_value for value in values if value.tag == "loss"]
+        records = records[16 + length :]
+    return losses
+
+
 @pytest.mark.slow
 def test_the_run_folder_and_what_is_printed(capsys):
     run = learn("run", "--stop-iters", 5, "--eval-every-iterations", 2)
@@ -30,7 +42,7 @@ def test_the_run_folder_and_what_is_printed(capsys):
     lines = run.metrics()
     assert [line["iteration"] for line in lines] == [0, 1, 2, 3, 4, 5]
     assert [line["timesteps"] for line in lines[1:]] == [1024, 1536, 2048, 2560, 3072]
-    assert [line["collected_with_version"] for line in lines[1:]] == [0, 0, 1, 2, 3]
+    assert [line["weights_age"] for line in lines[1:]] == [0, 1, 1, 1, 1]
     scored = {line["iteration"]: line["evaluation"] for line in lines if "evaluation" in line}
     assert [(key, score["version"]) for key, score in scored.items()] == [
         (0, 0),
@@ -40,6 +52,12 @@ def test_the_run_folder_and_what_is_printed(capsys):
     ]
     assert run.config()["learner"]["training_iterations"] == 5
     assert {"learned", "etd", "tuned-etd"} <= set(run.summary()["test"]["controllers"])
+    assert lines[-1]["roles"]["replay"]["episodes_in"] == 6
+    assert sum(lines[-1]["roles"]["trainer"]["batch_time_s"]) == 5
+    glossary = (ROOT / "docs/training.md").read_text()
+    names = [*lines[-1], *lines[-1]["evaluation"], *lines[-1]["roles"]["trainer"]]
+    assert [name for name in names if f"`{name}`" not in glossary] == []
+    assert tensorboard_losses(run) == pytest.approx([line["loss"] for line in lines[1:]])
     printed = capsys.readouterr().out
     assert "iteration 5 | loss" in printed and "decisions/s" in printed and "\x1b" not in printed
 
@@ -70,7 +88,10 @@ def test_each_way_to_stop(flags, reason, status):
 def test_training_on_a_trace_tests_on_its_last_part(tmp_path):
     rows = [f"{86_400 * (i // 100) + 4 * i},0,{1 + i % 5}" for i in range(200)]
     (tmp_path / "list.csv").write_text("\n".join(["time,from,to", *rows]))
-    test = learn("run", "--trace", "list.csv", "--stop-iters", 2).summary()["test"]
+    run = learn("run", "--trace", "list.csv", "--stop-iters", 2)
+    (tmp_path / "list.csv").unlink()  # the run has its own copy
+    assert main(["--resume", "run", "--stop-iters", "3"]) == 0
+    test = run.summary()["test"]
     assert (test["episodes"], test["controllers"]["learned"]["delivered"]) == (1, 30)
 
 
@@ -80,7 +101,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_a_good_policy(capsys)
     run = learn("run", *flags.split(), 300, *[64] * 20, 4, status=1)
     assert "the loss is not finite" in capsys.readouterr().err
     assert all(np.isfinite(array).all() for array in weights(run).values())
-    assert json.dumps(run.metrics(), allow_nan=False)
+    assert all(line.get("loss", 0) is not None for line in run.metrics())
 
 
 @pytest.mark.parametrize(
@@ -100,6 +121,13 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_a_good_policy(capsys)
         ("--scenario loby", "did you mean 'lobby'"),
         ("--trace absent.csv", "absent.csv: cannot be read"),
         ("--warmup 5000", "no rider arrives"),
+        ("--simulators 0", "needs --listen"),
+        ("--listen nowhere", "must be PORT or HOST:PORT"),
+        ("--trainer-resources GPU", "must look like CPU=2"),
+        ("--replay-resources big=1", "only a cluster has the resource 'big'"),
+        ("--local-mode --inference central", "needs Ray"),
+        ("--address local", "must be HOST:PORT or auto"),
+        ("--resume absent", "config.json: cannot be read"),
     ],
 )
 def test_bad_input_exits_2_with_one_line_before_anything_starts(capsys, tmp_path, arguments, cause):

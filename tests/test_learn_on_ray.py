@@ -5,8 +5,9 @@ import os
 
 import pytest
 
+from learn import main
 from tests.helpers import ROOT, TINY_RUN, command, weights
-from tests.watching import Watched
+from tests.watching import Watched, learn_after
 from training.run_folder import open_run
 
 pytestmark = pytest.mark.slow
@@ -29,34 +30,40 @@ def test_a_short_run_learns_on_loopback_and_leaves_nothing_behind(tmp_path):
     assert ours < 0.9 * etds
 
 
-@pytest.mark.parametrize("simulators", [2, 3])
-def test_several_simulators_on_ray_give_the_policy_of_local_mode(tmp_path, simulators):
+@pytest.mark.parametrize(("simulators", "aggregators"), [(2, 0), (3, 2)])
+def test_several_simulators_on_ray_give_the_policy_of_local_mode(tmp_path, simulators, aggregators):
     flags = [*TINY_RUN, "--stop-iters", 4, "--simulators", simulators]
     # As in a notebook, Ray may have been imported before Hoistway could set it up.
-    program = (
-        "-c",
-        f"import sys, ray; sys.path[0] = {str(ROOT)!r}; import learn; exit(learn.main())",
-    )
-    with Watched(tmp_path / "ray", *flags, program=program) as watched:
+    program = learn_after("import ray")
+    with Watched(
+        tmp_path / "ray", *flags, "--aggregators", aggregators, program=program
+    ) as watched:
         assert watched.finish() == 0, watched.output
     assert watched.listening and not watched.addresses_off_loopback()
-    assert (
-        command("learn.py", *flags, "--local-mode", "--run-dir", tmp_path / "one").returncode == 0
-    )
+    assert main([*map(str, flags), "--local-mode", "--run-dir", str(tmp_path / "one")]) == 0
     assert weights(watched.run) == weights(open_run(tmp_path / "one"))
     before, last = watched.run.metrics()[-2:]
     assert last["timesteps"] - before["timesteps"] == simulators * 8 * 64
 
 
-def test_ctrl_c_keeps_the_policy_and_leaves_no_process(tmp_path):
-    with Watched(tmp_path / "run", *TINY_RUN, "--stop-iters", 10**6) as watched:
-        watched.wait_for_iterations(3)
+def test_free_running_with_central_inference_keeps_its_ratio_and_saves_on_ctrl_c(tmp_path):
+    flags = ["--asynchronous", "--inference", "central", "--simulators", 2, "--stop-iters", 10**6]
+    with Watched(tmp_path / "run", *TINY_RUN, *flags) as watched:
+        watched.wait_for_iterations(15)
+        assert len(watched.actors("Inference")) == 1
+        for simulator in watched.actors("Simulator"):
+            assert not any("jaxlib" in part.path for part in simulator.memory_maps())
         watched.press_ctrl_c()
         assert watched.finish() == 130
         assert watched.survivors() == []
     assert "Traceback" not in watched.output
-    assert watched.run.summary()["stopped_by"] == "interruption"
-    assert weights(watched.run)
+    summary, lines = watched.run.summary(), watched.run.metrics()[1:]
+    assert summary["stopped_by"] == "interruption"
+    assert (watched.run.path / f"checkpoint-{summary['iterations']:09}.npz").exists()
+    for line in lines:  # an iteration is 1,024 decisions
+        assert line["samples_per_decision"] <= 1.25
+        assert line["timesteps"] <= 1024 * (line["iteration"] + 5)
+        assert 0 <= line["weights_age"] <= line["iteration"]
 
 
 def test_a_research_script_with_its_own_actors_trains():
@@ -64,3 +71,16 @@ def test_a_research_script_with_its_own_actors_trains():
     assert done.returncode == 0, done.stderr
     losses = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("[")]
     assert len(losses) == 3 and losses[0][-1] < losses[0][0]
+
+
+def test_a_sweep_of_two_trials(tmp_path):
+    flags = ["--vary", "gamma=0,0.9", "--stop-iters", 2, "--stop-reward", -1, "--as-test"]
+    with Watched(tmp_path / "sweep", *TINY_RUN, *flags, program=[ROOT / "tune.py"]) as watched:
+        assert watched.finish() == 1
+    assert "no trial reached a reward of -1" in watched.output
+    assert not watched.addresses_off_loopback()
+    runs = [open_run(tmp_path / f"sweep/trial-{number}") for number in range(2)]
+    assert [run.summary()["iterations"] for run in runs] == [2, 2]
+    assert [run.config()["learner"]["gamma"] for run in runs] == [0, 0.9]
+    best = max(runs, key=lambda run: run.summary()["evaluation"]["mean_reward"])
+    assert f"Best: --gamma {best.config()['learner']['gamma']}\n" in watched.output

@@ -16,6 +16,14 @@ from training.run_folder import RunFolder
 PATIENCE_S = 400
 
 
+def learn_after(code):
+    """The interpreter's arguments to run some code, and then `learn.py`."""
+    return (
+        "-c",
+        f"{code}; import sys; sys.path[0] = {str(ROOT)!r}; import learn; exit(learn.main())",
+    )
+
+
 class Watched:
     """It notes every process and socket of the run whenever it is made to wait."""
 
@@ -26,6 +34,7 @@ class Watched:
             self.process = psutil.Popen(
                 list(map(str, words)), stdout=log, stderr=subprocess.STDOUT, start_new_session=True
             )
+        self._looked = 0.0
         self.seen, self.listening, self.peers = {self.process}, set(), set()
 
     def __enter__(self):
@@ -40,6 +49,12 @@ class Watched:
     def output(self):
         return self._log.read_text()
 
+    def wait_for_no_survivor(self):
+        deadline = time.monotonic() + 60
+        while self.survivors():
+            assert time.monotonic() < deadline, self.survivors()
+            time.sleep(0.3)
+
     def wait_until(self, condition):
         deadline = time.monotonic() + PATIENCE_S
         while True:
@@ -48,7 +63,7 @@ class Watched:
                 return
             assert not ended and time.monotonic() < deadline, self.output
             self._look()
-            time.sleep(0.3)
+            time.sleep(0.1)
 
     def wait_for_iterations(self, more):
         wanted = self.output.count("| loss") + more
@@ -60,7 +75,8 @@ class Watched:
         return self.process.returncode
 
     def actors(self, role):
-        self._look()
+        with suppress(psutil.Error):
+            self.seen.update(self.process.children(recursive=True))
         found = []
         for process in self.survivors():
             with suppress(psutil.Error):
@@ -84,6 +100,9 @@ class Watched:
         return {a for a in addresses if not (getattr(a, "ipv4_mapped", None) or a).is_loopback}
 
     def _look(self):
+        if time.monotonic() < self._looked + 1:  # it is slow
+            return
+        self._looked = time.monotonic()
         with suppress(psutil.Error):
             self.seen.update(self.process.children(recursive=True))
         pids = {process.pid for process in self.seen}

@@ -144,7 +144,7 @@ def ray_session(
     """The user's cluster, or a Ray on this machine that is sized for that many runs at once."""
     cluster = settings.cluster
     if cluster.address is not None:
-        return joined_ray(cluster.address, cluster.placement_timeout_s)
+        return joined_ray(cluster.address)
     return local_ray(runs * (math.ceil(total(plan_seats(settings))["CPU"]) + 1), object_store_bytes)
 
 

@@ -19,7 +19,7 @@ from training.replay import replay_rows
 from training.settings import Settings, Stop
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
-from utils.ray_startup import ray_is_running
+from utils.ray_startup import check_address, ray_is_running
 from utils.seeds import Stream, generator
 
 _OUTSIDE_DECISIONS = 2048  # per iteration, when all come from outside simulators
@@ -114,7 +114,10 @@ class Job:
     def _check_machine(self) -> None:
         """Whether a Ray of our own could hold the run. A cluster is asked when it is joined."""
         seats, cluster = plan_seats(self.settings), self.settings.cluster
-        if cluster.address is not None or ray_is_running():
+        if ray_is_running():
+            return
+        if cluster.address is not None:
+            check_address(cluster.address, cluster.placement_timeout_s)
             return
         if custom := [name for name in total(seats) if name not in ("CPU", "GPU", "memory")]:
             raise InputError(f"only a cluster has the resource {custom[0]!r}: give --address")

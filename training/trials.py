@@ -96,7 +96,7 @@ def run_trials(
 
 
 def summarise(folder: Path, trials: list[Trial], results: list[Result]) -> Table:
-    """Settings are ranked by their last evaluations, averaged over seeds. Test riders stay unseen."""
+    """Ranked by the last evaluations, averaged over seeds. The test riders stay unseen."""
     rewards: dict[str, list[float]] = {}
     notes = []
     for number, (trial, result) in enumerate(zip(trials, results, strict=True)):

@@ -86,13 +86,11 @@ def without_api_server() -> Iterator[None]:
 
 
 @contextmanager
-def joined_ray(address: str, timeout_s: float) -> Iterator[Any]:
-    """Join the user's own cluster, with their own settings for it."""
+def joined_ray(address: str) -> Iterator[Any]:
+    """Join the user's own cluster, with their own settings for it. See `check_address`."""
     if ray_is_running():
         yield sys.modules["ray"]
         return
-    if address != "auto":
-        _check_reachable(address, timeout_s)
     import ray
 
     try:
@@ -105,8 +103,10 @@ def joined_ray(address: str, timeout_s: float) -> Iterator[Any]:
         ray.shutdown()
 
 
-def _check_reachable(address: str, timeout_s: float) -> None:
+def check_address(address: str, timeout_s: float) -> None:
     """Ray itself would try for many minutes, and for "local" start a Ray that is open to all."""
+    if address == "auto":
+        return
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16) or "/" in host:
         raise InputError(f"--address must be HOST:PORT or auto, not {address!r}")

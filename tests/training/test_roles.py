@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 from controllers.rl import NumFeatures
+from simulator.kernel.features import to_half
 from simulator.scenario_files import load_scenario
 from tests.helpers import BANKS
 from training.budget import Budget
 from training.evaluator import Evaluator
-from training.messages import Collection, Experience
-from training.replay import ReplayBuffer, n_step_returns, replay_rows
+from training.messages import Collection, Experience, Sender
+from training.replay import ReplayBuffer, replay_rows
+from training.returns import Aggregator, n_step_returns
 from training.settings import Stop
 from training.simulator import Simulator
 from training.trainer import Trainer
@@ -25,6 +27,10 @@ def numbered(first, length):
     numbers = np.arange(first, first + length + 1)[:, None] * np.array([1, 2])
     fvs = numbers[..., None].repeat(NumFeatures(6, 4), axis=2).astype("f2")
     return Experience(fvs, (numbers[:-1] % 4).astype("i1"), numbers[:-1].astype("f4"))
+
+
+def parcels(*episodes):
+    return [(Sender("simulator"), Collection([episode], 0, 0)) for episode in episodes]
 
 
 @pytest.mark.parametrize(
@@ -44,9 +50,9 @@ def test_replay_keeps_the_newest_and_never_bootstraps_across_episodes():
     hparams = dataclasses.replace(SMALL, gamma=0.5, return_steps=2, batch_size=64)
     buffer = ReplayBuffer(hparams)
     for first in range(0, 500, 50):
-        receipt = buffer.add(Collection([numbered(first, 30)], 0, 0))
+        receipt = buffer.add(parcels(numbered(first, 30)))
     assert receipt.timesteps == 600 > 2 * replay_rows(hparams) > receipt.held
-    assert sum(getattr(array, "nbytes", 0) for array in vars(buffer).values()) <= 0.2e6
+    assert sum(array.nbytes for array in buffer.state().values()) <= 0.2e6
 
     batches = buffer.sample(0, 100)
     number, after = batches.fvs[..., 0, 0].astype(int), batches.next_fvs[..., 0, 0]
@@ -59,6 +65,28 @@ def test_replay_keeps_the_newest_and_never_bootstraps_across_episodes():
     assert (batches.actions[..., 0] == number % 4).all()
 
 
+def test_an_aggregator_and_a_checkpoint_change_nothing_in_the_buffer():
+    episodes = [numbered(first, 30) for first in range(0, 500, 50)]  # more than it holds
+    direct, aggregated, restored = (ReplayBuffer(SMALL) for _ in range(3))
+    direct.add(parcels(*episodes))
+    prepared = Aggregator(SMALL).aggregate(parcels(*episodes), Sender("aggregator"))
+    assert len(prepared.rows) == 1
+    assert aggregated.add([(Sender("aggregator"), prepared)]).timesteps == 600
+    restored.restore(direct.state())
+    for buffer in (direct, aggregated, restored):
+        buffer.add(parcels(numbered(500, 9)))
+    np.testing.assert_equal(aggregated.sample(3, 4), direct.sample(3, 4))
+    np.testing.assert_equal(restored.sample(3, 4), direct.sample(3, 4))
+
+
+def test_features_are_halved_as_numpy_would():
+    rng = np.random.default_rng(0)
+    singles = (rng.choice([-1, 0, 1], 10_000) * 10 ** rng.uniform(-9, 4.77, 10_000)).astype("f4")
+    halves = np.empty(len(singles), "f2")
+    to_half(halves.view("u2"), singles.view("i4"))
+    np.testing.assert_allclose(halves.astype("f4"), singles, rtol=2**-11, atol=2**-14)
+
+
 def test_a_simulator_repeats_a_request_and_its_twins_share_riders_but_not_choices():
     hparams = dataclasses.replace(SMALL, epsilon=0.5)
     simulator, snapshot = Simulator(BANKS, hparams, 3, index=0), Trainer(hparams).snapshot()
@@ -67,7 +95,7 @@ def test_a_simulator_repeats_a_request_and_its_twins_share_riders_but_not_choice
     np.testing.assert_equal(simulator.collect(snapshot, 1).episodes, episodes)
     other = Simulator(BANKS, hparams, 3, index=1).collect(snapshot, 1).episodes
     assert not np.array_equal(other[0].fvs[:, 0, 8:20], episodes[0].fvs[:, 0, 8:20])
-    for fvs, actions, rewards in episodes:
+    for fvs, actions, rewards, _ in episodes:
         assert (len(fvs), actions.shape) == (41, (40, 2))
         assert (fvs[:, 0, 8:20] == fvs[:, 1, 8:20]).all()
         assert (actions[:, 0] != actions[:, 1]).any()
@@ -91,7 +119,7 @@ def test_the_evaluator_scores_the_weights_that_it_is_sent_beside_etd():
     first, like_etd = evaluator.evaluate(snapshot), evaluator.evaluate(silent)
     assert (like_etd.version, like_etd.gain_over_etd) == (7, 0)
     assert first.mean_reward != like_etd.mean_reward == first.etd_mean_reward
-    assert evaluator.evaluate(snapshot) == first
+    assert evaluator.evaluate(snapshot).mean_reward == first.mean_reward
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,94 @@
+"""Each way to collect, for 90 seconds on `lobby`; and Ray on two cores against one process."""
+
+import pickle
+import sys
+from typing import Any
+
+from benchmarks.runs import print_table, trained
+from controllers.policy_files import Policy
+from simulator.scenario_files import load_scenario
+from training.messages import Sender, Snapshot
+from training.replay import ReplayBuffer
+from training.run_folder import RunFolder
+from training.simulator import Simulator
+
+WAYS = {
+    "lockstep": (),
+    "free-running": ("--asynchronous",),
+    "central-inference": ("--inference", "central", "--simulators", 2, "--evolvers", 128),
+    "aggregators": ("--aggregators", 1),
+}
+_START_UP = 3  # iterations, in which the roles compile
+
+
+def rates(run: RunFolder) -> dict[str, Any]:
+    """Decisions a second, and per role its busy share and its microseconds per decision."""
+    lines = run.metrics()
+    first, last = lines[_START_UP], lines[-1]
+    seconds, decisions = (last[key] - first[key] for key in ("elapsed_s", "timesteps"))
+    busy_s = {
+        role: figures["busy_s"] - first["roles"].get(role, {}).get("busy_s", 0)
+        for role, figures in last["roles"].items()
+    }
+    return {
+        "decisions_per_s": decisions / seconds,
+        "busy": {role: spent / seconds for role, spent in busy_s.items()},
+        "us": {role: 1e6 * spent / decisions for role, spent in busy_s.items()},
+    }
+
+
+def bytes_per_decision(run: RunFolder) -> dict[str, float]:
+    """The sizes of real messages, as Ray serialises them."""
+    policy = Policy.load(run.policy_path)
+    simulator = Simulator(load_scenario(run.config()["scenario_name"]), policy.hparams, 8, 0)
+    collection, replay = (
+        simulator.collect(Snapshot(0, policy.weights), 0),
+        ReplayBuffer(policy.hparams),
+    )
+    decisions = replay.add([(Sender("simulator"), collection)]).timesteps
+    updates = round(decisions * policy.hparams.samples_per_decision / policy.hparams.batch_size)
+    return {
+        "episodes": len(pickle.dumps(collection)) / decisions,
+        "batches": len(pickle.dumps(replay.sample(0, updates))) / decisions,
+        "inference": 4 * collection.episodes[0].fvs.shape[-1],
+    }
+
+
+def ways() -> None:
+    rows = []
+    for way, flags in WAYS.items():
+        run = trained(f"way-{way}", "--stop-seconds", 90, *flags)
+        figures, sizes, test = rates(run), bytes_per_decision(run), run.summary()["test"]
+        ours, etds = (
+            test["controllers"][n]["mean_time_to_destination_s"] for n in ("learned", "etd")
+        )
+        moved = sizes["episodes"] * (1 + (way == "aggregators")) + sizes["batches"]
+        moved += sizes["inference"] * (way == "central-inference")
+        speed = [f"{figures['decisions_per_s']:,.0f}", f"{1 - figures['busy']['trainer']:.0%}"]
+        rows.append([way, *speed, f"{moved:,.0f}", f"{1 - ours / etds:.1%}"])
+        print(way, {role: round(us, 2) for role, us in figures["us"].items()}, sizes)
+    print_table(
+        ["way", "decisions a second", "trainer idle", "bytes per decision", "ahead of `etd`"], rows
+    )
+
+
+def cores() -> None:
+    flags = ("--scenario", "lunch", "--stop-seconds")
+    runs = {
+        "Ray, two cores": trained("cores-ray", *flags, 65),
+        "`--local-mode`, one core": trained(
+            "cores-local", *flags, 25, "--local-mode", one_core=True
+        ),
+    }
+    rows = []
+    for name, run in runs.items():
+        figures = rates(run)
+        idle = [f"{1 - figures['busy'][role]:.0%}" for role in ("trainer", "simulator")]
+        saving = f"{figures['busy']['checkpoint']:.1%}" if "checkpoint" in figures["busy"] else ""
+        rows.append([name, f"{figures['decisions_per_s']:,.0f}", *idle, saving])
+    print_table(["run", "decisions a second", "trainer idle", "simulator idle", "saving"], rows)
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ("ways", "cores"):
+        {"ways": ways, "cores": cores}[part]()

@@ -1,0 +1,119 @@
+"""A real Ray cluster of several nodes, all on loopback."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import urllib.request
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from types import SimpleNamespace
+
+import jsonschema
+import psutil
+import pytest
+import yaml
+
+from tests.helpers import ROOT, TINY_RUN, command
+from tests.watching import Watched
+from training.placement import bundles, plan_seats
+from training.settings import Cluster, Collecting, Settings
+
+PINNED = "--trainer-resources learner=1 --replay-resources store=1 --evaluator-resources head=1"
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    joining = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    joining |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+    for name, value in (joining | {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}).items():
+        monkeypatch.setenv(name, value)
+    words, pipes = [sys.executable, "-m", "tests.cluster_script"], subprocess.PIPE
+    with subprocess.Popen(words, cwd=ROOT, stdin=pipes, stdout=pipes, text=True) as process:
+        about = json.loads(next(line for line in process.stdout if line.startswith("{")))
+        started = psutil.Process(process.pid).children(recursive=True)
+        yield SimpleNamespace(
+            **about, remove=lambda name: print(name, file=process.stdin, flush=True)
+        )
+    for leftover in started:
+        with suppress(psutil.Error):
+            leftover.kill()
+
+
+def roles_on(raylet):
+    titles = ["".join(child.cmdline()) for child in psutil.Process(raylet).children()]
+    roles = ("Trainer", "Aggregator", "ReplayBuffer", "Evaluator", "Simulator")
+    return {role for role in roles for title in titles if title.startswith(f"ray::{role}")}
+
+
+def exported(ports):
+    direct, text = urllib.request.build_opener(urllib.request.ProxyHandler({})), ""
+    direct.addheaders = [("Authorization", f"Bearer {os.environ['RAY_AUTH_TOKEN']}")]
+    for port in ports:
+        with suppress(OSError):
+            text += direct.open(f"http://127.0.0.1:{port}/metrics", timeout=5).read().decode()
+    return text
+
+
+@pytest.mark.slow
+def test_roles_run_on_their_nodes_and_training_outlives_a_simulators_node(cluster, tmp_path):
+    flags = [*TINY_RUN, "--address", cluster.address, "--simulators", 2, "--stop-iters", 10**6]
+    pinned = [*PINNED.split(), "--simulator-resources", "sim=1", "--placement", "SPREAD"]
+    with Watched(tmp_path / "run", *flags, *pinned, "--aggregators", 1) as watched:
+        watched.wait_for_iterations(3)
+        assert {name: roles_on(raylet) for name, raylet in cluster.raylets.items()} == {
+            "head": {"Evaluator"},
+            "learner": {"Trainer", "Aggregator"},
+            "store": {"ReplayBuffer"},
+            "sim_a": {"Simulator"},
+            "sim_b": {"Simulator"},
+        }
+        cluster.remove("sim_b")
+        watched.wait_until(
+            lambda: "failed, and is replaced as soon as there is room" in watched.output
+        )
+        watched.wait_for_iterations(10)
+        names = ("episodes_in", "batches_out", "batch_time_s_bucket", "references_lost", "restarts")
+        watched.wait_until(
+            lambda: all(f"ray_hoistway_{n}" in exported(cluster.ports) for n in names)
+        )
+        watched.process.terminate()
+        assert watched.finish() == 143
+    before, last = watched.run.metrics()[-2:]
+    assert last["timesteps"] - before["timesteps"] == 8 * 64  # from the one that is left
+    assert not watched.addresses_off_loopback()
+
+    missing = ["--trainer-resources", "GPU=1,quantum=2", "--placement-timeout-s", 1]
+    done = command("learn.py", *flags, *missing, "--run-dir", tmp_path / "never")
+    assert done.returncode == 2
+    assert "no node has CPU=1, GPU=1, quantum=2 for the trainer" in done.stderr
+
+
+@pytest.mark.slow
+def test_a_reference_without_an_owner_and_an_actor_that_cannot_start():
+    done = command("tests/actors_script.py", env=os.environ | {"PYTHONPATH": str(ROOT)})
+    assert done.returncode == 0, done.stderr
+    outcome = json.loads(next(line for line in done.stdout.splitlines() if line.startswith("{")))
+    ((sender, cause),) = outcome["lost"]
+    assert (outcome["rows"], sender[1], "owner" in cause) == (2 * 501, 1, True)
+    assert "failed 3 times in a row" in outcome["error"]
+    assert "ValueError: the real cause" in outcome["error"]
+
+
+def test_bundles_follow_the_flags_and_what_is_free():
+    collecting = Collecting(simulators=2, inference="central", aggregators=1)
+    settings = Settings(collecting=collecting, cluster=Cluster(replay_resources="cpu=2,store=1"))
+    assert bundles(plan_seats(settings, {"CPU": 5, "GPU": 1})) == [
+        {"CPU": 1.5, "GPU": 1},  # the trainer, inference and the aggregator
+        {"CPU": 2, "store": 1},
+        *[{"CPU": 0.5}] * 3,
+    ]
+
+
+def test_the_example_cluster_file_fits_rays_schema():
+    schema = Path(find_spec("ray").origin).parent / "autoscaler" / "ray-schema.json"
+    config = yaml.safe_load((ROOT / "examples/cluster.yaml").read_text())
+    jsonschema.validate(config, json.loads(schema.read_text()))
+    assert config["head_node_type"] in config["available_node_types"]

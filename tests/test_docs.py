@@ -1,0 +1,74 @@
+"""The notebooks and the examples in the docs run, and the docs' links lead somewhere."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import compare
+from evaluation import tuning
+from simulator.scenario_files import load_scenario
+from tests.helpers import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.slow
+def test_the_notebooks_run(tmp_path):
+    folder = shutil.copytree(
+        ROOT / "notebooks", tmp_path / "n", ignore=shutil.ignore_patterns("runs")
+    )
+    words = [sys.executable, "-m", "pytest", "--nbmake", "--nbmake-timeout=600", "-q"]
+    path = f"{sys.prefix}/bin{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"HOISTWAY_QUICK": "1", "PYTHONPATH": str(ROOT), "PATH": path}
+    done = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True)
+    assert "3 passed" in done.stdout, done.stdout
+
+
+def test_the_python_examples_run():
+    examples = [code for page in PAGES for code in blocks(page, "python")]
+    assert len(examples) >= 3
+    for code in examples:
+        exec(code, {})
+
+
+@pytest.mark.slow
+def test_the_readmes_comparisons_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tuning, "_WORK", 1e6)
+    shutil.copytree(ROOT / "examples", "examples")
+    (tmp_path / "mine.py").write_text(blocks(PAGES[0], "python")[0])
+    (tmp_path / "calls.csv").write_text(blocks(ROOT / "docs/scenarios.md", "csv")[0])
+    commands = re.findall(r"^python compare\.py(.*)$", PAGES[0].read_text(), re.MULTILINE)
+    assert len(commands) >= 3
+    for arguments in commands:
+        assert compare.main([*shlex.split(arguments, comments=True), "--episodes", "2"]) == 0
+        assert "reference" in capsys.readouterr().out
+
+
+def test_the_documented_defaults_are_the_defaults(tmp_path):
+    (tmp_path / "shown.toml").write_text(blocks(ROOT / "docs/scenarios.md", "toml")[0])
+    (tmp_path / "empty.toml").touch()
+    shown, empty = (
+        compare.compare(["etd"], load_scenario(tmp_path / name, demand=0.1), episodes=1).overall(
+            "etd"
+        )
+        for name in ("shown.toml", "empty.toml")
+    )
+    assert shown == empty
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
+        assert (page.parent / target).exists(), target
+        if anchor:
+            assert f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()

@@ -1,0 +1,72 @@
+"""What docs/interface.md promises is there, and files of format version 1 still open."""
+
+import importlib
+import json
+import re
+import shutil
+from operator import attrgetter
+
+import pytest
+
+import learn
+from evaluation.comparison import compare
+from simulator.scenario_files import STANDARD_SCENARIOS, load_scenario
+from tests.helpers import ROOT, refusal
+from training.run_folder import open_run
+from utils.errors import InputError
+
+STORED = ROOT / "tests/fixtures/format-1"
+ROWS = [
+    [re.findall("`(.+?)`", cell) for cell in line.split("|")[1:3]]
+    for line in (ROOT / "docs/interface.md").read_text().partition("## Files")[0].splitlines()
+    if line.startswith("| `") and "(" not in line.split("|")[1]
+]
+NAMES = [(modules[0], names) for modules, names in ROWS if not names[0].startswith("--")]
+
+
+@pytest.mark.parametrize(("module", "names"), NAMES, ids=[module for module, _ in NAMES])
+def test_a_public_name_is_there(module, names):
+    assert all(attrgetter(name)(importlib.import_module(module)) for name in names)
+
+
+@pytest.mark.parametrize("command", ["learn", "compare", "tune"])
+def test_a_command_has_its_listed_flags(command, capsys):
+    listed = {f for commands, flags in ROWS if command in commands for f in flags if f[0] == "-"}
+    with pytest.raises(SystemExit):
+        importlib.import_module(command).main(["--help"])
+    assert set(re.findall(r"--[a-z][a-z-]+[a-z]\b", capsys.readouterr().out)) >= listed
+    assert len(listed) >= 14
+
+
+def test_a_stored_scenario_and_policy_give_the_result_that_they_gave():
+    then = open_run(STORED / "run").summary()["test"]["controllers"]
+    racing = {"learned": STORED / "run/policy.npz", "etd": "etd"}
+    now = compare(racing, load_scenario(STORED / "building.toml"), episodes=1)
+    assert then["learned"]["mean_cost"] != then["etd"]["mean_cost"]
+    for name in racing:
+        assert now.mean(name, "mean_cost").mean == pytest.approx(then[name]["mean_cost"])
+
+
+@pytest.mark.slow
+def test_a_stored_run_can_be_resumed(tmp_path, monkeypatch):
+    monkeypatch.setattr("evaluation.tuning._WORK", 1e6)
+    run = open_run(shutil.copytree(STORED / "run", tmp_path / "run"))
+    earlier = run.metrics()
+    assert learn.main(["--resume", str(run.path), "--stop-iters", str(len(earlier))]) == 0
+    assert run.metrics()[:-1] == earlier
+
+
+def test_a_run_from_a_newer_version_gets_a_clear_message(tmp_path, capsys):
+    (tmp_path / "config.json").write_text(json.dumps({"format_version": 2}))
+    assert "has format version 2, but" in refusal(learn.main, capsys, "--resume", tmp_path)
+
+
+@pytest.mark.parametrize("name", STANDARD_SCENARIOS)
+def test_the_shipped_policy_beats_tuned_etd(name):
+    gain = compare(["tuned-etd", "pretrained"], name, episodes=10).gain("pretrained")
+    assert gain.mean > gain.margin
+
+
+def test_a_building_without_a_shipped_policy_is_told_so():
+    with pytest.raises(InputError, match="no pretrained policy fits scenario 'tower'"):
+        compare(["pretrained"], "tower")
