@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -44,6 +44,9 @@ class Race:
     """Write a row per controller, episode and rider."""
     report: Annotated[str | None, arg(metavar="FILE.html")] = None
     """Write a page with the table, pictures, the sweep and a replay."""
+
+    def with_more(self, controllers: Sequence[str]) -> "Race":
+        return replace(self, controllers=(*self.controllers, *controllers))
 
 
 def race(flags: Race) -> int:

@@ -51,7 +51,7 @@ def iterate(run: Run) -> None:
     evaluations = Evaluations(team, job.settings.eval_every_iterations, log.last_scored)
     log.scored(evaluations.offer(), evaluations.awaited)
 
-    while not (run.interrupted or log.must_stop()):
+    while not run.must_stop(feed):
         if (batches := feed.next_batches()) is not None:
             training = team.trainer.actor.train.remote(batches, log.begin_iteration())
             feed.collect_during(training)
@@ -61,7 +61,7 @@ def iterate(run: Run) -> None:
             run.broadcast(update.snapshot)
             log.trained(update, feed.receipt)
         log.scored(evaluations.offer(), evaluations.awaited)
-        if batches is not None and run.checkpoints.is_due(team):
+        if run.checkpoints.is_due(team):
             run.save(feed)
 
     if not run.interrupted:

@@ -9,7 +9,7 @@ from tyro.conf import UseAppendAction, arg
 
 from learn import train
 from training.settings import Settings
-from training.trials import plan_trials, run_trials, summarise
+from training.trials import UNFINISHED, plan_trials, run_trials, summarise
 from utils.command_line import run_command
 from utils.console import console
 from utils.errors import RunError
@@ -30,6 +30,8 @@ def sweep(flags: Sweep) -> int:
     folder, trials = plan_trials(flags.run, flags.vary, flags.at_once)
     results = run_trials(train, folder, trials, flags.at_once)
     console().print(summarise(folder, trials, results))
+    if {"error": UNFINISHED} in results:  # Tune takes Ctrl-C for itself
+        raise KeyboardInterrupt
     if failed := [
         trial for trial, result in zip(trials, results, strict=True) if "error" in result
     ]:

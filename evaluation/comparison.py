@@ -1,6 +1,7 @@
 """Controllers on identical riders, with paired statistics."""
 
 import math
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -19,7 +20,7 @@ from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.statistics import Statistics, counted_riders, measure, wait_quantiles, waits_s
 from simulator.traffic import MAX_DURATION_S, MAX_RIDERS, Arrivals
-from utils.errors import InputError, check_number, check_whole, require, suggest
+from utils.errors import InputError, InputWarning, check_number, check_whole, require, suggest
 from utils.files import StrPath, spreadsheet_text, write_csv
 from utils.seeds import MAX_SEED, Stream, generator
 
@@ -238,3 +239,8 @@ def check_warmup(warmup_s: float, arrivals: list[Arrivals]) -> None:
     if not any((riders["arrival_s"] >= warmup_s).any() for riders in arrivals):
         cause = f"after the warmup of {warmup_s:g} s" if warmup_s else "in these episodes"
         raise InputError(f"no rider arrives {cause}")
+    if warmup_s and all((riders["arrival_s"] >= warmup_s).all() for riders in arrivals):
+        message = (
+            f"the warmup of {warmup_s:g} s ends before the first rider, so it leaves out no one"
+        )
+        warnings.warn(message, InputWarning, stacklevel=2)

@@ -21,7 +21,7 @@ class ScenarioFlags:
     """A passenger list (CSV, TSV, JSON, JSON Lines, xlsx) to use as the traffic."""
     columns: Annotated[str | None, arg(metavar="T,O,D")] = None
     """The list's time, origin and destination columns: names, or positions from 1."""
-    date_order: Literal["day-first", "month-first"] | None = None
+    date_order: Literal["day-first", "month-first", "year-first"] | None = None
     """How to read a date such as 01/02/2026."""
     demand: float = 1.0
     """Multiplies the rate of arrivals."""

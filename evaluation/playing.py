@@ -41,8 +41,7 @@ def play(
             raise ControllerError(f"controller {name} could not be created") from error
         if isinstance(controller, BatchController) and _picks_by_batch(controller):
             batch = Batch(installation, arrivals[number : number + _BUILDINGS_PER_BATCH])
-            for _ in range(batch.world.groups["riders"].max()):
-                batch.assign(controller.pick_batch(batch), f"controller {name}")
+            _play_together(name, controller, batch, f"seed {seed}, episodes from {number}")
         else:
             batch = Batch(installation, [arrivals[number]])
             _play_alone(name, controller, batch, f"seed {seed}, episode {number}")
@@ -53,6 +52,17 @@ def play(
 def _picks_by_batch(controller: BatchController) -> bool:
     """A subclass that has its own `pick` means it to be used."""
     return type(controller).pick is BatchController.pick
+
+
+def _play_together(name: str, controller: BatchController, batch: Batch, episodes: str) -> None:
+    for index in range(batch.world.groups["riders"].max()):
+        try:
+            cars = controller.pick_batch(batch)
+        except Exception as error:
+            raise ControllerError(
+                f"controller {name} raised at {episodes}, rider {index}"
+            ) from error
+        batch.assign(cars, f"controller {name}")
 
 
 def _play_alone(name: str, controller: Controller, batch: Batch, episode: str) -> None:

@@ -76,7 +76,7 @@ def sweep_table(sweep: Sweep) -> Table:
         cells = ["SAT." if p.saturated else f"{p.time_to_destination_s.mean:.1f}" for p in points]
         rows.append([name, *cells, *[""] * (len(demands) - len(cells))])
     return Table(
-        f"Mean time to destination (s) by demand: {sweep.subject}",
+        f"Mean time to destination (s) by demand, with no warmup: {sweep.subject}",
         ["controller", *(f"×{demand:g}" for demand in demands)],
         rows,
         ["SAT.: the queue kept growing in half the episodes or more."],

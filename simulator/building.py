@@ -10,6 +10,7 @@ from utils.errors import InputError, check_number, check_whole
 
 MAX_FLOORS = 250
 MAX_CARS = 64
+_GROUND = ("g", "gf", "ground", "l", "lobby", "0", "eg")
 
 Floor = int | str  # a number, or one of `floor_names`
 
@@ -38,7 +39,7 @@ class Building:
         self._check_population()
         if isinstance(self.parking, tuple):
             for floor in self.parking:
-                self.index(floor, "parking floor")
+                self.typed_index(floor, "parking floor")
         elif self.parking not in ("stay", "lobby"):
             raise InputError(
                 f'parking must be "stay", "lobby" or a list of floors, not {self.parking!r}'
@@ -52,6 +53,15 @@ class Building:
             return int(floor) - self.lowest_floor
         raise InputError(f"{role} {floor!r} is not in the building, whose floors are {self.span}")
 
+    def typed_index(self, floor: Floor, role: str) -> int:
+        """For a floor in a scenario, where 1 might be meant as the floor that is named "1"."""
+        is_name = type(floor) is int and str(floor) in self.labels
+        if is_name and int(floor) - self.lowest_floor != self.labels.index(str(floor)):
+            raise InputError(
+                f'{role} {floor} is not the floor named "{floor}": give its name in quotes'
+            )
+        return self.index(floor, role)
+
     @cached_property
     def labels(self) -> tuple[str, ...]:
         return self.floor_names or tuple(str(self.lowest_floor + i) for i in range(self.floors))
@@ -64,7 +74,10 @@ class Building:
     @cached_property
     def lobby_index(self) -> int:
         if self.lobby is not None:
-            return self.index(self.lobby, "lobby")
+            return self.typed_index(self.lobby, "lobby")
+        for index, name in enumerate(self.floor_names or ()):
+            if self.lowest_floor == 0 and name.casefold() in _GROUND:  # the numbers say nothing
+                return index
         return -self.lowest_floor if 0 <= -self.lowest_floor < self.floors else 0
 
     @cached_property
@@ -113,7 +126,7 @@ class Building:
         entrances = (self.lobby_index,)
         if self.entrances is not None:
             check_list("entrances", self.entrances)
-            if len({self.index(f, "entrance") for f in self.entrances}) < len(self.entrances):
+            if len({self.typed_index(f, "entrance") for f in self.entrances}) < len(self.entrances):
                 raise InputError("entrances has the same floor twice")
         if self.entrance_shares is not None:
             count = len(self.entrances or entrances)
@@ -159,7 +172,7 @@ class Cars:
         """The indices of the floors that these cars serve, from the lowest."""
         if self.serves is None:
             return list(range(building.floors))
-        floors = sorted({building.index(floor, "served floor") for floor in self.serves})
+        floors = sorted({building.typed_index(floor, "served floor") for floor in self.serves})
         if len(floors) < 2:
             raise InputError("serves must list at least two floors")
         return floors

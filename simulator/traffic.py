@@ -82,7 +82,10 @@ class Period:
 
     def _mixed(self, building: Building) -> NDArray[np.float64]:
         mix = self._given_mix
-        if not math.isclose(sum(mix.values()), 1):
+        if not any(mix.values()) and len(mix) < len(DEFAULT_MIX):  # the rest share what is freed
+            rest = sum(share for name, share in DEFAULT_MIX.items() if name not in mix)
+            mix = {name: share / rest for name, share in DEFAULT_MIX.items()} | mix
+        elif not math.isclose(sum(mix.values()), 1):
             mix = DEFAULT_MIX | mix
         shown = ", ".join(f"{name} = {share:g}" for name, share in mix.items())
         check_shares(f"the shares ({shown})", tuple(mix.values()))

@@ -64,7 +64,7 @@ def test_after_kill_9_and_sigterm_a_resumed_run_ends_as_an_unbroken_one(tmp_path
     assert saved < stopped_at < ITERATIONS
     assert checkpoints(watched.run)[-1].name == f"checkpoint-{stopped_at:09}.npz"
 
-    assert main(["--resume", str(watched.run.path)]) == 0
+    assert main(["--resume", str(watched.run.path), "--local-mode"]) == 0
     assert watched.run.metrics()[: len(earlier)] == earlier
     assert_as_if_unbroken(watched.run, unbroken)
 

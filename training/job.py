@@ -59,7 +59,7 @@ class Job:
         first_budget = Budget(schedule, hparams.training_iterations)
         job = cls(settings, hparams, training, evaluation, test, scenario, first_budget)
         check_warmup(settings.building.warmup, draw_episodes(job.test, settings.test_episodes, 0))
-        job._check_machine()
+        job.check_machine()
         return job
 
     def calibrated(self) -> "Job":
@@ -111,8 +111,8 @@ class Job:
         rows = 2 * self.decisions_per_iteration + 3 * sampled_rows
         return int(1e6 * (100 + self.hparams.replay_megabytes)) + row_bytes * rows
 
-    def _check_machine(self) -> None:
-        """Whether a Ray of our own could hold the run. A cluster is asked when it is joined."""
+    def check_machine(self, runs: int = 1) -> None:
+        """Whether a Ray of our own could hold the runs. A cluster is asked when it is joined."""
         seats, cluster = plan_seats(self.settings), self.settings.cluster
         if ray_is_running():
             return
@@ -123,6 +123,7 @@ class Job:
             raise InputError(f"only a cluster has the resource {custom[0]!r}: give --address")
         actors = 1 if cluster.local_mode else len(seats)
         needed = self.bytes_in_flight + self.hparams.replay_megabytes * 1e6 + actors * _ACTOR_BYTES
+        needed *= runs
         if needed > (there := psutil.virtual_memory().total):
             raise InputError(
                 f"this run needs about {needed / 1e9:,.0f} GB of memory, of {there / 1e9:.0f}: "

@@ -59,8 +59,11 @@ class Log:
     def last_scored(self) -> int | None:
         return self._progress.score["version"] if self._progress.score else None
 
-    def must_stop(self) -> bool:
-        self.stopped_by = self._job.budget.reason_to_stop(*self._used(), self._progress.best_reward)
+    def must_stop(self, stored_now: int) -> bool:
+        iterations, timesteps, elapsed_s = self._used()
+        self.stopped_by = self._job.budget.reason_to_stop(
+            iterations, max(timesteps, stored_now), elapsed_s, self._progress.best_reward
+        )
         return self.stopped_by is not None
 
     def begin_iteration(self) -> float:

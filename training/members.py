@@ -19,6 +19,7 @@ class Member:
         self.seat, self._actors, self._monitor = seat, actors, monitor
         self._recipe = (role, *arguments)
         self._life = self._failures = 0
+        self._starting: Any = None
         self._start()
 
     @property

@@ -11,7 +11,7 @@ from simulator.scenario_files import scenario_from_dict
 from training.job import Job
 from training.remote.server import Server
 from training.run_folder import RunFolder, claim_folder
-from training.settings import Settings, Stop
+from training.settings import Cluster, Settings, Stop
 from utils.errors import InputError, located
 
 # These say how long and where a run goes on. The rest made it what it is.
@@ -25,12 +25,12 @@ def open_job(
     """All that can be refused is refused before a folder is made or changed."""
     with ExitStack() as stack:
         if settings.resume is None:
-            job = Job.prepare(settings, scenario)
+            job, cluster = Job.prepare(settings, scenario), settings.cluster
         else:
             folder = RunFolder(Path(settings.resume))
             config = folder.config()
             stack.enter_context(folder.locked())
-            job = _resumed(folder, config, settings)
+            job, cluster = _resumed(folder, config, settings)
         listen = job.settings.collecting.listen
         server = None if listen is None else stack.enter_context(Server(listen, job.training))
         if settings.resume is None:
@@ -38,11 +38,13 @@ def open_job(
             stack.enter_context(folder.locked())
             folder.write_config(job)
         job = job.calibrated()
-        folder.write_config(job)
+        kept = dataclasses.replace(job.settings, cluster=cluster)
+        folder.write_config(dataclasses.replace(job, settings=kept))
         yield job, folder, server
 
 
-def _resumed(folder: RunFolder, config: dict[str, Any], given: Settings) -> Job:
+def _resumed(folder: RunFolder, config: dict[str, Any], given: Settings) -> tuple[Job, Cluster]:
+    """Also gives the run's own cluster settings, since new ones hold for this once only."""
     with located(folder.path / "config.json"):
         try:
             stored, schedule = _rebuilt(Settings, config), Stop(**config["schedule"])
@@ -58,10 +60,19 @@ def _resumed(folder: RunFolder, config: dict[str, Any], given: Settings) -> Job:
     for flag, value in _flags(given).items():
         if value not in (usual[flag], own[flag]):
             raise InputError(f"--resume keeps the run's own settings, so --{flag} cannot change")
-    changes = {
-        n: getattr(given, n) for n in _MAY_CHANGE if getattr(given, n) != getattr(Settings(), n)
-    }
-    return Job.prepare(dataclasses.replace(stored, run_dir=None, **changes), scenario, schedule)
+    cluster = _changes(given.cluster)
+    if cluster.keys() & {"address", "local_mode"}:  # either one replaces the other
+        cluster = {"address": None, "local_mode": False} | cluster
+    changes = {name: value for name, value in _changes(given).items() if name in _MAY_CHANGE}
+    changes["cluster"] = dataclasses.replace(stored.cluster, **cluster)
+    job = Job.prepare(dataclasses.replace(stored, run_dir=None, **changes), scenario, schedule)
+    return job, stored.cluster
+
+
+def _changes(settings: Any) -> dict[str, Any]:
+    """The fields that do not have their default."""
+    usual = vars(type(settings)())
+    return {name: value for name, value in vars(settings).items() if value != usual[name]}
 
 
 def _rebuilt(kind: Any, values: dict[str, Any]) -> Any:
@@ -76,7 +87,7 @@ def _rebuilt(kind: Any, values: dict[str, Any]) -> Any:
 
 
 def _flags(settings: Any) -> dict[str, Any]:
-    flags = {}
+    flags: dict[str, Any] = {}
     for name, value in vars(settings).items():
         if name not in _MAY_CHANGE:
             nested = dataclasses.is_dataclass(value)

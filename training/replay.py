@@ -85,8 +85,8 @@ class ReplayBuffer:
         room, count = len(self._ring.steps), len(rows.steps)
         kept = min(room, count)
         places = (self._written + np.arange(count - kept, count)) % room
-        for array, values in zip(self._ring, rows, strict=True):
-            array[places] = values[count - kept :]
+        for name, array in self._ring._asdict().items():
+            array[places] = getattr(rows, name)[count - kept :]
         self._written += count
         self._timesteps += self._decisions(rows)
 

@@ -1,7 +1,7 @@
 """A run under way: its parts, and how they are saved and brought back together."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from training.actors import ActorError, fetch
@@ -33,6 +33,10 @@ class Run:
     def interrupted(self) -> bool:
         return self._interrupts.received is not None
 
+    def must_stop(self, feed: Feed) -> bool:
+        # Outside simulators may leave with the budget reached, but the next iteration not.
+        return self.interrupted or self.log.must_stop(feed.receipt.timesteps if self.inbox else 0)
+
     def broadcast(self, snapshot: Snapshot) -> None:
         self.team.broadcast(snapshot)
         if self.inbox:
@@ -52,7 +56,7 @@ class Run:
             fetch(team.replay.actor.restore.remote(checkpoint.part("replay")))
         about, self._checkpoint = checkpoint.about if checkpoint else {}, None
         team.requests = about.get("requests", 0)
-        if self.inbox and self.inbox.snapshot is None:
+        if self.inbox:
             self.inbox.remember(about.get("clients", {}))
         self.broadcast(fetch(team.trainer.actor.snapshot.remote()))
         self.log.begin(team.snapshot, about.get("log"))
@@ -75,15 +79,15 @@ def start_run(job: Job, folder: RunFolder, server: Server | None) -> Iterator[Ru
     with (
         progress_bar(screen, title) as show,
         Log(folder, job, monitor, show) as log,
+        closing(checkpoints),  # after the team, so that it never waits for a stuck actor
         start_team(job, monitor) as team,
         Interrupts() as interrupts,
     ):
-        inbox = server and server.serve(job.hparams, monitor.say)
+        inbox = server.serve(job.hparams, monitor.say) if server else None
         run = Run(job, team, log, checkpoints, inbox, interrupts, checkpoint)
         del checkpoint  # it holds a whole replay buffer
         try:
             yield run
         finally:
-            checkpoints.close()
             if server:
                 server.close()

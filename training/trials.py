@@ -16,7 +16,7 @@ from evaluation.tables import Table
 from training.actors import placed, ray_session
 from training.job import Job
 from training.opening import open_job
-from training.placement import bundles, plan_seats
+from training.placement import Seat, bundles, plan_seats
 from training.run import Run, start_run
 from training.run_folder import FORMAT_VERSION, claim_folder
 from training.settings import Settings
@@ -24,6 +24,7 @@ from utils.errors import InputError, check_whole, require, suggest
 from utils.files import write_json
 from utils.hyper_params import HyperParams
 
+UNFINISHED = "it was interrupted"
 _FIXED = ("nn_sizes", "num_elevators", "num_floors", "training_iterations")
 _DRIVER = {"CPU": 0.01}  # a trial's own loop mostly waits
 
@@ -52,6 +53,7 @@ def plan_trials(settings: Settings, vary: Sequence[str], at_once: int) -> tuple[
         trials.append(
             Trial(values, Job.prepare(dataclasses.replace(settings, learner=learner), scenario))
         )
+    trials[0].job.check_machine(runs=min(at_once, len(trials)))
     return claim_folder(settings.run_dir, f"{scenario.name}-sweep", "sweep.json").resolve(), trials
 
 
@@ -59,7 +61,7 @@ def run_trials(
     train: Callable[[Run], None], folder: Path, trials: list[Trial], at_once: int
 ) -> list[Result]:
     """Each result is a run's summary, or has its `error`."""
-    settings = trials[0].job.settings
+    settings, at_once = trials[0].job.settings, min(at_once, len(trials))
     if settings.cluster.address is None:
         trials[0].job.calibrated()  # compiles the kernel once, for all
     store_bytes = at_once * max(trial.job.bytes_in_flight for trial in trials)
@@ -74,24 +76,27 @@ def run_trials(
         from ray import tune
 
         seats = plan_seats(settings)
-        with placed(ray, seats, settings.cluster):  # Tune would wait for ever for what is missing
+        loop = Seat("trial", 0, _DRIVER, seats[-1].bundle + 1)
+        with placed(
+            ray, [*seats, loop], settings.cluster
+        ):  # Tune would wait for ever for what is missing
             pass
         os.environ.setdefault("TUNE_DISABLE_AUTO_CALLBACK_LOGGERS", "1")  # each run logs itself
         group = tune.PlacementGroupFactory([_DRIVER, *bundles(seats)], settings.cluster.placement)
-        grid = tune.Tuner(
+        grid: Any = tune.Tuner(
             tune.with_resources(trainable, group),
             param_space={"trial": tune.grid_search(list(range(len(trials))))},
             tune_config=tune.TuneConfig(max_concurrent_trials=at_once),
             run_config=tune.RunConfig(storage_path=scratch, verbose=1),
         ).fit()
-        results: list[Result] = [{"error": "it did not finish"} for _ in trials]
+        results: list[Result] = [{"error": UNFINISHED} for _ in trials]
         for result in grid:
             if result.error or "summary" in (result.metrics or {}):
                 cause = str(result.error).strip().rpartition("\n")[2]
                 outcome = (
                     {"error": cause} if result.error else json.loads(result.metrics["summary"])
-                )  # type: ignore[index]
-                results[result.config["trial"]] = outcome  # type: ignore[index]
+                )
+                results[result.config["trial"]] = outcome
         return results
 
 

@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import tyro
 
@@ -40,21 +40,26 @@ def run_command(
 
 def _parse(kind: type[Flags], arguments: Sequence[str] | None) -> Flags:
     complaint = io.StringIO()
+    config = (tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff)
     try:
         with redirect_stderr(complaint):
-            return tyro.cli(
-                kind,
-                args=arguments,
-                config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff),
-            )
+            flags, rest = tyro.cli(kind, args=arguments, config=config, return_unknown_args=True)
+            if not rest:
+                return flags
+            # Positional arguments may come between flags, and tyro takes only the first run.
+            if hasattr(flags, "with_more") and not any(word.startswith("-") for word in rest):
+                return cast(Flags, flags.with_more(rest))
+            return tyro.cli(kind, args=arguments, config=config)  # for its complaint
     except SystemExit as stop:
         if not stop.code:
             raise
-    # tyro draws a box, with the cause in its first part.
+    # tyro draws a box: its title, the cause, a rule, and advice.
     box = _TERMINAL_CODES.sub("", complaint.getvalue())
-    lines = [line.strip("│ ") for line in box.splitlines() if line.startswith("│")]
-    cause = " ".join(lines).split("──")[0].strip() or box
-    raise InputError(f"{cause} (see --help)")
+    lines = (line.strip("│| ") for line in box.strip().splitlines()[1:])
+    words = " ".join(line for line in lines if line.strip("─-╰╯+")).partition("For full helptext")[
+        0
+    ]
+    raise InputError(f"{' '.join(words.split())} (see --help)")
 
 
 def _plainly(show: Callable[..., None]) -> Callable[..., None]:

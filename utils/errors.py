@@ -44,10 +44,14 @@ def check_whole(name: str, value: object, low: int, high: int) -> None:
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown word: the likely meaning, or else the choices."""
-    known = list(choices)
+    known = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(word.lower(), known, n=1)
     close = close or [choice for choice in known if choice.startswith(word.lower())]
-    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+    return (
+        f"did you mean {known[close[0]]!r}?"
+        if close
+        else f"choose from {', '.join(known.values())}"
+    )
 
 
 def require(module: str, extra: str) -> Any:

@@ -20,10 +20,10 @@ class Interrupts:
                 self._before[number] = signal.signal(number, self._note)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         for number, handler in self._before.items():
             signal.signal(number, handler)
-        if self.received is not None:
+        if self.received is not None and error is None:  # a failed save must be seen
             interrupt(self.received)
 
     def _note(self, number: int, _: object) -> None:

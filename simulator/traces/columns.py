@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from utils.errors import InputError, suggest
@@ -10,12 +10,13 @@ from utils.errors import InputError, suggest
 ROLES = ("time", "origin", "destination")
 _WAY_OUT = "name them with --columns TIME,ORIGIN,DESTINATION (names, or positions from 1)"
 
-# Per role, the names that mean it. A name in the second tier counts only if none in the first does.
+# Per role, the names that mean it. A name in a later tier counts only if none in an earlier one does.
 _NAMES = {
     "time": (
         "time timestamp datetime arrival arrivaltime timeofarrival arrived arrivedat calltime "
         "requesttime timeofday zeit uhrzeit heure hora tijd",
-        "t ts seconds when clock starttime createdat elapsed date",
+        "t ts seconds when clock starttime createdat elapsed",
+        "date",
     ),
     "origin": (
         "origin from source src pickup start arrivalfloor callfloor boarding entry von origine "
@@ -31,9 +32,13 @@ _TIERS = {role: [set(tier.split()) for tier in tiers] for role, tiers in _NAMES.
 _SECONDS_PER = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
+    **dict.fromkeys(("us", "μs", "microseconds"), 1e-6),
+    **dict.fromkeys(("ns", "nanoseconds"), 1e-9),
     **dict.fromkeys(("min", "mins", "minute", "minutes"), 60.0),
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),
 }
+_DATE = re.compile(r"\d{1,4}([-./])\d\d?\1\d{1,4}")
+_COUNTS = ("count", "passengers", "persons", "people", "riders", "groupsize", "pax")
 _FILLERS = {"floor", "level", "storey", "story", "no", "number", "id", "passenger", "rider"}
 
 
@@ -41,8 +46,10 @@ _FILLERS = {"floor", "level", "storey", "story", "no", "number", "id", "passenge
 class Columns:
     positions: tuple[int, ...]  # of ROLES, from 0
     header: int | None = None  # its index among the rows
-    date: int | None = None  # a column of dates beside one of clock times
+    date: tuple[int, ...] = ()  # a column of dates, or those of the year, the month and the day
     seconds_per_unit: float | None = None  # if the header says
+    clock: str | None = None  # "hh:mm" or "mm:ss", if the header says
+    notices: tuple[str, ...] = ()
 
 
 def known_names(cells: Sequence[Any]) -> int:
@@ -52,7 +59,9 @@ def known_names(cells: Sequence[Any]) -> int:
 
 def find_columns(rows: list[list[Any]], wanted: str | Sequence[str | int] | None) -> Columns | None:
     """From the first rows of a file. None if they name no columns and none are `wanted`."""
-    best = max(range(len(rows)), key=lambda index: known_names(rows[index]))
+    # A title such as "Date, 2 March, From, 08:00, To, 09:00" has values among its names.
+    ranks = [(known_names(row), not any(str(c)[:1].isdigit() for c in row)) for row in rows]
+    best = ranks.index(max(ranks))
     if wanted is not None:
         return _wanted_columns(rows, wanted, best if known_names(rows[best]) > 1 else None)
     header = rows[best]
@@ -70,16 +79,30 @@ def find_columns(rows: list[list[Any]], wanted: str | Sequence[str | int] | None
 
 
 def described(rows: list[list[Any]], header: int | None, positions: tuple[int, ...]) -> Columns:
-    """Add what the header says about the time: its unit, and a column of dates."""
-    if header is None or positions[0] >= len(rows[header]):
-        return Columns(positions, header)
-    names = [_words(cell) for cell in rows[header]]
-    dates = [i for i, words in enumerate(names) if {"date", "datum", "day"} & set(words)]
-    dates = [i for i in dates if i not in positions]
-    dates.sort(key=lambda i: "day" in names[i])
-    words = names[positions[0]]
-    unit = _SECONDS_PER.get(words[-1]) if words and "mm" not in words else None
-    return Columns(positions, header, dates[0] if dates else None, unit)
+    """Add what else the first rows tell: the time's unit, its dates, and columns worth a word."""
+    time = positions[0]
+    if header is None or time >= len(rows[header]):
+        dates = [i for i, cell in enumerate(rows[-1]) if _DATE.fullmatch(str(cell).strip())]
+        return Columns(positions, header, tuple(i for i in dates if i not in positions)[:1])
+    cells, words = rows[header], _words(rows[header][time])
+    if "hhmmss" in words or "hhmm" in words:
+        raise InputError(f"the times in {cells[time]!r} need colons, as in 08:00:59")
+    unused = {"".join(_words(cell)): i for i, cell in enumerate(cells) if i not in positions}
+    date = [i for i in unused.values() if {"date", "datum"} & set(_words(cells[i]))][:1]
+    if not date and "day" in unused:
+        date = [unused[name] for name in ("year", "month", "day") if name in unused]
+    rivals = [i for i in unused.values() if i not in date and _matches([cells[i]], "time")]
+    notices = [
+        f"{cells[time]!r} was taken as the time, not {cells[i]!r}; see --columns" for i in rivals
+    ]
+    notices += [
+        f"each row is one rider: {cells[unused[n]]!r} was not read" for n in _COUNTS if n in unused
+    ]
+    clock = "hh:mm" if "hh" in words else "mm:ss" if "mm" in words else None
+    units = [_SECONDS_PER[word] for word in words if word in _SECONDS_PER]
+    return Columns(
+        positions, header, tuple(date), units[-1] if units else None, clock, tuple(notices)
+    )
 
 
 def too_wide(width: int) -> InputError:
@@ -117,7 +140,8 @@ def _wanted_columns(
             raise InputError(f"--columns: there is no column {part!r}; {suggest(part, labels)}")
     if len(set(positions)) < len(ROLES):
         raise InputError("--columns names the same column twice")
-    return described(rows, header, tuple(positions))
+    columns = described(rows, header, tuple(positions))
+    return replace(columns, notices=tuple(n for n in columns.notices if "--columns" not in n))
 
 
 def _matches(cells: Sequence[Any], role: str) -> list[int]:

@@ -40,7 +40,8 @@ def read_trace(
             raise InputError("has no riders")
         found, start = _layout([cells for _, cells in head], columns, notices.append)
         header = head[found.header][1] if found.header is not None else None
-        riders = _Riders(found, header, Times(date_order, found.seconds_per_unit))
+        riders = _Riders(found, header, Times(date_order, found.seconds_per_unit, found.clock))
+        notices += found.notices
         riders.read(chain(head[start:], rows))
         trace = Trace(Path(path).name, building.floors, riders.arrivals(building, notices.append))
     for notice in notices:
@@ -74,9 +75,10 @@ def _layout(
         if width > 3:
             raise too_wide(width)
         notify("it has no header, so its columns were taken as time, origin, destination")
-    if start > (len(above) >= 3):
+    is_header = len(above) >= 3 and not any(_WHOLE.fullmatch(str(cell).strip()) for cell in above)
+    if start > is_header:
         notify(f"the {start} row(s) above its first rider were taken as titles")
-    return described(head, start - 1 if len(above) >= 3 else None, positions), start
+    return described(head, start - 1 if is_header else None, positions), start
 
 
 class _Riders:
@@ -88,7 +90,7 @@ class _Riders:
 
     def read(self, rows: Iterable[Row]) -> None:
         positions, date = self._columns.positions, self._columns.date
-        width = max(*positions, date or 0) + 1
+        width = max(*positions, *date) + 1
         for count, (place, cells) in enumerate(rows):
             if count == MAX_RIDERS:
                 raise InputError(f"has more than {MAX_RIDERS:,} rows, which is the limit")
@@ -100,7 +102,7 @@ class _Riders:
             try:
                 if self._header and _has_content(cells[len(self._header) :]):
                     raise InputError("has more cells than the header; is a separator in a value?")
-                self._times.add(padded[positions[0]], None if date is None else padded[date], place)
+                self._times.add(padded[positions[0]], [padded[i] for i in date], place)
             except InputError as error:
                 raise InputError(f"{place}: {error}") from None
             for text in texts[1:]:

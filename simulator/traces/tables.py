@@ -41,12 +41,18 @@ def _separated_rows(text: str) -> Iterator[Row]:
         lines = (line.strip() for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     ended = 0
-    try:
-        for cells in reader:
-            yield f"line {ended + 1}", cells
-            ended = reader.line_num
-    except csv.Error as error:
-        raise InputError(f"line {ended + 1}: its quotes do not pair up ({error})") from None
+    has_begun = False  # whether a row of three cells has been seen
+    while True:
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            if has_begun or reader.line_num > ended + 1:
+                raise InputError(f"line {ended + 1}: its quotes do not pair up ({error})") from None
+            cells = ["a title with quotes in it"]
+        yield f"line {ended + 1}", cells
+        ended, has_begun = reader.line_num, has_begun or sum(map(bool, cells[:9])) >= 3
 
 
 def _lines(text: str) -> Iterator[str]:

@@ -81,7 +81,7 @@ def test_one_episode_or_a_trace_gets_no_interval():
 
 
 def test_a_saturated_episode_is_counted_and_flagged():
-    result = compare(["etd", "round-robin"], load_scenario("lobby", demand=1.1), episodes=12)
+    result = compare(["etd", "round-robin"], load_scenario("lobby", demand=0.9), episodes=12)
     assert 0 < (count := result.saturated_episodes("round-robin")) < 12
     assert f"round-robin SATURATED {count}/12" in repr(result)
     assert result.overall("round-robin").delivered == result.overall("etd").riders

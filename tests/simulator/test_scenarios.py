@@ -85,6 +85,13 @@ def test_names_basements_entrances_and_populations(load):
     assert shares(riders["destination"], 5) == pytest.approx([0, 0, 0, 0.75, 0.25], abs=0.01)
 
 
+def test_a_floor_named_g_is_the_lobby_and_a_share_of_0_frees_the_others(load):
+    scenario = load("building.floor_names = ['B2', 'B1', 'G', '1']\ntraffic.interfloor = 0")
+    riders = draw(scenario)
+    assert ((riders["origin"] == 2) | (riders["destination"] == 2)).all()
+    assert (riders["origin"] == 2).mean() == pytest.approx(0.85 / 0.95, abs=0.03)
+
+
 def test_arrivals_are_poisson_with_the_mix_and_the_demand_given():
     riders = load_scenario("lunch", demand=2).source.episode(np.random.default_rng(0), 72_000)
     gaps_s = np.diff(riders["arrival_s"])
@@ -150,6 +157,7 @@ def test_a_scenario_as_windows_saves_it(load, encoding):
         ("building.lobby = 20", "lobby 20 is not in the building, whose floors are 0 to 15"),
         ("building.floor_names = ['a', 'A']", "the same name twice"),
         ("building.floor_names = ['G', 1]", "text in quotes"),
+        ("building = {floor_names = ['1', '2', '3'], lobby = 1}", "give its name in quotes"),
         ("building.parking = 'top'", "parking must be"),
         ("building.parking = [1, 2]", "a home floor per car"),
         ("building.population = -1", "population must be"),

@@ -60,6 +60,13 @@ def at(*times, header="time"):
         at("1/31/26 11:59 PM", "1/31/26 11:59:02.5 PM", "2/1/26 12:00:01 AM"),
         at("Jan 31, 2026 23:59", "31-Jan-26 23:59:02.5", "Sunday 1 February 2026, 0:00:01"),
         at("01/02/2026 08:00", "01/02/2026 08:00:02.5", "01/02/2026 08:01:01"),
+        at("00:00", "00:02.5", "01:01", header="Time (mm:ss)"),
+        at("Mon;23:59:00", "Mon;23:59:02.5", "Tuesday;0:00:01", header="day;time"),
+        at(
+            "2026;3;31;23:59", "2026;3;31;23:59:02.5", "2026;4;1;0:00:01", header="year;month;day;t"
+        ),
+        at(*(f"2026-03-02 00:00:00;8:{t}" for t in ("00", "00:02.5", "01:01")), header="date;time"),
+        '"Main" tower\nDate,2026-03-02,From,08:00,To,09:00\n' + PLAIN,
         at("0 days 23:59:00", "0 days 23:59:02.500", "1 days 00:00:01"),
         at("2026-01-31;23:59", "2026-01-31;23:59:02.5", "2026-02-01;0:00:01", header="Date;Time"),
         '{"site": "x", "calls": [{"t": 0, "from": 0, "to": 4}, {"to": "1", "from": 3, "t": 2.5},'
@@ -109,6 +116,9 @@ def test_a_workbook_with_a_cover_sheet(read, cell):
             PLAIN + "70,2,\n80,2,2\n90,1,1\n,1,2",
             "4 rows left out: 1 with no destination (line 5), 2 g",
         ),
+        (at("0;9", "2.5;9", "61;9", header="time;passengers"), "'passengers' was not read"),
+        (at("0;9", "2.5;9", "61;9", header="arrival;start_time"), "not 'start_time'"),
+        (at("1;0", "1;2.5", "2;61", header="day;time"), "its dates were not used"),
         (PLAIN + "time,origin,destination", "1 repeating the header"),
     ],
 )
@@ -122,6 +132,7 @@ def test_what_is_interpreted_or_left_out_is_said(read, content, notice):
     ("content", "columns"),
     [
         ("x,4,0,0\nx,1,3,2.5\nx,0,5,61", "4,3,2"),
+        ("2026-01-31,23:59,0,4\n2026-01-31,23:59:02.5,3,1\n2026-02-01,0:00:01,5,0", "2,3,4"),
         ("a,b,c\n0,0,4\n2.5,3,1\n61,5,0", "1,2,3"),
         ("Title\nb,Wann,c\n0,0,4\n3,2.5,1\n5,61,0", "wann, B, 3"),
     ],
@@ -136,6 +147,16 @@ def test_riders_of_one_instant_keep_the_order_of_the_file(read):
     rows = [(5 * (i % 2), 0, 1 + i % 5) for i in range(60)]
     riders, _ = read("time,from,to\n" + "\n".join("{},{},{}".format(*row) for row in rows))
     assert riders == rows[::2] + rows[1::2]
+
+
+def test_seconds_that_start_again_each_day_and_short_clock_times(read):
+    riders, notice = read(at("2026-03-02;500", "2026-03-03;20", "2026-03-03;600", header="date;t"))
+    assert ([r[0] for r in riders], "start again on each" in notice) == (
+        [500, 86_420, 87_000],
+        True,
+    )
+    riders, notice = read(at("08:00", "08:01", "08:15"))
+    assert ([r[0] for r in riders], "taken as hh:mm" in notice) == ([0, 60, 900], True)
 
 
 def test_ambiguous_dates_need_the_order(read):
@@ -187,6 +208,12 @@ def test_floor_names_and_numbers(read):
         (at("08:61", "09:00", "10:00"), "not a valid time"),
         (at("00:00:05", "23:59:00", "23:30:00"), "may run over midnight"),
         (at("2026-02-30 08:00", "2026-03-01 08:00", "2026-03-01 09:00"), "line 2: '2026-02-30'"),
+        (at(46053.33, 46054.34, 46059.35), "day numbers"),
+        (at(0.333, 0.334, 0.35), "day numbers"),
+        (at(0, 950, "1.200"), "may mark thousands"),
+        (at(*range(20260302080058, 20260302080061)), "look like dates"),
+        (at("26-03-13 23:59", "26-03-14 0:00", "26-03-14 0:01"), "day-first or year-first"),
+        (at("2026-03-02T08:00+01:00", "2026-03-02T08:01", "2026-03-02T08:02"), "with a time zone"),
         (at(46053.33, 46053.34, 46053.35), "day numbers"),
         ("time,from,origin,to\n0,0,0,1", "from, origin could each be the origin"),
         ("time,from,where\n0,0,1", "none that is known as the destination"),

@@ -72,4 +72,4 @@ def _step(scenario: Scenario, step: Any) -> Step:
     fv = state.as_batch(state.rider).features()[0].astype(np.float16)
     reward = -state.marginal_cost[action] if step.get("reward") is None else step["reward"]
     check_number("reward", reward, -1e12, 1e12)
-    return Step(state.time_s, fv, action, reward)
+    return Step(state.time_s, fv, action, float(reward))

@@ -31,7 +31,10 @@ class Inbox:
         return sum(len(episode.actions) for episode in self._episodes) >= MAX_WAITING_DECISIONS
 
     def remember(self, stored: dict[str, int]) -> None:
-        self.stored, self.taken = dict(stored), dict(stored)
+        """Go back to a checkpoint's numbers, and drop what came after them."""
+        with self._lock:
+            self.stored, self.taken = dict(stored), dict(stored)
+            self._tails, self._episodes, self._versions, self._changed = {}, [], [], set()
 
     def add(self, fragments: list[Fragment]) -> None:
         """All of them, or if one does not fit, none. One that is stored already is passed over."""

@@ -100,7 +100,8 @@ class Server:
             if (answer := await self._answer(message)) is not None:
                 writer.transport.set_write_buffer_limits(0)  # so that `drain` means sent
                 writer.write(wire.encode(answer))
-                await asyncio.wait_for(writer.drain(), IDLE_S)
+                async with asyncio.timeout(IDLE_S):
+                    await writer.drain()
 
     async def _answer(self, message: Message) -> Message | None:
         if (
