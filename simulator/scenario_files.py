@@ -77,9 +77,12 @@ def _read_toml(name: str) -> dict[str, Any]:
     if not path.suffix and not path.exists():
         raise InputError(f"no such scenario or file; {suggest(name, shipped_scenarios())}")
     try:
-        return tomllib.loads(decode(read_bytes(path)))
+        document = tomllib.loads(decode(read_bytes(path)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"is not valid TOML: {error}") from None
+    if not document:
+        raise InputError("is empty")
+    return document
 
 
 def _parts(document: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from utils.errors import InputError, suggest
 ROLES = ("time", "origin", "destination")
 _WAY_OUT = "name them with --columns TIME,ORIGIN,DESTINATION (names, or positions from 1)"
 
-# Per role, the names that mean it. A name in a later tier counts only if none in an earlier one does.
+# Per role, the names that mean it, in tiers. A tier counts only if no earlier one matches.
 _NAMES = {
     "time": (
         "time timestamp datetime arrival arrivaltime timeofarrival arrived arrivedat calltime "

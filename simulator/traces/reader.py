@@ -21,7 +21,7 @@ from utils.files import StrPath
 
 _HEAD_ROWS = 100  # the header must be among them
 _MISSING = frozenset({"", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "<na>", "-", "\\n"})
-_WHOLE = re.compile(r"[+-]?\d{1,9}(?:[.,]0*)?")
+_NUMBER = re.compile(r"[+-]?\d{1,9}(?:[.,]\d*)?(?:e[+-]\d\d?)?")
 
 Notify = Callable[[str], None]
 
@@ -75,7 +75,7 @@ def _layout(
         if width > 3:
             raise too_wide(width)
         notify("it has no header, so its columns were taken as time, origin, destination")
-    is_header = len(above) >= 3 and not any(_WHOLE.fullmatch(str(cell).strip()) for cell in above)
+    is_header = len(above) >= 3 and not any(_NUMBER.fullmatch(str(cell).strip()) for cell in above)
     if start > is_header:
         notify(f"the {start} row(s) above its first rider were taken as titles")
     return described(head, start - 1 if is_header else None, positions), start
@@ -174,4 +174,6 @@ def _floor_indices(
 
 def _floor_key(text: str) -> str:
     key = text.strip().casefold().replace("−", "-").replace("–", "-").removeprefix("'")
-    return str(int(re.split("[.,]", key)[0])) if _WHOLE.fullmatch(key) else key
+    if _NUMBER.fullmatch(key) and (number := float(key.replace(",", "."))).is_integer():
+        return str(int(number))
+    return key

@@ -147,6 +147,7 @@ def test_a_scenario_as_windows_saves_it(load, encoding):
         ("[bulding]", "did you mean 'building'?"),
         ("floors = 3", "it belongs under [building]"),
         ("[building\n", "not valid TOML"),
+        ("", "is empty"),
         ("building = 3", "must be one table"),
         ("cars = []", "not empty"),
         ("format_version = 2", "has format version 2"),

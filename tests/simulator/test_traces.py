@@ -47,6 +47,7 @@ def at(*times, header="time"):
         *(PLAIN.replace("\n", end) for end in ("\r\n", "\r", "\n\n", ",,\n", "\n,,\n")),
         *(f"Étage 1, 2, 3\n{PLAIN}".encode(e) for e in ("cp1252", "utf-16", "utf-16-be", "utf-32")),
         PLAIN.encode("utf-8-sig"),
+        "time from to\n" + "\n".join("{:e} {:e} {:e}".format(*r) for r in RIDERS),
         "sep=;\n" + at(0, "2,5", 61),
         'time,origin,destination\n"0","0","4"\n"2,5",3.0,1.00\n61,+5,00',
         "Survey; east bank\n\n# by day\nNote,TO FLOOR,fromFloor,Arrival time (s)\n"
