@@ -21,7 +21,7 @@ from training.run_folder import RunFolder
 EPISODES = 100
 TEST_SEED = 1  # not even the table at the end of a run has seen these riders
 _SEEDS = {"lobby": 3, "up-peak": 3}
-_ABLATION = ("--scenario", "up-peak", "--stop-iters", 40)
+_ABLATION = ("--scenario", "up-peak", "--stop-iters", 30)
 
 
 def default_run(scenario: str, seed: int = 0) -> RunFolder:
@@ -55,7 +55,8 @@ def office_day() -> None:
 def crites_barto() -> None:
     rows = []
     for scenario in ("crites-barto", "crites-barto-up2", "crites-barto-up4"):
-        for name, episodes in _race(default_run(scenario), scenario).episodes.items():
+        run = trained(scenario, "--scenario", scenario, "--stop-iters", 80)
+        for name, episodes in _race(run, scenario).episodes.items():
             riders = np.concatenate([episode.riders for episode in episodes])
             # Theirs end when a rider has entered, and has left.
             wait_s, system_s = (riders[end] - riders["arrival_s"] for end in ("board_s", "exit_s"))
@@ -94,12 +95,14 @@ def _results_table(runs: dict[tuple[str, int], RunFolder]) -> dict[tuple[str, in
                 *map(_percent, ahead),
                 f"{ours.p95_wait_s:.0f} / {etds.p95_wait_s:.0f}",
                 f"{ours.share_over_60s:.1%} / {etds.share_over_60s:.1%}",
-                f"{wall_s(run):.0f} s, {max(memory_gb(run)):.1f} GB",
             ]
         )
     header = ["scenario", "seed", "`etd`", "`tuned-etd`", "learned", "ahead of `etd`"]
-    header += ["ahead of `tuned-etd`", "95th-percentile wait", "over 60 s", "whole run"]
+    header += ["ahead of `tuned-etd`", "95th-percentile wait", "over 60 s"]
     print_table(header, rows)
+    for (scenario, seed), run in runs.items():
+        memory = " ".join(f"{gb:.2f}" for gb in memory_gb(run))
+        print(f"{scenario}, seed {seed}: {wall_s(run):.0f} s in all; GB every 10 s: {memory}")
     return gains
 
 

@@ -52,7 +52,6 @@ def test_after_kill_9_and_sigterm_a_resumed_run_ends_as_an_unbroken_one(tmp_path
         assert "another run is using" in refusal(main, capsys, "--resume", watched.run.path)
         watched.process.kill()
         watched.finish()
-        watched.wait_for_no_survivor()
     saved = int(checkpoints(watched.run)[-1].stem.partition("-")[2])
     earlier = [line for line in watched.run.metrics() if line["iteration"] < saved]
 

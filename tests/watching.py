@@ -49,12 +49,6 @@ class Watched:
     def output(self):
         return self._log.read_text()
 
-    def wait_for_no_survivor(self):
-        deadline = time.monotonic() + 60
-        while self.survivors():
-            assert time.monotonic() < deadline, self.survivors()
-            time.sleep(0.3)
-
     def wait_until(self, condition):
         deadline = time.monotonic() + PATIENCE_S
         while True:

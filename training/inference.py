@@ -5,7 +5,6 @@ import asyncio
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.agents import DQNPureJax
 from training.messages import Snapshot
 from utils.hyper_params import HyperParams
 
@@ -14,6 +13,9 @@ _PATIENCE_S = 0.002  # for the other simulators, so that a slow or lost one hold
 
 class Inference:
     def __init__(self, hparams: HyperParams, simulators: int) -> None:
+        # Imported here, since a simulator loads this module along with its handle to the actor.
+        from controllers.agents import DQNPureJax
+
         self._agent, self._simulators = DQNPureJax(hparams), simulators
         self._waiting: list[tuple[NDArray[np.float32], asyncio.Future[NDArray[np.integer]]]] = []
 
