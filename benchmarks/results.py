@@ -21,7 +21,7 @@ from training.run_folder import RunFolder
 EPISODES = 100
 TEST_SEED = 1  # not even the table at the end of a run has seen these riders
 _SEEDS = {"lobby": 3, "up-peak": 3}
-_ABLATION = ("--scenario", "up-peak", "--stop-iters", 30)
+_ABLATION = ("--scenario", "up-peak", "--stop-iters", 100)
 
 
 def default_run(scenario: str, seed: int = 0) -> RunFolder:
@@ -55,7 +55,7 @@ def office_day() -> None:
 def crites_barto() -> None:
     rows = []
     for scenario in ("crites-barto", "crites-barto-up2", "crites-barto-up4"):
-        run = trained(scenario, "--scenario", scenario, "--stop-iters", 80)
+        run = default_run(scenario)
         for name, episodes in _race(run, scenario).episodes.items():
             riders = np.concatenate([episode.riders for episode in episodes])
             # Theirs end when a rider has entered, and has left.

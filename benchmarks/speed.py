@@ -77,7 +77,7 @@ def stepped(controller: type) -> Work:
 
 def collected() -> Work:
     policy = Policy.load(PRETRAINED / "lunch.npz")
-    simulator, snapshot = Simulator(LUNCH, policy.hparams, 16, 0), Snapshot(0, policy.weights)
+    simulator, snapshot = Simulator(LUNCH, policy.hparams, 8, 0), Snapshot(0, policy.weights)
     return lambda: sum(episode.actions.size for episode in simulator.collect(snapshot, 0).episodes)
 
 
@@ -111,7 +111,7 @@ if __name__ == "__main__":
         "batched `round-robin` / SimPy": (batched(LUNCH, RoundRobin()), turns),
         "`Evolver.step()`, ETD in Python / SimPy": (stepped(PlainETD), etd),
         "`Evolver.step()`, round-robin in Python / SimPy": (stepped(PlainRoundRobin), turns),
-        "collecting with the network / batched `etd`": (collected(), batched(LUNCH, ETD(), 128)),
+        "collecting with the network / batched `etd`": (collected(), usual),
         "`etd` on 160 floors / on 16": (batched(tall, ETD(), 64), usual),
         "`etd` with 30 cars / with 6": (batched(wide, ETD(), 64), usual),
     }

@@ -13,6 +13,8 @@ from utils.hyper_params import HyperParams
 
 Params = Any  # nested dictionaries of arrays
 
+_MUON_RATE = 2.0  # the spectral norm of a matrix's step, in learning rates
+
 
 class Learning(NamedTuple):
     """All that an update changes."""
@@ -45,6 +47,11 @@ def cancel_shared_noise(errors: jax.Array, kept: float) -> jax.Array:
     return errors - (1 - kept) * errors.mean(axis=1, keepdims=True)
 
 
+def _wide_matrices(params: Params) -> Params:
+    matrix = optax.contrib.MuonDimensionNumbers()
+    return jax.tree.map(lambda a: matrix if a.ndim == 2 and min(a.shape) > 8 else None, params)
+
+
 @dataclass(frozen=True)
 class DQN:
     """A network's structure with its settings. `fixed` is whatever it holds besides parameters."""
@@ -53,8 +60,11 @@ class DQN:
     hparams: HyperParams
 
     def optimiser(self) -> optax.GradientTransformation:
-        clip = optax.clip_by_global_norm(self.hparams.max_gradient_norm)
-        return optax.chain(clip, optax.scale_by_adam())
+        """Muon for the wide matrices and Adam for the rest, at a learning rate of 1."""
+        muon = optax.contrib.muon(
+            _MUON_RATE, adam_learning_rate=1.0, muon_weight_dimension_numbers=_wide_matrices
+        )
+        return optax.chain(optax.clip_by_global_norm(self.hparams.max_gradient_norm), muon)
 
     def values(self, params: Params, fixed: Params, fvs: jax.Array) -> jax.Array:
         return jnp.asarray(self._network(params, fixed)(fvs))
@@ -89,8 +99,8 @@ class DQN:
         def step(learning: Learning, batch: Transitions) -> tuple[Learning, jax.Array]:
             trained, averaged, optimiser = learning
             loss, gradients = jax.value_and_grad(self.loss)(trained, averaged, fixed, batch)
-            changes, optimiser = self.optimiser().update(gradients, optimiser)
-            trained = optax.apply_updates(trained, optax.tree.scale(-learning_rate, changes))
+            changes, optimiser = self.optimiser().update(gradients, optimiser, trained)
+            trained = optax.apply_updates(trained, optax.tree.scale(learning_rate, changes))
             averaged = optax.incremental_update(trained, averaged, self.hparams.target_rate)
             return Learning(trained, averaged, optimiser), loss
 

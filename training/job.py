@@ -22,6 +22,7 @@ from utils.hyper_params import HyperParams
 from utils.ray_startup import check_address, ray_is_running
 from utils.seeds import Stream, generator
 
+_ITERATIONS_PER_FLOOR, _MOST_ITERATIONS = 60, 800
 _OUTSIDE_DECISIONS = 2048  # per iteration, when all come from outside simulators
 _ACTOR_BYTES = 500e6  # about what a process with JAX and Numba holds
 
@@ -48,7 +49,7 @@ class Job:
             hparams,
             num_floors=scenario.building.floors,
             num_elevators=scenario.num_cars,
-            training_iterations=schedule.stop_iters or hparams.training_iterations,
+            training_iterations=schedule.stop_iters or _usual_iterations(hparams, scenario),
             # An outside building has no twin.
             twins=1 if settings.collecting.listen else hparams.twins,
         )
@@ -129,3 +130,10 @@ class Job:
                 f"this run needs about {needed / 1e9:,.0f} GB of memory, of {there / 1e9:.0f}: "
                 "lower --simulators, --evolvers, --batch-size or --replay-megabytes"
             )
+
+
+def _usual_iterations(hparams: HyperParams, scenario: Scenario) -> int:
+    """A taller building has more to learn, so a budget that was left alone grows with it."""
+    if hparams.training_iterations != HyperParams.training_iterations:
+        return hparams.training_iterations
+    return min(_MOST_ITERATIONS, _ITERATIONS_PER_FLOOR * max(6, scenario.building.floors))

@@ -17,7 +17,7 @@ class Stop:
     """When to stop. Any of these replaces the default budget, and the first one reached wins."""
 
     stop_iters: Annotated[int | None, arg(aliases=["--training-iterations"])] = None
-    """Iterations of training."""
+    """Iterations of training. The default budget is 60 per floor, from 360 to 800."""
     stop_timesteps: int | None = None
     """Decisions collected."""
     stop_seconds: float | None = None
@@ -109,7 +109,7 @@ class Settings:
     """Carry on this run from its last checkpoint. A stop flag extends it."""
     checkpoint_every_s: float = 30
     """Seconds between checkpoints."""
-    eval_every_iterations: int = 10
+    eval_every_iterations: int = 20
     """An evaluation starts this often, unless the last is still running."""
     eval_episodes: int = 24
     """Episodes of 1,000 riders in an evaluation."""

@@ -19,19 +19,19 @@ class HyperParams:
     None selects the default network, which is shared between the cars."""
     num_elevators: Suppress[int] = 4
     num_floors: Suppress[int] = 6
-    training_iterations: Suppress[int] = 250
+    training_iterations: Suppress[int] = 360
     seed: int = 0
     """Seeds the traffic, the exploration, the replay and the initial weights."""
-    hidden_size: int = 64
+    hidden_size: int = 32
     """Units per layer of the default network."""
     batch_size: int = 256
     """Decisions per update."""
-    gamma: float = 0.99
+    gamma: float = 0.997
     """The discount per decision."""
-    return_steps: int = 4
+    return_steps: int = 6
     """Rewards in a return before the bootstrap."""
     learning_rate: float = 3e-3
-    """Adam's first step size. It falls linearly over the budget."""
+    """The optimiser's first step size. It falls linearly over the budget."""
     final_learning_rate_share: float = 0.02
     """The last step size, as a share of the first."""
     target_rate: float = 0.04

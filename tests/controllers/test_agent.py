@@ -78,9 +78,11 @@ def test_the_averaged_network_trails_the_trained_one_and_gradients_are_clipped(r
     hparams = HyperParams(learning_rate=0.1, target_rate=0.25, max_gradient_norm=0.01)
     agent = DQNPureJax(hparams, Constant([0.0] * 4))
     agent.TrainStep(rows[:1], [1], [6000], rows[:1])
-    assert agent.learning.trained["values"].tolist() == pytest.approx([0, 0.1, 0, 0], abs=1e-5)
-    assert agent.weights()["values"].tolist() == pytest.approx([0, 0.025, 0, 0], abs=1e-5)
-    assert agent.learning.optimiser[1].mu["values"][1] == pytest.approx(-0.1 * 0.01)
+    step = np.array([0, 0.1 * (1 + 0.9 / 1.9), 0, 0])  # Adam's first, with Nesterov momentum
+    np.testing.assert_allclose(agent.learning.trained["values"], step, atol=1e-5)
+    np.testing.assert_allclose(agent.weights()["values"], step / 4, atol=1e-5)
+    (momentum,) = (array for name, array in agent.state().items() if name.endswith("mu/values"))
+    assert momentum[1] == pytest.approx(-0.1 * 0.01)
 
 
 @pytest.mark.parametrize(("scenario", "floors", "cars"), [("lunch", 16, 6), (BANKS, 6, 4)])

@@ -30,7 +30,7 @@ from training.trainer import Trainer
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
 
-HPARAMS = HyperParams(gamma=0, twins=1, epsilon=0)  # so its policy is ETD
+HPARAMS = HyperParams(gamma=0, return_steps=4, twins=1, epsilon=0)  # so its policy is ETD
 
 
 @pytest.fixture(scope="module")
