@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Column
 
 _WIDE = 200  # where there is no terminal to fit
 
@@ -35,7 +36,7 @@ def progress_bar(on: Console, title: str) -> Iterator[Callable[[float, str], Non
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=None),
-        TimeElapsedColumn(),
+        TimeElapsedColumn(table_column=Column(no_wrap=True)),
     )
     on.print(title)
     with Progress(*columns, console=on, transient=True, refresh_per_second=4) as progress:
