@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -64,6 +66,16 @@ def test_free_running_with_central_inference_keeps_its_ratio_and_saves_on_ctrl_c
         assert line["samples_per_decision"] <= 1.25
         assert line["timesteps"] <= 1024 * (line["iteration"] + 5)
         assert 0 <= line["weights_age"] <= line["iteration"]
+
+
+def test_it_trains_from_a_path_with_spaces_beside_the_users_own_utils(tmp_path):
+    (tmp_path / "my lift's env").symlink_to(sys.prefix)
+    (tmp_path / "utils.py").write_text("raise SystemExit('this is not ours')")
+    python = tmp_path / "my lift's env/bin/python"
+    words = [python, ROOT / "learn.py", *TINY_RUN, "--stop-iters", "1", "--run-dir", "my run"]
+    done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert open_run(tmp_path / "my run").summary()["iterations"] == 1
 
 
 def test_a_research_script_with_its_own_actors_trains():

@@ -7,6 +7,7 @@ services even with the dashboard off.
 import logging
 import os
 import secrets
+import shlex
 import signal
 import socket
 import sys
@@ -68,6 +69,7 @@ def local_ray(cpus: int, object_store_bytes: int = 200_000_000) -> Iterator[Any]
                 include_dashboard=False,
                 resources={"TPU": 0},  # or Ray asks a metadata service whether there is one
                 object_store_memory=object_store_bytes,
+                runtime_env=_quoted_python(),
             )
         yield ray
     finally:
@@ -121,6 +123,12 @@ def _init(ray: Any, **options: Any) -> None:
     # `utils.py` would hide ours. It reads that folder here, so here it is ours.
     with chdir(_SOURCE_ROOT):
         ray.init(logging_level=logging.ERROR, **options)
+
+
+def _quoted_python() -> dict[str, str] | None:
+    """Ray starts workers through a shell, and does not quote a path with spaces itself."""
+    quoted = shlex.quote(sys.executable)
+    return None if quoted == sys.executable else {"py_executable": quoted}
 
 
 def _shut_down(ray: Any, others: set[psutil.Process]) -> None:
