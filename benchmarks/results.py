@@ -13,7 +13,7 @@ from benchmarks.runs import ROOT, memory_gb, print_table, trained, wall_s
 from evaluation.comparison import Comparison, compare
 from evaluation.entrants import PRETRAINED
 from evaluation.intervals import Estimate
-from evaluation.plots import learning_curves
+from evaluation.plots import learning_curves, wait_distribution
 from simulator.kernel.features import layout
 from simulator.scenario_files import STANDARD_SCENARIOS
 from training.run_folder import RunFolder
@@ -46,6 +46,9 @@ def standard() -> None:
         shutil.copyfile(runs[scenario, 0].policy_path, PRETRAINED / f"{scenario}.npz")
     curves = {scenario: runs[scenario, 0].metrics() for scenario in STANDARD_SCENARIOS}
     learning_curves(curves).savefig(ROOT / "docs" / "learning_curves.png")
+    waits = wait_distribution(_race(runs["up-peak", 0], "up-peak"))
+    waits.suptitle("Waits in the morning up-peak: 16 floors, 6 cars")
+    waits.savefig(ROOT / "docs" / "waits.png")
 
 
 def office_day() -> None:

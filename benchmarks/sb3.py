@@ -1,7 +1,7 @@
 """CPU time to get 5% ahead of `etd` on `lunch`: Hoistway, and Stable-Baselines3's DQN and PPO.
 
 Each learner has one core. Its clock counts training only, not start-up or evaluation, and all
-are scored on the same riders. It needs `pip install ".[benchmarks]"`.
+are scored on the same riders. It needs `pip install -e ".[benchmarks]"`.
 """
 
 import importlib

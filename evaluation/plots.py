@@ -78,8 +78,9 @@ def through_time(result: Comparison) -> Figure:
     """Waits by time of arrival, and the number waiting, averaged over the episodes."""
     figure, (top, bottom) = _figure(5, rows=2, sharex=True)
     arrivals_s = np.concatenate([e.riders["arrival_s"] for e in result.episodes[result.reference]])
-    edges_s = np.linspace(arrivals_s.min(), arrivals_s.max() + 1, 31)
-    times_s = np.linspace(edges_s[0], edges_s[-1], 300)
+    slots = int(np.clip(np.ptp(arrivals_s) / 900, 30, 300))  # days need more than an hour does
+    edges_s = np.linspace(arrivals_s.min(), arrivals_s.max() + 1, slots + 1)
+    times_s = np.linspace(edges_s[0], edges_s[-1], 10 * slots)
     unit, unit_s = ("h", 3600) if np.ptp(edges_s) > 3 * 3600 else ("min", 60)
     counts, highest = np.histogram(arrivals_s, edges_s)[0], np.ones(2)
     for name, colour in colours(result.names).items():
@@ -159,6 +160,7 @@ def floors_by_car(result: Comparison, names: Sequence[str] | None = None) -> Fig
         axes.set_title(name, color=colours(result.names)[name], parse_math=False)
     label_floors(grid[0], building, range(building.floors))
     figure.colorbar(image, ax=grid, label="share of the floor's riders", format=PercentFormatter(1))
+    figure.supxlabel("A trip counts at its end that is farther from the lobby.", fontsize="small")
     return figure
 
 

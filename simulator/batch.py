@@ -144,7 +144,8 @@ class Batch:
         if not 0 <= car < count:
             return f"car {car}, but the cars are numbered 0 to {count - 1}"
         origin, destination = labels[self.origin[building]], labels[self.destination[building]]
-        return f"car {car}, which does not serve both floor {origin} and floor {destination}"
+        trip = f"floor {origin} and floor {destination}"
+        return f"car {car}, which does not serve both {trip} (see state.eligible)"
 
     def __getstate__(self) -> dict[str, Any]:
         arrays = {name: getattr(self.world, name) for name in _CHANGING}

@@ -2,6 +2,7 @@
 
 import dataclasses
 import tomllib
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,11 +12,12 @@ from simulator.scenario import Objective, Scenario
 from simulator.traces.reader import read_trace
 from simulator.traces.trace import Trace
 from simulator.traffic import Period
-from utils.errors import InputError, located, suggest
+from utils.errors import InputError, InputWarning, located, suggest
 from utils.files import StrPath, check_format_version, decode, read_bytes
 
 FORMAT_VERSION = 1
 STANDARD_SCENARIOS = ("lobby", "up-peak", "heavy-up-peak", "lunch", "down-peak", "interfloor")
+_LARGEST_CAR = 100  # riders
 _SHIPPED = Path(__file__).with_name("scenarios")
 _TABLES = {"building": Building, "cars": Cars, "traffic": Period, "objective": Objective}
 
@@ -44,6 +46,9 @@ def load_scenario(
         place = str(scenario)
         with located(place):
             parts = _parts(_read_toml(place)) | {"name": Path(place).stem}
+        if (most := max((cars.capacity for cars in parts["cars"]), default=0)) > _LARGEST_CAR:
+            message = f"{place}: capacity counts riders, not kilograms, and {most} is very many"
+            warnings.warn(message, InputWarning, stacklevel=2)
     if trace is not None:
         parts["trace"] = read_trace(trace, parts["building"], columns, date_order)
         place = f"{trace} in {place}"

@@ -81,6 +81,8 @@ def measure(episode: Episode, warmup_s: float = 0.0) -> Statistics:
         installation.levels_m[legs["destination"]] - installation.levels_m[legs["origin"]]
     )
     cars = len(installation.cars)
+    # After an hour without a rider, such as a night, a new spell of traffic begins.
+    spells = np.split(riders, np.flatnonzero(np.diff(riders["arrival_s"]) > _HOUR_S) + 1)
     return Statistics(
         riders=len(riders),
         delivered=int(np.isfinite(riders["exit_s"]).sum()),
@@ -92,8 +94,8 @@ def measure(episode: Episode, warmup_s: float = 0.0) -> Statistics:
         mean_transit_s=_mean(transit_s),
         mean_time_to_destination_s=_mean(wait_s + transit_s),
         mean_cost=_mean(installation.objective.cost(wait_s, transit_s)),
-        riders_per_5min=_delivery_rate(riders),
-        **_lobby_figures(episode, legs),
+        riders_per_5min=_delivery_rate(spells),
+        **_lobby_figures(episode, legs, spells),
         starts=tuple(np.bincount(legs["car"], minlength=cars).tolist()),
         distance_m=tuple(np.bincount(legs["car"], flown_m, minlength=cars).astype(float).tolist()),
         saturated=is_saturated(episode),
@@ -135,22 +137,30 @@ def _worst_five_minutes_s(riders: Array) -> float:
     return float((np.bincount(slot, waits_s(riders)) / np.bincount(slot)).max())
 
 
-def _delivery_rate(riders: Array) -> float:
-    if not len(riders):
+def _delivery_rate(spells: list[Array]) -> float:
+    if not len(spells[0]):
         return math.nan
-    span_s = riders["exit_s"].max() - riders["arrival_s"][0]
-    return float(len(riders) * _FIVE_MINUTES_S / span_s)
+    span_s = sum(riders["exit_s"].max() - riders["arrival_s"][0] for riders in spells)
+    return float(sum(map(len, spells)) * _FIVE_MINUTES_S / span_s)
 
 
-def _lobby_figures(episode: Episode, legs: Array) -> dict[str, float]:
+def _lobby_figures(episode: Episode, legs: Array, spells: list[Array]) -> dict[str, float]:
     lobby = episode.installation.building.lobby_index
     upward = legs[(legs["origin"] == lobby) & (legs["destination"] > lobby)]
-    by_car = upward[np.lexsort((upward["depart_s"], upward["car"]))]
+    starts_s = [riders["arrival_s"][0] for riders in spells[1:]]
+    spell = np.searchsorted(starts_s, upward["depart_s"], side="right")
+    car_and_spell = upward["car"] * len(spells) + spell
     return {
-        "round_trip_s": _mean(np.diff(by_car["depart_s"])[np.diff(by_car["car"]) == 0]),
-        "lobby_interval_s": _mean(np.diff(np.sort(upward["depart_s"]))),
+        "round_trip_s": _mean_gap_s(upward["depart_s"], car_and_spell),
+        "lobby_interval_s": _mean_gap_s(upward["depart_s"], spell),
         "load_factor": _mean(upward["load"] / episode.installation.cars["capacity"][upward["car"]]),
     }
+
+
+def _mean_gap_s(times_s: NDArray[np.float64], groups: NDArray[np.integer]) -> float:
+    """From each time to the next of its own group."""
+    order = np.lexsort((times_s, groups))
+    return _mean(np.diff(times_s[order])[np.diff(groups[order]) == 0])
 
 
 def _mean(values: NDArray[Any]) -> float:

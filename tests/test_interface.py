@@ -3,9 +3,12 @@
 import importlib
 import json
 import re
+import shlex
 import shutil
+import sys
 from operator import attrgetter
 
+import openpyxl
 import pytest
 
 import learn
@@ -70,3 +73,10 @@ def test_the_shipped_policy_beats_tuned_etd(name):
 def test_a_building_without_a_shipped_policy_is_told_so():
     with pytest.raises(InputError, match="no pretrained policy fits scenario 'tower'"):
         compare(["pretrained"], "tower")
+
+
+def test_a_missing_extra_gives_the_command_that_installs_it(tmp_path, monkeypatch, capsys):
+    openpyxl.Workbook().save(tmp_path / "calls.xlsx")
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    line = refusal(learn.main, capsys, "--trace", tmp_path / "calls.xlsx")
+    assert shlex.split(line.split("`")[1]) == ["pip", "install", "-e", f"{ROOT.resolve()}[xlsx]"]

@@ -58,7 +58,7 @@ def test_free_running_with_central_inference_keeps_its_ratio_and_saves_on_ctrl_c
         watched.press_ctrl_c()
         assert watched.finish() == 130
         assert watched.survivors() == []
-    assert "Traceback" not in watched.output
+    assert "Traceback" not in watched.output and "To carry on: --resume" in watched.output
     summary, lines = watched.run.summary(), watched.run.metrics()[1:]
     assert summary["stopped_by"] == "interruption"
     assert (watched.run.path / f"checkpoint-{summary['iterations']:09}.npz").exists()

@@ -129,9 +129,8 @@ def open_actors(settings: Settings, object_store_bytes: int) -> Iterator[Actors]
         return
     with ray_session(settings, object_store_bytes) as ray:
         if (group := ray.util.get_current_placement_group()) is not None:
-            yield RayActors(
-                ray, plan_seats(settings), group, first_bundle=1
-            )  # after a Tune trial's
+            # The first bundle is the Tune trial's own.
+            yield RayActors(ray, plan_seats(settings), group, first_bundle=1)
             return
         seats = plan_seats(settings, ray.available_resources())
         with placed(ray, seats, settings.cluster) as group:

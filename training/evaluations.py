@@ -12,9 +12,7 @@ class Evaluations:
     def __init__(self, team: Team, every_iterations: int, scored: int | None) -> None:
         """`scored` is the last iteration that has a score already."""
         self._team, self._every, self._scored = team, every_iterations, scored
-        self._due = (
-            0 if scored is None else max(scored + every_iterations, team.snapshot.version + 1)
-        )
+        self._due = 0 if scored is None else max(self._after(scored), team.snapshot.version + 1)
         self._running: Any = None
         self.awaited: int | None = None  # the iteration whose score is still to come
 
@@ -44,7 +42,11 @@ class Evaluations:
         team = self._team
         if self.awaited is None and team.evaluator.is_up():
             self._running = team.evaluator.actor.evaluate.remote(team.weights)
-            self.awaited, self._due = team.snapshot.version, team.snapshot.version + self._every
+            self.awaited, self._due = team.snapshot.version, self._after(team.snapshot.version)
+
+    def _after(self, iteration: int) -> int:
+        """The gaps double at first, when the policy changes fastest."""
+        return iteration + min(self._every, max(1, iteration))
 
     def _take(self, timeout_s: float) -> list[Score]:
         team = self._team

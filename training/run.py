@@ -1,5 +1,6 @@
 """A run under way: its parts, and how they are saved and brought back together."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -88,6 +89,8 @@ def start_run(job: Job, folder: RunFolder, server: Server | None) -> Iterator[Ru
         del checkpoint  # it holds a whole replay buffer
         try:
             yield run
+            if run.interrupted:
+                screen.print(f"Saved. To carry on: --resume {shlex.quote(str(folder.path))}")
         finally:
             if server:
                 server.close()

@@ -110,7 +110,7 @@ class Settings:
     checkpoint_every_s: float = 30
     """Seconds between checkpoints."""
     eval_every_iterations: int = 20
-    """An evaluation starts this often, unless the last is still running."""
+    """An evaluation starts this often, and sooner at first, unless the last is still running."""
     eval_episodes: int = 24
     """Episodes of 1,000 riders in an evaluation."""
     test_episodes: int = 20

@@ -3,8 +3,10 @@
 import difflib
 import importlib
 import numbers
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 
@@ -59,5 +61,8 @@ def require(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:
-        command = f'pip install ".[{extra}]"'
-        raise InputError(f"this needs {module}: run `{command}` in Hoistway's folder") from None
+        # A checkout must stay an editable install. Otherwise pip adds to the installed package.
+        root = Path(__file__).resolve().parent.parent
+        checkout = (root / "constraints.txt").exists()
+        words = ["-e", f"{root}[{extra}]"] if checkout else [f"hoistway[{extra}]"]
+        raise InputError(f"this needs {module}: run `pip install {shlex.join(words)}`") from None

@@ -157,7 +157,8 @@ def _floor_indices(
     for key, (text, (_, place)) in zip(keys, spellings.items(), strict=True):
         if key not in names and key not in numbers:
             raise InputError(
-                f"{place}: floor {text} is not in the building, whose floors are {building.span}"
+                f"{place}: floor {text} is not in the building, whose floors are {building.span}; "
+                "--scenario chooses the building"
             )
     clashes = [key for key in keys if key in names and numbers.get(key, names[key]) != names[key]]
     all_names, all_numbers = set(keys) <= set(names), set(keys) <= set(numbers)

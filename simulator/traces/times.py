@@ -179,8 +179,8 @@ class Times:
         if others and (unclear := (first != others).any(axis=0)).any():
             text, (_, place) = list(self._dates.items())[unclear.argmax()]
             raise InputError(
-                f"{place}: in {text!r} it is unclear which part comes first; "
-                f"give --date-order {' or '.join(readings)}"
+                f"{place}: between {next(iter(self._dates))!r} and {text!r} it is unclear which "
+                f"part comes first; give --date-order {' or '.join(readings)}"
             )
         return np.asarray(DAY_S * (first - first.min())[np.array(self._date_of)])
 

@@ -6,7 +6,7 @@ from simulator.installation import install
 from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import load_scenario
 from simulator.traffic import Period
-from utils.errors import InputError
+from utils.errors import InputError, InputWarning
 
 
 @pytest.fixture
@@ -186,6 +186,11 @@ def test_a_bad_scenario_names_the_file_the_place_and_the_cause(load, text, messa
     with pytest.raises(InputError, match=r"mine\.toml") as caught:
         load(text)
     assert message in str(caught.value)
+
+
+def test_a_capacity_in_kilograms_gets_a_warning(load):
+    with pytest.warns(InputWarning, match="riders, not kilograms"):
+        load("cars.capacity = 630")
 
 
 def test_a_misspelt_name_gets_a_suggestion():

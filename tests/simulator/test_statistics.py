@@ -46,6 +46,14 @@ def test_the_warmup_leaves_out_early_riders_and_legs():
     assert math.isnan(figures.round_trip_s)
 
 
+def test_nights_count_in_no_rate_or_interval():
+    days = [(86_400 * day + 100 * i, 0, 2) for day in range(3) for i in range(5)]
+    one, three = (stats(riders, parking="lobby") for riders in (days[:5], days))
+    assert one.round_trip_s == pytest.approx(100)
+    for figure in ("riders_per_5min", "round_trip_s", "lobby_interval_s"):
+        assert getattr(three, figure) == pytest.approx(getattr(one, figure))
+
+
 def test_the_lobby_interval_is_the_round_trip_over_the_number_of_cars():
     figures = compare(["etd"], "up-peak", episodes=2).overall("etd")
     assert figures.lobby_interval_s == pytest.approx(figures.round_trip_s / 6, rel=0.03)

@@ -162,7 +162,9 @@ def test_seconds_that_start_again_each_day_and_short_clock_times(read):
 
 def test_ambiguous_dates_need_the_order(read):
     content = at("01/02/2026 08:00", "01/02/2026 08:00:02.5", "02/02/2026 08:00")
-    with pytest.raises(InputError, match=r"line 4: in '02/02/2026'.*--date-order day-first"):
+    with pytest.raises(
+        InputError, match=r"line 4: between '01/02/2026' and '02/02/2026'.*--date-order day-first"
+    ):
         read(content)
     assert read(content, date_order="day-first")[0][-1][0] == 86_400
     assert read(content, date_order="month-first")[0][-1][0] == 31 * 86_400

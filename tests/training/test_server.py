@@ -108,7 +108,7 @@ def test_the_handshake_and_an_action(served, played):
 
 @pytest.mark.parametrize("cuts", [(0, 40), (0, 1, 2, 3, 20, 20, 39, 40, 40), tuple(range(41))])
 def test_fragments_give_the_returns_of_the_whole_episode(served, steps, played, cuts):
-    connection, hparams = served.connect(), HyperParams(gamma=0.9)
+    connection, hparams = served.connect(), HyperParams(gamma=0.9, return_steps=4)
     steps[5]["reward"] = 123.0
     parts = [steps[a:b] for a, b in pairwise(cuts)]
     for number, part in enumerate(parts):
