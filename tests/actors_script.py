@@ -1,6 +1,7 @@
 """Faults that need a hand in Ray itself. It prints what came of them."""
 
 import json
+import time
 
 import numpy as np
 
@@ -27,7 +28,8 @@ class Owner:
     def make(self):
         import ray
 
-        return [ray.put(collection())]
+        # Still under way: a finished object outlives its owner by a moment, and might be fetched.
+        return [ray.remote(num_cpus=0)(lambda: time.sleep(600)).remote()]
 
 
 class Broken:
@@ -44,11 +46,7 @@ if __name__ == "__main__":
             fetch(owner.make.remote()),
         )
         ray.kill(owner)
-        try:
-            while True:
-                ray.get(owner.make.remote())
-        except ray.exceptions.RayActorError:
-            references = [ray.put(collection()), orphan, ray.put(collection())]
+        references = [ray.put(collection()), orphan, ray.put(collection())]
         parcels = [(Sender("simulator", i), reference) for i, reference in enumerate(references)]
         rows, account = fetch(aggregator.aggregate.remote(parcels, Sender("aggregator")))
         actors.kill(aggregator)

@@ -65,6 +65,7 @@ def test_a_run_from_a_newer_version_gets_a_clear_message(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("name", STANDARD_SCENARIOS)
+@pytest.mark.slow
 def test_the_shipped_policy_beats_tuned_etd(name):
     gain = compare(["tuned-etd", "pretrained"], name, episodes=10).gain("pretrained")
     assert gain.mean > gain.margin

@@ -7,9 +7,13 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 from evaluation import tuning
+from evaluation.flags import ScenarioFlags
 from learn import main
 from tests.helpers import ROOT, TINY_RUN, refusal, weights
+from training.job import Job
 from training.run_folder import open_run
+from training.settings import Cluster, Settings
+from utils.hyper_params import HyperParams
 
 
 @pytest.fixture(autouse=True)
@@ -44,12 +48,7 @@ def test_the_run_folder_and_what_is_printed(capsys):
     assert [line["timesteps"] for line in lines[1:]] == [1024, 1536, 2048, 2560, 3072]
     assert [line["weights_age"] for line in lines[1:]] == [0, 1, 1, 1, 1]
     scored = {line["iteration"]: line["evaluation"] for line in lines if "evaluation" in line}
-    assert [(key, score["version"]) for key, score in scored.items()] == [
-        (0, 0),
-        (2, 2),
-        (4, 4),
-        (5, 5),
-    ]
+    assert list(scored) == [score["version"] for score in scored.values()] == [0, 1, 2, 4, 5]
     assert run.config()["learner"]["training_iterations"] == 5
     assert {"learned", "etd", "tuned-etd"} <= set(run.summary()["test"]["controllers"])
     assert lines[-1]["roles"]["replay"]["episodes_in"] == 6
@@ -141,3 +140,17 @@ def test_an_existing_run_folder_is_never_overwritten(capsys, tmp_path, taken):
     (tmp_path / "run/notes.txt").write_text("mine")
     assert "exists already" in refusal(main, capsys, "--run-dir", taken)
     assert [path.read_text() for path in (tmp_path / "run").iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "learner", "iterations"),
+    [
+        ("lobby", HyperParams(), 360),
+        ("crites-barto", HyperParams(), 600),
+        ("tower", HyperParams(), 800),
+        ("tower", HyperParams(training_iterations=7), 7),
+    ],
+)
+def test_the_default_budget_grows_with_the_building(scenario, learner, iterations):
+    settings = Settings(ScenarioFlags(scenario), learner=learner, cluster=Cluster(local_mode=True))
+    assert Job.prepare(settings).budget.default_iterations == iterations

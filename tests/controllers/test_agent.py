@@ -115,6 +115,7 @@ def test_greedy_choice_and_exploration_respect_eligibility_and_the_seed(epsilon)
         lambda: DQNPureJax(FLAT, nnx.Linear(SIZE, 4, rngs=nnx.Rngs(0))),
     ],
 )
+@pytest.mark.slow
 def test_a_toy_problem_is_learned_by_an_agent_that_is_pickled_on_the_way(make, rows):
     agent, actions = make(), np.random.default_rng(0).integers(4, size=len(rows))
     for step in range(300):

@@ -38,6 +38,7 @@ def test_the_paired_interval_covers_a_known_difference_95_percent_of_the_time(ep
     assert covered / 2000 == pytest.approx(0.95, abs=0.015)
 
 
+@pytest.mark.slow
 def test_the_paired_interval_covers_the_long_run_difference_of_real_controllers():
     result = compare(["etd", "round-robin"], SHORT, episodes=4000)
     truth = result.difference("round-robin").mean
