@@ -86,12 +86,14 @@ def test_the_averaged_network_trails_the_trained_one_and_gradients_are_clipped(r
 
 
 @pytest.mark.parametrize(("scenario", "floors", "cars"), [("lunch", 16, 6), (BANKS, 6, 4)])
+@pytest.mark.slow
 def test_the_default_network_with_discount_0_picks_what_etd_picks(scenario, floors, cars):
     assigner = RLAssigner(HyperParams(gamma=0, num_floors=floors, num_elevators=cars))
     ours, etds = (steps(controller, scenario, 1800) for controller in (assigner, None))
     assert [step[2] for step in ours] == [step[2] for step in etds]
 
 
+@pytest.mark.slow
 def test_the_quick_path_for_one_car_agrees_with_all_q_values(rows):
     network, actions = PlanNetwork(HyperParams(), nnx.Rngs(0)), np.arange(len(rows)) % 4
     expected = network(rows)[np.arange(len(rows)), actions]
@@ -125,6 +127,7 @@ def test_a_toy_problem_is_learned_by_an_agent_that_is_pickled_on_the_way(make, r
     assert np.median(agent.q_values(rows)[actions == 2, 2]) == pytest.approx(-30, abs=5)
 
 
+@pytest.mark.slow
 def test_many_steps_in_one_call_equal_single_ones_and_compile_once(rows):
     hparams = dataclasses.replace(FLAT, seed=77)
     together, singly = DQNPureJax(hparams), DQNPureJax(hparams)
@@ -164,6 +167,7 @@ def test_mistakes_get_clear_errors(rows):
             call()
 
 
+@pytest.mark.slow
 def test_a_saved_policy_gives_the_same_values(tmp_path, rows):
     agent = DQNPureJax(HyperParams(seed=4, reward_scale=50, reward_centre=-50))
     agent.TrainStep(rows, np.zeros(len(rows)), np.zeros(len(rows)), rows)

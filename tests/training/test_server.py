@@ -107,6 +107,7 @@ def test_the_handshake_and_an_action(served, played):
 
 
 @pytest.mark.parametrize("cuts", [(0, 40), (0, 1, 2, 3, 20, 20, 39, 40, 40), tuple(range(41))])
+@pytest.mark.slow
 def test_fragments_give_the_returns_of_the_whole_episode(served, steps, played, cuts):
     connection, hparams = served.connect(), HyperParams(gamma=0.9, return_steps=4)
     steps[5]["reward"] = 123.0
@@ -227,6 +228,7 @@ def test_a_port_in_use_is_a_clear_error(served):
         Server(str(served.address[1]), BANKS)
 
 
+@pytest.mark.slow
 def test_the_client_waits_for_the_server_picks_locally_and_reconnects(stack, played, monkeypatch):
     monkeypatch.setattr(inbox.Inbox, "is_drained", property(lambda _: True, lambda *_: None), False)
     port = (first := start(stack)).address[1]
