@@ -20,14 +20,14 @@ def clients(run):
 
 @pytest.mark.slow
 def test_the_example_trains_alone_and_carries_on_after_a_resume(tmp_path):
-    flags = [*FLAGS.split(), "--test-episodes", 2, "--listen", 0, "--stop-iters", 12]
+    flags = [*FLAGS.split(), "--test-episodes", 2, "--listen", 0, "--stop-iters", 30]
     with Watched(tmp_path / "run", *flags) as watched:
         watched.wait_until(lambda: "listening on" in watched.output)
         port = re.search(r"listening on 127.0.0.1:(\d+)", watched.output)[1]
         words = [sys.executable, "-m", "examples.held_doors", port]
         example = subprocess.Popen(words, cwd=ROOT, stdout=subprocess.DEVNULL)
         try:
-            watched.wait_for_iterations(3)
+            watched.wait_for_iterations(4)
             watched.process.terminate()
             assert watched.finish() == 128 + signal.SIGTERM
             before = clients(watched.run)
@@ -39,8 +39,7 @@ def test_the_example_trains_alone_and_carries_on_after_a_resume(tmp_path):
             example.wait()
     assert not watched.addresses_off_loopback()
     lines = watched.run.metrics()
-    assert [line["iteration"] for line in lines] == list(range(13))
+    assert [line["iteration"] for line in lines] == list(range(31))
     assert clients(watched.run) > before > 0
     assert "simulator" not in lines[-1]["roles"]
-    # So short a run is only just ahead of ETD. benchmarks/outside.py shows the full gain.
-    assert gain_over_etd(watched.run.policy_path, episodes=5).interval[1] > 0
+    assert gain_over_etd(watched.run.policy_path, episodes=5).mean > 0
