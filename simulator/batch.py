@@ -34,7 +34,7 @@ class Batch:
     """Each building stands at the arrival of its next rider, until `assign` moves it on.
 
     Arrays are [building] or [building, car], with floors as indices from 0. They are views that
-    change with the buildings, and mean nothing where a building is no longer `active`.
+    change with the buildings, and mean nothing where a building is not `active`.
     """
 
     def __init__(self, installation: Installation, arrivals: Sequence[Arrivals]) -> None:

@@ -136,4 +136,5 @@ def _usual_iterations(hparams: HyperParams, scenario: Scenario) -> int:
     """A taller building has more to learn, so a budget that was left alone grows with it."""
     if hparams.training_iterations != HyperParams.training_iterations:
         return hparams.training_iterations
-    return min(_MOST_ITERATIONS, _ITERATIONS_PER_FLOOR * max(6, scenario.building.floors))
+    by_height = _ITERATIONS_PER_FLOOR * scenario.building.floors
+    return max(hparams.training_iterations, min(by_height, _MOST_ITERATIONS))

@@ -1,1 +1,5 @@
 """Small parts that every layer uses: settings, errors, seeds, files and Ray's start-up."""
+
+from pathlib import Path
+
+SOURCE_ROOT = Path(__file__).resolve().parent.parent  # a checkout, or site-packages

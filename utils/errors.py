@@ -6,8 +6,9 @@ import numbers
 import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
+
+from utils import SOURCE_ROOT
 
 
 class InputError(ValueError):
@@ -62,7 +63,6 @@ def require(module: str, extra: str) -> Any:
         return importlib.import_module(module)
     except ImportError:
         # A checkout must stay an editable install. Otherwise pip adds to the installed package.
-        root = Path(__file__).resolve().parent.parent
-        checkout = (root / "constraints.txt").exists()
-        words = ["-e", f"{root}[{extra}]"] if checkout else [f"hoistway[{extra}]"]
+        checkout = (SOURCE_ROOT / "constraints.txt").exists()
+        words = ["-e", f"{SOURCE_ROOT}[{extra}]"] if checkout else [f"hoistway[{extra}]"]
         raise InputError(f"this needs {module}: run `pip install {shlex.join(words)}`") from None

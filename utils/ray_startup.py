@@ -14,15 +14,14 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import psutil
 
+from utils import SOURCE_ROOT
 from utils.errors import InputError
 
-_SOURCE_ROOT = Path(__file__).resolve().parent.parent
 _ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this pins Linux to loopback
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -121,7 +120,7 @@ def check_address(address: str, timeout_s: float) -> None:
 def _init(ray: Any, **options: Any) -> None:
     # Ray puts the working folder first in each worker's import path, where a user's own
     # `utils.py` would hide ours. It reads that folder here, so here it is ours.
-    with chdir(_SOURCE_ROOT):
+    with chdir(SOURCE_ROOT):
         ray.init(logging_level=logging.ERROR, **options)
 
 
