@@ -16,6 +16,7 @@ from simulator.traces.trace import Trace
 from simulator.traffic import ARRIVAL, Period
 
 ROOT = Path(__file__).parent.parent
+FORMAT_1 = ROOT / "tests/fixtures/format-1"
 TINY_RUN = shlex.split(
     "--evolvers 8 --episode-riders 64 --min-replay-decisions 1000 --replay-megabytes 4 "
     "--eval-episodes 2 --test-episodes 2"

@@ -1,10 +1,9 @@
-"""What docs/interface.md promises is there, and files of format version 1 still open."""
+"""What docs/interface.md promises is there. tests/first_release has the lasting promises."""
 
 import importlib
 import json
 import re
 import shlex
-import shutil
 import sys
 from operator import attrgetter
 
@@ -13,12 +12,10 @@ import pytest
 
 import learn
 from evaluation.comparison import compare
-from simulator.scenario_files import STANDARD_SCENARIOS, load_scenario
+from simulator.scenario_files import STANDARD_SCENARIOS
 from tests.helpers import ROOT, refusal
-from training.run_folder import open_run
 from utils.errors import InputError
 
-STORED = ROOT / "tests/fixtures/format-1"
 ROWS = [
     [re.findall("`(.+?)`", cell) for cell in line.split("|")[1:3]]
     for line in (ROOT / "docs/interface.md").read_text().partition("## Files")[0].splitlines()
@@ -39,24 +36,6 @@ def test_a_command_has_its_listed_flags(command, capsys):
         importlib.import_module(command).main(["--help"])
     assert set(re.findall(r"--[a-z][a-z-]+[a-z]\b", capsys.readouterr().out)) >= listed
     assert len(listed) >= 14
-
-
-def test_a_stored_scenario_and_policy_give_the_result_that_they_gave():
-    then = open_run(STORED / "run").summary()["test"]["controllers"]
-    racing = {"learned": STORED / "run/policy.npz", "etd": "etd"}
-    now = compare(racing, load_scenario(STORED / "building.toml"), episodes=1)
-    assert then["learned"]["mean_cost"] != then["etd"]["mean_cost"]
-    for name in racing:
-        assert now.mean(name, "mean_cost").mean == pytest.approx(then[name]["mean_cost"])
-
-
-@pytest.mark.slow
-def test_a_stored_run_can_be_resumed(tmp_path, monkeypatch):
-    monkeypatch.setattr("evaluation.tuning._WORK", 1e6)
-    run = open_run(shutil.copytree(STORED / "run", tmp_path / "run"))
-    earlier = run.metrics()
-    assert learn.main(["--resume", str(run.path), "--stop-iters", str(len(earlier))]) == 0
-    assert run.metrics()[:-1] == earlier
 
 
 def test_a_run_from_a_newer_version_gets_a_clear_message(tmp_path, capsys):
