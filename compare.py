@@ -3,36 +3,37 @@
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
-from tyro.conf import Positional, arg
-
-from evaluation.comparison import DEFAULT_EPISODES, compare
+from evaluation.comparison import DEFAULT_EPISODES, MAX_EPISODES, compare
 from evaluation.entrants import BASELINES
-from evaluation.flags import ScenarioFlags
 from evaluation.playing import ControllerError, user_traceback
-from evaluation.sweep import EPISODES, sweep_demand
-from evaluation.tables import comparison_table, sweep_table
+from evaluation.sweep import EPISODES, sweep_demand, sweep_table
+from evaluation.tables import comparison_table
+from simulator.flags import ScenarioFlags
 from utils.command_line import run_command
 from utils.console import console
 from utils.errors import InputError
 from utils.files import check_writable, to_json
+from utils.flags import Flag
+from utils.schema import Between, validate
+from utils.seeds import Seed
 
 
 @dataclass(frozen=True)
 class Race:
     """Race elevator controllers on the same riders."""
 
-    controllers: Positional[Annotated[tuple[str, ...], arg(metavar="CONTROLLER")]] = BASELINES
+    controllers: Annotated[tuple[str, ...], Flag("CONTROLLER", form="positional")] = BASELINES
     """Built-in names, `pretrained`, a policy.npz, a run folder, or file.py:Class."""
     building: ScenarioFlags = field(default_factory=ScenarioFlags)
-    episodes: int = DEFAULT_EPISODES
+    episodes: Annotated[int, Between(1, MAX_EPISODES)] = DEFAULT_EPISODES
     """Episodes per controller. A trace is always one."""
-    seed: int = 0
+    seed: Seed = 0
     """Chooses the riders."""
-    reference: Annotated[str | None, arg(metavar="CONTROLLER")] = None
+    reference: Annotated[str | None, Flag("CONTROLLER")] = None
     """What differences are taken from: etd if it is racing, else the first."""
     details: bool = False
     """Print every figure of each controller."""
@@ -40,13 +41,13 @@ class Race:
     """Also race at rising demand, until each controller saturates."""
     json: bool = False
     """Print JSON, and nothing else."""
-    riders_csv: Annotated[str | None, arg(metavar="FILE")] = None
+    riders_csv: Annotated[str | None, Flag("FILE")] = None
     """Write a row per controller, episode and rider."""
-    report: Annotated[str | None, arg(metavar="FILE.html")] = None
+    report: Annotated[str | None, Flag("FILE.html")] = None
     """Write a page with the table, pictures, the sweep and a replay."""
 
-    def with_more(self, controllers: Sequence[str]) -> "Race":
-        return replace(self, controllers=(*self.controllers, *controllers))
+    def __post_init__(self) -> None:
+        validate(self, as_flags=True)
 
 
 def race(flags: Race) -> int:
@@ -89,7 +90,7 @@ def race(flags: Race) -> int:
 
 
 def _check_outputs(flags: Race) -> None:
-    inputs = [flags.building.scenario, flags.building.trace, *flags.controllers]
+    inputs = [str(flags.building.scenario), flags.building.trace, *flags.controllers]
     inputs += [controller.rpartition(":")[0] for controller in flags.controllers]
     taken = {Path(name).resolve() for name in inputs if name}
     for output in filter(None, (flags.riders_csv, flags.report)):

@@ -5,25 +5,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from tyro.conf import UseAppendAction, arg
-
 from learn import train
 from training.settings import Settings
 from training.trials import UNFINISHED, plan_trials, run_trials, summarise
 from utils.command_line import run_command
 from utils.console import console
 from utils.errors import RunError
+from utils.flags import Flag
+from utils.schema import Between, validate
 
 
 @dataclass(frozen=True)
 class Sweep:
     """Train with every combination of the varied settings, and say which was best."""
 
-    vary: UseAppendAction[Annotated[tuple[str, ...], arg(metavar="NAME=A,B,...")]] = ()
+    vary: Annotated[tuple[str, ...], Flag("NAME=A,B,...", form="repeated")] = ()
     """A hyper-parameter and its values, such as gamma=0.98,0.99 or seed=0,1,2. Repeat it."""
-    at_once: int = 1
+    at_once: Annotated[int, Between(1, 10_000)] = 1
     """Trials that run at the same time."""
     run: Settings = field(default_factory=Settings)
+
+    def __post_init__(self) -> None:
+        validate(self, as_flags=True)
 
 
 def sweep(flags: Sweep) -> int:

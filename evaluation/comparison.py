@@ -1,109 +1,32 @@
-"""Controllers on identical riders, with paired statistics."""
+"""Racing controllers on identical riders."""
 
-import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from evaluation.entrants import BASELINES, Entrant, Factory, entrant_name, factory
-from evaluation.intervals import Estimate, estimate
 from evaluation.playing import play
+from evaluation.results import MEANS, Results
 from evaluation.tables import comparison_table
-from simulator.episode import Episode
 from simulator.installation import install
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
-from simulator.statistics import Statistics, counted_riders, measure, wait_quantiles, waits_s
 from simulator.traffic import MAX_DURATION_S, MAX_RIDERS, Arrivals
 from utils.errors import InputError, InputWarning, check_number, check_whole, require, suggest
 from utils.files import StrPath, spreadsheet_text, write_csv
 from utils.seeds import MAX_SEED, Stream, generator
 
-DEFAULT_EPISODES = 20
-# The figures that are means over riders, and so have intervals and paired differences.
-MEANS = (
-    "mean_wait_s",
-    "mean_transit_s",
-    "mean_time_to_destination_s",
-    "mean_squared_wait_s2",
-    "share_over_60s",
-    "mean_cost",
-)
+DEFAULT_EPISODES, MAX_EPISODES = 20, 100_000
 _TIMES = ("arrival_s", "pickup_s", "board_s", "dropoff_s", "exit_s")
 RIDER_COLUMNS = ("controller", "episode", "rider", "origin", "destination", "car", *_TIMES)
+
+__all__ = ["MEANS", "Comparison", "compare"]
 
 Entrants = Sequence[Entrant] | Mapping[str, Entrant]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
-    scenario: Scenario
-    seed: int
-    warmup_s: float
-    reference: str
-    episodes: dict[str, list[Episode]]  # by controller
-
-    @property
-    def names(self) -> list[str]:
-        return list(self.episodes)
-
-    @property
-    def episode_count(self) -> int:
-        return len(self.episodes[self.reference])
-
-    @cached_property
-    def statistics(self) -> dict[str, list[Statistics]]:
-        """By controller, then by episode."""
-        return {
-            name: [measure(episode, self.warmup_s) for episode in episodes]
-            for name, episodes in self.episodes.items()
-        }
-
-    def mean(self, name: str, figure: str = "mean_time_to_destination_s") -> Estimate:
-        return estimate(self._column(name, figure), self._column(name, "riders"))
-
-    def difference(
-        self, name: str, figure: str = "mean_time_to_destination_s", reference: str | None = None
-    ) -> Estimate:
-        """This controller minus the reference, paired by episode. Below zero is better."""
-        theirs = self._column(reference or self.reference, figure)
-        return estimate(self._column(name, figure) - theirs, self._column(name, "riders"))
-
-    def gain(
-        self, name: str, figure: str = "mean_time_to_destination_s", reference: str | None = None
-    ) -> Estimate:
-        """How far ahead of the reference it is, as a share of the reference's mean."""
-        difference = self.difference(name, figure, reference)
-        base = self.mean(reference or self.reference, figure).mean or math.nan
-        margin = None if difference.margin is None else difference.margin / base
-        return Estimate(0 - difference.mean / base, margin)
-
-    def saturated_episodes(self, name: str) -> int:
-        return int(self._column(name, "saturated").sum())
-
-    def waits_s(self, name: str) -> NDArray[np.float64]:
-        episodes = self.episodes[name]
-        return np.concatenate([waits_s(counted_riders(e, self.warmup_s)) for e in episodes])
-
-    def overall(self, name: str) -> Statistics:
-        """Counts, means and quantiles are over all riders. The rest is the mean over episodes."""
-        figures: dict[str, Any] = {}
-        for figure in fields(Statistics):
-            mean = np.ma.masked_invalid(self._column(name, figure.name)).mean(axis=0)
-            value = np.ma.filled(mean, np.nan).tolist()
-            figures[figure.name] = tuple(value) if isinstance(value, list) else value
-        figures |= {
-            count: int(self._column(name, count).sum()) for count in ("riders", "delivered")
-        }
-        figures |= {figure: self.mean(name, figure).mean for figure in MEANS}
-        figures |= wait_quantiles(self.waits_s(name))
-        figures["saturated"] = self.saturated_episodes(name) > 0
-        return Statistics(**figures)
+class Comparison(Results):
+    """The results of a race, with the forms in which they are shown and exported."""
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -142,9 +65,6 @@ class Comparison:
 
     def __repr__(self) -> str:
         return repr(comparison_table(self))
-
-    def _column(self, name: str, figure: str) -> NDArray[np.float64]:
-        return np.array([getattr(episode, figure) for episode in self.statistics[name]], float)
 
     def _entry(self, name: str) -> dict[str, Any]:
         differences = {figure: self.difference(name, figure) for figure in MEANS}
@@ -223,7 +143,7 @@ def factories(entrants: dict[str, Entrant], scenario: Scenario, seed: int) -> di
 
 
 def draw_episodes(scenario: Scenario, episodes: int, seed: int) -> list[Arrivals]:
-    check_whole("episodes", episodes, 1, 100_000)
+    check_whole("episodes", episodes, 1, MAX_EPISODES)
     check_whole("seed", seed, 0, MAX_SEED)
     drawn, riders = [], 0
     for episode in range(1 if scenario.trace else episodes):

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 
 from evaluation import plots
 from evaluation.comparison import Comparison
-from evaluation.sweep import Sweep
-from evaluation.tables import Table, comparison_table, sweep_table
+from evaluation.sweep import Sweep, sweep_table
+from evaluation.tables import Table, comparison_table
 from simulator.episode import Episode
 from utils.files import StrPath, atomic_write, to_json
 

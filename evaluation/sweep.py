@@ -10,7 +10,7 @@ import numpy as np
 from evaluation.comparison import Entrants, compare, factories, named
 from evaluation.entrants import BASELINES
 from evaluation.intervals import Estimate
-from evaluation.tables import sweep_table
+from evaluation.tables import Table
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from utils.files import StrPath
@@ -77,6 +77,20 @@ def sweep_demand(
         if not racing:
             break
     return Sweep(subject, points)
+
+
+def sweep_table(sweep: Sweep) -> Table:
+    demands = [point.demand for point in max(sweep.points.values(), key=len)]
+    rows = []
+    for name, points in sweep.points.items():
+        cells = ["SAT." if p.saturated else f"{p.time_to_destination_s.mean:.1f}" for p in points]
+        rows.append([name, *cells, *[""] * (len(demands) - len(cells))])
+    return Table(
+        f"Mean time to destination (s) by demand, with no warmup: {sweep.subject}",
+        ["controller", *(f"×{demand:g}" for demand in demands)],
+        rows,
+        ["SAT.: the queue kept growing in half the episodes or more."],
+    )
 
 
 def _shortened(scenario: Scenario, episodes: int) -> tuple[Scenario, str]:

@@ -1,8 +1,6 @@
 """Results as tables of text, for the terminal, the notebook and the report alike."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from rich import box
 from rich.console import Group
@@ -10,12 +8,9 @@ from rich.table import Column
 from rich.table import Table as RichTable
 
 from evaluation.intervals import Estimate
+from evaluation.results import Results
 from simulator.scenario import Objective
 from utils.console import as_text
-
-if TYPE_CHECKING:
-    from evaluation.comparison import Comparison
-    from evaluation.sweep import Sweep
 
 
 class Table(NamedTuple):
@@ -38,7 +33,7 @@ class Table(NamedTuple):
         return as_text(self)
 
 
-def comparison_table(result: Comparison) -> Table:
+def comparison_table(result: Results) -> Table:
     by_cost = result.scenario.objective != Objective()
     figure = "mean_cost" if by_cost else "mean_time_to_destination_s"
     rows = []
@@ -69,21 +64,7 @@ def comparison_table(result: Comparison) -> Table:
     return Table(_title(result), header, rows, _notes(result, rows))
 
 
-def sweep_table(sweep: Sweep) -> Table:
-    demands = [point.demand for point in max(sweep.points.values(), key=len)]
-    rows = []
-    for name, points in sweep.points.items():
-        cells = ["SAT." if p.saturated else f"{p.time_to_destination_s.mean:.1f}" for p in points]
-        rows.append([name, *cells, *[""] * (len(demands) - len(cells))])
-    return Table(
-        f"Mean time to destination (s) by demand, with no warmup: {sweep.subject}",
-        ["controller", *(f"×{demand:g}" for demand in demands)],
-        rows,
-        ["SAT.: the queue kept growing in half the episodes or more."],
-    )
-
-
-def _title(result: Comparison) -> str:
+def _title(result: Results) -> str:
     scenario, riders = result.scenario, result.overall(result.reference).riders
     count = result.episode_count
     played = f"{count} episode{'s' * (count > 1)} of seed {result.seed}"
@@ -96,7 +77,7 @@ def _title(result: Comparison) -> str:
     return ", ".join(parts)
 
 
-def _notes(result: Comparison, rows: list[list[str]]) -> list[str]:
+def _notes(result: Results, rows: list[list[str]]) -> list[str]:
     if result.mean(result.reference).margin is None:
         notes = ["One episode gives no interval."]
     else:

@@ -1,49 +1,55 @@
 """The building and its cars, as a scenario file describes them."""
 
+from collections.abc import Sized
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import StrictInt
 
-from utils.errors import InputError, check_number, check_whole
+from utils.errors import InputError
+from utils.schema import NOT_EMPTY, Between, Share, validate
 
 MAX_FLOORS = 250
 MAX_CARS = 64
 _GROUND = ("g", "gf", "ground", "l", "lobby", "0", "eg")
 
-Floor = int | str  # a number, or one of `floor_names`
+Floor = StrictInt | str  # a number, or one of `floor_names`
+Floors = Annotated[tuple[Floor, ...], NOT_EMPTY]
+Height = Annotated[float, Between(0.1, 1000)]
+People = Annotated[float, Between(0, 100_000)]
+Delay = Annotated[float, Between(0, 300)]
 
 
 @dataclass(frozen=True)
 class Building:
     """Users number floors from `lowest_floor`. Inside, a floor is an index from 0."""
 
-    floors: int = 16
-    lowest_floor: int = 0
+    floors: Annotated[int, Between(2, MAX_FLOORS)] = 16
+    lowest_floor: Annotated[int, Between(-MAX_FLOORS, MAX_FLOORS)] = 0
     lobby: Floor | None = None  # floor 0, or the lowest if there is none
-    floor_height_m: float | tuple[float, ...] = 4.0
-    parking: str | tuple[Floor, ...] = "stay"
+    floor_height_m: Height | tuple[Height, ...] = 4.0
+    parking: Literal["stay", "lobby"] | Floors = "stay"
     floor_names: tuple[str, ...] | None = None
-    population: float | tuple[float, ...] | None = None
-    entrances: tuple[Floor, ...] | None = None  # the lobby alone
-    entrance_shares: tuple[float, ...] | None = None  # equal
+    population: People | tuple[People, ...] | None = None
+    entrances: Floors | None = None  # the lobby alone
+    entrance_shares: tuple[Share, ...] | None = None  # equal
 
     def __post_init__(self) -> None:
-        freeze_lists(self)
-        check_whole("floors", self.floors, 2, MAX_FLOORS)
-        check_whole("lowest_floor", self.lowest_floor, -MAX_FLOORS, MAX_FLOORS)
+        validate(self)
         self._check_names()
-        self._check_heights()
+        if self.lobby is not None:
+            self.typed_index(self.lobby, "lobby")
+        if len(self._rises_m) != self.floors:  # the top storey's height may be given, or not
+            check_length("floor_height_m", self._rises_m, self.floors - 1, "one per storey")
         self._check_entrances()
-        self._check_population()
+        if isinstance(self.population, tuple):
+            check_length("population", self.population, self.floors, "one per floor")
         if isinstance(self.parking, tuple):
             for floor in self.parking:
                 self.typed_index(floor, "parking floor")
-        elif self.parking not in ("stay", "lobby"):
-            raise InputError(
-                f'parking must be "stay", "lobby" or a list of floors, not {self.parking!r}'
-            )
 
     def index(self, floor: Floor, role: str = "floor") -> int:
         if isinstance(floor, str) and floor in self.labels:
@@ -110,63 +116,40 @@ class Building:
         names = self.floor_names
         if names is None:
             return
-        check_list("floor_names", names, self.floors, "one per floor")
-        if not all(isinstance(name, str) and name.strip() for name in names):
-            raise InputError('each of floor_names must be text in quotes, such as "G" or "1"')
+        check_length("floor_names", names, self.floors, "one per floor")
+        if not all(name.strip() for name in names):
+            raise InputError("floor_names has a name that is empty")
         if len({name.strip().casefold() for name in names}) < len(names):
             raise InputError("floor_names has the same name twice")
 
-    def _check_heights(self) -> None:
-        if len(self._rises_m) != self.floors:  # the top storey's height may be given, or not
-            check_list("floor_height_m", self._rises_m, self.floors - 1, "one per storey")
-        for rise_m in self._rises_m:
-            check_number("floor_height_m", rise_m, 0.1, 1000)
-
     def _check_entrances(self) -> None:
-        entrances = (self.lobby_index,)
-        if self.entrances is not None:
-            check_list("entrances", self.entrances)
-            if len({self.typed_index(f, "entrance") for f in self.entrances}) < len(self.entrances):
-                raise InputError("entrances has the same floor twice")
+        entrances = self.entrances or ()
+        if len({self.typed_index(floor, "entrance") for floor in entrances}) < len(entrances):
+            raise InputError("entrances has the same floor twice")
         if self.entrance_shares is not None:
-            count = len(self.entrances or entrances)
-            check_list("entrance_shares", self.entrance_shares, count, "one per entrance")
+            count = len(entrances) or 1
+            check_length("entrance_shares", self.entrance_shares, count, "one per entrance")
             check_shares("entrance_shares", self.entrance_shares)
-
-    def _check_population(self) -> None:
-        if isinstance(self.population, tuple):
-            check_list("population", self.population, self.floors, "one per floor")
-        for people in self.occupants:
-            check_number("population", people, 0, 100_000)
 
 
 @dataclass(frozen=True)
 class Cars:
     """One or more identical cars."""
 
-    count: int = 1
-    capacity: int = 13
-    speed_m_s: float = 2.5
-    acceleration_m_s2: float = 1.0
-    jerk_m_s3: float = 1.2
-    start_delay_s: float = 0.5
-    door_open_s: float = 1.8
-    door_close_s: float = 2.9
-    dwell_s: float = 1.0
-    transfer_s: float = 1.2
-    serves: tuple[Floor, ...] | None = None  # every floor
+    count: Annotated[int, Between(1, MAX_CARS)] = 1
+    capacity: Annotated[int, Between(1, 1000)] = 13
+    speed_m_s: Annotated[float, Between(0.05, 50)] = 2.5
+    acceleration_m_s2: Annotated[float, Between(0.05, 100)] = 1.0
+    jerk_m_s3: Annotated[float, Between(0.05, 1000)] = 1.2
+    start_delay_s: Delay = 0.5
+    door_open_s: Delay = 1.8
+    door_close_s: Delay = 2.9
+    dwell_s: Delay = 1.0
+    transfer_s: Delay = 1.2
+    serves: Floors | None = None  # every floor
 
     def __post_init__(self) -> None:
-        freeze_lists(self)
-        check_whole("count", self.count, 1, MAX_CARS)
-        check_whole("capacity", self.capacity, 1, 1000)
-        check_number("speed_m_s", self.speed_m_s, 0.05, 50)
-        check_number("acceleration_m_s2", self.acceleration_m_s2, 0.05, 100)
-        check_number("jerk_m_s3", self.jerk_m_s3, 0.05, 1000)
-        for name in ("start_delay_s", "door_open_s", "door_close_s", "dwell_s", "transfer_s"):
-            check_number(name, getattr(self, name), 0, 300)
-        if self.serves is not None:
-            check_list("serves", self.serves)
+        validate(self)
 
     def served(self, building: Building) -> list[int]:
         """The indices of the floors that these cars serve, from the lowest."""
@@ -182,26 +165,11 @@ class Cars:
         return building.lobby_index if building.lobby_index in served else served[0]
 
 
-def freeze_lists(settings: object) -> None:
-    """Turn a frozen dataclass's lists and arrays into tuples, so that it can be hashed."""
-    for name, value in vars(settings).items():
-        object.__setattr__(settings, name, _frozen(value))
-
-
-def _frozen(value: object) -> object:
-    value = value.tolist() if hasattr(value, "tolist") else value
-    return tuple(map(_frozen, value)) if isinstance(value, list | tuple | range) else value
-
-
-def check_list(name: str, value: object, length: int | None = None, why: str = "") -> None:
-    if not isinstance(value, tuple) or not value:
-        raise InputError(f"{name} must be a list that is not empty, not {value!r}")
-    if length is not None and len(value) != length:
-        raise InputError(f"{name} needs {length} values ({why}), not {len(value)}")
+def check_length(name: str, values: Sized, length: int, why: str) -> None:
+    if len(values) != length:
+        raise InputError(f"{name} needs {length} values ({why}), not {len(values)}")
 
 
 def check_shares(name: str, shares: tuple[float, ...]) -> None:
-    for share in shares:
-        check_number(name, share, 0, 1)
     if abs(sum(shares) - 1) > 0.011:  # thirds are often typed as 0.33
         raise InputError(f"{name} must add up to 1, not {sum(shares):g}")

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 from dataclasses import dataclass
+from typing import Annotated
 
 from simulator.batch import Batch
 from simulator.episode import Episode
@@ -12,10 +13,10 @@ from simulator.scenario_files import load_scenario
 from simulator.state import Controller, Rider, State
 from simulator.statistics import Statistics, measure
 from simulator.traffic import MAX_DURATION_S
-from utils.errors import check_number, check_whole
 from utils.files import StrPath
 from utils.hyper_params import HyperParams
-from utils.seeds import MAX_SEED, Stream, generator
+from utils.schema import Between, validate
+from utils.seeds import Seed, Stream, generator
 
 
 @dataclass
@@ -23,18 +24,15 @@ class EvolverConfig:
     """Not frozen: an Evolver asks whichever `controller` its config holds at each step."""
 
     hparams: HyperParams | None = None  # sizes the `lobby` building when there is no scenario
-    horizon: float | None = None  # in seconds; the scenario's duration if None
+    # In seconds. None is the scenario's duration.
+    horizon: Annotated[float | None, Between(0, MAX_DURATION_S)] = None
     controller: Controller | None = None  # ETD if None
     scenario: Scenario | StrPath | None = None
-    seed: int | None = None  # None draws new traffic for each Evolver
-    episode: int = 0  # with the seed, it gives the riders of that episode of a comparison
+    seed: Seed | None = None  # None draws new traffic for each Evolver
+    episode: Seed = 0  # with the seed, it gives the riders of that episode of a comparison
 
     def __post_init__(self) -> None:
-        if self.horizon is not None:
-            check_number("horizon", self.horizon, 0, MAX_DURATION_S)
-        if self.seed is not None:
-            check_whole("seed", self.seed, 0, MAX_SEED)
-        check_whole("episode", self.episode, 0, MAX_SEED)
+        validate(self)
 
 
 class Evolver:
@@ -83,13 +81,13 @@ class Evolver:
 
     def copy(self) -> "Evolver":
         """An independent Evolver with the same future riders, and a copy of the controller."""
-        twin = copy.copy(self)
-        twin._batch = copy.copy(self._batch)
-        twin.cfg = copy.copy(self.cfg)
-        # A controller that looks ahead holds this Evolver. Its copy is to hold the twin.
-        twins = {id(self): twin, id(self.cfg): twin.cfg}
-        twin.cfg.controller = copy.deepcopy(self.cfg.controller, twins)
-        return twin
+        other = copy.copy(self)
+        other._batch = copy.copy(self._batch)
+        other.cfg = copy.copy(self.cfg)
+        # A controller that looks ahead holds this Evolver. Its copy is to hold the other one.
+        copies = {id(self): other, id(self.cfg): other.cfg}
+        other.cfg.controller = copy.deepcopy(self.cfg.controller, copies)
+        return other
 
 
 def _scenario(cfg: EvolverConfig) -> Scenario:

@@ -38,8 +38,8 @@ class Installation:
         self.cars = cars.repeat([kind.count for kind in kinds])  # as they are at time 0
         self.cars["phase"], self.cars["lobby"] = Phase.STARTING, building.lobby_index
         self.cars["home"] = self._homes()
-        for name, weight in dataclasses.asdict(objective).items():
-            self.cars[f"{name}_weight"] = weight
+        for name in ("wait", "transit", "squared_wait"):
+            self.cars[f"{name}_weight"] = getattr(objective, name)
         self.layout = features.layout(building.floors, len(self.cars))
 
     def _homes(self) -> Any:

@@ -3,29 +3,32 @@
 import dataclasses
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.building import MAX_CARS, Building, Cars, check_list
+from simulator.building import MAX_CARS, Building, Cars, check_length
 from simulator.traces.trace import Trace
 from simulator.traffic import Period, RandomTraffic, Traffic
 from utils.errors import InputError, check_number, located
+from utils.schema import Between, validate
+
+Weight = Annotated[float, Between(0, 1000)]
+Demand = Annotated[float, Between(0.001, 1000)]
 
 
 @dataclass(frozen=True)
 class Objective:
     """A rider's cost per second of wait, per second of transit, and per squared second of wait."""
 
-    wait: float = 1.0
-    transit: float = 1.0
-    squared_wait: float = 0.0
+    wait: Weight = 1.0
+    transit: Weight = 1.0
+    squared_wait: Weight = 0.0
 
     def __post_init__(self) -> None:
-        for name, weight in vars(self).items():
-            check_number(name, weight, 0, 1000)
-        if not any(vars(self).values()):
+        validate(self)
+        if not (self.wait or self.transit or self.squared_wait):
             raise InputError("at least one weight must be above 0")
 
     def cost(self, wait_s: Any, transit_s: Any) -> Any:
@@ -38,15 +41,16 @@ class Scenario:
     cars: tuple[Cars, ...] = (Cars(),)
     traffic: tuple[Period, ...] = (Period(),)
     objective: Objective = Objective()
-    demand: float = 1.0  # multiplies the rate of arrivals
+    demand: Demand = 1.0  # multiplies the rate of arrivals
     trace: Trace | None = None  # replaces `traffic`
     name: str = field(default="custom", compare=False)
 
     def __post_init__(self) -> None:
         for name in ("cars", "traffic"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
-            check_list(name, getattr(self, name))
-        check_number("demand", self.demand, 0.001, 1000)
+            if not getattr(self, name):
+                raise InputError(f"{name} must be a list that is not empty")
+        validate(self)
         if self.num_cars > MAX_CARS:
             raise InputError(f"there are {self.num_cars} cars; the limit is {MAX_CARS}")
         self._check_trips()
@@ -90,7 +94,7 @@ class Scenario:
         homes = self.building.parking
         if isinstance(homes, str):
             return
-        check_list("[building]: parking", homes, self.num_cars, "a home floor per car")
+        check_length("[building]: parking", homes, self.num_cars, "a home floor per car")
         for car, home in enumerate(homes):
             if not self.serves[car, self.building.index(home)]:
                 raise InputError(f"[building]: car {car} parks at {home!r} but does not serve it")

@@ -3,7 +3,8 @@
 import dataclasses
 import tomllib
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,12 +15,22 @@ from simulator.traces.trace import Trace
 from simulator.traffic import Period
 from utils.errors import InputError, InputWarning, located, suggest
 from utils.files import StrPath, check_format_version, decode, read_bytes
+from utils.schema import annotations, build, check_keys, to_table
 
 FORMAT_VERSION = 1
 STANDARD_SCENARIOS = ("lobby", "up-peak", "heavy-up-peak", "lunch", "down-peak", "interfloor")
 _LARGEST_CAR = 100  # riders
 _SHIPPED = Path(__file__).with_name("scenarios")
 _TABLES = {"building": Building, "cars": Cars, "traffic": Period, "objective": Objective}
+_FORMAT_1_KEYS = {
+    Building: """floors lowest_floor lobby floor_height_m parking floor_names population entrances
+        entrance_shares""",
+    Cars: """count capacity speed_m_s acceleration_m_s2 jerk_m_s3 start_delay_s door_open_s
+        door_close_s dwell_s transfer_s serves""",
+    Period: """duration_s riders_per_5min population_percent_per_5min incoming outgoing interfloor
+        matrix group_size""",
+    Objective: "wait transit squared_wait",
+}
 
 Section = TypeVar("Section", Building, Cars, Period, Objective)
 
@@ -45,7 +56,7 @@ def load_scenario(
     else:
         place = str(scenario)
         with located(place):
-            parts = _parts(_read_toml(place)) | {"name": Path(place).stem}
+            parts = parse_tables(_read_toml(place)) | {"name": Path(place).stem}
         if (most := max((cars.capacity for cars in parts["cars"]), default=0)) > _LARGEST_CAR:
             message = f"{place}: capacity counts riders, not kilograms, and {most} is very many"
             warnings.warn(message, InputWarning, stacklevel=2)
@@ -60,7 +71,8 @@ def scenario_to_dict(scenario: Scenario) -> dict[str, Any]:
     """What a TOML file of this scenario holds. A trace is not part of it."""
 
     def table(section: Any) -> dict[str, Any]:
-        return {k: v for k, v in dataclasses.asdict(section).items() if v is not None}
+        stored = to_table(section, _FORMAT_1_KEYS[type(section)])
+        return {key: value for key, value in stored.items() if value is not None}
 
     return {
         "demand": float(scenario.demand),
@@ -74,7 +86,7 @@ def scenario_to_dict(scenario: Scenario) -> dict[str, Any]:
 def scenario_from_dict(
     document: Mapping[str, Any], name: str = "custom", trace: Trace | None = None
 ) -> Scenario:
-    return Scenario(**_parts(document), trace=trace, name=name)
+    return Scenario(**parse_tables(document), trace=trace, name=name)
 
 
 def _read_toml(name: str) -> dict[str, Any]:
@@ -90,11 +102,14 @@ def _read_toml(name: str) -> dict[str, Any]:
     return document
 
 
-def _parts(document: Mapping[str, Any]) -> dict[str, Any]:
+def parse_tables(document: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `Scenario`, each checked, but not yet against the others."""
     check_format_version(document.get("format_version", 1), FORMAT_VERSION)
-    _check_keys(document, [*_TABLES, "demand", "format_version"])
+    known = [*_TABLES, "demand", "format_version"]
+    _check_tables_of_keys(document, known)
+    check_keys(document, known)
     building = document.get("building", {})
-    if isinstance(building, dict) and isinstance(building.get("floor_names"), list):
+    if isinstance(building, dict) and isinstance(building.get("floor_names"), list | tuple):
         building = {"floors": len(building["floor_names"])} | building
     return {
         "building": _section(Building, building, "[building]"),
@@ -106,25 +121,19 @@ def _parts(document: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _sections(kind: type[Section], tables: object, place: str) -> tuple[Section, ...]:
-    listed = tables if isinstance(tables, list) else [tables]
+    listed = tables if isinstance(tables, list | tuple) else [tables]
     return tuple(_section(kind, table, f"{place} {i}") for i, table in enumerate(listed, start=1))
 
 
 def _section(kind: type[Section], table: object, place: str) -> Section:
     with located(place):
-        if not isinstance(table, dict):
-            raise InputError(f"must be one table of keys and values, not {table!r}")
-        _check_keys(table, _keys(kind))
-        return kind(**table)
+        if isinstance(table, dict):
+            _check_tables_of_keys(table, annotations(kind))
+        return build(kind, table)
 
 
-def _keys(kind: type) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind)]
-
-
-def _check_keys(table: Mapping[str, Any], known: list[str]) -> None:
-    for key in table:
-        if key not in known:
-            homes = [name for name, kind in _TABLES.items() if key in _keys(kind)]
-            hint = f"it belongs under [{homes[0]}]" if homes else suggest(key, known)
-            raise InputError(f"unknown key {key!r}; {hint}")
+def _check_tables_of_keys(keys: Iterable[str], known: Container[str]) -> None:
+    """A key that is unknown here may be a good one under the wrong heading."""
+    for key, (name, kind) in product(keys, _TABLES.items()):
+        if key not in known and key in annotations(kind):
+            raise InputError(f"unknown key {key!r}; it belongs under [{name}]")

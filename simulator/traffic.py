@@ -3,13 +3,14 @@
 import math
 from dataclasses import dataclass
 from itertools import cycle
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.building import Building, check_list, check_shares, freeze_lists
+from simulator.building import Building, check_length, check_shares
 from utils.errors import InputError, check_number, located
+from utils.schema import Between, Share, validate
 
 MAX_RIDERS = 10_000_000  # in one episode
 MAX_DURATION_S = 1e9  # times stay exact to a microsecond
@@ -18,6 +19,7 @@ DEFAULT_MIX = {"incoming": 0.85, "outgoing": 0.10, "interfloor": 0.05}
 
 ARRIVAL = np.dtype([("arrival_s", "f8"), ("origin", "i4"), ("destination", "i4")], align=True)
 Arrivals = NDArray[Any]  # of ARRIVAL, in order of time, with floors as indices
+TripWeight = Annotated[float, Between(0, 1e9)]
 
 
 class Traffic(Protocol):
@@ -38,27 +40,20 @@ class Traffic(Protocol):
 class Period:
     """Steady traffic for a time. Groups arrive as a Poisson process."""
 
-    duration_s: float = 3600
-    riders_per_5min: float | None = None
-    population_percent_per_5min: float | None = None
-    incoming: float | None = None
-    outgoing: float | None = None
-    interfloor: float | None = None
-    matrix: tuple[tuple[float, ...], ...] | None = None  # [origin][destination], relative weights
-    group_size: float = 1.0  # the mean; a group shares its instant and its trip
+    duration_s: Annotated[float, Between(1, MAX_DURATION_S)] = 3600
+    riders_per_5min: Annotated[float | None, Between(0, 100_000)] = None
+    population_percent_per_5min: Annotated[float | None, Between(0, 1000)] = None
+    incoming: Share | None = None
+    outgoing: Share | None = None
+    interfloor: Share | None = None
+    matrix: tuple[tuple[TripWeight, ...], ...] | None = None  # [origin][destination]
+    # The mean. A group shares its instant and its trip.
+    group_size: Annotated[float, Between(1, 1000)] = 1.0
 
     def __post_init__(self) -> None:
-        freeze_lists(self)
-        check_number("duration_s", self.duration_s, 1, MAX_DURATION_S)
-        check_number("group_size", self.group_size, 1, 1000)
-        if self.riders_per_5min is not None:
-            check_number("riders_per_5min", self.riders_per_5min, 0, 100_000)
-        if self.population_percent_per_5min is not None:
-            check_number("population_percent_per_5min", self.population_percent_per_5min, 0, 1000)
-            if self.riders_per_5min is not None:
-                raise InputError("give riders_per_5min or population_percent_per_5min, not both")
-        for name, share in self._given_mix.items():
-            check_number(name, share, 0, 1)
+        validate(self)
+        if self.population_percent_per_5min is not None and self.riders_per_5min is not None:
+            raise InputError("give riders_per_5min or population_percent_per_5min, not both")
         if self.matrix is not None and self._given_mix:
             raise InputError("give a matrix or incoming, outgoing and interfloor, not both")
 
@@ -102,12 +97,10 @@ class Period:
         return total
 
     def _checked_matrix(self, building: Building) -> NDArray[np.float64]:
-        check_list("matrix", self.matrix, building.floors, "a row per origin floor")
+        check_length("matrix", self.matrix or (), building.floors, "a row per origin floor")
         for origin, row in enumerate(self.matrix or ()):
             name = f"the matrix row of floor {building.labels[origin]}"
-            check_list(name, row, building.floors, "one per destination floor")
-            for weight in row:
-                check_number(f"each value in {name}", weight, 0, 1e9)
+            check_length(name, row, building.floors, "one per destination floor")
             if row[origin]:
                 raise InputError(f"{name} has a trip to that same floor")
         weights = np.array(self.matrix, dtype=float)

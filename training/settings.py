@@ -3,40 +3,33 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from tyro.conf import arg
-
-from evaluation.flags import ScenarioFlags
-from utils.errors import InputError, check_number, check_whole
+from simulator.flags import ScenarioFlags
+from utils.errors import InputError
+from utils.flags import Flag
 from utils.hyper_params import HyperParams
+from utils.schema import Between, validate
 
-Resources = Annotated[str, arg(metavar="NAME=N,...")]
+Resources = Annotated[str, Flag("NAME=N,...")]
 
 
 @dataclass(frozen=True)
 class Stop:
     """When to stop. Any of these replaces the default budget, and the first one reached wins."""
 
-    stop_iters: Annotated[int | None, arg(aliases=["--training-iterations"])] = None
+    stop_iters: Annotated[int | None, Between(0, 10**9), Flag(alias="--training-iterations")] = None
     """Iterations of training. The default budget is 60 per floor, from 360 to 800."""
-    stop_timesteps: int | None = None
+    stop_timesteps: Annotated[int | None, Between(1, 10**15)] = None
     """Decisions collected."""
-    stop_seconds: float | None = None
+    stop_seconds: Annotated[float | None, Between(0.001, 1e9)] = None
     """Seconds from the first iteration."""
-    stop_reward: float | None = None
+    stop_reward: Annotated[float | None, Between(-1e15, 1e15)] = None
     """An evaluation's mean reward per rider: by default, minus the time to destination."""
     as_test: bool = False
     """Exit with status 1 unless --stop-reward was reached."""
 
     def __post_init__(self) -> None:
-        if self.stop_iters is not None:
-            check_whole("--stop-iters", self.stop_iters, 0, 10**9)
-        if self.stop_timesteps is not None:
-            check_whole("--stop-timesteps", self.stop_timesteps, 1, 10**15)
-        if self.stop_seconds is not None:
-            check_number("--stop-seconds", self.stop_seconds, 0.001, 1e9)
-        if self.stop_reward is not None:
-            check_number("--stop-reward", self.stop_reward, -1e15, 1e15)
-        elif self.as_test:
+        validate(self, as_flags=True)
+        if self.as_test and self.stop_reward is None:
             raise InputError("--as-test needs --stop-reward")
 
 
@@ -44,23 +37,21 @@ class Stop:
 class Collecting:
     """How experience is collected."""
 
-    simulators: int = 1
+    simulators: Annotated[int, Between(0, 10_000)] = 1
     """Simulator actors."""
-    evolvers: int = 64
+    evolvers: Annotated[int, Between(1, 100_000)] = 64
     """Buildings that each simulator plays at once, rounded up to whole sets of twins."""
     asynchronous: bool = False
     """Let simulators run freely, with no barrier. The run is then not reproducible."""
     inference: Literal["local", "central"] = "local"
     """Who runs the network: each simulator, or one actor on the trainer's node."""
-    aggregators: int = 0
+    aggregators: Annotated[int, Between(0, 1000)] = 0
     """Actors that prepare episodes for the replay buffer."""
-    listen: Annotated[str | None, arg(metavar="[HOST:]PORT")] = None
+    listen: Annotated[str | None, Flag("[HOST:]PORT")] = None
     """Also take episodes from outside simulators, over TCP. It implies --asynchronous."""
 
     def __post_init__(self) -> None:
-        check_whole("--simulators", self.simulators, 0, 10_000)
-        check_whole("--evolvers", self.evolvers, 1, 100_000)
-        check_whole("--aggregators", self.aggregators, 0, 1000)
+        validate(self, as_flags=True)
         if self.simulators == 0 and self.listen is None:
             raise InputError("--simulators 0 needs --listen, or no episode would ever come")
 
@@ -71,7 +62,7 @@ class Cluster:
 
     local_mode: bool = False
     """Run every role in this process, without Ray, for a debugger."""
-    address: Annotated[str | None, arg(metavar="RAY")] = None
+    address: Annotated[str | None, Flag("RAY")] = None
     """Join this Ray cluster (HOST:PORT, or auto) and start no Ray here."""
     placement: Literal["PACK", "SPREAD"] = "PACK"
     """Put the roles on as few nodes as possible, or on as many."""
@@ -85,11 +76,11 @@ class Cluster:
     """For each aggregator. By default, a CPU on the trainer's node."""
     evaluator_resources: Resources = ""
     """For the evaluator."""
-    placement_timeout_s: float = 60
+    placement_timeout_s: Annotated[float, Between(0.1, 1e6)] = 60
     """Seconds to wait for those resources."""
 
     def __post_init__(self) -> None:
-        check_number("--placement-timeout-s", self.placement_timeout_s, 0.1, 1e6)
+        validate(self, as_flags=True)
         if self.local_mode and self.address is not None:
             raise InputError("--local-mode uses no Ray, so it cannot go with --address")
 
@@ -103,24 +94,21 @@ class Settings:
     learner: HyperParams = field(default_factory=HyperParams)
     collecting: Collecting = field(default_factory=Collecting)
     cluster: Cluster = field(default_factory=Cluster)
-    run_dir: Annotated[str | None, arg(metavar="DIR")] = None
+    run_dir: Annotated[str | None, Flag("DIR")] = None
     """A new or empty folder for the results. By default, one under runs/."""
-    resume: Annotated[str | None, arg(metavar="DIR")] = None
+    resume: Annotated[str | None, Flag("DIR")] = None
     """Carry on this run from its last checkpoint. A stop flag extends it."""
-    checkpoint_every_s: float = 30
+    checkpoint_every_s: Annotated[float, Between(0, 1e9)] = 30
     """Seconds between checkpoints."""
-    eval_every_iterations: int = 20
+    eval_every_iterations: Annotated[int, Between(1, 10**9)] = 20
     """An evaluation starts this often, and sooner at first, unless the last is still running."""
-    eval_episodes: int = 24
+    eval_episodes: Annotated[int, Between(1, 10_000)] = 24
     """Episodes of 1,000 riders in an evaluation."""
-    test_episodes: int = 20
+    test_episodes: Annotated[int, Between(1, 100_000)] = 20
     """Episodes in the final table."""
 
     def __post_init__(self) -> None:
-        check_number("--checkpoint-every-s", self.checkpoint_every_s, 0, 1e9)
-        check_whole("--eval-every-iterations", self.eval_every_iterations, 1, 10**9)
-        check_whole("--eval-episodes", self.eval_episodes, 1, 10_000)
-        check_whole("--test-episodes", self.test_episodes, 1, 100_000)
+        validate(self, as_flags=True)
         if self.cluster.local_mode and self.collecting.inference == "central":
             raise InputError("--inference central needs Ray, so it cannot go with --local-mode")
         if self.resume is not None and self.run_dir is not None:

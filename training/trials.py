@@ -20,7 +20,7 @@ from training.placement import Seat, bundles, plan_seats
 from training.run import Run, start_run
 from training.run_folder import FORMAT_VERSION, claim_folder
 from training.settings import Settings
-from utils.errors import InputError, check_whole, require, suggest
+from utils.errors import InputError, require, suggest
 from utils.files import write_json
 from utils.hyper_params import HyperParams
 
@@ -38,7 +38,6 @@ class Trial(NamedTuple):
 
 def plan_trials(settings: Settings, vary: Sequence[str], at_once: int) -> tuple[Path, list[Trial]]:
     require("pyarrow", extra="tune")
-    check_whole("--at-once", at_once, 1, 10_000)
     if settings.resume or settings.collecting.listen or settings.cluster.local_mode:
         raise InputError("a sweep cannot go with --resume, --listen or --local-mode")
     grid, scenario = dict(map(_values, vary)), settings.building.load()

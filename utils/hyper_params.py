@@ -2,79 +2,84 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
-from tyro.conf import Suppress
+from utils.errors import InputError
+from utils.flags import HIDDEN, Flag
+from utils.schema import Between, Share, to_table, validate
+from utils.seeds import Seed
 
-from utils.errors import InputError, check_number, check_whole
-from utils.seeds import MAX_SEED
+_SCALE = 60.0  # where ETD has not been measured
+_FORMAT_1_KEYS = """
+    nn_sizes num_elevators num_floors training_iterations seed hidden_size batch_size gamma
+    return_steps learning_rate final_learning_rate_share target_rate double_dqn huber_delta
+    max_gradient_norm epsilon reward_scale reward_centre episode_riders twins shared_error
+    queue_limit replay_megabytes min_replay_decisions samples_per_decision"""
+
+Count = Annotated[int, Between(1, 1_000_000)]
 
 
 @dataclass(frozen=True)
 class HyperParams:
     """How the agent learns."""
 
-    nn_sizes: Sequence[int] | None = None
+    nn_sizes: Annotated[Sequence[Count] | None, Flag(form="several")] = None
     """The layers of a flat network, from the number of features to the number of cars.
     None selects the default network, which is shared between the cars."""
-    num_elevators: Suppress[int] = 4
-    num_floors: Suppress[int] = 6
-    training_iterations: Suppress[int] = 360
-    seed: int = 0
+    num_elevators: Annotated[int, Between(1, 1000), HIDDEN] = 4
+    num_floors: Annotated[int, Between(2, 1000), HIDDEN] = 6
+    training_iterations: Annotated[int, Between(0, 10**9), HIDDEN] = 360
+    seed: Seed = 0
     """Seeds the traffic, the exploration, the replay and the initial weights."""
-    hidden_size: int = 32
+    hidden_size: Annotated[int, Between(1, 4096)] = 32
     """Units per layer of the default network."""
-    batch_size: int = 256
+    batch_size: Count = 256
     """Decisions per update."""
-    gamma: float = 0.997
+    gamma: Share = 0.997
     """The discount per decision."""
-    return_steps: int = 6
+    return_steps: Count = 6
     """Rewards in a return before the bootstrap."""
-    learning_rate: float = 3e-3
+    learning_rate: Annotated[float, Between(0, 10)] = 3e-3
     """The optimiser's first step size. It falls linearly over the budget."""
-    final_learning_rate_share: float = 0.02
+    final_learning_rate_share: Share = 0.02
     """The last step size, as a share of the first."""
-    target_rate: float = 0.04
+    target_rate: Annotated[float, Between(1e-6, 1)] = 0.04
     """How far the averaged (target) network moves towards the trained one at each update."""
     double_dqn: bool = False
     """Let the trained network choose the bootstrap's car, and the averaged one value it."""
-    huber_delta: float = 1.0
+    huber_delta: Annotated[float, Between(1e-6, 1e6)] = 1.0
     """Where the loss turns linear, in units of the reward scale."""
-    max_gradient_norm: float = 10.0
+    max_gradient_norm: Annotated[float, Between(1e-6, 1e9)] = 10.0
     """Longer gradients are shortened to this."""
-    epsilon: float = 0.01
+    epsilon: Share = 0.01
     """The share of training decisions that go to a random eligible car."""
-    reward_scale: float | None = None
+    reward_scale: Annotated[float | None, Between(1e-9, 1e12)] = None
     """The cost that is 1 to the network. None: ETD's mean cost per rider."""
-    reward_centre: float | None = None
+    reward_centre: Annotated[float | None, Between(-1e12, 1e12)] = None
     """The reward that is 0 to the network. None: ETD's mean reward per rider."""
-    episode_riders: int = 512
+    episode_riders: Annotated[int, Between(2, 1_000_000)] = 512
     """Riders in a training episode."""
-    twins: int = 8
+    twins: Annotated[int, Between(1, 64)] = 8
     """Buildings that meet the same riders in training, so that their luck can be cancelled."""
-    shared_error: float = 0.2
+    shared_error: Share = 0.2
     """The weight of the TD error that twins share, against 1 for their differences."""
-    queue_limit: int = 88
+    queue_limit: Count = 88
     """A training episode is cut short when one car has more riders than this."""
-    replay_megabytes: float = 200
-    """The size of the replay buffer."""
-    min_replay_decisions: int = 10_000
+    replay_megabytes: Annotated[float, Between(0.01, 1e6)] = 200
+    """The size of the replay buffer. The default grows if the building needs more."""
+    min_replay_decisions: Annotated[int, Between(1, 10**9)] = 10_000
     """Training starts once the buffer holds this many decisions."""
-    samples_per_decision: float = 1.25
+    samples_per_decision: Annotated[float, Between(0.001, 1000)] = 1.25
     """Decisions sampled from replay for each one put in."""
 
     def __post_init__(self) -> None:
-        for name, (low, high) in _WHOLE.items():
-            check_whole(name, getattr(self, name), low, high)
-        for name, (least, most) in _REAL.items():
-            if getattr(self, name) is not None or not name.startswith("reward_"):
-                check_number(name, getattr(self, name), least, most)
-        if self.nn_sizes is not None:
-            if len(self.nn_sizes) < 2:
-                raise InputError("nn_sizes needs at least the sizes of the input and the output")
-            for size in self.nn_sizes:
-                check_whole("each of nn_sizes", size, 1, 1_000_000)
-            object.__setattr__(self, "nn_sizes", tuple(map(int, self.nn_sizes)))
+        validate(self)
+        if self.nn_sizes is not None and len(self.nn_sizes) < 2:
+            raise InputError("nn_sizes needs at least the sizes of the input and the output")
+
+    def to_table(self) -> dict[str, Any]:
+        """As policies, run folders and messages hold them."""
+        return to_table(self, _FORMAT_1_KEYS)
 
     def scaled(self, returns: Any, discounts: Any) -> Any:
         """Returns as a network sees them: each reward centred, and the sum divided by the scale.
@@ -96,33 +101,3 @@ class HyperParams:
                 f"the policy is for {self.num_floors} floors and {self.num_elevators} cars, "
                 f"but the building has {floors} floors and {cars} cars"
             )
-
-
-_SCALE = 60.0  # where ETD has not been measured
-_WHOLE = {
-    "num_elevators": (1, 1000),
-    "num_floors": (2, 1000),
-    "training_iterations": (0, 10**9),
-    "seed": (0, MAX_SEED),
-    "hidden_size": (1, 4096),
-    "batch_size": (1, 1_000_000),
-    "return_steps": (1, 1_000_000),
-    "episode_riders": (2, 1_000_000),
-    "twins": (1, 64),
-    "queue_limit": (1, 1_000_000),
-    "min_replay_decisions": (1, 10**9),
-}
-_REAL = {
-    "gamma": (0, 1),
-    "learning_rate": (0, 10),
-    "final_learning_rate_share": (0, 1),
-    "target_rate": (1e-6, 1),
-    "huber_delta": (1e-6, 1e6),
-    "max_gradient_norm": (1e-6, 1e9),
-    "epsilon": (0, 1),
-    "shared_error": (0, 1),
-    "reward_scale": (1e-9, 1e12),
-    "reward_centre": (-1e12, 1e12),
-    "replay_megabytes": (0.01, 1e6),
-    "samples_per_decision": (0.001, 1000),
-}

@@ -15,7 +15,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
 from typing import Any
-from unittest import mock
 
 import psutil
 
@@ -60,7 +59,7 @@ def local_ray(cpus: int, object_store_bytes: int = 200_000_000) -> Iterator[Any]
     others = set(psutil.Process().children(recursive=True))
     try:
         # Actors ask for their own environment, so workers that start ahead would only idle.
-        with without_api_server(), mock.patch.dict(os.environ, RAY_enable_worker_prestart="0"):
+        with without_api_server(), _variable("RAY_enable_worker_prestart", "0"):
             _init(
                 ray,
                 address="local",
@@ -82,8 +81,12 @@ def without_api_server() -> Iterator[None]:
     from ray._private.node import Node
 
     _require(Node, "start_api_server")
-    with mock.patch.object(Node, "start_api_server"):
+    original = Node.start_api_server
+    Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+    try:
         yield
+    finally:
+        Node.start_api_server = original  # type: ignore[method-assign]
 
 
 @contextmanager
@@ -122,6 +125,19 @@ def _init(ray: Any, **options: Any) -> None:
     # `utils.py` would hide ours. It reads that folder here, so here it is ours.
     with chdir(SOURCE_ROOT):
         ray.init(logging_level=logging.ERROR, **options)
+
+
+@contextmanager
+def _variable(name: str, value: str) -> Iterator[None]:
+    """Set an environment variable for the length of the block."""
+    before, os.environ[name] = os.environ.get(name), value
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[name]
+        else:
+            os.environ[name] = before
 
 
 def _quoted_python() -> dict[str, str] | None:

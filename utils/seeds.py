@@ -1,10 +1,14 @@
 """Separate random streams, so that no seed of one purpose can meet the riders of another."""
 
 from enum import IntEnum
+from typing import Annotated
 
 import numpy as np
 
+from utils.schema import Between
+
 MAX_SEED = 2**63 - 1
+Seed = Annotated[int, Between(0, MAX_SEED)]
 
 
 class Stream(IntEnum):
