@@ -9,6 +9,7 @@ from simulator.episode import Episode
 from simulator.installation import Installation
 from simulator.state import State
 from simulator.traffic import Arrivals
+from simulator.view import View
 from utils.errors import located
 
 _BUILDINGS_PER_BATCH = 256
@@ -57,7 +58,7 @@ def _picks_by_batch(controller: BatchController) -> bool:
 def _play_together(name: str, controller: BatchController, batch: Batch, episodes: str) -> None:
     for index in range(batch.world.groups["riders"].max()):
         try:
-            cars = controller.pick_batch(batch)
+            cars = controller.pick_batch(View(batch))
         except Exception as error:
             raise ControllerError(
                 f"controller {name} raised at {episodes}, rider {index}"

@@ -89,7 +89,7 @@ def _film(episode: Episode, times_s: Any) -> dict[str, Any]:
     riders = episode.riders
     riders = riders[(riders["arrival_s"] <= times_s[-1]) & (riders["exit_s"] >= times_s[0])]
     columns = ("arrival_s", "pickup_s", "board_s", "exit_s", "origin", "car")
-    cars = range(len(episode.installation.cars))
+    cars = range(episode.installation.num_cars)
     return {
         "paths_m": [episode.path_m(car, times_s).round(2).tolist() for car in cars],
         "riders": {name: riders[name].round(2).tolist() for name in columns},

@@ -83,7 +83,7 @@ class _Race:
         batch = Batch(install(scenario), [scenario.source.window(self._rng, _RIDERS)])
         queues = []
         while batch.active[0]:
-            queues.append(batch.assigned[0].copy())
+            queues.append(batch.assigned[0])
             batch.assign(TunedETD().pick_batch(batch))
         plain = measure(Episode.of(batch, 0))
         self.cost_per_s = float(f"{plain.mean_cost / plain.mean_time_to_destination_s:.2g}") or 1.0

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.installation import Installation
+from simulator.installation import Installation, copy_records
 from simulator.kernel import features, group, plans
 from simulator.kernel.records import (
     CAR,
@@ -33,8 +33,9 @@ class ChoiceError(InputError):
 class Batch:
     """Each building stands at the arrival of its next rider, until `assign` moves it on.
 
-    Arrays are [building] or [building, car], with floors as indices from 0. They are views that
-    change with the buildings, and mean nothing where a building is not `active`.
+    Arrays are [building] or [building, car], with floors as indices from 0. They are copies, and
+    mean nothing where a building is not `active`. A batch knows its future riders, so a controller
+    gets a `View` of it.
     """
 
     def __init__(self, installation: Installation, arrivals: Sequence[Arrivals]) -> None:
@@ -76,24 +77,24 @@ class Batch:
 
     @property
     def time_s(self) -> NDArray[np.float64]:
-        return self.world.groups["now_s"]
+        return self.world.groups["now_s"].copy()
 
     @property
     def origin(self) -> NDArray[np.int32]:
-        return self.world.groups["origin"]
+        return self.world.groups["origin"].copy()
 
     @property
     def destination(self) -> NDArray[np.int32]:
-        return self.world.groups["destination"]
+        return self.world.groups["destination"].copy()
 
     @property
     def eligible(self) -> NDArray[np.bool_]:
-        return self.world.offers["eligible"]
+        return self.world.offers["eligible"].copy()
 
     @property
     def assigned(self) -> NDArray[np.int32]:
         """How many riders each car has, aboard or waiting."""
-        return self.world.cars["assigned"]
+        return self.world.cars["assigned"].copy()
 
     def positions_m(self) -> NDArray[np.float64]:
         positions_m = np.empty(self.world.cars.shape)
@@ -103,11 +104,12 @@ class Batch:
     def offers(self) -> Array:
         """What the next rider would add to each car's plan, as OFFER records."""
         plans.make_offers(self.world)
-        return self.world.offers
+        return copy_records(self.world.offers)
 
     def features(self) -> NDArray[np.float32]:
-        rows = np.zeros((len(self), self.installation.layout.size), np.float32)
-        features.write_features(rows, self.installation.layout, self.world)
+        layout = features.layout(self.installation.building.floors, self.installation.num_cars)
+        rows = np.zeros((len(self), layout.size), np.float32)
+        features.write_features(rows, layout, self.world)
         return rows
 
     def assign(self, cars: Any, chooser: str = "the caller") -> None:
@@ -121,14 +123,24 @@ class Batch:
         return rewards
 
     def assigned_riders(self, building: int) -> Array:
-        return self.world.riders[building, : self.world.groups["next_rider"][building]]
+        count = self.world.groups["next_rider"][building]
+        return copy_records(self.world.riders[building, :count])
 
     def snapshot(self, building: int) -> "Batch":
         """A batch of one: this building as it is now, without its past or its future riders."""
         under_way = sum(self.world.cars["assigned"][building].tolist())
         alone = empty_world(self.installation, 1, under_way + 1)
-        group.extract(self.world, building, alone)
+        group.extract(self.world, building, alone, 0)
         return Batch.around(self.installation, alone)
+
+    def present(self) -> "Batch":
+        """All the buildings as they are now, without their past or their future riders."""
+        under_way = self.world.cars["assigned"].sum(axis=1).max()
+        world = empty_world(self.installation, len(self), under_way + 1)
+        world.riders.view(np.uint8).fill(0)
+        for building in range(len(self)):
+            group.extract(self.world, building, world, building)
+        return Batch.around(self.installation, world)
 
     def _assign(self, cars: Any, rewards: NDArray[np.float64], chooser: str) -> None:
         choices = np.asarray(cars)
@@ -140,7 +152,7 @@ class Batch:
             raise ChoiceError(f"{chooser} chose {self._fault(refused, int(choices[refused]))}")
 
     def _fault(self, building: int, car: int) -> str:
-        count, labels = len(self.installation.cars), self.installation.building.labels
+        count, labels = self.installation.num_cars, self.installation.building.labels
         if not 0 <= car < count:
             return f"car {car}, but the cars are numbered 0 to {count - 1}"
         origin, destination = labels[self.origin[building]], labels[self.destination[building]]
@@ -164,7 +176,7 @@ class Batch:
 
 
 def empty_world(installation: Installation, buildings: int, riders: int) -> World:
-    cars, floors = len(installation.cars), len(installation.levels_m)
+    cars, floors = installation.num_cars, installation.building.floors
     return World(
         installation.levels_m,
         installation.flights,

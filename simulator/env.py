@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from simulator.batch import Batch
 from simulator.installation import install
-from simulator.kernel.features import LARGEST
+from simulator.kernel.features import LARGEST, layout
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.state import State
@@ -42,7 +42,7 @@ class _Buildings:
             raise InputError(f"render_mode must be 'rgb_array' or None, not {mode!r}")
         self._scenario, self._horizon = load_scenario(scenario), horizon
         self.batch = Batch(install(self._scenario), [np.empty(0, ARRIVAL)] * count)
-        size = self.batch.installation.layout.size
+        size = layout(self._scenario.building.floors, self._scenario.num_cars).size
         self.observation_space = gymnasium.spaces.Box(-LARGEST, LARGEST, (size,))
         self.action_space: Any = gymnasium.spaces.Discrete(self._scenario.num_cars)
 
@@ -116,7 +116,7 @@ class HoistwayEnv(gymnasium.Env[Observation, np.int64]):
         return State.of(self._buildings.batch, 0)
 
     def action_masks(self) -> NDArray[np.bool_]:
-        return np.array(self._buildings.batch.eligible[0])
+        return np.asarray(self._buildings.batch.eligible[0])
 
     def render(self) -> Any:
         return self._buildings.frame(0) if self.render_mode else None
@@ -167,7 +167,7 @@ class HoistwayVectorEnv(VectorEnv[Any, Any, Any]):
         return buildings.batch.features(), rewards, never, buildings.truncated, info
 
     def action_masks(self) -> NDArray[np.bool_]:
-        return self._buildings.batch.eligible.copy()
+        return self._buildings.batch.eligible
 
     def render(self) -> Any:
         return tuple(map(self._buildings.frame, range(self.num_envs))) if self.render_mode else None

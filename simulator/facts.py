@@ -73,7 +73,7 @@ def state_from_facts(scenario: Scenario, facts: Facts) -> State:
         if not scenario.serves[:, newcomer[1:3]].all(axis=1).any():
             raise InputError("no car serves both floors")
 
-    records, trips = installation.cars.copy(), []
+    records, trips = installation.cars, []
     for index, car in enumerate(cars):
         with located(f"car {index}"):
             trips.append(_Car(installation, records[index : index + 1], car, now_s).read())
@@ -85,6 +85,13 @@ def state_from_facts(scenario: Scenario, facts: Facts) -> State:
     group.start(world, np.arange(1))
     world.groups["recent"] = _recent(facts.get("recent"))
     return State.alone(Batch.around(installation, world))
+
+
+def with_recent(state: State, recent: Any) -> State:
+    """The same state with another fact `recent`."""
+    alone = state.as_batch(state.rider).snapshot(0)
+    alone.world.groups["recent"] = _recent(recent)
+    return State.alone(alone)
 
 
 def facts_of(state: State) -> dict[str, Any]:

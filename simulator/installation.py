@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from simulator.building import Building, Cars
-from simulator.kernel import features, motion
-from simulator.kernel.records import CAR, FLIGHT, NONE, Phase
+from simulator.kernel import motion
+from simulator.kernel.records import CAR, FLIGHT, NONE, Array, Phase
 from simulator.scenario import Objective, Scenario
 
 
 class Installation:
-    """What never changes during an episode. Every copy of a building shares one."""
+    """What never changes during an episode. Every copy of a building shares one, so
+    its arrays are handed out as copies, or cannot be written to."""
 
     def __init__(
         self,
@@ -22,7 +23,7 @@ class Installation:
         objective: Objective,
     ) -> None:
         self.building, self.kinds, self.objective = building, kinds, objective
-        self.levels_m = np.array(building.levels_m)
+        self._levels_m = np.array(building.levels_m)
         self.flights = np.empty((len(kinds), building.floors, building.floors), FLIGHT)
         cars = np.zeros(len(kinds), CAR)
         for index, kind in enumerate(kinds):
@@ -34,23 +35,38 @@ class Installation:
             car["kind"], car["mean_served_floor"] = index, np.mean(served)
             car["floor"] = kind.start_floor(building)
             serves = np.isin(np.arange(building.floors), served)
-            motion.fill_flights(self.flights[index], self.levels_m, serves, car)
-        self.cars = cars.repeat([kind.count for kind in kinds])  # as they are at time 0
-        self.cars["phase"], self.cars["lobby"] = Phase.STARTING, building.lobby_index
-        self.cars["home"] = self._homes()
+            motion.fill_flights(self.flights[index], self._levels_m, serves, car)
+        self.flights.flags.writeable = False
+        self._cars = cars.repeat([kind.count for kind in kinds])
+        self._cars["phase"], self._cars["lobby"] = Phase.STARTING, building.lobby_index
+        self._cars["home"] = self._homes()
         for name in ("wait", "transit", "squared_wait"):
-            self.cars[f"{name}_weight"] = getattr(objective, name)
-        self.layout = features.layout(building.floors, len(self.cars))
+            self._cars[f"{name}_weight"] = getattr(objective, name)
+        self.num_cars = len(self._cars)
+
+    @property
+    def levels_m(self) -> Array:
+        return self._levels_m.copy()
+
+    @property
+    def cars(self) -> Array:
+        """As they are at time 0."""
+        return copy_records(self._cars)
 
     def _homes(self) -> Any:
         parking = self.building.parking
         if isinstance(parking, tuple):
             return [self.building.index(floor) for floor in parking]
-        return self.cars["floor"] if parking == "lobby" else NONE
+        return self._cars["floor"] if parking == "lobby" else NONE
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The tables are large and quickly made again, so only the description travels."""
         return _shared, (self.building, self.kinds, self.objective)
+
+
+def copy_records(records: Array) -> Array:
+    """By their bytes, which is several times as fast as field by field."""
+    return records.view(np.uint8).copy().view(records.dtype)
 
 
 @lru_cache(maxsize=16)

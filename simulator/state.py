@@ -11,6 +11,8 @@ from simulator.batch import Batch
 from simulator.building import Building
 from simulator.kernel import group, plans
 from simulator.kernel.records import ABOARD, DOWN, NONE, UP
+from simulator.view import View
+from utils.errors import InputError
 
 
 class Rider(NamedTuple):
@@ -31,6 +33,12 @@ class State:
     time_s: float
     rider: Rider
     _alone: Batch = field(repr=False)
+    _trip: tuple[int, int] = field(repr=False)  # of the rider in `_alone`
+
+    def __post_init__(self) -> None:
+        if self.rider[:2] != self._trip:  # as after `dataclasses.replace(state, rider=other)`
+            object.__setattr__(self, "_alone", _with_other_rider(self._alone, self.rider))
+            object.__setattr__(self, "_trip", self.rider[:2])
 
     @classmethod
     def of(cls, batch: Batch, building: int) -> "State":
@@ -39,8 +47,10 @@ class State:
     @classmethod
     def alone(cls, snapshot: Batch) -> "State":
         """From a batch of one, whose last rider is the one to assign."""
+        if not snapshot.active[0]:
+            raise InputError("this building has no rider left to assign")
         rider = _rider(snapshot, -1)
-        return cls(rider.arrival_s, rider, snapshot)
+        return cls(rider.arrival_s, rider, snapshot, rider[:2])
 
     @property
     def building(self) -> Building:
@@ -84,25 +94,16 @@ class State:
         return _read_only(self._offers["added_stops"])
 
     def as_batch(self, rider: Rider) -> Batch:
-        """This building as a batch of one, with `rider` arriving now. It must not be stepped."""
-        if rider[:2] == self.rider[:2]:
-            return self._alone
-        other = self._alone.snapshot(0)
-        newcomer, building = other.world.riders[0, -1], other.installation.building
-        newcomer["origin"] = building.index(int(rider.origin))
-        newcomer["destination"] = building.index(int(rider.destination))
-        if rider.origin == rider.destination:
-            raise ValueError(f"{rider} goes nowhere")
-        group.start(other.world, np.arange(1))
-        other.world.groups["recent"] = self._alone.world.groups["recent"]
-        return other
+        """A view of this building as a batch of one, with `rider` arriving now."""
+        same_trip = rider[:2] == self.rider[:2]
+        return View(self._alone if same_trip else _with_other_rider(self._alone, rider))
 
     @cached_property
     def _offers(self) -> NDArray[Any]:
         return np.asarray(self._alone.offers()[0])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return State, (self.time_s, self.rider, self._alone)
+        return State, (self.time_s, self.rider, self._alone, self._trip)
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,22 @@ class Car:
         """The floors at which it will open its doors, in order, if it gets no more riders."""
         floors = plans.list_stops(self._alone.world, 0, self._index)
         return tuple((floors + self._alone.installation.building.lowest_floor).tolist())
+
+
+def _with_other_rider(alone: Batch, rider: Rider) -> Batch:
+    """A copy in which another rider arrives. The trip must be one that a car can make."""
+    building, other = alone.installation.building, alone.snapshot(0)
+    newcomer = other.world.riders[0, -1]
+    for role, floor in zip(("origin", "destination"), rider[:2], strict=True):
+        is_whole = not isinstance(floor, str) and float(floor).is_integer()
+        newcomer[role] = building.index(int(floor) if is_whole else floor, f"the rider's {role}")
+    if newcomer["origin"] == newcomer["destination"]:
+        raise InputError(f"{rider} goes nowhere")
+    group.start(other.world, np.arange(1))
+    if not other.eligible.any():
+        raise InputError(f"no car serves both floors of {rider}")
+    other.world.groups["recent"] = alone.world.groups["recent"]
+    return other
 
 
 def _rider(alone: Batch, index: int) -> Rider:

@@ -80,7 +80,7 @@ def measure(episode: Episode, warmup_s: float = 0.0) -> Statistics:
     flown_m = np.abs(
         installation.levels_m[legs["destination"]] - installation.levels_m[legs["origin"]]
     )
-    cars = len(installation.cars)
+    cars = installation.num_cars
     # After an hour without a rider, such as a night, a new spell of traffic begins.
     spells = np.split(riders, np.flatnonzero(np.diff(riders["arrival_s"]) > _HOUR_S) + 1)
     return Statistics(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from controllers.observations import row_size
 from controllers.protocol import explore
 from simulator.batch import Batch
 from simulator.installation import install
@@ -62,7 +63,7 @@ class Simulator:
     def _play(self, batch: Batch, greedy: Greedy, rng: np.random.Generator) -> list[Experience]:
         hparams, sets = self._hparams, self._sets_of_twins
         length, twins = hparams.episode_riders, hparams.twins
-        fvs = np.empty((sets, length + 1, twins, batch.installation.layout.size), np.float16)
+        fvs = np.empty((sets, length + 1, twins, row_size(hparams)), np.float16)
         actions = np.empty((sets, length, twins), np.int8)
         rewards = np.empty((sets, length, twins), np.float32)
         ends, halves = np.full(sets, length), np.empty_like(fvs[:, 0], order="C")

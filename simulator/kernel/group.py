@@ -91,19 +91,23 @@ def _count_arrival(group: Record, rider: Record, lobby: int) -> None:
 
 
 @entry
-def extract(world: World, building: int, to: World) -> None:
-    """Make `to` one building as it is now: its riders under way, and last the one to assign."""
-    to.groups[0] = world.groups[building]
+def extract(world: World, building: int, to: World, place: int) -> None:
+    """Copy a building as it is now to a place in `to`: its riders under way, and last the one to
+    assign, if there is one."""
+    group = world.groups[building]
+    to.groups[place] = group
     count = 0
-    for line in to.lines.flat:
+    lines, riders, to_riders = to.lines[place], world.riders[building], to.riders[place]
+    for line in lines.flat:
         line.first = line.last = NONE
-    riders, to_riders = world.riders[building], to.riders[0]
     for car in range(world.cars.shape[1]):
-        to.cars[0, car] = world.cars[building, car]
-        to.offers[0, car] = world.offers[building, car]
-        count = copy_riders(world.lines[building, car], riders, to.lines[0, car], to_riders, count)
-    to_riders[count] = riders[world.groups[building].next_rider]
-    to.groups[0].next_rider, to.groups[0].riders = count, count + 1
+        to.cars[place, car] = world.cars[building, car]
+        to.offers[place, car] = world.offers[building, car]
+        count = copy_riders(world.lines[building, car], riders, lines[car], to_riders, count)
+    to.groups[place].next_rider = to.groups[place].riders = count
+    if group.next_rider < group.riders:
+        to_riders[count] = riders[group.next_rider]
+        to.groups[place].riders += 1
 
 
 @entry

@@ -9,7 +9,7 @@ from typing import Any
 from controllers.agents import DQNPureJax
 from controllers.policy_files import FORMAT_VERSION
 from controllers.protocol import explore
-from simulator.facts import Facts, RecentTraffic, state_from_facts
+from simulator.facts import Facts, RecentTraffic, state_from_facts, with_recent
 from simulator.scenario_files import scenario_from_dict
 from training.remote import wire
 from training.remote.wire import Message, ProtocolError
@@ -56,10 +56,10 @@ class Client:
             self._steps[-1]["reward"] = self.reward
         if len(self._steps) >= self._config["fragment_length"]:
             self._send(ends_episode=False)
-        batch = state.as_batch(state.rider)
         if facts.get("recent") is None:
             facts = {**facts, "recent": self._recent.add(state.time_s, *state.rider[:2])}
-            batch.world.groups["recent"] = facts["recent"]
+            state = with_recent(state, facts["recent"])
+        batch = state.as_batch(state.rider)
         greedy = self._agent.greedy(batch.features())
         (car,) = explore(self._rng, greedy, batch.eligible, self._config["epsilon"]).tolist()
         self._steps.append({"facts": facts, "action": car})
