@@ -1,27 +1,16 @@
-"""DQN's target, loss and update, as pure functions."""
+"""The DQN algorithm: what a network's outputs mean, and the loss that trains them."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
-from flax import nnx
 
+from controllers.observations import split_features
 from controllers.transitions import Transitions
 from utils.hyper_params import HyperParams
 
-Params = Any  # nested dictionaries of arrays
-
-_MUON_RATE = 2.0  # the spectral norm of a matrix's step, in learning rates
-
-
-class Learning(NamedTuple):
-    """All that an update changes."""
-
-    trained: Params
-    averaged: Params  # the target network, and the policy
-    optimiser: optax.OptState
+Network = Any  # a Flax module, with its weights
 
 
 def td_target(
@@ -47,74 +36,31 @@ def cancel_shared_noise(errors: jax.Array, kept: float) -> jax.Array:
     return errors - (1 - kept) * errors.mean(axis=1, keepdims=True)
 
 
-def _wide_matrices(params: Params) -> Params:
-    matrix = optax.contrib.MuonDimensionNumbers()
-    return jax.tree.map(lambda a: matrix if a.ndim == 2 and min(a.shape) > 8 else None, params)
-
-
-@dataclass(frozen=True)
 class DQN:
-    """A network's structure with its settings. `fixed` is whatever it holds besides parameters."""
+    """Its methods are pure, and run under `jit`."""
 
-    graph: nnx.GraphDef[Any]
-    hparams: HyperParams
+    def __init__(self, hparams: HyperParams) -> None:
+        self.hparams = hparams
 
-    def optimiser(self) -> optax.GradientTransformation:
-        """Muon for the wide matrices and Adam for the rest, at a learning rate of 1."""
-        muon = optax.contrib.muon(
-            _MUON_RATE, adam_learning_rate=1.0, muon_weight_dimension_numbers=_wide_matrices
-        )
-        return optax.chain(optax.clip_by_global_norm(self.hparams.max_gradient_norm), muon)
+    def values(self, network: Network, fvs: jax.Array) -> jax.Array:
+        """Scaled Q-values, [row, car]. The policy takes the best eligible car."""
+        return jnp.asarray(network(fvs))
 
-    def values(self, params: Params, fixed: Params, fvs: jax.Array) -> jax.Array:
-        return jnp.asarray(self._network(params, fixed)(fvs))
-
-    def greedy(self, params: Params, fixed: Params, fvs: jax.Array) -> jax.Array:
-        values = self.values(params, fixed, fvs)
-        return jnp.where(self._eligible(fvs), values, -jnp.inf).argmax(axis=1)
-
-    def loss(
-        self, trained: Params, averaged: Params, fixed: Params, batch: Transitions
-    ) -> jax.Array:
-        flat = Transitions(*(array.reshape(-1, *array.shape[2:]) for array in batch))
-        fvs, next_fvs = flat.fvs.astype(jnp.float32), flat.next_fvs.astype(jnp.float32)
-        next_values = self.values(averaged, fixed, next_fvs)
-        double = self.hparams.double_dqn
+    def loss(self, trained: Network, averaged: Network, batch: Transitions) -> jax.Array:
+        hparams, flat = self.hparams, batch.flat()
+        next_values = self.values(averaged, flat.next_fvs)
         targets = jax.vmap(td_target)(
-            self.hparams.scaled(flat.returns, flat.discounts),
+            hparams.scaled(flat.returns, flat.discounts),
             flat.discounts,
             next_values,
-            self.values(trained, fixed, next_fvs) if double else next_values,
-            self._eligible(next_fvs),
+            self.values(trained, flat.next_fvs) if hparams.double_dqn else next_values,
+            split_features(flat.next_fvs, hparams).eligible,
         )
-        errors = jax.lax.stop_gradient(targets) - self._chosen(trained, fixed, fvs, flat.actions)
-        errors = cancel_shared_noise(errors.reshape(batch.actions.shape), self.hparams.shared_error)
-        return jnp.mean(optax.huber_loss(errors, delta=self.hparams.huber_delta))
+        errors = jax.lax.stop_gradient(targets) - self._chosen(trained, flat.fvs, flat.actions)
+        errors = cancel_shared_noise(errors.reshape(batch.actions.shape), hparams.shared_error)
+        return jnp.mean(optax.huber_loss(errors, delta=hparams.huber_delta))
 
-    def update(
-        self, learning: Learning, fixed: Params, batches: Transitions, learning_rate: jax.Array
-    ) -> tuple[Learning, jax.Array]:
-        """One step for each batch along the first axis. Returns the mean loss too."""
-
-        def step(learning: Learning, batch: Transitions) -> tuple[Learning, jax.Array]:
-            trained, averaged, optimiser = learning
-            loss, gradients = jax.value_and_grad(self.loss)(trained, averaged, fixed, batch)
-            changes, optimiser = self.optimiser().update(gradients, optimiser, trained)
-            trained = optax.apply_updates(trained, optax.tree.scale(learning_rate, changes))
-            averaged = optax.incremental_update(trained, averaged, self.hparams.target_rate)
-            return Learning(trained, averaged, optimiser), loss
-
-        learning, losses = jax.lax.scan(step, learning, batches)
-        return learning, losses.mean()
-
-    def _chosen(self, params: Params, fixed: Params, fvs: jax.Array, actions: jax.Array) -> Any:
-        network = self._network(params, fixed)
+    def _chosen(self, network: Network, fvs: jax.Array, actions: jax.Array) -> Any:
         if hasattr(network, "chosen"):
             return network.chosen(fvs, actions)
-        return jnp.take_along_axis(network(fvs), actions[:, None], axis=1)[:, 0]
-
-    def _network(self, params: Params, fixed: Params) -> Any:
-        return nnx.merge(self.graph, params, fixed)
-
-    def _eligible(self, fvs: jax.Array) -> jax.Array:
-        return fvs[:, : self.hparams.num_elevators] > 0
+        return jnp.take_along_axis(self.values(network, fvs), actions[:, None], axis=1)[:, 0]

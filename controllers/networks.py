@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from simulator.kernel.features import COST_UNIT, layout
+from controllers.observations import split_features
+from simulator.kernel.features import layout
 from utils.hyper_params import HyperParams
 
 
@@ -44,27 +45,21 @@ class PlanNetwork(nnx.Module):
         self.head = Layers([width, width, width, 1], rngs)
 
     def __call__(self, fvs: jax.Array) -> jax.Array:
-        rewards, traffic, plans = self._split(fvs)
-        encoded = self._encode(plans)
+        inputs = split_features(fvs, self.hparams)
+        encoded = self._encode(inputs.plans)
         without, with_rider = encoded[:, 0], encoded[:, 1]
         # Only the chosen car's plan differs between actions: two encodings per car serve them all.
         groups = without.sum(axis=1, keepdims=True) + with_rider - without
-        return rewards + self.hparams.gamma * self._value(groups, traffic[:, None])
+        values = self._value(groups, inputs.traffic[:, None])
+        return jnp.asarray(inputs.reward + self.hparams.gamma * values)
 
     def chosen(self, fvs: jax.Array, actions: jax.Array) -> jax.Array:
         """The Q-value of one car per decision, for half the work."""
-        rewards, traffic, plans = self._split(fvs)
-        is_chosen = actions[:, None] == jnp.arange(rewards.shape[1])
-        after = jnp.where(is_chosen[..., None], plans[:, 1], plans[:, 0])
-        value = self._value(self._encode(after).sum(axis=1), traffic)
-        return (rewards * is_chosen).sum(axis=1) + self.hparams.gamma * value
-
-    def _split(self, fvs: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-        hparams = self.hparams
-        at = layout(hparams.num_floors, hparams.num_elevators)
-        rewards = hparams.scaled(-COST_UNIT * fvs[:, at.cost : at.rider], hparams.gamma)
-        plans = fvs[:, at.plans :].reshape(len(fvs), 2, hparams.num_elevators, at.plan_size)
-        return rewards, fvs[:, at.traffic : at.plans], plans
+        inputs = split_features(fvs, self.hparams)
+        is_chosen = actions[:, None] == jnp.arange(self.hparams.num_elevators)
+        after = jnp.where(is_chosen[..., None], inputs.plans[:, 1], inputs.plans[:, 0])
+        value = self._value(self._encode(after).sum(axis=1), inputs.traffic)
+        return jnp.sum(inputs.reward * is_chosen, axis=1) + self.hparams.gamma * value
 
     def _encode(self, plans: jax.Array) -> jax.Array:
         encoded = _activate(self.encoder(plans.reshape(-1, plans.shape[-1])))
@@ -74,7 +69,5 @@ class PlanNetwork(nnx.Module):
         return self.head(groups + self.traffic(traffic))[..., 0]
 
 
-def build_network(hparams: HyperParams, rngs: nnx.Rngs) -> nnx.Module:
-    if hparams.nn_sizes is None:
-        return PlanNetwork(hparams, rngs)
-    return Layers(hparams.nn_sizes, rngs)
+def flat_network(hparams: HyperParams, rngs: nnx.Rngs) -> nnx.Module:
+    return Layers(hparams.nn_sizes or (), rngs)

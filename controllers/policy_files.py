@@ -1,23 +1,36 @@
-"""`policy.npz`: a network's weights and settings, as plain arrays and JSON."""
+"""`policy.npz`: an agent's description and its weights, as plain arrays and JSON."""
 
-import dataclasses
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.kernel.features import layout
+from controllers.spec import AgentSpec
+from simulator.scenario import Scenario
+from simulator.scenario_files import parse_tables
 from utils.archives import read_archive, write_archive
 from utils.errors import InputError, located
 from utils.files import StrPath
 from utils.hyper_params import HyperParams
+from utils.schema import build, validate
 
 FORMAT_VERSION = 1
-_MAX_WEIGHTS = 100_000_000
 
 Weights = dict[str, NDArray[np.float32]]
+
+
+@dataclass(frozen=True)
+class _About:
+    """The JSON in a policy's file."""
+
+    format_version: int
+    hparams: HyperParams
+    scenario: dict[str, Any] | None = None
+    agent: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        validate(self)
 
 
 @dataclass(frozen=True)
@@ -25,35 +38,39 @@ class Policy:
     hparams: HyperParams
     weights: Weights
     scenario: dict[str, Any] | None = None  # what it was trained on, as `scenario_to_dict` gives
+    parts: dict[str, Any] | None = None  # as `AgentSpec.parts_table` gives
+
+    @property
+    def spec(self) -> AgentSpec:
+        return AgentSpec.of(self.hparams, self.parts)
 
     def save(self, path: StrPath) -> None:
-        about = {"hparams": dataclasses.asdict(self.hparams), "scenario": self.scenario}
+        about = {
+            "hparams": self.hparams.to_table(),
+            "scenario": self.scenario,
+            "agent": self.spec.parts_table(),
+        }
         write_archive(path, FORMAT_VERSION, about, self.weights)
 
     @classmethod
     def load(cls, path: StrPath) -> "Policy":
         with located(path):
-            about, weights = read_archive(path, FORMAT_VERSION, "policy")
-            try:
-                policy = cls(
-                    HyperParams(**about["hparams"]), weights, dict(about["scenario"] or {})
-                )
-            except (KeyError, TypeError) as error:
-                raise InputError(f"is not a policy, or has damaged settings: {error}") from None
+            document, weights = read_archive(path, FORMAT_VERSION, "policy")
+            with located("is not a policy, or has damaged settings"):
+                about = build(_About, document)
             if not all(w.dtype == np.float32 and np.isfinite(w).all() for w in weights.values()):
                 raise InputError("has weights that are not finite 32-bit numbers")
-            return policy
+            return cls(about.hparams, weights, about.scenario or {}, about.agent)
 
+    def differences(self, scenario: Scenario, tables: tuple[str, ...]) -> list[str]:
+        """Those of the tables in which the policy was trained with other values.
 
-def check_network_sizes(hparams: HyperParams) -> None:
-    sizes, cars = hparams.nn_sizes, hparams.num_elevators
-    if sizes is None:
-        return
-    features = layout(hparams.num_floors, cars).size
-    if (sizes[0], sizes[-1]) != (features, cars):
-        raise InputError(
-            f"nn_sizes must start with {features} (the features of {hparams.num_floors} floors and "
-            f"{cars} cars) and end with {cars}, not {list(sizes)}"
-        )
-    if sum(a * b for a, b in pairwise(sizes)) > _MAX_WEIGHTS:
-        raise InputError(f"nn_sizes {list(sizes)} makes more than {_MAX_WEIGHTS:,} weights")
+        They are compared after parsing, so a key that is left out equals one at its default.
+        """
+        if not self.scenario:
+            return []
+        try:
+            trained_on = parse_tables(self.scenario)
+        except InputError:  # a program may have stored its own notes there
+            return list(tables)
+        return [table for table in tables if trained_on[table] != getattr(scenario, table)]

@@ -3,7 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from controllers.acting import QFunction
 from controllers.agents import DQNPureJax
+from controllers.observations import split_features
 from controllers.protocol import BatchController, explore
 from simulator.batch import Batch
 from simulator.kernel.features import layout
@@ -11,6 +13,8 @@ from simulator.state import Rider, State
 from utils.errors import InputError, check_number
 from utils.hyper_params import HyperParams
 from utils.seeds import Stream, generator
+
+__all__ = ["FV", "NumFeatures", "RLAssigner", "split_features"]
 
 
 def NumFeatures(num_floors: int, num_elevators: int) -> int:
@@ -28,7 +32,7 @@ class RLAssigner(BatchController):
     """Greedy, but for a share `epsilon` of random eligible cars, drawn from `hparams.seed`."""
 
     def __init__(
-        self, hparams: HyperParams, agent: DQNPureJax | None = None, epsilon: float = 0
+        self, hparams: HyperParams, agent: QFunction | None = None, epsilon: float = 0
     ) -> None:
         check_number("epsilon", epsilon, 0, 1)
         self.hparams = hparams
@@ -38,5 +42,5 @@ class RLAssigner(BatchController):
 
     def pick_batch(self, batch: Batch) -> NDArray[np.integer]:
         self.agent.hparams.check_fit(batch.installation.building.floors, batch.eligible.shape[1])
-        cars = self.agent.greedy(batch.features())
+        cars = self.agent.greedy(self.agent.observer.rows(batch))
         return explore(self._rng, cars, batch.eligible, self.epsilon)

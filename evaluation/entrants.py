@@ -2,7 +2,6 @@
 
 import copy
 import importlib.util
-import json
 import os
 import sys
 import warnings
@@ -17,7 +16,6 @@ from controllers.protocol import Controller
 from evaluation.playing import ControllerError
 from evaluation.tuning import tuned_etd
 from simulator.scenario import Scenario
-from simulator.scenario_files import scenario_to_dict
 from utils.errors import InputError, InputWarning, located, suggest
 from utils.files import StrPath
 
@@ -78,11 +76,12 @@ def _from_policy(policy: Policy, name: str, scenario: Scenario) -> Factory:
     with located(name):
         policy.hparams.check_fit(scenario.building.floors, scenario.num_cars)
         # Imported here, so that a race between heuristics never loads JAX.
-        from controllers.agents import DQNPureJax
+        from controllers.acting import QFunction
         from controllers.rl import RLAssigner
 
-        agent = DQNPureJax.from_policy(policy)
-    if changed := _differences(policy, scenario, ("building", "cars", "objective")):
+        agent = QFunction(policy.spec)
+        agent.set_weights(policy.weights)
+    if changed := policy.differences(scenario, ("building", "cars", "objective")):
         message = f"{name} was trained with other values in [{'], ['.join(changed)}]"
         warnings.warn(message, InputWarning, stacklevel=2)
     return partial(RLAssigner, policy.hparams, agent)
@@ -91,18 +90,12 @@ def _from_policy(policy: Policy, name: str, scenario: Scenario) -> Factory:
 def _pretrained(scenario: Scenario) -> Policy:
     paths = sorted(PRETRAINED.glob("*.npz"))
     for policy in map(Policy.load, paths):
-        if not _differences(policy, scenario, ("building", "cars", "objective", "traffic")):
+        if not policy.differences(scenario, ("building", "cars", "objective", "traffic")):
             return policy
     raise InputError(
         f"no pretrained policy fits scenario {scenario.name!r}; there is one for each of "
         f"{', '.join(path.stem for path in paths)}. Train your own with learn.py"
     )
-
-
-def _differences(policy: Policy, scenario: Scenario, tables: tuple[str, ...]) -> list[str]:
-    now = json.loads(json.dumps(scenario_to_dict(scenario)))
-    then = policy.scenario or now
-    return [table for table in tables if then.get(table) != now[table]]
 
 
 def _load_class(file: Path, name: str) -> Any:

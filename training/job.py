@@ -7,7 +7,7 @@ import numpy as np
 import psutil
 
 from controllers.heuristics import ETD
-from controllers.policy_files import check_network_sizes
+from controllers.spec import AgentSpec
 from evaluation.comparison import check_warmup, draw_episodes
 from simulator.batch import Batch
 from simulator.installation import install
@@ -53,7 +53,7 @@ class Job:
             # An outside building has no twin.
             twins=1 if settings.collecting.listen else hparams.twins,
         )
-        check_network_sizes(hparams)
+        AgentSpec.of(hparams)
         replay_rows(hparams)
         traces = scenario.trace.split() if scenario.trace else [None] * 3
         training, evaluation, test = (dataclasses.replace(scenario, trace=t) for t in traces)
