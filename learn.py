@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from evaluation.comparison import compare, named
 from evaluation.entrants import BASELINES
 from evaluation.tables import comparison_table
-from training.actors import ActorError, fetch
-from training.evaluations import Evaluations
-from training.feeds import make_feed
+from training.cluster.backends import ActorError, fetch
+from training.loop.evaluations import Evaluations
+from training.loop.feeds import make_feed
+from training.loop.run import Run, start_run
 from training.opening import open_job
-from training.run import Run, start_run
 from training.run_folder import RunFolder
 from training.settings import Settings
 from utils.command_line import run_command

@@ -7,10 +7,10 @@ from typing import Any
 from benchmarks.runs import print_table, trained
 from controllers.policy_files import Policy
 from simulator.scenario_files import load_scenario
-from training.messages import Sender, Snapshot
-from training.replay import ReplayBuffer
+from training.roles.messages import Sender, Snapshot
+from training.roles.replay import ReplayBuffer
+from training.roles.simulator import Simulator
 from training.run_folder import RunFolder
-from training.simulator import Simulator
 
 WAYS = {
     "lockstep": (),

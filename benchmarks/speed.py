@@ -20,9 +20,9 @@ from simulator.scenario_files import load_scenario
 from simulator.state import Rider, State
 from tests.simulator import reference_model
 from tests.simulator.reference_inputs import simulate
-from training.actors import ONE_THREAD
-from training.messages import Snapshot
-from training.simulator import Simulator
+from training.cluster.backends import ONE_THREAD
+from training.roles.messages import Snapshot
+from training.roles.simulator import Simulator
 from utils.seeds import Stream, generator
 
 LUNCH = load_scenario("lunch")

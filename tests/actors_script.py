@@ -5,12 +5,12 @@ import time
 
 import numpy as np
 
-from training.actors import RayActors, fetch, placed
-from training.members import Member
-from training.messages import Collection, Experience, Sender
-from training.monitor import Monitor
-from training.placement import Seat
-from training.returns import Aggregator
+from training.cluster.backends import RayActors, fetch, placed
+from training.cluster.placement import Seat
+from training.cluster.supervisor import Member
+from training.metrics.counters import Monitor
+from training.roles.messages import Collection, Experience, Sender
+from training.roles.returns import Aggregator
 from training.settings import Cluster
 from utils.errors import RunError
 from utils.hyper_params import HyperParams

@@ -18,7 +18,7 @@ import yaml
 
 from tests.helpers import ROOT, TINY_RUN, command
 from tests.watching import Watched
-from training.placement import bundles, plan_seats
+from training.cluster.placement import bundles, plan_seats
 from training.settings import Cluster, Collecting, Settings
 
 PINNED = "--trainer-resources learner=1 --replay-resources store=1 --evaluator-resources head=1"

@@ -10,7 +10,7 @@ from evaluation import tuning
 from evaluation.flags import ScenarioFlags
 from learn import main
 from tests.helpers import ROOT, TINY_RUN, refusal, weights
-from training.job import Job
+from training.plan import Job
 from training.run_folder import open_run
 from training.settings import Cluster, Settings
 from utils.hyper_params import HyperParams

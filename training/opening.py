@@ -8,7 +8,7 @@ from typing import Any, get_type_hints
 
 from simulator.scenario import Scenario
 from simulator.scenario_files import scenario_from_dict
-from training.job import Job
+from training.plan import Job
 from training.remote.server import Server
 from training.run_folder import RunFolder, claim_folder
 from training.settings import Cluster, Settings, Stop

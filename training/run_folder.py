@@ -16,7 +16,7 @@ from controllers.policy_files import Policy, Weights
 from simulator.scenario_files import scenario_to_dict
 from simulator.traces.trace import Trace
 from simulator.traffic import ARRIVAL
-from training.job import Job
+from training.plan import Job
 from utils.archives import read_archive, write_archive
 from utils.errors import InputError, located
 from utils.files import (

@@ -13,11 +13,11 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from evaluation.tables import Table
-from training.actors import placed, ray_session
-from training.job import Job
+from training.cluster.backends import placed, ray_session
+from training.cluster.placement import Seat, bundles, plan_seats
+from training.loop.run import Run, start_run
 from training.opening import open_job
-from training.placement import Seat, bundles, plan_seats
-from training.run import Run, start_run
+from training.plan import Job
 from training.run_folder import FORMAT_VERSION, claim_folder
 from training.settings import Settings
 from utils.errors import InputError, require, suggest

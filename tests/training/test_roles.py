@@ -9,14 +9,14 @@ from controllers.rl import NumFeatures
 from simulator.kernel.features import to_half
 from simulator.scenario_files import load_scenario
 from tests.helpers import BANKS
-from training.budget import Budget
-from training.evaluator import Evaluator
-from training.messages import Collection, Experience, Sender
-from training.replay import ReplayBuffer, replay_rows
-from training.returns import Aggregator, n_step_returns
+from training.loop.progress import Budget
+from training.roles.evaluator import Evaluator
+from training.roles.messages import Collection, Experience, Sender
+from training.roles.replay import ReplayBuffer, replay_rows
+from training.roles.returns import Aggregator, n_step_returns
+from training.roles.simulator import Simulator
+from training.roles.trainer import Trainer
 from training.settings import Stop
-from training.simulator import Simulator
-from training.trainer import Trainer
 from utils.hyper_params import HyperParams
 
 SMALL = HyperParams(episode_riders=40, twins=2, min_replay_decisions=1, replay_megabytes=0.2)

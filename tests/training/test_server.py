@@ -25,8 +25,8 @@ from training.remote import inbox, server, wire
 from training.remote.client import Client, receive
 from training.remote.server import Server, read_message
 from training.remote.wire import ProtocolError
-from training.returns import n_step_returns, to_rows
-from training.trainer import Trainer
+from training.roles.returns import n_step_returns, to_rows
+from training.roles.trainer import Trainer
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
 

@@ -4,8 +4,8 @@ import threading
 
 import numpy as np
 
-from training.messages import Collection, Experience, Snapshot
 from training.remote.fragments import Fragment, Step
+from training.roles.messages import Collection, Experience, Snapshot
 from utils.errors import InputError
 
 MAX_WAITING_DECISIONS = 4096

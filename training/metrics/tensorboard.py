@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from training.monitor import BATCH_TIME_BOUNDS_S
+from training.metrics.counters import BATCH_TIME_BOUNDS_S
 
 
 class Events:

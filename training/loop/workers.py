@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from training.actors import ActorError, Actors, fetch, open_actors
-from training.job import Job
-from training.members import Member, check_not_stuck
-from training.messages import Parcels, Receipt, Sender, Snapshot
-from training.monitor import Monitor
-from training.replay import ReplayBuffer
-from training.returns import Aggregator
-from training.simulator import Simulator
+from training.cluster.backends import ActorError, Actors, fetch, open_actors
+from training.cluster.supervisor import Member, check_not_stuck
+from training.metrics.counters import Monitor
+from training.plan import Job
+from training.roles.messages import Parcels, Receipt, Sender, Snapshot
+from training.roles.replay import ReplayBuffer
+from training.roles.returns import Aggregator
+from training.roles.simulator import Simulator
 
 _START_S = 120  # for a process to start and import JAX on a busy machine, beyond finding a node
 POLL_S = 0.1
@@ -115,9 +115,9 @@ def start_team(job: Job, monitor: Monitor) -> Iterator[Team]:
 
 def _recipe(job: Job, role: str, number: int) -> tuple[Any, ...]:
     # These import JAX, which `--help` and a mistake in the flags should not wait for.
-    from training.evaluator import Evaluator
-    from training.inference import Inference
-    from training.trainer import Trainer
+    from training.roles.evaluator import Evaluator
+    from training.roles.inference import Inference
+    from training.roles.trainer import Trainer
 
     return {
         "trainer": (Trainer, job.hparams),

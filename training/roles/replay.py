@@ -6,8 +6,8 @@ import numpy as np
 
 from controllers.transitions import Transitions
 from simulator.kernel.features import layout
-from training.messages import Parcels, Receipt, Sender, Work
-from training.returns import Rows, episodes_in, prepare
+from training.roles.messages import Parcels, Receipt, Sender, Work
+from training.roles.returns import Rows, episodes_in, prepare
 from utils.archives import Arrays
 from utils.errors import InputError
 from utils.hyper_params import HyperParams

@@ -13,9 +13,9 @@ from simulator.batch import Batch
 from simulator.installation import install
 from simulator.kernel.features import layout, to_half
 from simulator.scenario import Scenario
-from training.budget import Budget
-from training.placement import plan_seats, total
-from training.replay import replay_rows
+from training.cluster.placement import plan_seats, total
+from training.loop.progress import Budget
+from training.roles.replay import replay_rows
 from training.settings import Settings, Stop
 from utils.errors import InputError
 from utils.hyper_params import HyperParams

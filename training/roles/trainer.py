@@ -6,7 +6,7 @@ import numpy as np
 
 from controllers.agents import DQNPureJax
 from controllers.transitions import Transitions
-from training.messages import Snapshot, Update
+from training.roles.messages import Snapshot, Update
 from utils.archives import Arrays
 from utils.hyper_params import HyperParams
 

@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from training.job import Job
-from training.messages import Receipt, Score, Sender, Snapshot, Update, Work
-from training.monitor import Monitor
+from training.metrics.counters import Monitor
+from training.metrics.tensorboard import Events
+from training.plan import Job
+from training.roles.messages import Receipt, Score, Sender, Snapshot, Update, Work
 from training.run_folder import Line, RunFolder
-from training.tensorboard import Events
 
 Show = Callable[[float, str], None]
 

@@ -5,7 +5,7 @@ import asyncio
 import numpy as np
 from numpy.typing import NDArray
 
-from training.messages import Snapshot
+from training.roles.messages import Snapshot
 from utils.hyper_params import HyperParams
 
 _PATIENCE_S = 0.002  # for the other simulators, so that a slow or lost one holds up no one

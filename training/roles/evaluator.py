@@ -11,7 +11,7 @@ from evaluation.playing import play
 from simulator.installation import install
 from simulator.scenario import Scenario
 from simulator.statistics import measure
-from training.messages import Score, Snapshot
+from training.roles.messages import Score, Snapshot
 from utils.hyper_params import HyperParams
 from utils.seeds import Stream, generator
 

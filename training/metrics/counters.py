@@ -5,8 +5,8 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
-from training.messages import Sender, Work
-from training.placement import Seat
+from training.cluster.placement import Seat
+from training.roles.messages import Sender, Work
 from utils.ray_startup import ray_is_running
 
 BATCH_TIME_BOUNDS_S = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)

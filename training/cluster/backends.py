@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager
 from types import SimpleNamespace
 from typing import Any, Protocol
 
-from training.placement import Seat, bundles, plan_seats, shortage, total
+from training.cluster.placement import Seat, bundles, plan_seats, shortage, total
 from training.settings import Cluster, Settings
 from utils.errors import InputError
 from utils.ray_startup import joined_ray, local_ray

@@ -3,10 +3,10 @@
 import time
 from typing import Any
 
-from training.actors import ActorError, Actors, fetch
-from training.messages import Sender
-from training.monitor import Monitor
-from training.placement import Seat, describe
+from training.cluster.backends import ActorError, Actors, fetch
+from training.cluster.placement import Seat, describe
+from training.metrics.counters import Monitor
+from training.roles.messages import Sender
 from utils.errors import RunError
 
 MAX_FAILURES = 3  # in a row, with no work done between them

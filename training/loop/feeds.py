@@ -2,10 +2,10 @@
 
 from typing import Any, Protocol
 
-from training.job import Job
-from training.messages import Parcels, Receipt, Sender
+from training.loop.workers import POLL_S, Team
+from training.plan import Job
 from training.remote.inbox import Inbox
-from training.team import POLL_S, Team
+from training.roles.messages import Parcels, Receipt, Sender
 
 
 class Feed(Protocol):

@@ -3,9 +3,9 @@
 import time
 from typing import Any
 
-from training.actors import ActorError, fetch
-from training.messages import Score, Work
-from training.team import POLL_S, Team
+from training.cluster.backends import ActorError, fetch
+from training.loop.workers import POLL_S, Team
+from training.roles.messages import Score, Work
 
 
 class Evaluations:

@@ -14,8 +14,8 @@ from simulator.batch import Batch
 from simulator.installation import install
 from simulator.kernel.features import to_half
 from simulator.scenario import Scenario
-from training.actors import fetch
-from training.messages import Collection, Experience, Snapshot
+from training.cluster.backends import fetch
+from training.roles.messages import Collection, Experience, Snapshot
 from utils.hyper_params import HyperParams
 from utils.seeds import Stream, generator
 

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from training.actors import ActorError, fetch
-from training.checkpoints import Checkpoint, Checkpoints
-from training.feeds import Feed
-from training.job import Job
-from training.log import Log
-from training.messages import Snapshot
-from training.monitor import Monitor
+from training.cluster.backends import ActorError, fetch
+from training.loop.checkpoints import Checkpoint, Checkpoints
+from training.loop.feeds import Feed
+from training.loop.workers import Team, start_team
+from training.metrics.counters import Monitor
+from training.metrics.writer import Log
+from training.plan import Job
 from training.remote.inbox import Inbox
 from training.remote.server import Server
+from training.roles.messages import Snapshot
 from training.run_folder import RunFolder
-from training.team import Team, start_team
 from utils.console import console, progress_bar
 from utils.interrupts import Interrupts, interrupt
 

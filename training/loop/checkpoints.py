@@ -10,11 +10,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from training.actors import fetch
-from training.job import Job
-from training.messages import Sender, Snapshot, Work
+from training.cluster.backends import fetch
+from training.loop.workers import Team
+from training.plan import Job
+from training.roles.messages import Sender, Snapshot, Work
 from training.run_folder import RunFolder
-from training.team import Team
 from utils.archives import Arrays, DamagedError, read_archive, write_archive
 from utils.errors import InputError, InputWarning, RunError, located
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from training.actors import ActorError, fetch
-from training.messages import Account, Experience, Parcels, Sender, Work
+from training.cluster.backends import ActorError, fetch
+from training.roles.messages import Account, Experience, Parcels, Sender, Work
 from utils.hyper_params import HyperParams
 
 

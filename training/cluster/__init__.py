@@ -1,0 +1,1 @@
+"""Where the roles run, and what replaces one that fails."""

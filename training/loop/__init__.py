@@ -1,0 +1,1 @@
+"""A run under way: what is asked of the workers, in which order, and until when."""

@@ -1,0 +1,1 @@
+"""What a run reports of itself. Nothing here decides anything."""
