@@ -1,5 +1,6 @@
 """Race elevator controllers on the same riders."""
 
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -7,16 +8,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
-from evaluation.comparison import DEFAULT_EPISODES, MAX_EPISODES, compare
-from evaluation.entrants import BASELINES
+from evaluation.comparison import DEFAULT_EPISODES, MAX_EPISODES, Comparison, compare
+from evaluation.entrants import BASELINES, PRETRAINED
 from evaluation.playing import ControllerError, user_traceback
-from evaluation.sweep import EPISODES, sweep_demand, sweep_table
+from evaluation.sweep import EPISODES, Sweep, sweep_demand, sweep_table
 from evaluation.tables import comparison_table
 from simulator.flags import ScenarioFlags
+from simulator.scenario_files import SHIPPED
+from training.run_folder import belongs_to_a_run
 from utils.command_line import run_command
 from utils.console import console
 from utils.errors import InputError
-from utils.files import check_writable, to_json
+from utils.files import check_writable, is_standard_output, to_json
 from utils.flags import Flag
 from utils.schema import Between, validate
 from utils.seeds import Seed
@@ -49,6 +52,10 @@ class Race:
     def __post_init__(self) -> None:
         validate(self, as_flags=True)
 
+    @property
+    def outputs(self) -> list[str]:
+        return [path for path in (self.riders_csv, self.report) if path]
+
 
 def race(flags: Race) -> int:
     _check_outputs(flags)
@@ -72,16 +79,12 @@ def race(flags: Race) -> int:
         print(f"{user_traceback(error)}error: {error}", file=sys.stderr)
         return 1
 
-    if flags.json:
-        print(to_json(result.to_dict() | ({"sweep": sweep.to_dict()} if sweep else {}), indent=2))
-    else:
-        console().print(comparison_table(result))
-        if sweep and flags.sweep:
-            console().print("", sweep_table(sweep))
-        for name in result.names * flags.details:
-            print(f"\n{name}\n{result.overall(name)}")
     if flags.riders_csv:
         result.write_riders_csv(flags.riders_csv)
+    # A file that goes to the standard output has it to itself.
+    is_taken = any(map(is_standard_output, flags.outputs)) and not sys.stdout.isatty()
+    with redirect_stdout(sys.stderr if is_taken else sys.stdout):
+        _print(flags, result, sweep)
     if flags.report:
         from evaluation.report import write_report  # matplotlib is slow to import
 
@@ -89,15 +92,33 @@ def race(flags: Race) -> int:
     return 0
 
 
+def _print(flags: Race, result: Comparison, sweep: Sweep | None) -> None:
+    if flags.json:
+        print(to_json(result.to_dict() | ({"sweep": sweep.to_dict()} if sweep else {}), indent=2))
+        return
+    console().print(comparison_table(result))
+    if sweep and flags.sweep:
+        console().print("", sweep_table(sweep))
+    if flags.details:
+        for name in result.names:
+            print(f"\n{name}\n{result.overall(name)}")
+
+
 def _check_outputs(flags: Race) -> None:
     inputs = [str(flags.building.scenario), flags.building.trace, *flags.controllers]
     inputs += [controller.rpartition(":")[0] for controller in flags.controllers]
     taken = {Path(name).resolve() for name in inputs if name}
-    for output in filter(None, (flags.riders_csv, flags.report)):
+    taken |= {path.resolve() for path in (*PRETRAINED.iterdir(), *SHIPPED.iterdir())}
+    for output in flags.outputs:
         check_writable(output)
-        if Path(output).resolve() in taken:
+        path = Path(output).resolve()
+        if path in taken:
             raise InputError(f"{output}: this command also uses that file, and would overwrite it")
-        taken.add(Path(output).resolve())
+        if belongs_to_a_run(path):
+            raise InputError(f"{output}: belongs to a training run, and this would overwrite it")
+        if flags.json and is_standard_output(output) and path != Path(os.devnull):
+            raise InputError(f"{output}: --json prints there too; name another file")
+        taken.add(path)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

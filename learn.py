@@ -7,11 +7,9 @@ from collections.abc import Sequence
 from evaluation.comparison import compare, named
 from evaluation.entrants import BASELINES
 from evaluation.tables import comparison_table
-from training.cluster.backends import ActorError, fetch
-from training.loop.evaluations import Evaluations
-from training.loop.feeds import make_feed
+from training.cluster.backends import WorkerError
 from training.loop.run import Run, start_run
-from training.opening import open_job
+from training.opening import open_folder
 from training.run_folder import RunFolder
 from training.settings import Settings
 from utils.command_line import run_command
@@ -21,14 +19,14 @@ from utils.errors import RunError
 
 def learn(settings: Settings) -> RunFolder:
     """Train, race the result against the baselines, and return the folder that holds it all."""
-    with open_job(settings) as (job, folder, server):
-        with start_run(job, folder, server) as run:
+    with open_folder(settings) as (plan, folder, server):
+        with start_run(plan, folder, server) as run:
             train(run)
         result = compare(
             {"learned": folder.policy_path, **named(BASELINES)},
-            job.test,
-            episodes=job.settings.test_episodes,
-            warmup_s=job.settings.building.warmup,
+            plan.test,
+            episodes=plan.settings.test_episodes,
+            warmup_s=plan.settings.building.warmup,
         )
         folder.write_summary(folder.summary() | {"test": result.to_dict()})
     console().print(comparison_table(result), f"The policy is {folder.policy_path}")
@@ -41,33 +39,33 @@ def train(run: Run) -> None:
         try:
             run.restore()
             return iterate(run)
-        except ActorError as error:
+        except WorkerError as error:
             run.recover(error)
 
 
 def iterate(run: Run) -> None:
-    job, team, log = run.job, run.team, run.log
-    feed = make_feed(job, team, run.inbox)
-    evaluations = Evaluations(team, job.settings.eval_every_iterations, log.last_scored)
-    log.scored(evaluations.offer(), evaluations.awaited)
+    feed, evaluations = run.feed, run.evaluations
+    run.record_scores(evaluations.offer())
 
-    while not run.must_stop(feed):
-        if (batches := feed.next_batches()) is not None:
-            training = team.trainer.actor.train.remote(batches, log.begin_iteration())
+    while not run.must_stop():
+        if batches := feed.next_batches():  # collect episodes, store them, and sample
+            training = run.start_update(batches)
             feed.collect_during(training)
-            update = fetch(training)
+            update = run.finish_update(batches, training)
             if not math.isfinite(update.loss):
                 raise RunError("the loss is not finite; the policy from before that is saved")
             run.broadcast(update.snapshot)
-            log.trained(update, feed.receipt)
-        log.scored(evaluations.offer(), evaluations.awaited)
-        if run.checkpoints.is_due(team):
-            run.save(feed)
+            run.record_update(update)
+        run.record_scores(evaluations.offer())
+        if run.checkpoints.is_due(run.workers):
+            run.save()
 
     if not run.interrupted:
-        log.scored(evaluations.finish())
-    run.save(feed)
-    run.checkpoints.wait(team)
+        run.record_scores(evaluations.finish())
+        if not evaluations.latest_is_scored:
+            run.metrics.say("there is no evaluator, so the final weights have no evaluation")
+    run.save()
+    run.checkpoints.wait(run.workers)
 
 
 def _command(settings: Settings) -> int:

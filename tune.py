@@ -1,4 +1,4 @@
-"""Sweep hyper-parameters and seeds with Ray Tune. Each trial is a whole run of `learn.py`."""
+"""A grid search over settings and seeds, on Ray Tune. Each trial is a whole run of `learn.py`."""
 
 import sys
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from utils.schema import Between, validate
 
 
 @dataclass(frozen=True)
-class Sweep:
+class Grid:
     """Train with every combination of the varied settings, and say which was best."""
 
     vary: Annotated[tuple[str, ...], Flag("NAME=A,B,...", form="repeated")] = ()
@@ -29,7 +29,7 @@ class Sweep:
         validate(self, as_flags=True)
 
 
-def sweep(flags: Sweep) -> int:
+def search(flags: Grid) -> int:
     folder, trials = plan_trials(flags.run, flags.vary, flags.at_once)
     results = run_trials(train, folder, trials, flags.at_once)
     console().print(summarise(folder, trials, results))
@@ -45,7 +45,7 @@ def sweep(flags: Sweep) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    return run_command(Sweep, sweep, arguments)
+    return run_command(Grid, search, arguments)
 
 
 if __name__ == "__main__":

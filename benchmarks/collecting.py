@@ -7,8 +7,9 @@ from typing import Any
 from benchmarks.runs import print_table, trained
 from controllers.policy_files import Policy
 from simulator.scenario_files import load_scenario
-from training.roles.messages import Sender, Snapshot
-from training.roles.replay import ReplayBuffer
+from training.roles.messages import Snapshot
+from training.roles.replay import ReplayBuffer, ReplayShape
+from training.roles.returns import Returns
 from training.roles.simulator import Simulator
 from training.run_folder import RunFolder
 
@@ -40,17 +41,16 @@ def rates(run: RunFolder) -> dict[str, Any]:
 def bytes_per_decision(run: RunFolder) -> dict[str, float]:
     """The sizes of real messages, as Ray serialises them."""
     policy = Policy.load(run.policy_path)
-    simulator = Simulator(load_scenario(run.config()["scenario_name"]), policy.hparams, 8, 0)
-    collection, replay = (
-        simulator.collect(Snapshot(0, policy.weights), 0),
-        ReplayBuffer(policy.hparams),
-    )
-    decisions = replay.add([(Sender("simulator"), collection)]).timesteps
-    updates = round(decisions * policy.hparams.samples_per_decision / policy.hparams.batch_size)
+    scenario, hparams = load_scenario(run.config()["scenario_name"]), policy.hparams
+    _, episodes = Simulator(scenario, policy.spec, 8, 0).collect(Snapshot(0, policy.weights), 0)
+    shape = ReplayShape.within(hparams.replay_megabytes, hparams.twins, policy.spec.row_size)
+    replay = ReplayBuffer(shape, Returns(hparams.gamma, hparams.return_steps), hparams.seed)
+    decisions = replay.add(episodes)[0].timesteps
+    updates = round(decisions * hparams.samples_per_decision / hparams.batch_size)
     return {
-        "episodes": len(pickle.dumps(collection)) / decisions,
-        "batches": len(pickle.dumps(replay.sample(0, updates))) / decisions,
-        "inference": 4 * collection.episodes[0].fvs.shape[-1],
+        "episodes": len(pickle.dumps(episodes)) / decisions,
+        "batches": len(pickle.dumps(replay.sample(0, updates, hparams.batch_size))) / decisions,
+        "inference": 4 * shape.features,
     }
 
 

@@ -77,8 +77,8 @@ def stepped(controller: type) -> Work:
 
 def collected() -> Work:
     policy = Policy.load(PRETRAINED / "lunch.npz")
-    simulator, snapshot = Simulator(LUNCH, policy.hparams, 8, 0), Snapshot(0, policy.weights)
-    return lambda: sum(episode.actions.size for episode in simulator.collect(snapshot, 0).episodes)
+    simulator, snapshot = Simulator(LUNCH, policy.spec, 8, 0), Snapshot(0, policy.weights)
+    return lambda: sum(episode.actions.size for episode in simulator.collect(snapshot, 0)[1])
 
 
 def race(work: Work, peer: Work) -> list[str]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from controllers.protocol import BatchController, random_eligible
 from simulator.batch import Batch
+from utils.errors import InputError
 from utils.seeds import Stream, generator
 
 Choices = NDArray[np.integer]
@@ -82,6 +83,13 @@ class TunedETD(BatchController):
     stop_penalty: Any = 0.0  # per added stop
     zone_penalty: Any = 0.0  # for a rider outside the car's zone
     zones: Any = 1
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if np.asarray(value).dtype.kind not in "biuf" or not np.isfinite(value).all():
+                raise InputError(f"{name} must be a finite number, not {value!r}")
+        if np.any(np.asarray(self.zones) < 0) or np.any(np.asarray(self.zones) % 1):
+            raise InputError(f"zones must be a whole number that is not negative, not {self.zones}")
 
     def pick_batch(self, batch: Batch) -> Choices:
         offers = batch.offers()

@@ -49,5 +49,15 @@ def minus_marginal_cost(batch: Batch) -> NDArray[np.float64]:
 
 
 class Observer(NamedTuple):
+    """An agent's features and its reward, for any batch."""
+
     rows: Callable[[Batch], NDArray[np.float32]]  # [building, feature]
     rewards: Callable[[Batch], NDArray[np.float64]]  # [building, car] what each choice would earn
+
+    def step(self, batch: Batch, cars: NDArray[np.integer]) -> NDArray[np.float64]:
+        """Move the batch on, and return each building's reward."""
+        if self.rewards is minus_marginal_cost:
+            return batch.step(cars)  # the kernel has it at hand
+        rewards = self.rewards(batch)[np.arange(len(batch)), cars]
+        batch.step(cars)
+        return np.asarray(rewards)

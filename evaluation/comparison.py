@@ -14,6 +14,7 @@ from simulator.scenario_files import load_scenario
 from simulator.traffic import MAX_DURATION_S, MAX_RIDERS, Arrivals
 from utils.errors import InputError, InputWarning, check_number, check_whole, require, suggest
 from utils.files import StrPath, spreadsheet_text, write_csv
+from utils.progress import LongWork, tracked
 from utils.seeds import MAX_SEED, Stream, generator
 
 DEFAULT_EPISODES, MAX_EPISODES = 20, 100_000
@@ -61,7 +62,8 @@ class Comparison(Results):
 
     def write_riders_csv(self, path: StrPath) -> None:
         rows = ((spreadsheet_text(name), *rest) for name, *rest in self._rider_rows())
-        write_csv(path, RIDER_COLUMNS, rows)
+        total = sum(len(each.riders) for episodes in self.episodes.values() for each in episodes)
+        write_csv(path, RIDER_COLUMNS, tracked(rows, f"Writing {path}", total))
 
     def __repr__(self) -> str:
         return repr(comparison_table(self))
@@ -112,10 +114,10 @@ def compare(
             f"the reference {reference!r} is not racing; {suggest(reference, entrants)}"
         )
     installation = install(scenario)
-    played = {
-        name: play(name, make, installation, arrivals, seed)
-        for name, make in factories(entrants, scenario, seed).items()
-    }
+    played = {}
+    for name, make in factories(entrants, scenario, seed).items():
+        with LongWork(f"Playing {name}") as work:
+            played[name] = play(name, make, installation, arrivals, seed, work)
     return Comparison(scenario, seed, warmup_s, reference, played)
 
 
@@ -146,7 +148,7 @@ def draw_episodes(scenario: Scenario, episodes: int, seed: int) -> list[Arrivals
     check_whole("episodes", episodes, 1, MAX_EPISODES)
     check_whole("seed", seed, 0, MAX_SEED)
     drawn, riders = [], 0
-    for episode in range(1 if scenario.trace else episodes):
+    for episode in tracked(range(1 if scenario.trace else episodes), "Drawing riders", episodes):
         drawn.append(scenario.source.episode(generator(Stream.TEST, seed, episode)))
         riders += len(drawn[-1])
         if riders > MAX_RIDERS:

@@ -13,7 +13,7 @@ from typing import Any
 from controllers import heuristics
 from controllers.policy_files import Policy
 from controllers.protocol import Controller
-from evaluation.playing import ControllerError
+from evaluation.playing import ControllerError, blamed
 from evaluation.tuning import tuned_etd
 from simulator.scenario import Scenario
 from utils.errors import InputError, InputWarning, located, suggest
@@ -109,11 +109,12 @@ def _load_class(file: Path, name: str) -> Any:
     assert spec is not None and spec.loader is not None
     module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
     try:
-        spec.loader.exec_module(module)
-    except SyntaxError as error:
-        raise InputError(f"{error.filename}: line {error.lineno}: {error.msg}") from None
-    except Exception as error:
-        raise ControllerError(f"{file} raised while it was loaded") from error
+        with blamed(lambda: f"{file} raised while it was loaded"):
+            spec.loader.exec_module(module)
+    except ControllerError as error:
+        if isinstance(cause := error.__cause__, SyntaxError):
+            raise InputError(f"{cause.filename}: line {cause.lineno}: {cause.msg}") from None
+        raise
     if not hasattr(module, name):
         found = [key for key, value in vars(module).items() if hasattr(value, "pick")]
         hint = suggest(name, found) if found else "it has no class with a pick method"

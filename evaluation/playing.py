@@ -1,18 +1,23 @@
 """Running a controller through whole episodes."""
 
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 
 from controllers.protocol import BatchController, Controller
 from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.installation import Installation
-from simulator.state import State
+from simulator.state import Rider, State
 from simulator.traffic import Arrivals
 from simulator.view import View
 from utils.errors import located
+from utils.interrupts import Terminated
+from utils.progress import LongWork
 
 _BUILDINGS_PER_BATCH = 256
+_STEPS_PER_LOOK, _SATURATED_LOADS = 16, 5
 
 
 class ControllerError(RuntimeError):
@@ -20,10 +25,21 @@ class ControllerError(RuntimeError):
 
 
 def user_traceback(error: ControllerError) -> str:
-    """The cause's traceback, from the controller's first frame on."""
+    """The cause's traceback, from the controller's first frame on. The first two are ours."""
     cause = traceback.TracebackException.from_exception(error.__cause__ or error)
-    cause.stack[:] = [frame for frame in cause.stack[1:] if "importlib" not in frame.filename]
+    cause.stack[:] = [frame for frame in cause.stack[2:] if "importlib" not in frame.filename]
     return "".join(cause.format())
+
+
+@contextmanager
+def blamed(describe: Callable[[], str]) -> Iterator[None]:
+    """Whatever a controller raises becomes a `ControllerError`, also a call of `sys.exit`."""
+    try:
+        yield
+    except Terminated:
+        raise
+    except (Exception, SystemExit) as error:
+        raise ControllerError(describe()) from error
 
 
 def play(
@@ -32,20 +48,24 @@ def play(
     installation: Installation,
     arrivals: Sequence[Arrivals],
     seed: int = 0,
+    work: LongWork | None = None,
 ) -> list[Episode]:
     """One episode per list of arrivals. `name` and `seed` serve to say what went wrong where."""
     episodes: list[Episode] = []
     while (number := len(episodes)) < len(arrivals):
-        try:
+        with blamed(lambda: f"controller {name} could not be created"):
             controller = make()
-        except Exception as error:
-            raise ControllerError(f"controller {name} could not be created") from error
         if isinstance(controller, BatchController) and _picks_by_batch(controller):
             batch = Batch(installation, arrivals[number : number + _BUILDINGS_PER_BATCH])
-            _play_together(name, controller, batch, f"seed {seed}, episodes from {number}")
+            steps = _play_together(name, controller, batch, f"seed {seed}, episodes from {number}")
         else:
             batch = Batch(installation, [arrivals[number]])
-            _play_alone(name, controller, batch, f"seed {seed}, episode {number}")
+            steps = _play_alone(name, controller, batch, f"seed {seed}, episode {number}")
+        for step, share in enumerate(steps):
+            if work is not None:
+                work.advance((number + share * len(batch)) / len(arrivals))
+                if work.is_showing and step % _STEPS_PER_LOOK == 0:
+                    _warn_of_saturation(name, batch, work)
         episodes += [Episode.of(batch, building) for building in range(len(batch))]
     return episodes
 
@@ -55,24 +75,37 @@ def _picks_by_batch(controller: BatchController) -> bool:
     return type(controller).pick is BatchController.pick
 
 
-def _play_together(name: str, controller: BatchController, batch: Batch, episodes: str) -> None:
-    for index in range(batch.world.groups["riders"].max()):
-        try:
+def _play_together(
+    name: str, controller: BatchController, batch: Batch, episodes: str
+) -> Iterator[float]:
+    """Yields the share that is done, after each rider."""
+    riders = int(batch.world.groups["riders"].max())
+    for index in range(riders):
+        with blamed(partial(_raised_at, name, episodes, index)):
             cars = controller.pick_batch(View(batch))
-        except Exception as error:
-            raise ControllerError(
-                f"controller {name} raised at {episodes}, rider {index}"
-            ) from error
         batch.assign(cars, f"controller {name}")
+        yield (index + 1) / riders
 
 
-def _play_alone(name: str, controller: Controller, batch: Batch, episode: str) -> None:
-    for index in range(batch.world.groups["riders"][0]):
+def _play_alone(name: str, controller: Controller, batch: Batch, episode: str) -> Iterator[float]:
+    riders = int(batch.world.groups["riders"][0])
+    for index in range(riders):
         state = State.of(batch, 0)
-        try:
+        with blamed(partial(_raised_at, name, episode, index, state.rider)):
             car = controller.pick(state, state.rider)
-        except Exception as error:
-            place = f"{episode}, rider {index}: {state.rider}"
-            raise ControllerError(f"controller {name} raised at {place}") from error
         with located(f"{episode}, rider {index}"):
             batch.assign([car], f"controller {name}")
+        yield (index + 1) / riders
+
+
+def _raised_at(name: str, episode: str, index: int, rider: Rider | None = None) -> str:
+    return f"controller {name} raised at {episode}, rider {index}" + (f": {rider}" if rider else "")
+
+
+def _warn_of_saturation(name: str, batch: Batch, work: LongWork) -> None:
+    room = batch.installation.cars["capacity"].sum()
+    if batch.assigned.sum(axis=1).max() > _SATURATED_LOADS * room:
+        work.note(
+            f"warning: {name} looks saturated: the queue is over {_SATURATED_LOADS} times what the "
+            "cars hold. A long queue makes each choice slower, so lower the demand or the duration"
+        )

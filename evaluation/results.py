@@ -12,6 +12,7 @@ from evaluation.intervals import Estimate, estimate
 from simulator.episode import Episode
 from simulator.scenario import Scenario
 from simulator.statistics import Statistics, counted_riders, measure, wait_quantiles, waits_s
+from utils.progress import tracked
 
 # The figures that are means over riders, and so have intervals and paired differences.
 MEANS = (
@@ -44,7 +45,10 @@ class Results:
     def statistics(self) -> dict[str, list[Statistics]]:
         """By controller, then by episode."""
         return {
-            name: [measure(episode, self.warmup_s) for episode in episodes]
+            name: [
+                measure(episode, self.warmup_s)
+                for episode in tracked(episodes, f"Measuring {name}", len(episodes))
+            ]
             for name, episodes in self.episodes.items()
         }
 

@@ -14,6 +14,7 @@ from evaluation.tables import Table
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from utils.files import StrPath
+from utils.progress import tracked
 
 DEMANDS = (0.5, 0.75, 1.0, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 4.0)
 EPISODES = 5
@@ -68,7 +69,7 @@ def sweep_demand(
     racing = factories(named(controllers), scenario, seed)
     scenario, subject = _shortened(scenario, episodes)
     points: dict[str, list[Point]] = {name: [] for name in racing}
-    for demand in sorted(demands):
+    for demand in tracked(sorted(demands), "Sweeping the demand", len(demands)):
         result = compare(racing, scenario.scaled(demand), episodes=episodes, seed=seed)
         for name in result.names:
             share = result.saturated_episodes(name) / result.episode_count

@@ -1,6 +1,5 @@
 """The search for tuned ETD's weights, on seeds of its own."""
 
-import dataclasses
 import hashlib
 import json
 import os
@@ -17,10 +16,12 @@ from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.installation import install
 from simulator.scenario import Scenario
-from simulator.scenario_files import scenario_to_dict
+from simulator.scenario_files import load_scenario, scenario_to_dict, shipped_scenarios
 from simulator.statistics import measure
-from utils.console import console, progress_bar
+from utils.console import console
 from utils.files import write_json
+from utils.progress import LongWork
+from utils.schema import build, to_table
 from utils.seeds import Stream, generator
 
 SHIPPED = Path(__file__).with_name("tuned_etd.json")
@@ -38,11 +39,12 @@ def tuned_etd(scenario: Scenario) -> TunedETD:
     """The shipped weights, or those found earlier on this machine, or else a new search."""
     key = fingerprint(scenario)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hoistway"
-    for path in (SHIPPED, cache / f"tuned-etd-{key}.json"):
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            return TunedETD(**json.loads(path.read_text())[key]["weights"])
-    with progress_bar(console(stderr=True), f"Tuning ETD for {scenario.name}") as advance:
-        tuned = search(scenario, report=lambda done: advance(done, ""))
+    path = cache / f"tuned-etd-{key}.json"
+    if tuned := _read(SHIPPED, key) or _read(path, key) or _of_an_equal_shipped_scenario(scenario):
+        return tuned
+    console(stderr=True).print(f"Tuning ETD for {scenario.name}")
+    with LongWork("Tuning ETD") as work:
+        tuned = search(scenario, report=work.advance)
     with suppress(OSError):  # without a cache, the same search runs again next time
         cache.mkdir(parents=True, exist_ok=True)
         write_json(path, stored(scenario, tuned))
@@ -50,11 +52,26 @@ def tuned_etd(scenario: Scenario) -> TunedETD:
 
 
 def stored(scenario: Scenario, tuned: TunedETD) -> dict[str, object]:
-    entry = {"scenario": scenario.name, "weights": dataclasses.asdict(tuned)}
+    weights = to_table(tuned, "return_weight stop_penalty zone_penalty zones")
+    entry = {"scenario": scenario.name, "weights": weights}
     return {fingerprint(scenario): entry}
 
 
+def _read(path: Path, key: str) -> TunedETD | None:
+    """A file that is absent or damaged only means another search."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return build(TunedETD, json.loads(path.read_text())[key]["weights"])
+    return None
+
+
+def _of_an_equal_shipped_scenario(scenario: Scenario) -> TunedETD | None:
+    """A fingerprint tells 4 from 4.0, but these are the same building."""
+    equal = (each for each in map(load_scenario, shipped_scenarios()) if each == scenario)
+    return next((_read(SHIPPED, fingerprint(each)) for each in equal), None)
+
+
 def fingerprint(scenario: Scenario) -> str:
+    """Users' caches are named by it, so it must not change. A new key at its default does not."""
     content = [scenario_to_dict(scenario), scenario.trace and scenario.trace.digest]
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 

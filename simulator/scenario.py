@@ -53,6 +53,8 @@ class Scenario:
         validate(self)
         if self.num_cars > MAX_CARS:
             raise InputError(f"there are {self.num_cars} cars; the limit is {MAX_CARS}")
+        if self.trace is not None and self.trace.floors != self.building.floors:
+            raise InputError(f"the passenger list is of a building of {self.trace.floors} floors")
         self._check_trips()
         self._check_parking()
 

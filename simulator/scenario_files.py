@@ -20,7 +20,7 @@ from utils.schema import annotations, build, check_keys, to_table
 FORMAT_VERSION = 1
 STANDARD_SCENARIOS = ("lobby", "up-peak", "heavy-up-peak", "lunch", "down-peak", "interfloor")
 _LARGEST_CAR = 100  # riders
-_SHIPPED = Path(__file__).with_name("scenarios")
+SHIPPED = Path(__file__).with_name("scenarios")
 _TABLES = {"building": Building, "cars": Cars, "traffic": Period, "objective": Objective}
 _FORMAT_1_KEYS = {
     Building: """floors lowest_floor lobby floor_height_m parking floor_names population entrances
@@ -36,7 +36,7 @@ Section = TypeVar("Section", Building, Cars, Period, Objective)
 
 
 def shipped_scenarios() -> list[str]:
-    return sorted(path.stem for path in _SHIPPED.glob("*.toml"))
+    return sorted(path.stem for path in SHIPPED.glob("*.toml"))
 
 
 def load_scenario(
@@ -90,7 +90,7 @@ def scenario_from_dict(
 
 
 def _read_toml(name: str) -> dict[str, Any]:
-    path = _SHIPPED / f"{name}.toml" if name in shipped_scenarios() else Path(name)
+    path = SHIPPED / f"{name}.toml" if name in shipped_scenarios() else Path(name)
     if not path.suffix and not path.exists():
         raise InputError(f"no such scenario or file; {suggest(name, shipped_scenarios())}")
     try:

@@ -5,23 +5,23 @@ import time
 
 import numpy as np
 
-from training.cluster.backends import RayActors, fetch, placed
-from training.cluster.placement import Seat
-from training.cluster.supervisor import Member
-from training.metrics.counters import Monitor
-from training.roles.messages import Collection, Experience, Sender
-from training.roles.returns import Aggregator
+from training.cluster.backends import RayBackend, placed
+from training.cluster.placement import Placement
+from training.cluster.supervisor import Supervisor
+from training.metrics.counters import Counters
+from training.roles.aggregator import Aggregator
+from training.roles.messages import Experience
+from training.roles.returns import Returns
 from training.settings import Cluster
 from utils.errors import RunError
-from utils.hyper_params import HyperParams
 from utils.ray_startup import local_ray
 
 
-def collection():
+def episodes():
     episode = Experience(
         np.zeros((501, 1, 300), "f2"), np.zeros((500, 1), "i1"), np.ones((500, 1), "f4")
     )
-    return Collection([episode], 0, 0)
+    return [episode]
 
 
 class Owner:
@@ -38,24 +38,22 @@ class Broken:
 
 
 if __name__ == "__main__":
-    seats = [Seat("aggregator", 0, {"CPU": 1}, 0)]
-    with local_ray(cpus=2) as ray, placed(ray, seats, Cluster()) as group:
-        actors, owner = RayActors(ray, seats, group), ray.remote(Owner).remote()
-        aggregator, (orphan,) = (
-            actors.start(seats[0], Aggregator, HyperParams()),
-            fetch(owner.make.remote()),
-        )
+    placements = [
+        Placement("simulator", 0, {"CPU": 1}, 0),
+        Placement("aggregator", 0, {"CPU": 1}, 1),
+    ]
+    with local_ray(cpus=3) as ray, placed(ray, placements, Cluster()) as group:
+        counters, owner = Counters(), ray.remote(Owner).remote()
+        supervisor = Supervisor(RayBackend(ray, placements, group), 300, counters, print)
+        broken = supervisor.start(placements[0], (Broken,), essential=False)
+        aggregator = supervisor.start(placements[1], (Aggregator, Returns(0.9, 2)), essential=False)
+        (orphan,) = ray.get(owner.make.remote())
         ray.kill(owner)
-        references = [ray.put(collection()), orphan, ray.put(collection())]
-        parcels = [(Sender("simulator", i), reference) for i, reference in enumerate(references)]
-        rows, account = fetch(aggregator.aggregate.remote(parcels, Sender("aggregator")))
-        actors.kill(aggregator)
-
-        member = Member(actors, Monitor(lambda event: None), seats[0], Broken)
+        references = [ray.put(episodes()), orphan, ray.put(episodes())]
+        calls = [supervisor.call_for_data(aggregator, "aggregate", each) for each in references]
+        kept = [call.data for call in calls if supervisor.result(call, source=broken)]
+        rows = sum(len(block.steps) for block in ray.get(kept))
         try:
-            while not member.is_up(1):
-                pass
+            supervisor.wait_until_up([broken])
         except RunError as error:
-            print(
-                json.dumps({"rows": len(rows[0].steps), "lost": account.lost, "error": str(error)})
-            )
+            print(json.dumps({"rows": rows, "roles": counters.roles, "error": str(error)}))

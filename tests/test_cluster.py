@@ -18,7 +18,7 @@ import yaml
 
 from tests.helpers import ROOT, TINY_RUN, command
 from tests.watching import Watched
-from training.cluster.placement import bundles, plan_seats
+from training.cluster.placement import bundles, place_workers
 from training.settings import Cluster, Collecting, Settings
 
 PINNED = "--trainer-resources learner=1 --replay-resources store=1 --evaluator-resources head=1"
@@ -96,8 +96,8 @@ def test_a_reference_without_an_owner_and_an_actor_that_cannot_start():
     done = command("tests/actors_script.py", env=os.environ | {"PYTHONPATH": str(ROOT)})
     assert done.returncode == 0, done.stderr
     outcome = json.loads(next(line for line in done.stdout.splitlines() if line.startswith("{")))
-    ((sender, cause),) = outcome["lost"]
-    assert (outcome["rows"], sender[1], "owner" in cause) == (2 * 501, 1, True)
+    assert (outcome["rows"], outcome["roles"]["simulator"]["references_lost"]) == (2 * 501, 1)
+    assert "aggregator" not in outcome["roles"]  # it was not to blame, and was not replaced
     assert "failed 3 times in a row" in outcome["error"]
     assert "ValueError: the real cause" in outcome["error"]
 
@@ -105,7 +105,7 @@ def test_a_reference_without_an_owner_and_an_actor_that_cannot_start():
 def test_bundles_follow_the_flags_and_what_is_free():
     collecting = Collecting(simulators=2, inference="central", aggregators=1)
     settings = Settings(collecting=collecting, cluster=Cluster(replay_resources="cpu=2,store=1"))
-    assert bundles(plan_seats(settings, {"CPU": 5, "GPU": 1})) == [
+    assert bundles(place_workers(settings, {"CPU": 5, "GPU": 1})) == [
         {"CPU": 1.5, "GPU": 1},  # the trainer, inference and the aggregator
         {"CPU": 2, "store": 1},
         *[{"CPU": 0.5}] * 3,

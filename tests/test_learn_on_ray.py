@@ -85,7 +85,7 @@ def test_a_research_script_with_its_own_actors_trains():
     assert len(losses) == 3 and losses[0][-1] < losses[0][0]
 
 
-def test_a_sweep_of_two_trials(tmp_path):
+def test_a_grid_search_of_two_trials(tmp_path):
     flags = ["--vary", "gamma=0,0.9", "--stop-iters", 2, "--stop-reward", -1, "--as-test"]
     with Watched(tmp_path / "sweep", *TINY_RUN, *flags, program=[ROOT / "tune.py"]) as watched:
         assert watched.finish() == 1

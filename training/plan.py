@@ -1,94 +1,132 @@
-"""A run's settings, checked against one another and worked out, before anything is started."""
+"""What a run will do: its settings, checked against one another and worked out."""
 
 import dataclasses
+import math
+import uuid
 from dataclasses import dataclass
 
 import numpy as np
 import psutil
 
 from controllers.heuristics import ETD
+from controllers.observations import row_size
+from controllers.policy_files import Policy, Weights
 from controllers.spec import AgentSpec
 from evaluation.comparison import check_warmup, draw_episodes
 from simulator.batch import Batch
 from simulator.installation import install
-from simulator.kernel.features import layout, to_half
+from simulator.kernel.features import to_half
 from simulator.scenario import Scenario
-from training.cluster.placement import plan_seats, total
-from training.loop.progress import Budget
-from training.roles.replay import replay_rows
+from simulator.scenario_files import scenario_to_dict
+from training.cluster.placement import place_workers, total
+from training.roles.replay import ReplayShape
+from training.roles.returns import Returns
 from training.settings import Settings, Stop
 from utils.errors import InputError
+from utils.flags import with_flags
 from utils.hyper_params import HyperParams
 from utils.ray_startup import check_address, ray_is_running
 from utils.seeds import Stream, generator
 
 _ITERATIONS_PER_FLOOR, _MOST_ITERATIONS = 60, 800
 _OUTSIDE_DECISIONS = 2048  # per iteration, when all come from outside simulators
-_ACTOR_BYTES = 500e6  # about what a process with JAX and Numba holds
+_WORKER_BYTES = 500e6  # about what a process with JAX and Numba holds
 
 
 @dataclass(frozen=True)
-class Job:
+class Plan:
     settings: Settings
-    hparams: HyperParams  # with the building's size, and once calibrated the scale of its rewards
+    agent: AgentSpec  # with the building's size, and once calibrated the scale of its rewards
     # The `whole` scenario three times, but a trace is cut into three parts.
     training: Scenario
     evaluation: Scenario
     test: Scenario
     whole: Scenario
-    schedule: Budget  # the run's first budget: extending the run does not raise its learning rate
+    schedule: Stop  # the run's first budget
+    run_id: str | None
 
     @classmethod
-    def prepare(
-        cls, settings: Settings, scenario: Scenario | None = None, schedule: Stop | None = None
-    ) -> "Job":
-        """Raises `InputError` for anything that would stop the run later."""
+    def new(cls, settings: Settings, scenario: Scenario | None = None) -> "Plan":
+        """Fit the settings that were left at their defaults to the building."""
         scenario, hparams = scenario or settings.building.load(), settings.learner
-        schedule = schedule or settings.stop
         hparams = dataclasses.replace(
             hparams,
             num_floors=scenario.building.floors,
             num_elevators=scenario.num_cars,
-            training_iterations=schedule.stop_iters or _usual_iterations(hparams, scenario),
+            training_iterations=settings.stop.stop_iters or _usual_iterations(hparams, scenario),
             # An outside building has no twin.
             twins=1 if settings.collecting.listen else hparams.twins,
         )
-        AgentSpec.of(hparams)
-        replay_rows(hparams)
+        settings = _with_room_for_replay(settings, hparams)
+        hparams = dataclasses.replace(hparams, replay_megabytes=settings.learner.replay_megabytes)
+        return cls.of(settings, scenario, AgentSpec.of(hparams), settings.stop, uuid.uuid4().hex)
+
+    @classmethod
+    def of(
+        cls,
+        settings: Settings,
+        scenario: Scenario,
+        agent: AgentSpec,
+        schedule: Stop,
+        run_id: str | None,
+    ) -> "Plan":
+        """Raises `InputError` for settings that would stop the run later."""
+        hparams = agent.hparams
+        hparams.check_fit(scenario.building.floors, scenario.num_cars)
+        if hparams.replay_megabytes < (least := _least_replay_megabytes(hparams)):
+            shape = ReplayShape.within(hparams.replay_megabytes, hparams.twins, agent.row_size)
+            raise InputError(
+                f"replay_megabytes = {hparams.replay_megabytes:g} holds "
+                f"{shape.rows * shape.twins:,} decisions of this building, and must hold an "
+                f"episode and twice min_replay_decisions: {math.ceil(least)} would do"
+            )
         traces = scenario.trace.split() if scenario.trace else [None] * 3
         training, evaluation, test = (dataclasses.replace(scenario, trace=t) for t in traces)
-        first_budget = Budget(schedule, hparams.training_iterations)
-        job = cls(settings, hparams, training, evaluation, test, scenario, first_budget)
-        check_warmup(settings.building.warmup, draw_episodes(job.test, settings.test_episodes, 0))
-        job.check_machine()
-        return job
+        check_warmup(settings.building.warmup, draw_episodes(test, settings.test_episodes, 0))
+        return cls(settings, agent, training, evaluation, test, scenario, schedule, run_id)
 
-    def calibrated(self) -> "Job":
+    def calibrated(self) -> "Plan":
         """Measure ETD, on training riders, to scale and centre the rewards.
 
-        This also compiles the kernel, so that actors find it cached and do not race to write it.
+        This also compiles the kernel, so that workers find it cached and do not race to write it.
         """
         hparams, rng = self.hparams, generator(Stream.TRAINING, self.hparams.seed)
         windows = [self.training.source.window(rng, hparams.episode_riders) for _ in range(16)]
         batch = Batch(install(self.training), windows)
         to_half(np.empty(1, np.uint16), batch.features().view(np.int32)[0, :1])
-        rewards = [batch.step(ETD().pick_batch(batch)) for _ in range(hparams.episode_riders)]
+        observer = self.agent.observer()
+        rewards = [
+            observer.step(batch, ETD().pick_batch(batch)) for _ in range(hparams.episode_riders)
+        ]
         mean, centre = float(np.mean(rewards)), hparams.reward_centre
         hparams = dataclasses.replace(
             hparams,
             reward_scale=hparams.reward_scale or max(-mean, 1e-3),
             reward_centre=mean if centre is None else centre,
         )
-        return dataclasses.replace(self, hparams=hparams)
+        return dataclasses.replace(self, agent=dataclasses.replace(self.agent, hparams=hparams))
+
+    def policy(self, weights: Weights) -> Policy:
+        trained_on = scenario_to_dict(self.training)
+        return Policy(self.hparams, weights, trained_on, self.agent.parts_table())
 
     @property
-    def budget(self) -> Budget:
-        return Budget(self.settings.stop, self.hparams.training_iterations)
+    def hparams(self) -> HyperParams:
+        return self.agent.hparams
+
+    @property
+    def returns(self) -> Returns:
+        return Returns(self.hparams.gamma, self.hparams.return_steps)
+
+    @property
+    def replay_shape(self) -> ReplayShape:
+        hparams = self.hparams
+        return ReplayShape.within(hparams.replay_megabytes, hparams.twins, self.agent.row_size)
 
     @property
     def sets_of_twins(self) -> int:
         """In each simulator."""
-        return -(-self.settings.collecting.evolvers // self.hparams.twins)
+        return math.ceil(self.settings.collecting.evolvers / self.hparams.twins)
 
     @property
     def decisions_per_request(self) -> int:
@@ -105,26 +143,27 @@ class Job:
         return max(1, round(samples / self.hparams.batch_size))
 
     @property
+    def samples_per_iteration(self) -> int:
+        return self.updates_per_iteration * self.hparams.batch_size
+
+    @property
     def bytes_in_flight(self) -> int:
         """Room for two iterations' episodes and three iterations' batches, and a checkpoint."""
-        row_bytes = 2 * layout(self.hparams.num_floors, self.hparams.num_elevators).size
-        sampled_rows = 2 * self.updates_per_iteration * self.hparams.batch_size
-        rows = 2 * self.decisions_per_iteration + 3 * sampled_rows
-        return int(1e6 * (100 + self.hparams.replay_megabytes)) + row_bytes * rows
+        rows = 2 * self.decisions_per_iteration + 3 * 2 * self.samples_per_iteration
+        return int(1e6 * (100 + self.hparams.replay_megabytes)) + 2 * self.agent.row_size * rows
 
     def check_machine(self, runs: int = 1) -> None:
         """Whether a Ray of our own could hold the runs. A cluster is asked when it is joined."""
-        seats, cluster = plan_seats(self.settings), self.settings.cluster
+        placements, cluster = place_workers(self.settings), self.settings.cluster
         if ray_is_running():
             return
         if cluster.address is not None:
             check_address(cluster.address, cluster.placement_timeout_s)
             return
-        if custom := [name for name in total(seats) if name not in ("CPU", "GPU", "memory")]:
+        if custom := [name for name in total(placements) if name not in ("CPU", "GPU", "memory")]:
             raise InputError(f"only a cluster has the resource {custom[0]!r}: give --address")
-        actors = 1 if cluster.local_mode else len(seats)
-        needed = self.bytes_in_flight + self.hparams.replay_megabytes * 1e6 + actors * _ACTOR_BYTES
-        needed *= runs
+        processes = 1 if cluster.local_mode else len(placements)
+        needed = runs * (self.bytes_in_flight + self.replay_shape.bytes + processes * _WORKER_BYTES)
         if needed > (there := psutil.virtual_memory().total):
             raise InputError(
                 f"this run needs about {needed / 1e9:,.0f} GB of memory, of {there / 1e9:.0f}: "
@@ -138,3 +177,22 @@ def _usual_iterations(hparams: HyperParams, scenario: Scenario) -> int:
         return hparams.training_iterations
     by_height = _ITERATIONS_PER_FLOOR * scenario.building.floors
     return max(hparams.training_iterations, min(by_height, _MOST_ITERATIONS))
+
+
+def _least_replay_megabytes(hparams: HyperParams) -> float:
+    twice_the_start = math.ceil(2 * hparams.min_replay_decisions / hparams.twins)
+    rows = max(hparams.episode_riders + 1, twice_the_start)
+    return ReplayShape(rows, hparams.twins, row_size(hparams)).bytes / 1e6
+
+
+def _with_room_for_replay(settings: Settings, hparams: HyperParams) -> Settings:
+    """Where the default buffer is too small, it grows. Rows are then large, so fewer buildings
+    play at once: a round fills at most half of the buffer."""
+    least, given = _least_replay_megabytes(hparams), settings.given()
+    if least <= hparams.replay_megabytes or "replay_megabytes" in given:
+        return settings
+    fitted = {"replay_megabytes": math.ceil(least)}
+    if "evolvers" not in given:
+        sets = max(1, hparams.min_replay_decisions // (hparams.episode_riders * hparams.twins))
+        fitted["evolvers"] = min(settings.collecting.evolvers, sets * hparams.twins)
+    return with_flags(settings, fitted)

@@ -1,22 +1,20 @@
 """A run's folder: writing it as the run goes, and reading it afterwards."""
 
-import dataclasses
 import json
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import filelock
 
-from controllers.policy_files import Policy, Weights
-from simulator.scenario_files import scenario_to_dict
 from simulator.traces.trace import Trace
 from simulator.traffic import ARRIVAL
-from training.plan import Job
+from training import checkpoint_files
 from utils.archives import read_archive, write_archive
 from utils.errors import InputError, located
 from utils.files import (
@@ -28,9 +26,28 @@ from utils.files import (
     to_json,
     write_json,
 )
+from utils.schema import build, validate
 
 FORMAT_VERSION = 1
+_OWN_FILES = (
+    "config.json",
+    "trace.npz",
+    "metrics.jsonl",
+    "policy.npz",
+    "summary.json",
+    "learning_curve.png",
+)
+
 Line = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _TraceAbout:
+    name: str
+    floors: int
+
+    def __post_init__(self) -> None:
+        validate(self)
 
 
 @dataclass(frozen=True)
@@ -41,6 +58,10 @@ class RunFolder:
     def policy_path(self) -> Path:
         return self.path / "policy.npz"
 
+    @property
+    def config_path(self) -> Path:
+        return self.path / "config.json"
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The system lets go of the lock when the process ends, however it does."""
@@ -49,39 +70,41 @@ class RunFolder:
         except filelock.Timeout:
             raise InputError(f"{self.path}: another run is using this folder") from None
         with lock:
-            for leftover in self.path.glob(".*.partial"):
-                leftover.unlink()
             yield
 
-    def write_config(self, job: Job) -> None:
-        """With the scenario and its trace, so that the run does not depend on the user's files."""
-        trace, settings = job.whole.trace, dataclasses.replace(job.settings, learner=job.hparams)
-        if trace and not (self.path / "trace.npz").exists():
-            about = {"name": trace.name, "floors": trace.floors}
-            write_archive(
-                self.path / "trace.npz", FORMAT_VERSION, about, {"riders": trace.arrivals}
-            )
-        config = {
-            "format_version": FORMAT_VERSION,
-            "scenario_name": job.whole.name,
-            "scenario": scenario_to_dict(job.whole),
-            "trace": trace and trace.name,
-            "schedule": dataclasses.asdict(job.schedule.stop),
-        }
-        write_json(self.path / "config.json", config | dataclasses.asdict(settings))
+    def remove_partial_files(self) -> None:
+        """Those that a killed run was writing."""
+        for leftover in self.path.glob(".*.partial"):
+            if _is_own_name(leftover.name[1:].rsplit(".", 2)[0]):
+                leftover.unlink()
+
+    def keep_results(self, name: str) -> None:
+        """Copy the policy and its record into a new folder within this one."""
+        copy = _new_folder(self.path / name)
+        for file in ("policy.npz", "metrics.jsonl", "summary.json"):
+            if (self.path / file).exists():
+                shutil.copy2(self.path / file, copy)
+
+    def write_config(self, config: dict[str, Any]) -> None:
+        write_json(self.config_path, {"format_version": FORMAT_VERSION, **config})
+
+    def write_trace(self, trace: Trace) -> None:
+        about = {"name": trace.name, "floors": trace.floors}
+        write_archive(self.path / "trace.npz", FORMAT_VERSION, about, {"riders": trace.arrivals})
 
     def append(self, line: Line) -> None:
         with (self.path / "metrics.jsonl").open("a") as file:
             file.write(to_json({"format_version": FORMAT_VERSION, **line}) + "\n")
 
-    def cut_metrics(self, lines: int) -> None:
-        """Keep that many whole lines: those of the iterations before that number."""
-        with (self.path / "metrics.jsonl").open("a+b") as file:
-            file.seek(0)
-            file.truncate(sum(len(line) for line in islice(file, lines) if line.endswith(b"\n")))
-
-    def write_policy(self, job: Job, weights: Weights) -> None:
-        Policy(job.hparams, weights, scenario_to_dict(job.training)).save(self.policy_path)
+    def cut_metrics(self, iteration: int) -> None:
+        """Keep the lines of the iterations before this one. What is no such line goes too."""
+        path = self.path / "metrics.jsonl"
+        lines = decode(path.read_bytes().replace(b"\0", b"")).split("\n") if path.exists() else []
+        with atomic_write(path) as file:
+            for line in lines:
+                with suppress(ValueError, TypeError, KeyError):
+                    if json.loads(line)["iteration"] < iteration:
+                        file.write(f"{line}\n".encode())
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         write_json(self.path / "summary.json", {"format_version": FORMAT_VERSION, **summary})
@@ -104,7 +127,11 @@ class RunFolder:
     def trace(self) -> Trace:
         with located(self.path / "trace.npz"):
             about, arrays = read_archive(self.path / "trace.npz", FORMAT_VERSION, "trace")
-        return Trace(about["name"], about["floors"], arrays["riders"].astype(ARRIVAL))
+            about.pop("format_version")
+            if "riders" not in arrays or arrays["riders"].dtype.names != ARRIVAL.names:
+                raise InputError("is not a Hoistway trace")
+            stored = build(_TraceAbout, about)
+            return Trace(stored.name, stored.floors, arrays["riders"].astype(ARRIVAL))
 
     def _read(self, name: str) -> list[dict[str, Any]]:
         with located(self.path / name):
@@ -126,10 +153,22 @@ def open_run(path: StrPath) -> RunFolder:
     return folder
 
 
+def belongs_to_a_run(path: Path) -> bool:
+    is_in_one = any(path.with_name(name).exists() for name in ("config.json", "policy.npz"))
+    return is_in_one and _is_own_name(path.name)
+
+
+def _is_own_name(name: str) -> bool:
+    """Whether a run gives this name to a file in its folder."""
+    is_checkpoint = checkpoint_files.NAME.fullmatch(name) is not None
+    return name in _OWN_FILES or is_checkpoint or name.startswith("events.out.tfevents.")
+
+
 def claim_folder(wanted: str | None, name: str, first_file: str) -> Path:
     """A new or empty folder: the one that is wanted, or else one under runs/."""
     try:
-        path = _new_folder(name) if wanted is None else Path(wanted)
+        dated = Path("runs", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}")
+        path = _new_folder(dated) if wanted is None else Path(wanted)
         path.mkdir(parents=True, exist_ok=True)
         if any(path.iterdir()):
             raise FileExistsError
@@ -141,10 +180,10 @@ def claim_folder(wanted: str | None, name: str, first_file: str) -> Path:
     return path
 
 
-def _new_folder(scenario: str) -> Path:
-    stem = f"{scenario}-{time.strftime('%Y%m%d-%H%M%S')}"
+def _new_folder(wanted: Path) -> Path:
+    """With a number after its name, if that is taken."""
     for number in count(1):
-        path = Path("runs", stem if number == 1 else f"{stem}-{number}")
+        path = wanted if number == 1 else wanted.with_name(f"{wanted.name}-{number}")
         with suppress(FileExistsError):
             path.mkdir(parents=True)
             break

@@ -1,11 +1,11 @@
 """What a training run is told: the flags of `learn.py`."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from simulator.flags import ScenarioFlags
 from utils.errors import InputError
-from utils.flags import Flag
+from utils.flags import HIDDEN, Flag, flag_values
 from utils.hyper_params import HyperParams
 from utils.schema import Between, validate
 
@@ -106,6 +106,9 @@ class Settings:
     """Episodes of 1,000 riders in an evaluation."""
     test_episodes: Annotated[int, Between(1, 100_000)] = 20
     """Episodes in the final table."""
+    flags_given: Annotated[frozenset[str], HIDDEN] = field(
+        default=frozenset(), compare=False, repr=False, kw_only=True
+    )
 
     def __post_init__(self) -> None:
         validate(self, as_flags=True)
@@ -113,3 +116,12 @@ class Settings:
             raise InputError("--inference central needs Ray, so it cannot go with --local-mode")
         if self.resume is not None and self.run_dir is not None:
             raise InputError("--resume carries on in the run's own folder: leave out --run-dir")
+
+    def given(self) -> dict[str, Any]:
+        """The flags that were typed, or that do not have their default, by their fields' names."""
+        usual = flag_values(Settings())
+        return {
+            name: value
+            for name, value in flag_values(self).items()
+            if name in self.flags_given or value != usual[name]
+        }

@@ -1,4 +1,4 @@
-"""The trials of a sweep: planning them, running them under Ray Tune, and ranking them."""
+"""The trials of a grid search: planning them, running them under Ray Tune, and ranking them."""
 
 import dataclasses
 import io
@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 from evaluation.tables import Table
 from training.cluster.backends import placed, ray_session
-from training.cluster.placement import Seat, bundles, plan_seats
+from training.cluster.placement import Placement, bundles, place_workers
 from training.loop.run import Run, start_run
-from training.opening import open_job
-from training.plan import Job
+from training.opening import open_new
+from training.plan import Plan
 from training.run_folder import FORMAT_VERSION, claim_folder
 from training.settings import Settings
 from utils.errors import InputError, require, suggest
@@ -33,13 +33,13 @@ Result = dict[str, Any]
 
 class Trial(NamedTuple):
     values: dict[str, Any]
-    job: Job
+    plan: Plan
 
 
 def plan_trials(settings: Settings, vary: Sequence[str], at_once: int) -> tuple[Path, list[Trial]]:
     require("pyarrow", extra="tune")
     if settings.resume or settings.collecting.listen or settings.cluster.local_mode:
-        raise InputError("a sweep cannot go with --resume, --listen or --local-mode")
+        raise InputError("a grid search cannot go with --resume, --listen or --local-mode")
     grid, scenario = dict(map(_values, vary)), settings.building.load()
     if not grid or len(grid) < len(vary):
         raise InputError(
@@ -50,9 +50,9 @@ def plan_trials(settings: Settings, vary: Sequence[str], at_once: int) -> tuple[
         values = dict(zip(grid, combination, strict=True))
         learner = dataclasses.replace(settings.learner, **values)
         trials.append(
-            Trial(values, Job.prepare(dataclasses.replace(settings, learner=learner), scenario))
+            Trial(values, Plan.new(dataclasses.replace(settings, learner=learner), scenario))
         )
-    trials[0].job.check_machine(runs=min(at_once, len(trials)))
+    trials[0].plan.check_machine(runs=min(at_once, len(trials)))
     return claim_folder(settings.run_dir, f"{scenario.name}-sweep", "sweep.json").resolve(), trials
 
 
@@ -60,13 +60,13 @@ def run_trials(
     train: Callable[[Run], None], folder: Path, trials: list[Trial], at_once: int
 ) -> list[Result]:
     """Each result is a run's summary, or has its `error`."""
-    settings, at_once = trials[0].job.settings, min(at_once, len(trials))
+    settings, at_once = trials[0].plan.settings, min(at_once, len(trials))
     if settings.cluster.address is None:
-        trials[0].job.calibrated()  # compiles the kernel once, for all
-    store_bytes = at_once * max(trial.job.bytes_in_flight for trial in trials)
+        trials[0].plan.calibrated()  # compiles the kernel once, for all
+    store_bytes = at_once * max(trial.plan.bytes_in_flight for trial in trials)
 
     def trainable(config: dict[str, int]) -> None:
-        _run_trial(train, trials[config["trial"]].job, folder / f"trial-{config['trial']}")
+        _run_trial(train, trials[config["trial"]].plan, folder / f"trial-{config['trial']}")
 
     with (
         ray_session(settings, store_bytes, at_once) as ray,
@@ -74,14 +74,16 @@ def run_trials(
     ):
         from ray import tune
 
-        seats = plan_seats(settings)
-        loop = Seat("trial", 0, _DRIVER, seats[-1].bundle + 1)
+        placements = place_workers(settings)
+        loop = Placement("trial", 0, _DRIVER, placements[-1].bundle + 1)
         with placed(
-            ray, [*seats, loop], settings.cluster
+            ray, [*placements, loop], settings.cluster
         ):  # Tune would wait for ever for what is missing
             pass
         os.environ.setdefault("TUNE_DISABLE_AUTO_CALLBACK_LOGGERS", "1")  # each run logs itself
-        group = tune.PlacementGroupFactory([_DRIVER, *bundles(seats)], settings.cluster.placement)
+        group = tune.PlacementGroupFactory(
+            [_DRIVER, *bundles(placements)], settings.cluster.placement
+        )
         grid: Any = tune.Tuner(
             tune.with_resources(trainable, group),
             param_space={"trial": tune.grid_search(list(range(len(trials))))},
@@ -117,16 +119,19 @@ def summarise(folder: Path, trials: list[Trial], results: list[Result]) -> Table
     )
     rows = [[_flags(key), str(len(rewards[key])), f"{fmean(rewards[key]):.2f}"] for key in ranked]
     notes += [f"Best: {row[0]}" for row in rows[:1]]
-    return Table(f"The sweep in {folder}", ["settings", "seeds", "mean reward"], rows, notes)
+    return Table(f"The trials in {folder}", ["settings", "seeds", "mean reward"], rows, notes)
 
 
-def _run_trial(train: Callable[[Run], None], job: Job, path: Path) -> None:
+def _run_trial(train: Callable[[Run], None], plan: Plan, path: Path) -> None:
     from ray import tune
 
-    settings = dataclasses.replace(job.settings, run_dir=str(path))
-    with open_job(settings, job.whole) as opened, redirect_stdout(io.StringIO()):
+    settings = dataclasses.replace(plan.settings, run_dir=str(path))
+    with (
+        open_new(dataclasses.replace(plan, settings=settings)) as opened,
+        redirect_stdout(io.StringIO()),
+    ):
         with start_run(*opened) as run:
-            run.log.on_score = lambda score: tune.report({"mean_reward": score.mean_reward})
+            run.on_score = lambda score: tune.report({"mean_reward": score.mean_reward})
             train(run)
         summary = opened[1].summary()
     reward = (summary["evaluation"] or {}).get("mean_reward")

@@ -26,14 +26,17 @@ def write_archive(path: StrPath, version: int, about: Mapping[str, Any], arrays:
         np.savez(file, about=description, allow_pickle=False, **arrays)
 
 
-def read_archive(path: StrPath, version: int, kind: str) -> tuple[dict[str, Any], Arrays]:
+def read_archive(
+    path: StrPath, version: int, kind: str, with_arrays: bool = True
+) -> tuple[dict[str, Any], Arrays]:
     try:
         file = open(path, "rb")  # noqa: SIM115, PTH123
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
     try:
         with file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            arrays = {name: np.asarray(archive[name]) for name in archive.files}
+            names = archive.files if with_arrays else ["about"]
+            arrays = {name: np.asarray(archive[name]) for name in names}
         about = dict(json.loads(str(arrays.pop("about"))))
     except (*_DAMAGE, OSError, MemoryError):
         raise DamagedError(f"is not a Hoistway {kind}, or is damaged") from None

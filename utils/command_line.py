@@ -4,11 +4,13 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from utils.errors import InputError, InputWarning, RunError
 from utils.flags import parse_flags
 from utils.interrupts import interrupt
+from utils.streams import tolerant_streams
 
 Flags = TypeVar("Flags")
 
@@ -21,29 +23,30 @@ def run_command(
         warnings.showwarning = _plainly(warnings.showwarning)
         signal.signal(signal.SIGTERM, interrupt)
         try:
-            return command(parse_flags(kind, arguments))
+            with tolerant_streams():
+                return command(parse_flags(kind, arguments))
         except InputError as error:
-            _say("error", error)
+            _say(f"error: {error}")
             return 2
         except (RunError, OSError) as error:
-            _say("error", error)
+            _say(f"error: {error}")
             return 1
         except KeyboardInterrupt:
-            print("Interrupted.", file=sys.stderr)
+            _say("Interrupted.")
             return 130
 
 
 def _plainly(show: Callable[..., None]) -> Callable[..., None]:
     def show_warning(message: Warning | str, category: type[Warning], *place: Any) -> None:
         if issubclass(category, InputWarning):
-            _say("warning", message)
+            _say(f"warning: {message}")
         else:
             show(message, category, *place)
 
     return show_warning
 
 
-def _say(kind: str, message: object) -> None:
+def _say(message: str) -> None:
     """On one line, and with no control character from a user's file reaching the terminal."""
-    text = "".join(c if c.isprintable() else " " for c in str(message))
-    print(f"{kind}: {text}", file=sys.stderr)
+    with suppress(OSError):
+        print("".join(c if c.isprintable() else " " for c in message), file=sys.stderr)

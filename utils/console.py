@@ -7,12 +7,20 @@ from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column
 
+from utils.streams import discard
+
 _WIDE = 200  # where there is no terminal to fit
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would end the program, and with it work that has files still to write."""
+        discard(self.file)
 
 
 def console(stderr: bool = False) -> Console:
     """Markup is off, so that a name such as `[red]` stays text."""
-    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    made = _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not (made.is_terminal or made.is_jupyter):
         made.width = _WIDE
     return made
@@ -26,19 +34,19 @@ def as_text(renderable: RenderableType) -> str:
 
 
 @contextmanager
-def progress_bar(on: Console, title: str) -> Iterator[Callable[[float, str], None]]:
+def progress_bar(on: Console, title: str | None) -> Iterator[Callable[[float, str], None]]:
     """Yields a function that takes the share that is done and a status. Without a terminal, each
     status is a line of its own."""
-    if not (on.is_terminal or on.is_jupyter):
+    if title:
         on.print(title)
-        yield lambda _, status: on.print(status) if status else None
+    if not (on.is_terminal or on.is_jupyter):
+        yield lambda _, status: on.print(status)
         return
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=None),
         TimeElapsedColumn(table_column=Column(no_wrap=True)),
     )
-    on.print(title)
     with Progress(*columns, console=on, transient=True, refresh_per_second=4) as progress:
         task = progress.add_task("", total=1)
         yield lambda done, status: progress.update(task, completed=done, description=status)

@@ -7,7 +7,7 @@ import json
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -52,18 +52,33 @@ def check_writable(path: StrPath) -> None:
     target = Path(path)
     if target.is_dir():
         raise InputError(f"{path}: is a folder, not a file")
+    if _is_stream(path):
+        return
     if not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
         raise InputError(f"{path}: its folder does not exist or cannot be written to")
+
+
+def is_standard_output(path: StrPath, descriptor: int = 1) -> bool:
+    """Whether it is the file or the pipe that this process prints to."""
+    with suppress(OSError):
+        return os.path.samestat(Path(path).stat(), os.fstat(descriptor))
+    return False
+
+
+def _is_stream(path: StrPath) -> bool:
+    """A device, a pipe, or whatever `/dev/stdout` and `/dev/stderr` lead to."""
+    is_printed_to = is_standard_output(path) or is_standard_output(path, 2)
+    return is_printed_to or (Path(path).exists() and not Path(path).is_file())
 
 
 @contextmanager
 def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
     """A file that replaces `path` only once it is whole and on the disk."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
-        with Path(path).open("wb") as file:
+    if _is_stream(path):  # it must not be replaced, and its reader may leave early
+        with suppress(BrokenPipeError), Path(path).open("ab") as file:
             yield file
         return
+    target = Path(path).resolve()
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as file:

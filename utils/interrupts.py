@@ -1,9 +1,12 @@
-"""Ctrl-C and SIGTERM as requests to stop at a good moment."""
+"""Ctrl-C, SIGTERM and a closed terminal as requests to stop at a good moment."""
 
 import signal
-import sys
 import threading
 from typing import Any
+
+
+class Terminated(SystemExit):
+    """The exit that a signal asks for, as against one that a user's code asks for."""
 
 
 class Interrupts:
@@ -16,7 +19,10 @@ class Interrupts:
 
     def __enter__(self) -> "Interrupts":
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
+            numbers = [signal.SIGINT, signal.SIGTERM]
+            if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+                numbers.append(signal.SIGHUP)  # unless `nohup` has asked to carry on
+            for number in numbers:
                 self._before[number] = signal.signal(number, self._note)
         return self
 
@@ -27,8 +33,8 @@ class Interrupts:
             interrupt(self.received)
 
     def _note(self, number: int, _: object) -> None:
-        if self.received is not None:
-            interrupt(number)
+        if self.received is not None and number in (signal.SIGINT, signal.SIGTERM):
+            interrupt(number)  # a closed terminal may send its own signal twice
         self.received = number
 
 
@@ -36,4 +42,4 @@ def interrupt(number: int, _: object = None) -> None:
     """A signal handler that unwinds the stack, so that clean-ups run."""
     if number == signal.SIGINT:
         raise KeyboardInterrupt
-    sys.exit(128 + number)
+    raise Terminated(128 + number)

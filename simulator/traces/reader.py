@@ -18,6 +18,7 @@ from simulator.traces.trace import Trace
 from simulator.traffic import ARRIVAL, MAX_RIDERS, Arrivals
 from utils.errors import InputError, InputWarning, located
 from utils.files import StrPath
+from utils.progress import tracked
 
 _HEAD_ROWS = 100  # the header must be among them
 _MISSING = frozenset({"", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "<na>", "-", "\\n"})
@@ -42,7 +43,7 @@ def read_trace(
         header = head[found.header][1] if found.header is not None else None
         riders = _Riders(found, header, Times(date_order, found.seconds_per_unit, found.clock))
         notices += found.notices
-        riders.read(chain(head[start:], rows))
+        riders.read(tracked(chain(head[start:], rows), f"Reading the rows of {path}"))
         trace = Trace(Path(path).name, building.floors, riders.arrivals(building, notices.append))
     for notice in notices:
         warnings.warn(f"{path}: {notice}", InputWarning, stacklevel=2)

@@ -6,20 +6,21 @@ import numpy as np
 import pytest
 
 from controllers.rl import NumFeatures
+from controllers.spec import AgentSpec
 from simulator.kernel.features import to_half
 from simulator.scenario_files import load_scenario
 from tests.helpers import BANKS
-from training.loop.progress import Budget
+from training.roles.aggregator import Aggregator
 from training.roles.evaluator import Evaluator
-from training.roles.messages import Collection, Experience, Sender
-from training.roles.replay import ReplayBuffer, replay_rows
-from training.roles.returns import Aggregator, n_step_returns
+from training.roles.messages import Experience
+from training.roles.replay import ReplayBuffer, ReplayShape
+from training.roles.returns import Returns, n_step_returns
 from training.roles.simulator import Simulator
 from training.roles.trainer import Trainer
-from training.settings import Stop
 from utils.hyper_params import HyperParams
 
-SMALL = HyperParams(episode_riders=40, twins=2, min_replay_decisions=1, replay_megabytes=0.2)
+SMALL = HyperParams(episode_riders=40, twins=2)
+SHAPE, RETURNS = ReplayShape.within(0.2, 2, NumFeatures(6, 4)), Returns(0.997, 6)
 
 
 def numbered(first, length):
@@ -29,8 +30,8 @@ def numbered(first, length):
     return Experience(fvs, (numbers[:-1] % 4).astype("i1"), numbers[:-1].astype("f4"))
 
 
-def parcels(*episodes):
-    return [(Sender("simulator"), Collection([episode], 0, 0)) for episode in episodes]
+def small_buffer(returns=RETURNS):
+    return ReplayBuffer(SHAPE, returns, seed=0)
 
 
 @pytest.mark.parametrize(
@@ -47,18 +48,17 @@ def test_returns_by_hand(steps, returns, counts):
 
 
 def test_replay_keeps_the_newest_and_never_bootstraps_across_episodes():
-    hparams = dataclasses.replace(SMALL, gamma=0.5, return_steps=2, batch_size=64)
-    buffer = ReplayBuffer(hparams)
+    buffer = small_buffer(Returns(gamma=0.5, steps=2))
     for first in range(0, 500, 50):
-        receipt = buffer.add(parcels(numbered(first, 30)))
-    assert receipt.timesteps == 600 > 2 * replay_rows(hparams) > receipt.held
+        size, _ = buffer.add([numbered(first, 30)])
+    assert size.timesteps == 600 > 2 * SHAPE.rows > size.held
     assert sum(array.nbytes for array in buffer.state().values()) <= 0.2e6
 
-    batches = buffer.sample(0, 100)
+    _, batches = buffer.sample(0, 100, 64)
     number, after = batches.fvs[..., 0, 0].astype(int), batches.next_fvs[..., 0, 0]
     last = number % 50 == 29
     assert batches.actions.shape == (100, 32, 2)
-    assert (len(np.unique(number)), number.max()) == (receipt.held // 2, 479)
+    assert (len(np.unique(number)), number.max()) == (size.held // 2, 479)
     assert (after == np.where(last, number + 1, number + 2)).all()
     assert (batches.discounts[..., 1] == np.where(last, 0.5, 0.25)).all()
     assert (batches.returns[..., 1] == 2 * np.where(last, number, 1.5 * number + 0.5)).all()
@@ -67,16 +67,15 @@ def test_replay_keeps_the_newest_and_never_bootstraps_across_episodes():
 
 def test_an_aggregator_and_a_checkpoint_change_nothing_in_the_buffer():
     episodes = [numbered(first, 30) for first in range(0, 500, 50)]  # more than it holds
-    direct, aggregated, restored = (ReplayBuffer(SMALL) for _ in range(3))
-    direct.add(parcels(*episodes))
-    prepared = Aggregator(SMALL).aggregate(parcels(*episodes), Sender("aggregator"))
-    assert len(prepared.rows) == 1
-    assert aggregated.add([(Sender("aggregator"), prepared)]).timesteps == 600
+    direct, aggregated, restored = (small_buffer() for _ in range(3))
+    direct.add(episodes)
+    report, rows = Aggregator(RETURNS).aggregate(episodes)
+    assert (report.episodes, aggregated.add(rows)[0].timesteps) == (10, 600)
     restored.restore(direct.state())
     for buffer in (direct, aggregated, restored):
-        buffer.add(parcels(numbered(500, 9)))
-    np.testing.assert_equal(aggregated.sample(3, 4), direct.sample(3, 4))
-    np.testing.assert_equal(restored.sample(3, 4), direct.sample(3, 4))
+        buffer.add([numbered(500, 9)])
+    np.testing.assert_equal(aggregated.sample(3, 4, 256)[1], direct.sample(3, 4, 256)[1])
+    np.testing.assert_equal(restored.sample(3, 4, 256)[1], direct.sample(3, 4, 256)[1])
 
 
 def test_features_are_halved_as_numpy_would():
@@ -88,12 +87,12 @@ def test_features_are_halved_as_numpy_would():
 
 
 def test_a_simulator_repeats_a_request_and_its_twins_share_riders_but_not_choices():
-    hparams = dataclasses.replace(SMALL, epsilon=0.5)
-    simulator, snapshot = Simulator(BANKS, hparams, 3, index=0), Trainer(hparams).snapshot()
-    episodes = simulator.collect(snapshot, 1).episodes
-    assert not np.array_equal(simulator.collect(snapshot, 2).episodes[0].fvs, episodes[0].fvs)
-    np.testing.assert_equal(simulator.collect(snapshot, 1).episodes, episodes)
-    other = Simulator(BANKS, hparams, 3, index=1).collect(snapshot, 1).episodes
+    agent = AgentSpec(dataclasses.replace(SMALL, epsilon=0.5))
+    simulator, snapshot = Simulator(BANKS, agent, 3, index=0), Trainer(agent).snapshot()
+    episodes = simulator.collect(snapshot, 1)[1]
+    assert not np.array_equal(simulator.collect(snapshot, 2)[1][0].fvs, episodes[0].fvs)
+    np.testing.assert_equal(simulator.collect(snapshot, 1)[1], episodes)
+    other = Simulator(BANKS, agent, 3, index=1).collect(snapshot, 1)[1]
     assert not np.array_equal(other[0].fvs[:, 0, 8:20], episodes[0].fvs[:, 0, 8:20])
     for fvs, actions, rewards, _ in episodes:
         assert (len(fvs), actions.shape) == (41, (40, 2))
@@ -104,36 +103,19 @@ def test_a_simulator_repeats_a_request_and_its_twins_share_riders_but_not_choice
 
 
 def test_an_episode_is_cut_where_a_queue_passes_the_limit_and_can_still_bootstrap():
-    hparams = dataclasses.replace(SMALL, episode_riders=400, queue_limit=20)
-    simulator = Simulator(load_scenario("lobby", demand=3), hparams, 4, index=0)
-    episodes = simulator.collect(Trainer(hparams).snapshot(), 1).episodes
+    agent = AgentSpec(dataclasses.replace(SMALL, episode_riders=400, queue_limit=20))
+    simulator = Simulator(load_scenario("lobby", demand=3), agent, 4, index=0)
+    episodes = simulator.collect(Trainer(agent).snapshot(), 1)[1]
     lengths = {len(episode.actions) for episode in episodes}
     assert len(lengths) > 1 and max(lengths) < 400
     assert all(episode.fvs[-1, :, :4].all() for episode in episodes)
 
 
 def test_the_evaluator_scores_the_weights_that_it_is_sent_beside_etd():
-    hparams = HyperParams()
-    evaluator, snapshot = Evaluator(load_scenario("lobby"), hparams, 2), Trainer(hparams).snapshot()
+    agent = AgentSpec(HyperParams())
+    evaluator, snapshot = Evaluator(load_scenario("lobby"), agent, 2), Trainer(agent).snapshot()
     silent = snapshot._replace(version=7, weights={k: 0 * w for k, w in snapshot.weights.items()})
     first, like_etd = evaluator.evaluate(snapshot), evaluator.evaluate(silent)
     assert (like_etd.version, like_etd.gain_over_etd) == (7, 0)
     assert first.mean_reward != like_etd.mean_reward == first.etd_mean_reward
     assert evaluator.evaluate(snapshot).mean_reward == first.mean_reward
-
-
-@pytest.mark.parametrize(
-    ("stop", "reason", "share"),
-    [
-        (Stop(), "iterations", 1),
-        (Stop(stop_iters=40), None, 0.25),
-        (Stop(stop_timesteps=1000), None, 0.5),
-        (Stop(stop_iters=40, stop_seconds=5), "seconds", 1),
-        (Stop(stop_reward=-49), None, 1),
-        (Stop(stop_reward=-50, stop_timesteps=1000), "reward", 0.5),
-    ],
-)
-def test_a_stop_flag_replaces_the_default_budget(stop, reason, share):
-    budget = Budget(stop, default_iterations=10)
-    assert budget.reason_to_stop(10, 500, 6.0, best_reward=-50) == reason
-    assert budget.share_used(10, 500, 6.0) == share

@@ -18,6 +18,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from controllers.rl import FV
+from controllers.spec import AgentSpec
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.facts import facts_of
 from tests.helpers import BANKS, ROOT, run
@@ -25,7 +26,7 @@ from training.remote import inbox, server, wire
 from training.remote.client import Client, receive
 from training.remote.server import Server, read_message
 from training.remote.wire import ProtocolError
-from training.roles.returns import n_step_returns, to_rows
+from training.roles.returns import Returns, n_step_returns
 from training.roles.trainer import Trainer
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
@@ -52,7 +53,7 @@ def stack(monkeypatch):
 
 def start(stack, port=0):
     started = stack.enter_context(Server(str(port), BANKS))
-    started.serve(HPARAMS, print).snapshot = Trainer(HPARAMS).snapshot()
+    started.serve(AgentSpec(HPARAMS), print).snapshot = Trainer(AgentSpec(HPARAMS)).snapshot()
     started.connect = lambda: stack.enter_context(socket.create_connection(started.address, 30))
     return started
 
@@ -81,9 +82,9 @@ def send(connection, *fragments):
     return ask(connection, "GET_STATE", client_id=fragments[-1]["client_id"])["last_sequence"]
 
 
-def transitions(collection, hparams):
+def transitions(taken, hparams):
     found = []
-    for rows in (to_rows(episode, hparams) for episode in collection.episodes):
+    for rows in map(Returns(hparams.gamma, hparams.return_steps).rows, taken[1]):
         for i in np.flatnonzero(rows.steps):
             ends = rows.fvs[i].tobytes(), rows.fvs[i + rows.steps[i]].tobytes()
             found.append((*ends, rows.actions[i, 0], rows.returns[i, 0], rows.steps[i]))

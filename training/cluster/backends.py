@@ -2,14 +2,12 @@
 
 import math
 import os
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from types import SimpleNamespace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from training.cluster.placement import Seat, bundles, plan_seats, shortage, total
+from training.cluster.placement import Placement, bundles, place_workers, shortage, total
 from training.settings import Cluster, Settings
 from utils.errors import InputError
 from utils.ray_startup import joined_ray, local_ray
@@ -19,27 +17,27 @@ from utils.ray_startup import joined_ray, local_ray
 ONE_THREAD = {"NPROC": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
-class ActorError(Exception):
-    """A call failed, or its result is lost. The message is the real cause."""
+class WorkerError(Exception):
+    """A call failed. The message is the real cause."""
 
 
-def fetch(reference: Any) -> Any:
-    """The value of one of Ray's references. Anything else is its own value."""
-    ray = sys.modules.get("ray")
-    if ray is None or not isinstance(reference, ray.ObjectRef):
-        return reference
-    try:
-        return ray.get(reference)
-    except ray.exceptions.RayError as error:
-        raise ActorError(str(error)) from None
+class LostError(WorkerError):
+    """A call's worker is well, but its argument or its result went with another process."""
 
 
-class Actors(Protocol):
-    """A started role is called as `role.method.remote(...)`, which returns a reference."""
+class Backend(Protocol):
+    """A call returns references at once. A reference that is passed to another call arrives there
+    as its value, without coming to this process."""
 
-    seats: list[Seat]
+    placements: list[Placement]
 
-    def start(self, seat: Seat, role: type, *arguments: Any) -> Any: ...
+    def start(self, placement: Placement, role: type, *arguments: Any) -> Any: ...
+
+    def call(self, actor: Any, method: str, *arguments: Any, results: int = 1) -> Any:
+        """A reference, or for several results one to each."""
+
+    def function(self, actor: Any, method: str) -> Any:
+        """The method as a plain function, which another worker can be given to call."""
 
     def ping(self, actor: Any) -> Any:
         """A reference that is ready once the actor has started, or has failed."""
@@ -48,16 +46,32 @@ class Actors(Protocol):
 
     def put(self, value: Any) -> Any: ...
 
+    def get(self, reference: Any) -> Any:
+        """Wait for the value. Raises `WorkerError`, or the `InputError` that the call raised."""
+
     def ready(self, references: Sequence[Any], timeout_s: float = 0) -> list[int]:
         """The indices of those that are ready, once there is one or the time is up."""
 
 
-class RayActors:
-    def __init__(self, ray: Any, seats: list[Seat], group: Any, first_bundle: int = 0) -> None:
-        self._ray, self.seats, self._group, self._first_bundle = ray, seats, group, first_bundle
+class _RemoteFunction(NamedTuple):
+    actor: Any
+    method: str
 
-    def start(self, seat: Seat, role: type, *arguments: Any) -> Any:
-        resources = dict(seat.resources)
+    def __call__(self, *arguments: Any) -> Any:
+        import ray
+
+        return ray.get(getattr(self.actor, self.method).remote(*arguments))
+
+
+class RayBackend:
+    def __init__(
+        self, ray: Any, placements: list[Placement], group: Any, first_bundle: int = 0
+    ) -> None:
+        self.placements = placements
+        self._ray, self._group, self._first_bundle = ray, group, first_bundle
+
+    def start(self, placement: Placement, role: type, *arguments: Any) -> Any:
+        resources = dict(placement.resources)
         cpus, gpus = resources.pop("CPU"), resources.pop("GPU", 0)
         environment = ONE_THREAD | {"NPROC": str(math.ceil(cpus))}
         # Ray does not hide GPUs from an actor without one, and two actors may share one.
@@ -65,7 +79,7 @@ class RayActors:
             {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} if gpus else {"JAX_PLATFORMS": "cpu"}
         )
         place = self._ray.util.scheduling_strategies.PlacementGroupSchedulingStrategy(
-            self._group, self._first_bundle + seat.bundle
+            self._group, self._first_bundle + placement.bundle
         )
         actor = self._ray.remote(role).options(
             num_cpus=cpus,
@@ -77,6 +91,12 @@ class RayActors:
         )
         return actor.remote(*arguments)
 
+    def call(self, actor: Any, method: str, *arguments: Any, results: int = 1) -> Any:
+        return getattr(actor, method).options(num_returns=results).remote(*arguments)
+
+    def function(self, actor: Any, method: str) -> Any:
+        return _RemoteFunction(actor, method)
+
     def ping(self, actor: Any) -> Any:
         return actor.__ray_ready__.remote()
 
@@ -86,35 +106,53 @@ class RayActors:
     def put(self, value: Any) -> Any:
         return self._ray.put(value)
 
+    def get(self, reference: Any) -> Any:
+        errors = self._ray.exceptions
+        try:
+            return self._ray.get(reference)
+        except errors.RayError as error:
+            cause = error.cause if isinstance(error, errors.RayTaskError) else error
+            if isinstance(cause, InputError):  # a replacement would be given the same input
+                raise InputError(str(cause)) from None
+            kind = LostError if isinstance(cause, errors.ObjectLostError) else WorkerError
+            raise kind(str(error)) from None
+
     def ready(self, references: Sequence[Any], timeout_s: float = 0) -> list[int]:
         if not references:
             time.sleep(timeout_s)
             return []
-        waited = list(references)  # not fetched, or every episode would come to the driver
+        waited = list(references)
         self._ray.wait(waited, timeout=timeout_s, fetch_local=False)
         done, _ = self._ray.wait(waited, num_returns=len(waited), timeout=0, fetch_local=False)
         return [index for index, reference in enumerate(waited) if reference in done]
 
 
-class LocalActors:
+class LocalBackend:
     """A call runs at once, and a reference is the value itself."""
 
-    def __init__(self, seats: list[Seat]) -> None:
-        self.seats = seats
+    def __init__(self, placements: list[Placement]) -> None:
+        self.placements = placements
 
-    def start(self, seat: Seat, role: type, *arguments: Any) -> Any:
-        instance = role(*arguments)
-        methods = (name for name in dir(role) if not name.startswith("_"))
-        return SimpleNamespace(**{m: SimpleNamespace(remote=getattr(instance, m)) for m in methods})
+    def start(self, placement: Placement, role: type, *arguments: Any) -> Any:
+        return role(*arguments)
+
+    def call(self, actor: Any, method: str, *arguments: Any, results: int = 1) -> Any:
+        return getattr(actor, method)(*arguments)
+
+    def function(self, actor: Any, method: str) -> Any:
+        return getattr(actor, method)
 
     def ping(self, actor: Any) -> Any:
         return True
 
     def kill(self, actor: Any) -> None:
-        vars(actor).clear()
+        vars(actor).clear()  # frees its arrays
 
     def put(self, value: Any) -> Any:
         return value
+
+    def get(self, reference: Any) -> Any:
+        return reference
 
     def ready(self, references: Sequence[Any], timeout_s: float = 0) -> list[int]:
         time.sleep(0 if references else timeout_s)
@@ -122,19 +160,19 @@ class LocalActors:
 
 
 @contextmanager
-def open_actors(settings: Settings, object_store_bytes: int) -> Iterator[Actors]:
+def open_backend(settings: Settings, object_store_bytes: int) -> Iterator[Backend]:
     if settings.cluster.local_mode:
         os.environ.setdefault("NPROC", ONE_THREAD["NPROC"])
-        yield LocalActors(plan_seats(settings))
+        yield LocalBackend(place_workers(settings))
         return
     with ray_session(settings, object_store_bytes) as ray:
         if (group := ray.util.get_current_placement_group()) is not None:
             # The first bundle is the Tune trial's own.
-            yield RayActors(ray, plan_seats(settings), group, first_bundle=1)
+            yield RayBackend(ray, place_workers(settings), group, first_bundle=1)
             return
-        seats = plan_seats(settings, ray.available_resources())
-        with placed(ray, seats, settings.cluster) as group:
-            yield RayActors(ray, seats, group)
+        placements = place_workers(settings, ray.available_resources())
+        with placed(ray, placements, settings.cluster) as group:
+            yield RayBackend(ray, placements, group)
 
 
 def ray_session(
@@ -144,16 +182,18 @@ def ray_session(
     cluster = settings.cluster
     if cluster.address is not None:
         return joined_ray(cluster.address)
-    return local_ray(runs * (math.ceil(total(plan_seats(settings))["CPU"]) + 1), object_store_bytes)
+    return local_ray(
+        runs * (math.ceil(total(place_workers(settings))["CPU"]) + 1), object_store_bytes
+    )
 
 
 @contextmanager
-def placed(ray: Any, seats: list[Seat], cluster: Cluster) -> Iterator[Any]:
-    group = ray.util.placement_group(bundles(seats), cluster.placement)
+def placed(ray: Any, placements: list[Placement], cluster: Cluster) -> Iterator[Any]:
+    group = ray.util.placement_group(bundles(placements), cluster.placement)
     try:
         if not group.wait(cluster.placement_timeout_s):
             nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-            why = shortage(seats, nodes, ray.available_resources())
+            why = shortage(placements, nodes, ray.available_resources())
             raise InputError(f"{why} (waited {cluster.placement_timeout_s:g} s)")
         yield group
     finally:

@@ -1,4 +1,4 @@
-"""Which resources each actor needs, and how they are grouped into a placement group's bundles."""
+"""Which resources each worker needs, and how they are grouped into a placement group's bundles."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,11 +12,13 @@ _CPU_SHARES = (1, 0.5, 0.25, 0.125, 0.0625, 0.01)
 
 
 @dataclass(frozen=True)
-class Seat:
+class Placement:
+    """The resources of one worker."""
+
     role: str
     number: int
     resources: Amounts
-    bundle: int  # seats of one bundle share a node
+    bundle: int  # workers of one bundle share a node
 
     @property
     def name(self) -> str:
@@ -25,8 +27,8 @@ class Seat:
         )
 
 
-def plan_seats(settings: Settings, free: Mapping[str, float] | None = None) -> list[Seat]:
-    """Where no CPU is asked for, an actor gets one, or a share if a cluster has too few `free`."""
+def place_workers(settings: Settings, free: Mapping[str, float] | None = None) -> list[Placement]:
+    """Where no CPU is asked for, a worker gets one, or a share if a cluster has too few `free`."""
     collecting, free = settings.collecting, free or {}
     central = collecting.inference == "central"
     counts = {"trainer": 1, "inference": int(central), "aggregator": collecting.aggregators}
@@ -40,39 +42,47 @@ def plan_seats(settings: Settings, free: Mapping[str, float] | None = None) -> l
     if central and (gpus := asked["trainer"].get("GPU")):
         asked["trainer"]["GPU"] = asked["inference"]["GPU"] = min(1, gpus) / 2
 
-    seats: list[Seat] = []
+    placements: list[Placement] = []
     for role, count in counts.items():
         beside_trainer = role in ("trainer", "inference") or (
             role == "aggregator" and not asked[role]
         )
         for number in range(count):
-            bundle = 0 if beside_trainer else seats[-1].bundle + 1
-            seats.append(Seat(role, number, {"CPU": share, **asked[role]}, bundle))
-    return seats
+            bundle = 0 if beside_trainer else placements[-1].bundle + 1
+            placements.append(Placement(role, number, {"CPU": share, **asked[role]}, bundle))
+    return placements
 
 
-def bundles(seats: Sequence[Seat]) -> list[Amounts]:
-    count = seats[-1].bundle + 1
-    return [total([seat for seat in seats if seat.bundle == index]) for index in range(count)]
+def bundles(placements: Sequence[Placement]) -> list[Amounts]:
+    count = placements[-1].bundle + 1
+    return [
+        total([placement for placement in placements if placement.bundle == index])
+        for index in range(count)
+    ]
 
 
-def total(seats: Sequence[Seat]) -> Amounts:
+def total(placements: Sequence[Placement]) -> Amounts:
     amounts: Amounts = {}
-    for seat in seats:
-        amounts |= {name: amounts.get(name, 0) + n for name, n in seat.resources.items() if n}
+    for placement in placements:
+        amounts |= {name: amounts.get(name, 0) + n for name, n in placement.resources.items() if n}
     return amounts
 
 
-def shortage(seats: Sequence[Seat], nodes: Sequence[Amounts], free: Mapping[str, float]) -> str:
-    """Why these seats cannot be had."""
+def shortage(
+    placements: Sequence[Placement], nodes: Sequence[Amounts], free: Mapping[str, float]
+) -> str:
+    """Why these workers cannot be placed."""
     unfit = Counter(
-        (next(seat.role for seat in seats if seat.bundle == index), describe(bundle))
-        for index, bundle in enumerate(bundles(seats))
+        (
+            next(placement.role for placement in placements if placement.bundle == index),
+            describe(bundle),
+        )
+        for index, bundle in enumerate(bundles(placements))
         if not any(all(node.get(name, 0) >= n for name, n in bundle.items()) for node in nodes)
     )
     if unfit:
         return "; ".join(f"no node has {amounts} for the {role}" for role, amounts in unfit)
-    wanted = total(seats)
+    wanted = total(placements)
     there = {name: free.get(name, 0) for name in wanted}
     return f"the run needs {describe(wanted)}, and what is free ({describe(there)}) cannot hold it"
 

@@ -1,78 +1,172 @@
-"""An actor that is replaced when it fails."""
+"""The supervisor starts the workers, makes the calls on them, and replaces those that fail."""
 
 import time
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
-from training.cluster.backends import ActorError, Actors, fetch
-from training.cluster.placement import Seat, describe
-from training.metrics.counters import Monitor
-from training.roles.messages import Sender
+from training.cluster.backends import Backend, LostError, WorkerError
+from training.cluster.placement import Placement, describe
 from utils.errors import RunError
 
 MAX_FAILURES = 3  # in a row, with no work done between them
+POLL_S = 0.1
 
 
-class Member:
+class FailureCounters(Protocol):
+    def lost(self, role: str) -> None: ...
+
+    def restarted(self, role: str) -> None: ...
+
+
+@dataclass(eq=False)
+class Worker:
+    """A role in its place. An `essential` one holds state, or the run cannot go on without it."""
+
+    placement: Placement
+    recipe: tuple[Any, ...]  # the role's class and its arguments
+    essential: bool
+    actor: Any = None
+    starting: Any = None  # a reference, until it is up
+    started_at: float = 0.0
+    life: int = 0  # how often it has been started
+    failures: int = 0
+
+
+class Call(NamedTuple):
+    worker: Worker
+    life: int
+    result: Any  # a reference to something small, which the loop reads
+    data: Any = None  # a reference to episodes or batches, which the loop only hands on
+
+
+class Supervisor:
     def __init__(
-        self, actors: Actors, monitor: Monitor, seat: Seat, role: type, *arguments: Any
+        self,
+        backend: Backend,
+        patience_s: float,
+        counters: FailureCounters,
+        say: Callable[[str], None],
     ) -> None:
-        self.seat, self._actors, self._monitor = seat, actors, monitor
-        self._recipe = (role, *arguments)
-        self._life = self._failures = 0
-        self._starting: Any = None
-        self._start()
+        """`patience_s` is how long a worker may take to start."""
+        self.backend, self._patience_s = backend, patience_s
+        self._counters, self._say = counters, say
+        self.workers: list[Worker] = []
 
-    @property
-    def sender(self) -> Sender:
-        return Sender(self.seat.role, self.seat.number, self._life)
-
-    def is_up(self, timeout_s: float = 0) -> bool:
-        """False while it is starting, or waiting for a node to start on."""
-        if self._starting is not None and self._actors.ready([self._starting], timeout_s):
-            try:
-                fetch(self._starting)
-                self._starting = None
-            except ActorError as error:
-                self.replace(str(error))
-        return self._starting is None
-
-    def check_alive(self) -> None:
-        """Replace it if it has died. An actor that is only busy is waited for."""
-        try:
-            if self._starting is None:
-                fetch(self._actors.ping(self.actor))
-        except ActorError as error:
-            self.replace(str(error))
-
-    def worked(self) -> None:
-        self._failures = 0
-
-    def replace(self, cause: str) -> None:
-        self._failures += 1
-        if self._failures == MAX_FAILURES:
-            raise RunError(f"the {self.seat.name} failed {MAX_FAILURES} times in a row: {cause}")
-        self._monitor.restarted(self.seat, cause)
-        self.restart()
-
-    def restart(self) -> None:
-        self.stop()
-        self._life += 1
-        self._start()
+    def start(self, placement: Placement, recipe: tuple[Any, ...], essential: bool) -> Worker:
+        worker = Worker(placement, recipe, essential)
+        self._start(worker)
+        self.workers.append(worker)
+        return worker
 
     def stop(self) -> None:
-        self._actors.kill(self.actor)
+        for worker in self.workers:
+            self.backend.kill(worker.actor)
 
-    def _start(self) -> None:
-        self.actor = self._actors.start(self.seat, *self._recipe)
-        self._starting = self._actors.ping(self.actor)
-        self.started_at = time.monotonic()
+    def call(self, worker: Worker, method: str, *arguments: Any) -> Call:
+        return Call(worker, worker.life, self.backend.call(worker.actor, method, *arguments))
 
+    def call_for_data(self, worker: Worker, method: str, *arguments: Any) -> Call:
+        """For a method that returns a report and data."""
+        references = self.backend.call(worker.actor, method, *arguments, results=2)
+        return Call(worker, worker.life, *references)
 
-def check_not_stuck(members: list[Member], limit_s: float) -> None:
-    """The run cannot go on without one of these. Give up once all have been starting too long."""
-    if all(not m.is_up() and time.monotonic() > m.started_at + limit_s for m in members):
-        seat = members[0].seat
-        raise RunError(
-            f"no {seat.role} has started in {limit_s:.0f} s: it needs a node with "
-            f"{describe(seat.resources)}. The run can be resumed"
-        )
+    def finished(self, calls: Sequence[Call], timeout_s: float = 0) -> list[int]:
+        """The indices of those that have finished, once there is one or the time is up."""
+        return self.backend.ready([call.result for call in calls], timeout_s)
+
+    def result(self, call: Call, source: Worker | None = None) -> Any:
+        """Wait for it. It is None if the worker has failed, and is being replaced, or if the data
+        that the call was given from `source` is lost. An essential worker's failure is raised."""
+        worker = call.worker
+        try:
+            result = self.backend.get(call.result)
+        except WorkerError as error:
+            if source is not None and isinstance(error, LostError):
+                self._counters.lost(source.placement.role)
+                return None
+            if worker.essential:
+                raise
+            self._counters.lost(worker.placement.role)
+            if call.life == worker.life:  # and not one that is replaced already
+                self._replace(worker, str(error))
+            return None
+        if not worker.essential and call.life == worker.life:
+            worker.failures = 0
+        return result
+
+    def is_up(self, worker: Worker, timeout_s: float = 0) -> bool:
+        """False while it is starting, or waiting for a node to start on."""
+        if worker.starting is not None and self.backend.ready([worker.starting], timeout_s):
+            try:
+                self.backend.get(worker.starting)
+                worker.starting = None
+            except WorkerError as error:
+                self._replace(worker, str(error))
+        return worker.starting is None
+
+    def is_overdue(self, worker: Worker) -> bool:
+        return not self.is_up(worker) and time.monotonic() > worker.started_at + self._patience_s
+
+    def check_not_stuck(self, workers: list[Worker]) -> None:
+        """The run needs one of these. Give up once all of them have been starting too long."""
+        if workers and all(map(self.is_overdue, workers)):
+            placement = workers[0].placement
+            raise RunError(
+                f"no {placement.role} has started in {self._patience_s:.0f} s: it needs a node "
+                f"with {describe(placement.resources)}. The run can be resumed"
+            )
+
+    def wait_until_up(self, workers: list[Worker]) -> None:
+        for worker in workers:
+            while not self.is_up(worker, POLL_S):
+                self.check_not_stuck([worker])
+
+    @property
+    def essential(self) -> list[Worker]:
+        return [worker for worker in self.workers if worker.essential]
+
+    def restart_essential(self, error: WorkerError) -> None:
+        """They all start again, since their states belong together."""
+        failed = {worker: cause for worker in self.essential if (cause := self._death(worker))}
+        failed = failed or {self.essential[0]: str(error)}  # all are alive, so a call raised
+        for worker in self.essential:
+            if worker in failed:
+                self._replace(worker, failed[worker])
+            else:
+                self._restart(worker)
+
+    def checkpoint_written(self) -> None:
+        """Only saved work counts for an essential worker, or one could fail for ever."""
+        for worker in self.essential:
+            worker.failures = 0
+
+    def _death(self, worker: Worker) -> str | None:
+        """Its cause, if the worker has died. One that is only busy is waited for."""
+        try:
+            if worker.starting is None:
+                self.backend.get(self.backend.ping(worker.actor))
+        except WorkerError as error:
+            return str(error)
+        return None
+
+    def _replace(self, worker: Worker, cause: str) -> None:
+        name = worker.placement.name
+        worker.failures += 1
+        if worker.failures == MAX_FAILURES:
+            raise RunError(f"the {name} failed {MAX_FAILURES} times in a row: {cause}")
+        lines = cause.strip().splitlines() or [""]
+        gist = lines[-1] if "File " in cause else lines[0]  # of a traceback, its end
+        self._counters.restarted(worker.placement.role)
+        self._say(f"the {name} failed, and is replaced as soon as there is room: {gist[:200]}")
+        self._restart(worker)
+
+    def _restart(self, worker: Worker) -> None:
+        self.backend.kill(worker.actor)
+        self._start(worker)
+
+    def _start(self, worker: Worker) -> None:
+        worker.actor = self.backend.start(worker.placement, *worker.recipe)
+        worker.starting = self.backend.ping(worker.actor)
+        worker.started_at = time.monotonic()
+        worker.life += 1

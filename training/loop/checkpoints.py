@@ -1,111 +1,74 @@
-"""Checkpoints: all that a run needs to carry on as if it had never stopped.
-
-Every random draw is seeded by a counter that is saved, and simulators keep nothing between
-requests. A round of episodes under way is in the buffer before the buffer is saved.
-"""
+"""When checkpoints are made. A thread writes them, so workers stop only to hand over arrays."""
 
 import time
-import warnings
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
-from typing import Any, NamedTuple
 
-from training.cluster.backends import fetch
-from training.loop.workers import Team
-from training.plan import Job
-from training.roles.messages import Sender, Snapshot, Work
+from controllers.policy_files import Policy
+from training.checkpoint_files import About, Checkpoint, CheckpointFiles
+from training.cluster.supervisor import Call
+from training.loop.workers import Workers
+from training.metrics.counters import Counters
+from training.roles.messages import Report
 from training.run_folder import RunFolder
-from utils.archives import Arrays, DamagedError, read_archive, write_archive
-from utils.errors import InputError, InputWarning, RunError, located
-
-FORMAT_VERSION = 1
-_KEPT = 2
-
-
-class Checkpoint(NamedTuple):
-    about: dict[str, Any]
-    arrays: Arrays  # named "trainer/..." and "replay/..."
-
-    def part(self, role: str) -> Arrays:
-        pairs = ((name.partition("/"), array) for name, array in self.arrays.items())
-        return {name: array for (owner, _, name), array in pairs if owner == role}
+from utils.errors import RunError
 
 
 class Checkpoints:
-    """They are written by a thread, so the roles stop only to hand over their arrays."""
-
-    def __init__(self, folder: RunFolder, job: Job) -> None:
-        self._folder, self._job = folder, job
+    def __init__(
+        self, folder: RunFolder, run_id: str | None, every_s: float, counters: Counters
+    ) -> None:
+        self._folder, self._files = folder, CheckpointFiles(folder.path, run_id)
+        self._every_s, self._counters = every_s, counters
         self._thread = ThreadPoolExecutor(1)
         self._writing: Future[float] | None = None
         self._last = time.monotonic()
+        self._has_had_one = False
 
-    def latest(self) -> Checkpoint | None:
-        """The newest that is whole, or None if the run never got as far as one."""
+    def latest(self, warn: bool) -> Checkpoint | None:
+        """The newest that is whole, or None if the run has not got as far as one."""
         self._thread.submit(int).result()  # after any that is being written
-        self._writing, damaged = None, []
-        for path in reversed(self._paths()):
-            with located(path):
-                try:
-                    checkpoint = Checkpoint(*read_archive(path, FORMAT_VERSION, "checkpoint"))
-                except DamagedError:
-                    damaged.append(path)
-                    continue
-            for bad in damaged:
-                warnings.warn(f"{bad} is damaged; going back to {path.name}", InputWarning, 2)
-                bad.rename(bad.with_suffix(".damaged"))
-            return checkpoint
-        if damaged:
-            raise InputError(f"{self._folder.path}: every checkpoint is damaged")
-        return None
+        self._writing, search = None, self._files.newest()
+        if search.checkpoint is None and self._has_had_one:
+            raise RunError(f"{self._folder.path}: no checkpoint is left to go back to")
+        if search.checkpoint is not None:
+            self._has_had_one = True
+            if warn:
+                search.accept()
+        return search.checkpoint
 
-    def is_due(self, team: Team) -> bool:
+    def is_due(self, workers: Workers) -> bool:
         if self._writing is not None and self._writing.done():
-            self.wait(team)
-        every_s = self._job.settings.checkpoint_every_s
-        return self._writing is None and time.monotonic() >= self._last + every_s
+            self.wait(workers)
+        return self._writing is None and time.monotonic() >= self._last + self._every_s
 
-    def save(self, team: Team, about: dict[str, Any]) -> None:
-        self.wait(team)
+    def save(self, workers: Workers, about: About, policy: Policy) -> None:
+        self.wait(workers)
         self._last = time.monotonic()
-        states = {
-            "trainer": team.trainer.actor.state.remote(),
-            "replay": team.replay.actor.state.remote(),
-        }
-        about = about | {"requests": team.requests}
-        self._writing = self._thread.submit(self._write, team.snapshot, about, states)
-        if self._job.settings.cluster.local_mode:  # where the arrays are the roles' own
-            self.wait(team)
+        calls = [
+            workers.supervisor.call(each, "state") for each in (workers.trainer, workers.replay)
+        ]
+        self._writing = self._thread.submit(self._write, workers, calls, about, policy)
 
-    def wait(self, team: Team) -> None:
+    def wait(self, workers: Workers) -> None:
         writing, self._writing = self._writing, None
         if writing is not None:
-            team.monitor.worked(Work(Sender("checkpoint"), writing.result()))
-            for member in team.core:
-                member.worked()
+            self._counters.worked("checkpoint", Report(writing.result()))
+            workers.supervisor.checkpoint_written()
 
     def close(self) -> None:
         self._thread.shutdown()
 
-    def _write(self, snapshot: Snapshot, about: dict[str, Any], states: dict[str, Any]) -> float:
+    def _write(self, workers: Workers, calls: list[Call], about: About, policy: Policy) -> float:
         started = time.perf_counter()
-        arrays = {
-            f"{role}/{name}": array
-            for role, state in states.items()
-            for name, array in fetch(state).items()
-        }
-        path = self._folder.path / f"checkpoint-{snapshot.version:09}.npz"
+        checkpoint = Checkpoint(about, *map(workers.supervisor.result, calls))
         try:
-            write_archive(path, FORMAT_VERSION, about, arrays)
-            self._folder.write_policy(self._job, snapshot.weights)
+            self._files.write(checkpoint)
+            self._has_had_one = True
+            policy.save(self._folder.policy_path)
         except OSError as error:
             raise RunError(
-                f"cannot write {path}: {error.strerror}. What was saved before is intact: "
-                f"make room, then use --resume {self._folder.path}"
+                f"cannot write {self._files.path(about.iteration)}: {error.strerror}. What was "
+                f"saved before is intact: make room, then use --resume {self._folder.path}"
             ) from None
-        for old in self._paths()[:-_KEPT]:
-            old.unlink()
+        self._files.prune(about.iteration)
         return time.perf_counter() - started
-
-    def _paths(self) -> list[Path]:
-        return sorted(self._folder.path.glob("checkpoint-*.npz"))

@@ -1,71 +1,63 @@
 """Two ways to keep the trainer supplied with batches."""
 
-from typing import Any, Protocol
+import time
+from typing import Protocol
 
-from training.loop.workers import POLL_S, Team
-from training.plan import Job
+from training.cluster.supervisor import POLL_S, Call
+from training.loop.collector import Collector
+from training.loop.workers import Workers
+from training.plan import Plan
 from training.remote.inbox import Inbox
-from training.roles.messages import Parcels, Receipt, Sender
 
 
 class Feed(Protocol):
-    receipt: Receipt  # the latest
+    def next_batches(self) -> Call | None:
+        """The call that samples the next iteration's batches, or after a short while None."""
 
-    def next_batches(self) -> Any:
-        """A reference to the next iteration's batches, or after a short while None."""
-
-    def collect_during(self, training: Any) -> None:
+    def collect_during(self, training: Call) -> None:
         """Keep the simulators busy while the trainer is."""
 
     def settle(self) -> None:
-        """Account for all that has been handed to the buffer, as a checkpoint needs."""
+        """Store what a checkpoint needs to hold."""
 
 
-def make_feed(job: Job, team: Team, inbox: Inbox | None) -> Feed:
-    if inbox is None and not job.settings.collecting.asynchronous:
-        return Lockstep(job, team)
-    return FreeRunning(job, team, inbox)
+def make_feed(plan: Plan, workers: Workers, collector: Collector, inbox: Inbox | None) -> Feed:
+    if inbox is None and not plan.settings.collecting.asynchronous:
+        return Lockstep(plan, workers, collector)
+    return FreeRunning(plan, workers, collector, inbox)
 
 
 class Lockstep:
     """While the trainer makes version n + 1, every simulator plays one round with version n.
 
-    Each role takes its calls in the order in which they are made here, however long each takes,
-    so the same seed gives the same policy.
+    Rounds are stored in the order in which they were asked for, however long each takes, so the
+    same seed gives the same policy.
     """
 
-    def __init__(self, job: Job, team: Team) -> None:
-        self._job, self._team = job, team
-        self._batches = None
-        self._storing = team.store([])
-        self.settle()
+    def __init__(self, plan: Plan, workers: Workers, collector: Collector) -> None:
+        self._plan, self._workers, self._collector = plan, workers, collector
+        self._playing: list[Call] = []
 
-    def next_batches(self) -> Any:
-        team = self._team
-        if not team.simulators_up():
-            team.simulators[0].is_up(POLL_S)
+    def next_batches(self) -> Call | None:
+        plan, collector = self._plan, self._collector
+        if not (simulators := collector.simulators_up()):
+            time.sleep(POLL_S)
             return None
-        if self.receipt.held < self._job.hparams.min_replay_decisions:
-            self._storing = self._round()
+        # The next round is asked for before the last has ended, so that no simulator waits.
+        earlier, self._playing = self._playing, [collector.request(each) for each in simulators]
+        collector.store(earlier)
+        if collector.buffer.held < plan.hparams.min_replay_decisions:
             self.settle()
             return None
-        return self._sample(team.snapshot.version) if self._batches is None else self._batches
+        iteration = self._workers.snapshot.version
+        return collector.sample(iteration, plan.updates_per_iteration, plan.hparams.batch_size)
 
-    def collect_during(self, training: Any) -> None:
-        stored, self._storing = self._storing, self._round()
-        self._batches = self._sample(self._team.snapshot.version + 1)
-        self.receipt = self._team.receive(stored)
+    def collect_during(self, training: Call) -> None:
+        """The simulators have their round already."""
 
     def settle(self) -> None:
-        self.receipt = self._team.receive(self._storing)
-        self._storing = self._team.store([])
-
-    def _round(self) -> Any:
-        team = self._team
-        return team.store([team.collect(simulator) for simulator in team.simulators_up()])
-
-    def _sample(self, iteration: int) -> Any:
-        return self._team.replay.actor.sample.remote(iteration, self._job.updates_per_iteration)
+        playing, self._playing = self._playing, []
+        self._collector.store(playing)
 
 
 class FreeRunning:
@@ -75,73 +67,68 @@ class FreeRunning:
     Collection waits when it is two iterations ahead of that.
     """
 
-    def __init__(self, job: Job, team: Team, inbox: Inbox | None) -> None:
-        self._job, self._team, self._inbox = job, team, inbox
-        self._collecting: Parcels = []  # at most one per simulator
-        self._storing: list[tuple[Any, int]] = []  # receipts to come, with their decisions
-        self._batches = None
-        self._sampled = team.snapshot.version  # iterations
-        self.receipt = team.receive(team.store([]))
+    def __init__(
+        self, plan: Plan, workers: Workers, collector: Collector, inbox: Inbox | None
+    ) -> None:
+        self._plan, self._collector, self._inbox = plan, collector, inbox
+        self._supervisor = workers.supervisor
+        self._playing: list[Call] = []  # at most one per simulator
+        self._batches: Call | None = None
+        self._sampled = workers.snapshot.version  # iterations
 
-    def next_batches(self) -> Any:
+    def next_batches(self) -> Call | None:
+        self._sample_if_allowed()
         if self._batches is None:
             self._pump()
         batches, self._batches = self._batches, None
-        if batches is None and self._inbox and not self._storing:
+        if batches is None and self._inbox:
             self._inbox.trainer_waits()
         return batches
 
-    def collect_during(self, training: Any) -> None:
+    def collect_during(self, training: Call) -> None:
         while not self._pump(training):
             pass
 
     def settle(self) -> None:
-        self._take_from_inbox()
-        while self._storing:
-            self.receipt = self._team.receive(self._storing.pop(0)[0])
+        if self._inbox and (taken := self._inbox.take()):
+            self._collector.store_outside(*taken)
 
-    def _pump(self, *also: Any) -> bool:
-        """Start what can be started, and pass on what is done. Says whether `also` is ready."""
-        team = self._team
+    def _pump(self, *also: Call) -> bool:
+        """Start what can be started, and store what is done. Says whether `also` has finished."""
         if self._has_room():
-            self._take_from_inbox()
-        busy = {sender.number for sender, _ in self._collecting}
-        for simulator in team.simulators_up():
-            if simulator.seat.number not in busy and self._has_room():
-                self._collecting.append(team.collect(simulator))
+            self.settle()
+        self._request_episodes()
+        playing = self._playing
+        timeout_s = POLL_S / 5 if self._inbox else POLL_S
+        finished = self._supervisor.finished([*playing, *also], timeout_s)
+        done = [call for index, call in enumerate(playing) if index in finished]
+        self._playing = [call for index, call in enumerate(playing) if index not in finished]
+        self._request_episodes(unstored=len(done))
+        self._collector.store(done)
+        self._sample_if_allowed()
+        return len(playing) in finished
 
-        collecting, storing = self._collecting, [receipt for receipt, _ in self._storing[:1]]
-        references = [*(reference for _, reference in collecting), *storing, *also]
-        ready = team.actors.ready(references, POLL_S / 5 if self._inbox else POLL_S)
-        done = [parcel for index, parcel in enumerate(collecting) if index in ready]
-        self._collecting = [parcel for index, parcel in enumerate(collecting) if index not in ready]
-        if storing and len(collecting) in ready:
-            self.receipt = team.receive(self._storing.pop(0)[0])
-        if done:
-            self._storing.append((team.store(done), len(done) * self._job.decisions_per_request))
-        if self._batches is None and self._spare_decisions() >= 0 and self._is_filled():
-            updates = self._job.updates_per_iteration
-            self._batches = team.replay.actor.sample.remote(self._sampled, updates)
+    def _request_episodes(self, unstored: int = 0) -> None:
+        busy = [call.worker for call in self._playing]
+        for simulator in self._collector.simulators_up():
+            if simulator not in busy and self._has_room(unstored):
+                self._playing.append(self._collector.request(simulator))
+
+    def _sample_if_allowed(self) -> None:
+        if self._batches is None and self._is_filled() and self._spare_decisions() >= 0:
+            updates, batch_size = self._plan.updates_per_iteration, self._plan.hparams.batch_size
+            self._batches = self._collector.sample(self._sampled, updates, batch_size)
             self._sampled += 1
-        return bool(also) and len(references) - 1 in ready
-
-    def _take_from_inbox(self) -> None:
-        if self._inbox and (collection := self._inbox.take()):
-            decisions = sum(len(episode.actions) for episode in collection.episodes)
-            self._storing.append((self._team.store([(Sender("client"), collection)]), decisions))
 
     def _is_filled(self) -> bool:
-        return self.receipt.held >= self._job.hparams.min_replay_decisions
+        return self._collector.buffer.held >= self._plan.hparams.min_replay_decisions
 
     def _spare_decisions(self) -> float:
         """Those stored beyond what one more iteration's samples call for."""
-        samples = (
-            (self._sampled + 1) * self._job.updates_per_iteration * self._job.hparams.batch_size
-        )
-        return self.receipt.timesteps - samples / self._job.hparams.samples_per_decision
+        samples = (self._sampled + 1) * self._plan.samples_per_iteration
+        return self._collector.buffer.timesteps - samples / self._plan.hparams.samples_per_decision
 
-    def _has_room(self) -> bool:
-        coming = len(self._collecting) * self._job.decisions_per_request
-        coming += sum(decisions for _, decisions in self._storing)
+    def _has_room(self, unstored: int = 0) -> bool:
+        coming = (len(self._playing) + unstored) * self._plan.decisions_per_request
         spare = self._spare_decisions() if self._is_filled() else 0
-        return spare + coming < 2 * self._job.decisions_per_iteration
+        return spare + coming < 2 * self._plan.decisions_per_iteration

@@ -1,96 +1,177 @@
 """A run under way: its parts, and how they are saved and brought back together."""
 
 import shlex
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
-from training.cluster.backends import ActorError, fetch
-from training.loop.checkpoints import Checkpoint, Checkpoints
-from training.loop.feeds import Feed
-from training.loop.workers import Team, start_team
-from training.metrics.counters import Monitor
-from training.metrics.writer import Log
-from training.plan import Job
+from training.checkpoint_files import About, SavedLog
+from training.cluster.backends import WorkerError, open_backend
+from training.cluster.supervisor import Call, Supervisor
+from training.loop.checkpoints import Checkpoints
+from training.loop.collector import Collector
+from training.loop.evaluations import Evaluations
+from training.loop.feeds import make_feed
+from training.loop.progress import Budget, Progress
+from training.loop.workers import Workers
+from training.metrics.writer import MetricsWriter
+from training.plan import Plan
 from training.remote.inbox import Inbox
 from training.remote.server import Server
-from training.roles.messages import Snapshot
+from training.roles.messages import Report, Score, Snapshot, Update
 from training.run_folder import RunFolder
 from utils.console import console, progress_bar
+from utils.errors import located
 from utils.interrupts import Interrupts, interrupt
 
+_START_S = 120  # for a process to start and import JAX on a busy machine, beyond finding a node
+_START = About(
+    SavedLog([{"iteration": 0, "elapsed_s": 0.0, "timesteps": 0}], None, None, {}), {}, 0
+)
 
-@dataclass
+
 class Run:
-    job: Job
-    team: Team
-    log: Log
-    checkpoints: Checkpoints
-    inbox: Inbox | None  # of episodes from outside simulators
-    _interrupts: Interrupts
-    _checkpoint: Checkpoint | None  # to restore from
+    """`restore` must come first: it makes the collector, the feed and the evaluations."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        folder: RunFolder,
+        workers: Workers,
+        metrics: MetricsWriter,
+        checkpoints: Checkpoints,
+        inbox: Inbox | None,
+    ) -> None:
+        self.plan, self.folder, self.workers = plan, folder, workers
+        self.metrics, self.checkpoints, self._inbox = metrics, checkpoints, inbox
+        iterations = plan.hparams.training_iterations
+        self.progress = Progress(
+            Budget(plan.settings.stop, iterations), Budget(plan.schedule, iterations)
+        )
+        self.interrupts = Interrupts()
+        self.on_score: Callable[[Score], None] = lambda score: None
+        self._has_begun = False
 
     @property
     def interrupted(self) -> bool:
-        return self._interrupts.received is not None
-
-    def must_stop(self, feed: Feed) -> bool:
-        # Outside simulators may leave with the budget reached, but the next iteration not.
-        return self.interrupted or self.log.must_stop(feed.receipt.timesteps if self.inbox else 0)
-
-    def broadcast(self, snapshot: Snapshot) -> None:
-        self.team.broadcast(snapshot)
-        if self.inbox:
-            self.inbox.snapshot = snapshot
-
-    def save(self, feed: Feed) -> None:
-        feed.settle()
-        clients = self.inbox.taken if self.inbox else {}
-        self.checkpoints.save(self.team, {"log": self.log.state(), "clients": dict(clients)})
+        return self.interrupts.received is not None
 
     def restore(self) -> None:
-        """Bring new actors to the checkpoint, or leave them at the start if there is none."""
-        team, checkpoint = self.team, self._checkpoint
-        team.wait_for(team.core)
+        """Bring new workers to the last checkpoint, or leave them at the start if there is none."""
+        workers, checkpoint = self.workers, self.checkpoints.latest(warn=self._has_begun)
+        if self._has_begun:
+            self.metrics.say(
+                f"going back to {'the last checkpoint' if checkpoint else 'the start'}"
+            )
+        workers.supervisor.wait_until_up(workers.supervisor.essential)
+        about = checkpoint.about if checkpoint else _START
         if checkpoint:
-            fetch(team.trainer.actor.restore.remote(checkpoint.part("trainer")))
-            fetch(team.replay.actor.restore.remote(checkpoint.part("replay")))
-        about, self._checkpoint = checkpoint.about if checkpoint else {}, None
-        team.requests = about.get("requests", 0)
-        if self.inbox:
-            self.inbox.remember(about.get("clients", {}))
-        self.broadcast(fetch(team.trainer.actor.snapshot.remote()))
-        self.log.begin(team.snapshot, about.get("log"))
+            with located(f"{self.folder.config_path} does not fit the run's checkpoint"):
+                workers.ask(workers.trainer, "restore", checkpoint.trainer)
+            workers.ask(workers.replay, "restore", checkpoint.replay)
+        if self._inbox:
+            self._inbox.remember(about.clients)
+        self.broadcast(workers.ask(workers.trainer, "snapshot"))
 
-    def recover(self, error: ActorError) -> None:
-        if self._interrupts.received is not None:  # the signal has ended Ray's processes too
-            interrupt(self._interrupts.received)
-        self.team.restart_core(error)
-        self._checkpoint = self.checkpoints.latest()
-        self.team.monitor.say(
-            f"going back to {'the last checkpoint' if self._checkpoint else 'the start'}"
+        log, line = about.log, about.log.unwritten[-1]
+        self.progress.restore(
+            about.iteration, line["timesteps"], line["elapsed_s"], log.score, log.best_reward
         )
+        self.metrics.begin(log.unwritten, log.roles)
+        self._has_begun = True
+        self.collector = Collector(workers, self.metrics.counters, about.requests)
+        self.feed = make_feed(self.plan, workers, self.collector, self._inbox)
+        every, scored = self.plan.settings.eval_every_iterations, (log.score or {}).get("version")
+        self.evaluations = Evaluations(workers, every, scored)
+
+    def recover(self, error: WorkerError) -> None:
+        if self.interrupts.received is not None:  # the signal has ended Ray's processes too
+            interrupt(self.interrupts.received)
+        self.workers.supervisor.restart_essential(error)
+
+    def must_stop(self) -> bool:
+        # Outside simulators may leave with the budget reached, but the next iteration not.
+        stored_now = self.collector.buffer.timesteps if self._inbox else 0
+        return self.interrupted or self.progress.must_stop(stored_now)
+
+    def start_update(self, batches: Call) -> Call:
+        trainer, share = self.workers.trainer, self.progress.begin_iteration()
+        return self.workers.supervisor.call(trainer, "train", batches.data, share)
+
+    def finish_update(self, batches: Call, training: Call) -> Update:
+        supervisor, counters = self.workers.supervisor, self.metrics.counters
+        counters.worked("replay", supervisor.result(batches))
+        update: Update = supervisor.result(training)
+        counters.worked("trainer", Report(update.busy_s))
+        return update
+
+    def broadcast(self, snapshot: Snapshot) -> None:
+        self.workers.broadcast(snapshot)
+        if self._inbox:
+            self._inbox.snapshot = snapshot
+
+    def record_update(self, update: Update) -> None:
+        progress, buffer = self.progress, self.collector.buffer
+        progress.end_iteration(buffer.timesteps)
+        samples = progress.iteration * self.plan.samples_per_iteration
+        self.metrics.trained(update, buffer, progress.elapsed_s, samples, progress.share_done)
+
+    def record_scores(self, scores: list[Score]) -> None:
+        for score in scores:
+            self.progress.scored(score)
+            self.metrics.scored(score)
+            self.on_score(score)
+        self.metrics.write_lines(self.evaluations.awaited)
+
+    def save(self) -> None:
+        self.feed.settle()
+        unwritten, roles = self.metrics.state()
+        log = SavedLog(unwritten, self.progress.score, self.progress.best_reward, roles)
+        clients = dict(self._inbox.taken) if self._inbox else {}
+        about = About(log, clients, self.collector.requests, self.plan.run_id)
+        self.checkpoints.save(self.workers, about, self.plan.policy(self.workers.snapshot.weights))
+        if self.plan.settings.cluster.local_mode:  # where the arrays are the roles' own
+            self.checkpoints.wait(self.workers)
+
+    def close(self, error: BaseException | None) -> None:
+        """Leave the last good policy and a summary, however the run has ended."""
+        if not self._has_begun:
+            return
+        if error is not None:
+            self.progress.stopped_by = "error" if isinstance(error, Exception) else "interruption"
+        # If the disk is full these writes fail too, and must not hide the first error.
+        try:
+            self.plan.policy(self.workers.snapshot.weights).save(self.folder.policy_path)
+            self.metrics.finish(self.progress.summary())
+        except OSError:
+            if error is None:
+                raise
 
 
 @contextmanager
-def start_run(job: Job, folder: RunFolder, server: Server | None) -> Iterator[Run]:
-    checkpoints, screen = Checkpoints(folder, job), console()
-    checkpoint, monitor = checkpoints.latest(), Monitor(screen.print)
-    title = f"{'Resuming' if checkpoint else 'Training'} on {job.training.name}, in {folder.path}"
-    with (
-        progress_bar(screen, title) as show,
-        Log(folder, job, monitor, show) as log,
-        closing(checkpoints),  # after the team, so that it never waits for a stuck actor
-        start_team(job, monitor) as team,
-        Interrupts() as interrupts,
-    ):
-        inbox = server.serve(job.hparams, monitor.say) if server else None
-        run = Run(job, team, log, checkpoints, inbox, interrupts, checkpoint)
-        del checkpoint  # it holds a whole replay buffer
-        try:
+def start_run(plan: Plan, folder: RunFolder, server: Server | None) -> Iterator[Run]:
+    screen, settings = console(), plan.settings
+    title = f"{'Resuming' if settings.resume else 'Training'} on {plan.training.name}"
+    with ExitStack() as files:
+        show = files.enter_context(progress_bar(screen, f"{title}, in {folder.path}"))
+        metrics = MetricsWriter(folder, screen.print, show)
+        checkpoints = Checkpoints(
+            folder, plan.run_id, settings.checkpoint_every_s, metrics.counters
+        )
+        # The workers end before the files are closed, so that nothing waits for a stuck one.
+        with ExitStack() as processes:
+            backend = processes.enter_context(open_backend(settings, plan.bytes_in_flight))
+            patience_s = settings.cluster.placement_timeout_s + _START_S
+            supervisor = Supervisor(backend, patience_s, metrics.counters, metrics.say)
+            processes.callback(supervisor.stop)
+            workers = Workers(plan, supervisor)
+            supervisor.wait_until_up(supervisor.workers)
+            inbox = server.serve(plan.agent, metrics.say) if server else None
+            run = Run(plan, folder, workers, metrics, checkpoints, inbox)
+            files.push(lambda _, error, __: run.close(error))
+            files.callback(checkpoints.close)
+            processes.enter_context(run.interrupts)
+            if server:
+                processes.callback(server.close)
             yield run
             if run.interrupted:
                 screen.print(f"Saved. To carry on: --resume {shlex.quote(str(folder.path))}")
-        finally:
-            if server:
-                server.close()

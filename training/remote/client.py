@@ -6,15 +6,17 @@ import time
 import uuid
 from typing import Any
 
-from controllers.agents import DQNPureJax
+from controllers.acting import QFunction
 from controllers.policy_files import FORMAT_VERSION
 from controllers.protocol import explore
+from controllers.spec import AgentSpec
 from simulator.facts import Facts, RecentTraffic, state_from_facts, with_recent
 from simulator.scenario_files import scenario_from_dict
 from training.remote import wire
 from training.remote.wire import Message, ProtocolError
 from utils.files import check_format_version
 from utils.hyper_params import HyperParams
+from utils.schema import build
 from utils.seeds import Stream, generator
 
 _RETRY_S = 0.25
@@ -45,7 +47,8 @@ class Client:
         self._config = self._ask({"type": "GET_CONFIG"})
         check_format_version(self._config["policy_format_version"], FORMAT_VERSION)
         self.scenario = scenario_from_dict(self._config["scenario"])
-        self._agent = DQNPureJax(HyperParams(**self._config["network"]))
+        hparams = build(HyperParams, self._config["network"])
+        self._q = QFunction(AgentSpec.of(hparams, self._config.get("agent")))
         self._recent = RecentTraffic(self.scenario.building)
         self._take(self._ask({"type": "GET_STATE"}))
 
@@ -60,10 +63,10 @@ class Client:
             facts = {**facts, "recent": self._recent.add(state.time_s, *state.rider[:2])}
             state = with_recent(state, facts["recent"])
         batch = state.as_batch(state.rider)
-        greedy = self._agent.greedy(batch.features())
+        greedy = self._q.greedy(self._q.observer.rows(batch))
         (car,) = explore(self._rng, greedy, batch.eligible, self._config["epsilon"]).tolist()
         self._steps.append({"facts": facts, "action": car})
-        self.reward = -float(state.marginal_cost[car])
+        self.reward = float(self._q.observer.rewards(batch)[0, car])
         return int(car)
 
     def end_episode(self) -> None:
@@ -105,7 +108,7 @@ class Client:
         return wire.encode({"type": "EPISODES_AND_GET_STATE", "episodes": [fragment]})
 
     def _take(self, state: Message) -> None:
-        self._agent.set_weights(wire.unpack_weights(state["weights"]))
+        self._q.set_weights(wire.unpack_weights(state["weights"]))
         self.version: int = state["version"]
 
     def _ask(self, message: Message | bytes) -> Message:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from controllers.observations import Observer
 from simulator.facts import state_from_facts
 from simulator.scenario import Scenario
 from utils.errors import InputError, check_number, check_whole, located
@@ -34,19 +35,19 @@ def read_client_id(value: object) -> str:
     return value
 
 
-def read_fragments(scenario: Scenario, episodes: Any) -> list[Fragment]:
+def read_fragments(scenario: Scenario, observer: Observer, episodes: Any) -> list[Fragment]:
     if not isinstance(episodes, list) or not all(_is_fragment(each) for each in episodes):
         raise InputError("`episodes` must be a list of maps, each with a list of `steps`")
     if sum(len(fragment["steps"]) for fragment in episodes) > MAX_STEPS:
         raise InputError(f"a message may hold at most {MAX_STEPS} steps")
-    return [_fragment(scenario, fragment) for fragment in episodes]
+    return [_fragment(scenario, observer, fragment) for fragment in episodes]
 
 
 def _is_fragment(value: object) -> bool:
     return isinstance(value, dict) and isinstance(value.get("steps"), list)
 
 
-def _fragment(scenario: Scenario, fragment: Any) -> Fragment:
+def _fragment(scenario: Scenario, observer: Observer, fragment: Any) -> Fragment:
     sequence, ends, version = map(fragment.get, ("sequence", "ends_episode", "version"))
     check_whole("sequence", sequence, 0, _MAX_COUNT)
     if version is not None:
@@ -56,20 +57,21 @@ def _fragment(scenario: Scenario, fragment: Any) -> Fragment:
     steps: list[Step] = []
     for index, step in enumerate(fragment["steps"]):
         with located(f"fragment {sequence}, step {index}"):
-            steps.append(_step(scenario, step))
+            steps.append(_step(scenario, observer, step))
             if index and steps[-1].time_s < steps[-2].time_s:
                 raise InputError("time runs backwards")
     return Fragment(read_client_id(fragment.get("client_id")), sequence, ends, steps, version)
 
 
-def _step(scenario: Scenario, step: Any) -> Step:
+def _step(scenario: Scenario, observer: Observer, step: Any) -> Step:
     if not isinstance(step, dict) or not step.keys() <= {"facts", "action", "reward"}:
         raise InputError("a step must be a map of facts, action and perhaps reward")
     state, action = state_from_facts(scenario, step.get("facts", {})), step.get("action", -1)
     check_whole("action", action, 0, scenario.num_cars - 1)
     if not state.eligible[action]:
         raise InputError(f"the action is car {action}, which cannot make the trip")
-    fv = state.as_batch(state.rider).features()[0].astype(np.float16)
-    reward = -state.marginal_cost[action] if step.get("reward") is None else step["reward"]
+    batch = state.as_batch(state.rider)
+    fv = observer.rows(batch)[0].astype(np.float16)
+    reward = observer.rewards(batch)[0, action] if step.get("reward") is None else step["reward"]
     check_number("reward", reward, -1e12, 1e12)
     return Step(state.time_s, fv, action, float(reward))

@@ -5,7 +5,7 @@ import threading
 import numpy as np
 
 from training.remote.fragments import Fragment, Step
-from training.roles.messages import Collection, Experience, Snapshot
+from training.roles.messages import Experience, Report, Snapshot
 from utils.errors import InputError
 
 MAX_WAITING_DECISIONS = 4096
@@ -63,13 +63,14 @@ class Inbox:
             self._versions += [f.version for f in fragments if f.version is not None]
             self.is_drained &= not episodes
 
-    def take(self) -> Collection | None:
+    def take(self) -> tuple[Report, list[Experience]] | None:
         with self._lock:
             self.taken |= {client: self.stored[client] for client in self._changed}
             episodes, versions = self._episodes, self._versions
             self._episodes, self._versions, self._changed = [], [], set()
         latest = self.snapshot.version if self.snapshot else 0
-        return Collection(episodes, min([*versions, latest]), 0.0) if episodes else None
+        report = Report(0.0, len(episodes), min([*versions, latest]))
+        return (report, episodes) if episodes else None
 
     def trainer_waits(self) -> None:
         with self._lock:

@@ -1,7 +1,6 @@
 """The server for outside simulators: connections, their limits, and the answers to messages."""
 
 import asyncio
-import dataclasses
 import hmac
 import ipaddress
 import os
@@ -13,6 +12,7 @@ from typing import Any
 
 from controllers.policy_files import FORMAT_VERSION
 from controllers.protocol import explore
+from controllers.spec import AgentSpec
 from simulator.facts import state_from_facts
 from simulator.scenario import Scenario
 from simulator.scenario_files import scenario_to_dict
@@ -21,7 +21,6 @@ from training.remote.fragments import read_client_id, read_fragments
 from training.remote.inbox import Inbox
 from training.remote.wire import Message, ProtocolError
 from utils.errors import InputError
-from utils.hyper_params import HyperParams
 from utils.seeds import Stream, generator
 
 MAX_CLIENTS = 64
@@ -40,12 +39,13 @@ class Server:
         self.address: tuple[str, int] = self._socket.getsockname()[:2]
         self._thread: threading.Thread | None = None
         self._closing, self._clients = threading.Event(), 0
-        self._agent: Any = None
-        self._agent_lock, self._agent_version = threading.Lock(), -1
+        self._q: Any = None
+        self._q_lock, self._q_version = threading.Lock(), -1
 
-    def serve(self, hparams: HyperParams, say: Callable[[str], None]) -> Inbox:
-        self._hparams, self.inbox = hparams, Inbox(hparams.return_steps)
-        self._rng = generator(Stream.EXPLORATION, hparams.seed)
+    def serve(self, agent: AgentSpec, say: Callable[[str], None]) -> Inbox:
+        self._agent, self._hparams, self._observer = agent, agent.hparams, agent.observer()
+        self.inbox = Inbox(agent.hparams.return_steps)
+        self._rng = generator(Stream.EXPLORATION, agent.hparams.seed)
         self._thread = threading.Thread(target=asyncio.run, args=[self._run()], daemon=True)
         self._thread.start()
         say("listening on {}:{}, without encryption".format(*self.address))
@@ -132,7 +132,9 @@ class Server:
 
     async def _store(self, message: Message) -> str | None:
         """Returns the client id of the last fragment."""
-        fragments = await asyncio.to_thread(read_fragments, self._scenario, message.get("episodes"))
+        fragments = await asyncio.to_thread(
+            read_fragments, self._scenario, self._observer, message.get("episodes")
+        )
         await _until(lambda: not self.inbox.is_full)  # meanwhile TCP holds this client back
         self.inbox.add(fragments)
         return fragments[-1].client_id if fragments else None
@@ -143,7 +145,8 @@ class Server:
             "protocol_version": wire.PROTOCOL_VERSION,
             "policy_format_version": FORMAT_VERSION,
             "scenario": scenario_to_dict(self._scenario),
-            "network": dataclasses.asdict(self._hparams),
+            "network": self._hparams.to_table(),
+            "agent": self._agent.parts_table(),
             "fragment_length": FRAGMENT_STEPS,
             "epsilon": self._hparams.epsilon,
         }
@@ -159,19 +162,19 @@ class Server:
         }
 
     def _action(self, message: Message) -> Message:
-        from controllers.agents import DQNPureJax  # only this message needs JAX here
+        from controllers.acting import QFunction  # only this message needs JAX here
 
         state = state_from_facts(self._scenario, message.get("facts", {}))
         batch, snapshot = state.as_batch(state.rider), self.inbox.snapshot
         epsilon = self._hparams.epsilon if message.get("explore", True) else 0
         assert snapshot is not None
-        with self._agent_lock:
-            self._agent = self._agent or DQNPureJax(self._hparams)
-            if self._agent_version != snapshot.version:
-                self._agent.set_weights(snapshot.weights)
-                self._agent_version = snapshot.version
+        with self._q_lock:
+            self._q = self._q or QFunction(self._agent)
+            if self._q_version != snapshot.version:
+                self._q.set_weights(snapshot.weights)
+                self._q_version = snapshot.version
             (car,) = explore(
-                self._rng, self._agent.greedy(batch.features()), batch.eligible, epsilon
+                self._rng, self._q.greedy(self._observer.rows(batch)), batch.eligible, epsilon
             )
         return {"type": "SET_ACTION", "action": int(car), "version": snapshot.version}
 

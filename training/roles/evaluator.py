@@ -4,15 +4,16 @@ import time
 
 import numpy as np
 
+from controllers.acting import QFunction
 from controllers.heuristics import ETD
 from controllers.protocol import Controller
 from controllers.rl import RLAssigner
+from controllers.spec import AgentSpec
 from evaluation.playing import play
 from simulator.installation import install
 from simulator.scenario import Scenario
 from simulator.statistics import measure
 from training.roles.messages import Score, Snapshot
-from utils.hyper_params import HyperParams
 from utils.seeds import Stream, generator
 
 _RIDERS = 1000
@@ -21,11 +22,11 @@ _RIDERS = 1000
 class Evaluator:
     """Its riders are the same at every evaluation and for every training seed."""
 
-    def __init__(self, scenario: Scenario, hparams: HyperParams, episodes: int) -> None:
+    def __init__(self, scenario: Scenario, agent: AgentSpec, episodes: int) -> None:
         rng = generator(Stream.EVALUATION, 0)
         self._arrivals = [scenario.source.window(rng, _RIDERS) for _ in range(episodes)]
         self._installation = install(scenario)
-        self._assigner = RLAssigner(hparams)
+        self._assigner = RLAssigner(agent.hparams, QFunction(agent))
         self._etd = self._means(ETD())
 
     def evaluate(self, snapshot: Snapshot) -> Score:

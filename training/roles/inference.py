@@ -5,22 +5,22 @@ import asyncio
 import numpy as np
 from numpy.typing import NDArray
 
+from controllers.spec import AgentSpec
 from training.roles.messages import Snapshot
-from utils.hyper_params import HyperParams
 
 _PATIENCE_S = 0.002  # for the other simulators, so that a slow or lost one holds up no one
 
 
 class Inference:
-    def __init__(self, hparams: HyperParams, simulators: int) -> None:
+    def __init__(self, agent: AgentSpec, simulators: int) -> None:
         # Imported here, since a simulator loads this module along with its handle to the actor.
-        from controllers.agents import DQNPureJax
+        from controllers.acting import QFunction
 
-        self._agent, self._simulators = DQNPureJax(hparams), simulators
+        self._q, self._simulators = QFunction(agent), simulators
         self._waiting: list[tuple[NDArray[np.float32], asyncio.Future[NDArray[np.integer]]]] = []
 
     async def load(self, snapshot: Snapshot) -> None:
-        self._agent.set_weights(snapshot.weights)
+        self._q.set_weights(snapshot.weights)
 
     async def greedy(self, rows: NDArray[np.float32]) -> NDArray[np.integer]:
         """Every simulator sends the same number of rows."""
@@ -37,6 +37,6 @@ class Inference:
         # Padded to a power of two, since each size of batch is compiled anew.
         padded = min(self._simulators, 1 << (len(waiting) - 1).bit_length())
         rows = [waiting[index % len(waiting)][0] for index in range(padded)]
-        cars = self._agent.greedy(np.concatenate(rows)).reshape(padded, -1)
+        cars = self._q.greedy(np.concatenate(rows)).reshape(padded, -1)
         for (_, answer), own in zip(waiting, cars, strict=False):
             answer.set_result(own)

@@ -1,6 +1,6 @@
 """What the roles send one another. Reading a message needs no JAX."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,41 +22,17 @@ class Experience(NamedTuple):
     carried: int = 0  # the last decisions, which will come again with the rest of their returns
 
 
-class Collection(NamedTuple):
-    episodes: list[Experience]
-    version: int  # of the weights that played them
+class Report(NamedTuple):
+    """Of one finished call. It goes to the loop, while the call's data goes to the next role."""
+
     busy_s: float
-
-
-class Sender(NamedTuple):
-    role: str
-    number: int = 0
-    life: int = 0  # how often it has been replaced
-
-
-Parcels = list[tuple[Sender, Any]]  # each a reference, with who is to fill it
-
-
-class Work(NamedTuple):
-    """One batch that a role has made."""
-
-    sender: Sender
-    busy_s: float
-    episodes: int = 0  # that it took in or played
+    episodes: int = 0  # that it played or took in
     version: int | None = None  # of the weights that played them
 
 
-class Account(NamedTuple):
-    """What became of some parcels."""
-
-    done: list[Work]
-    lost: list[tuple[Sender, str]]  # each with its cause
-
-
-class Receipt(NamedTuple):
+class BufferSize(NamedTuple):
     timesteps: int  # decisions that the buffer has ever stored
     held: int  # decisions that it has now
-    account: Account
 
 
 class Update(NamedTuple):

@@ -1,76 +1,80 @@
 """The replay buffer: n-step transitions in preallocated arrays."""
 
 import time
+from typing import NamedTuple
 
 import numpy as np
 
 from controllers.transitions import Transitions
-from simulator.kernel.features import layout
-from training.roles.messages import Parcels, Receipt, Sender, Work
-from training.roles.returns import Rows, episodes_in, prepare
+from training.roles.messages import BufferSize, Experience, Report
+from training.roles.returns import Returns, Rows
 from utils.archives import Arrays
-from utils.errors import InputError
-from utils.hyper_params import HyperParams
 from utils.seeds import Stream, generator
 
 
-def replay_rows(hparams: HyperParams) -> int:
-    """How many rows fit in the buffer's megabytes. A row is one decision in each twin."""
-    features = layout(hparams.num_floors, hparams.num_elevators).size
-    rows = int(hparams.replay_megabytes * 1e6 / (hparams.twins * (2 * features + 5) + 4))
-    if rows <= hparams.episode_riders or rows * hparams.twins < 2 * hparams.min_replay_decisions:
-        raise InputError(
-            f"replay_megabytes = {hparams.replay_megabytes:g} holds {rows * hparams.twins:,} "
-            "decisions of this building, and must hold an episode and twice min_replay_decisions"
-        )
-    return rows
+class ReplayShape(NamedTuple):
+    """A row is one decision in each twin."""
+
+    rows: int
+    twins: int
+    features: int
+
+    @classmethod
+    def within(cls, megabytes: float, twins: int, features: int) -> "ReplayShape":
+        return cls(int(megabytes * 1e6 / cls(1, twins, features).bytes), twins, features)
+
+    @property
+    def bytes(self) -> int:
+        return self.rows * (self.twins * (2 * self.features + 5) + 4)
+
+    def can_restore(self, state: Arrays) -> bool:
+        """Whether a buffer of this shape would have each row of `state` in the same place."""
+        written = int(state["counts"][0])
+        return bool(state["fvs"].shape == (min(written, self.rows), self.twins, self.features))
 
 
 class ReplayBuffer:
     """A ring of rows. A row's bootstrap is a later row, so it is never overwritten first."""
 
-    def __init__(self, hparams: HyperParams) -> None:
-        self._hparams = hparams
-        shape = (replay_rows(hparams), hparams.twins)
-        features = layout(hparams.num_floors, hparams.num_elevators).size
+    def __init__(self, shape: ReplayShape, returns: Returns, seed: int) -> None:
+        self._twins, self._returns, self._seed = shape.twins, returns, seed
         self._ring = Rows(
-            np.zeros((*shape, features), np.float16),
-            np.zeros(shape, np.int8),
-            np.zeros(shape, np.float32),
-            np.zeros(shape[0], np.int32),
+            np.zeros(shape, np.float16),
+            np.zeros((shape.rows, shape.twins), np.int8),
+            np.zeros((shape.rows, shape.twins), np.float32),
+            np.zeros(shape.rows, np.int32),
         )
         self._written = self._timesteps = 0  # rows and decisions, ever
-        self._sampled: list[Work] = []  # since the last receipt
 
-    def add(self, parcels: Parcels) -> Receipt:
+    def add(self, experience: list[Experience] | Rows) -> tuple[BufferSize, float]:
+        """Store episodes, or an aggregator's rows. Also returns the seconds that it took."""
         started = time.perf_counter()
-        (blocks, account), waited_s = prepare(parcels, self._hparams)
-        for rows in blocks:
-            self._store(rows)
-        if parcels:
-            busy_s = time.perf_counter() - started - waited_s
-            account.done.append(Work(Sender("replay"), busy_s, episodes_in(account)))
-        account.done.extend(self._sampled)
-        self._sampled = []
-        return Receipt(self._timesteps, self._decisions(self._ring), account)
+        if isinstance(experience, Rows):
+            self._store(experience)
+        else:
+            for episode in experience:
+                self._store(self._returns.rows(episode))
+        return self.size(), time.perf_counter() - started
 
-    def sample(self, iteration: int, updates: int) -> Transitions:
+    def size(self) -> BufferSize:
+        return BufferSize(self._timesteps, self._decisions(self._ring))
+
+    def sample(self, iteration: int, updates: int, batch_size: int) -> tuple[Report, Transitions]:
         """A batch for each update, along the first axis."""
-        started, hparams, ring = time.perf_counter(), self._hparams, self._ring
-        rng = generator(Stream.REPLAY, hparams.seed, iteration)
-        shape = (updates, max(1, hparams.batch_size // hparams.twins))
+        started, ring = time.perf_counter(), self._ring
+        rng = generator(Stream.REPLAY, self._seed, iteration)
+        shape = (updates, max(1, batch_size // self._twins))
         rows = rng.choice(np.flatnonzero(ring.steps), shape)
         steps = ring.steps[rows]
-        discounts = (hparams.gamma**steps).astype(np.float32)
+        discounts = (self._returns.gamma**steps).astype(np.float32)
         batches = Transitions(
             fvs=ring.fvs[rows],
             actions=ring.actions[rows],
             returns=ring.returns[rows],
             next_fvs=ring.fvs[(rows + steps) % len(ring.steps)],
-            discounts=discounts[..., None].repeat(hparams.twins, axis=-1),
+            discounts=discounts[..., None].repeat(self._twins, axis=-1),
         )
-        self._sampled.append(Work(Sender("replay"), time.perf_counter() - started))
-        return batches
+        return Report(time.perf_counter() - started), batches
 
     def state(self) -> Arrays:
         filled = {name: array[: self._written] for name, array in self._ring._asdict().items()}
@@ -91,4 +95,4 @@ class ReplayBuffer:
         self._timesteps += self._decisions(rows)
 
     def _decisions(self, rows: Rows) -> int:
-        return int(np.count_nonzero(rows.steps)) * self._hparams.twins
+        return int(np.count_nonzero(rows.steps)) * self._twins

@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.observations import row_size
 from controllers.protocol import explore
+from controllers.spec import AgentSpec
 from simulator.batch import Batch
 from simulator.installation import install
 from simulator.kernel.features import to_half
 from simulator.scenario import Scenario
-from training.cluster.backends import fetch
-from training.roles.messages import Collection, Experience, Snapshot
-from utils.hyper_params import HyperParams
+from training.roles.messages import Experience, Report, Snapshot
 from utils.seeds import Stream, generator
 
 _RANDOM_START = 4  # decisions; without them, twins would stay the same building
@@ -29,30 +27,29 @@ class Simulator:
     checkpoint, and a replacement takes over at once."""
 
     def __init__(
-        self, scenario: Scenario, hparams: HyperParams, sets_of_twins: int, index: int
+        self, scenario: Scenario, agent: AgentSpec, sets_of_twins: int, index: int
     ) -> None:
-        self._scenario, self._hparams = scenario, hparams
-        self._sets_of_twins, self._index = sets_of_twins, index
+        self._scenario, self._agent, self._hparams = scenario, agent, agent.hparams
+        self._observer, self._sets_of_twins, self._index = agent.observer(), sets_of_twins, index
 
-    def collect(self, snapshot: Snapshot, request: int) -> Collection:
-        self._agent.set_weights(snapshot.weights)
-        return self._collect(self._agent.greedy, snapshot.version, request)
+    def collect(self, snapshot: Snapshot, request: int) -> tuple[Report, list[Experience]]:
+        self._q.set_weights(snapshot.weights)
+        return self.collect_with(self._q.greedy, snapshot.version, request)
 
-    def collect_centrally(self, inference: Any, version: int, request: int) -> Collection:
-        """Leave the network to the `Inference` actor."""
-        return self._collect(lambda rows: fetch(inference.greedy.remote(rows)), version, request)
-
-    @cached_property
-    def _agent(self) -> Any:
-        from controllers.agents import DQNPureJax  # with central inference, JAX is never loaded
-
-        return DQNPureJax(self._hparams)
-
-    def _collect(self, greedy: Greedy, version: int, request: int) -> Collection:
+    def collect_with(
+        self, greedy: Greedy, version: int, request: int
+    ) -> tuple[Report, list[Experience]]:
+        """`greedy` may run the network elsewhere, as central inference does."""
         started, keys = time.perf_counter(), (self._hparams.seed, self._index, request)
         batch = self._new_batch(generator(Stream.TRAINING, *keys))
         episodes = self._play(batch, greedy, generator(Stream.EXPLORATION, *keys))
-        return Collection(episodes, version, time.perf_counter() - started)
+        return Report(time.perf_counter() - started, len(episodes), version), episodes
+
+    @cached_property
+    def _q(self) -> Any:
+        from controllers.acting import QFunction  # with central inference, JAX is never loaded
+
+        return QFunction(self._agent)
 
     def _new_batch(self, rng: np.random.Generator) -> Batch:
         riders = self._hparams.episode_riders + 1
@@ -63,12 +60,12 @@ class Simulator:
     def _play(self, batch: Batch, greedy: Greedy, rng: np.random.Generator) -> list[Experience]:
         hparams, sets = self._hparams, self._sets_of_twins
         length, twins = hparams.episode_riders, hparams.twins
-        fvs = np.empty((sets, length + 1, twins, row_size(hparams)), np.float16)
+        fvs = np.empty((sets, length + 1, twins, self._agent.row_size), np.float16)
         actions = np.empty((sets, length, twins), np.int8)
         rewards = np.empty((sets, length, twins), np.float32)
         ends, halves = np.full(sets, length), np.empty_like(fvs[:, 0], order="C")
         for step in range(length + 1):
-            rows = batch.features()
+            rows = self._observer.rows(batch)
             to_half(halves.view(np.uint16).ravel(), rows.view(np.int32).ravel())
             fvs[:, step] = halves
             # Plans cost more as queues grow, and a jammed building has little left to teach.
@@ -81,7 +78,7 @@ class Simulator:
             epsilon = 1 if step < _RANDOM_START else hparams.epsilon
             cars = explore(rng, greedy(rows), batch.eligible, epsilon)
             actions[:, step] = cars.reshape(sets, twins)
-            rewards[:, step] = batch.step(cars).reshape(sets, twins)
+            rewards[:, step] = self._observer.step(batch, cars).reshape(sets, twins)
         return [
             Experience(fvs[i, : end + 1], actions[i, :end], rewards[i, :end])
             for i, end in enumerate(ends)

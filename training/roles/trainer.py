@@ -4,25 +4,25 @@ import time
 
 import numpy as np
 
-from controllers.agents import DQNPureJax
+from controllers.learning import Learner
+from controllers.spec import AgentSpec
 from controllers.transitions import Transitions
 from training.roles.messages import Snapshot, Update
 from utils.archives import Arrays
-from utils.hyper_params import HyperParams
 
 
 class Trainer:
-    def __init__(self, hparams: HyperParams) -> None:
-        self._agent = DQNPureJax(hparams)
+    def __init__(self, agent: AgentSpec) -> None:
+        self._learner = Learner(agent)
         self._version = 0
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(self._version, self._agent.weights())
+        return Snapshot(self._version, self._learner.weights())
 
     def train(self, batches: Transitions, budget_used: float) -> Update:
-        started, hparams = time.perf_counter(), self._agent.hparams
+        started, hparams = time.perf_counter(), self._learner.hparams
         rate = hparams.learning_rate * (1 - budget_used * (1 - hparams.final_learning_rate_share))
-        loss = self._agent.update(batches, rate)
+        loss = self._learner.update(batches, rate)
         self._version += 1
         snapshot = self.snapshot()
         if not all(np.isfinite(array).all() for array in snapshot.weights.values()):
@@ -30,8 +30,8 @@ class Trainer:
         return Update(snapshot, loss, rate, time.perf_counter() - started)
 
     def state(self) -> Arrays:
-        return self._agent.state() | {"version": np.array(self._version)}
+        return self._learner.state() | {"version": np.array(self._version)}
 
     def restore(self, state: Arrays) -> None:
         self._version = int(state["version"])
-        self._agent.restore({name: array for name, array in state.items() if name != "version"})
+        self._learner.restore({name: array for name, array in state.items() if name != "version"})

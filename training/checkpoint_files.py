@@ -1,0 +1,159 @@
+"""`checkpoint-N.npz`: all that a run needs to carry on as if it had never stopped.
+
+Every random draw is seeded by a counter that is saved, and simulators keep nothing between
+requests. A round of episodes under way is in the buffer before the buffer is saved.
+"""
+
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from utils.archives import Arrays, DamagedError, read_archive, write_archive
+from utils.errors import InputError, InputWarning, located
+from utils.schema import build, validate
+
+FORMAT_VERSION = 1
+NAME = re.compile(r"checkpoint-([0-9]{9})\.npz")
+_ARRAYS = {
+    "trainer/version",
+    "replay/counts",
+    "replay/fvs",
+    "replay/actions",
+    "replay/returns",
+    "replay/steps",
+}
+
+
+@dataclass(frozen=True)
+class SavedLog:
+    unwritten: Sequence[dict[str, Any]]  # lines of metrics; the last is the checkpoint's own
+    score: dict[str, Any] | None  # the latest
+    best_reward: float | None
+    roles: dict[str, dict[str, Any]]
+
+    def __post_init__(self) -> None:
+        validate(self)
+        counters = {"iteration", "timesteps", "elapsed_s"}
+        if not self.unwritten or not all(line.keys() >= counters for line in self.unwritten):
+            raise InputError("has no counters")
+
+
+@dataclass(frozen=True)
+class About:
+    """The JSON in a checkpoint's file."""
+
+    log: SavedLog
+    clients: dict[str, int]  # the last sequence number stored of each outside simulator
+    requests: int
+    run_id: str | None = None
+    format_version: int = FORMAT_VERSION
+
+    def __post_init__(self) -> None:
+        validate(self)
+
+    @property
+    def iteration(self) -> int:
+        return int(self.log.unwritten[-1]["iteration"])
+
+
+class Checkpoint(NamedTuple):
+    about: About
+    trainer: Arrays
+    replay: Arrays
+
+
+class Search(NamedTuple):
+    """The newest checkpoint that can be used, and the newer files that cannot."""
+
+    checkpoint: Checkpoint | None
+    damaged: list[Path]
+    foreign: list[Path]
+
+    def accept(self) -> None:
+        """Warn of what was passed over. Damaged files are renamed, and none is deleted."""
+        assert self.checkpoint is not None
+        name = _name(self.checkpoint.about.iteration)
+        for path in self.damaged:
+            warnings.warn(f"{path} is damaged; going back to {name}", InputWarning, stacklevel=2)
+            path.rename(path.with_suffix(".damaged"))
+        for path in self.foreign:
+            message = f"{path} was not saved by this run under that name; using {name}"
+            warnings.warn(message, InputWarning, stacklevel=2)
+
+
+@dataclass(frozen=True)
+class CheckpointFiles:
+    """Only the names that a run gives count. Any other file in its folder is left alone."""
+
+    folder: Path
+    run_id: str | None
+
+    def path(self, iteration: int) -> Path:
+        return self.folder / _name(iteration)
+
+    def write(self, checkpoint: Checkpoint) -> None:
+        arrays = {f"trainer/{name}": array for name, array in checkpoint.trainer.items()}
+        arrays |= {f"replay/{name}": array for name, array in checkpoint.replay.items()}
+        path = self.path(checkpoint.about.iteration)
+        write_archive(path, FORMAT_VERSION, asdict(checkpoint.about), arrays)
+
+    def prune(self, newest: int) -> None:
+        """Keep this one and the one before it."""
+        own = [number for number in self._numbers() if number < newest and self._is_own(number)]
+        for number in own[1:]:
+            self.path(number).unlink()
+
+    def newest(self) -> Search:
+        damaged: list[Path] = []
+        foreign: list[Path] = []
+        for number in self._numbers():
+            try:
+                checkpoint = self._read(number)
+            except DamagedError:
+                damaged.append(self.path(number))
+                continue
+            if self._fits(checkpoint.about, number):
+                return Search(checkpoint, damaged, foreign)
+            foreign.append(self.path(number))
+        return Search(None, damaged, foreign)
+
+    def _numbers(self) -> list[int]:
+        """From the newest."""
+        found = (NAME.fullmatch(path.name) for path in self.folder.iterdir() if path.is_file())
+        return sorted((int(match[1]) for match in found if match), reverse=True)
+
+    def _is_own(self, number: int) -> bool:
+        try:
+            return self._fits(self._open(number, with_arrays=False)[0], number)
+        except InputError:
+            return False
+
+    def _fits(self, about: About, number: int) -> bool:
+        return (about.iteration, about.run_id) == (number, self.run_id)
+
+    def _read(self, number: int) -> Checkpoint:
+        about, arrays = self._open(number, with_arrays=True)
+        if not arrays.keys() >= _ARRAYS:
+            raise DamagedError("lacks some of its arrays")
+        return Checkpoint(about, _part(arrays, "trainer/"), _part(arrays, "replay/"))
+
+    def _open(self, number: int, with_arrays: bool) -> tuple[About, Arrays]:
+        with located(self.path(number)):
+            document, arrays = read_archive(
+                self.path(number), FORMAT_VERSION, "checkpoint", with_arrays
+            )
+        try:
+            return build(About, document), arrays
+        except InputError as error:
+            raise DamagedError(str(error)) from None
+
+
+def _name(iteration: int) -> str:
+    return f"checkpoint-{iteration:09}.npz"
+
+
+def _part(arrays: Arrays, prefix: str) -> Arrays:
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}

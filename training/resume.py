@@ -1,0 +1,101 @@
+"""Opening an old run. Whatever state its folder is in, it is refused unchanged, or it goes on and
+loses no more than the work since its last checkpoint."""
+
+import dataclasses
+from contextlib import suppress
+from typing import Any
+
+from controllers.spec import AgentSpec
+from simulator.scenario_files import scenario_from_dict
+from training.checkpoint_files import CheckpointFiles, Search
+from training.plan import Plan
+from training.run_config import parse_config
+from training.run_folder import RunFolder
+from training.settings import Cluster, Settings, Stop
+from utils.errors import InputError, located
+from utils.flags import flag_values, with_flags
+from utils.schema import annotations, flag_name
+
+# These say how long and where a run goes on. The rest made it what it is.
+_MAY_CHANGE = {*annotations(Stop), *annotations(Cluster), "resume", "run_dir", "checkpoint_every_s"}
+
+
+def resumed_plan(folder: RunFolder, given: Settings) -> tuple[Plan, Cluster]:
+    """Also gives the run's own cluster settings, since new ones hold for this once only."""
+    document = folder.config()
+    with located(folder.config_path):
+        header, stored = parse_config(document)
+    trace = folder.trace() if header.trace else None
+    settings = _with_changes(stored, given.given())
+    with located(folder.config_path):
+        with located("scenario"):
+            scenario = scenario_from_dict(header.scenario, header.scenario_name, trace)
+        agent = AgentSpec.of(stored.learner, header.agent)
+        plan = Plan.of(settings, scenario, agent, header.schedule, header.run_id)
+    plan.check_machine()
+    return plan, stored.cluster
+
+
+def check_saved_work(folder: RunFolder, plan: Plan) -> Search:
+    """Find what the run goes on from. Nothing is changed yet."""
+    search = CheckpointFiles(folder.path, plan.run_id).newest()
+    if search.checkpoint is not None:
+        replay = search.checkpoint.replay
+        if not plan.replay_shape.can_restore(replay):
+            raise InputError(
+                f"{folder.config_path}: its replay_megabytes, twins or building do not fit the "
+                "buffer in the run's checkpoint: put back the values that the run was made with"
+            )
+    elif search.damaged:
+        raise InputError(f"{folder.path}: every checkpoint is damaged")
+    elif search.foreign:
+        raise InputError(f"{search.foreign[0]}: was not saved by this run under that name")
+    elif folder.policy_path.exists() and not _failed_before_any_checkpoint(_summary(folder)):
+        raise InputError(
+            f"{folder.path}: has no checkpoint left, and starting again would overwrite its "
+            "policy. Put a checkpoint back, or train in a new folder"
+        )
+    return search
+
+
+def go_back(folder: RunFolder, search: Search) -> None:
+    """If the folder has results from beyond the checkpoint, a copy of them is kept."""
+    folder.remove_partial_files()
+    iteration = 0
+    if search.checkpoint is not None:
+        search.accept()
+        iteration = search.checkpoint.about.iteration
+    reached = _summary(folder).get("iterations")
+    if isinstance(reached, int) and reached > iteration:
+        folder.keep_results(f"superseded-{reached}")
+
+
+def _with_changes(stored: Settings, given: dict[str, Any]) -> Settings:
+    own = flag_values(stored)
+    changes = {name: value for name, value in given.items() if name in _MAY_CHANGE}
+    if given.get("listen") and own["listen"]:
+        changes["listen"] = given["listen"]
+    # What the run worked out for itself may be asked for again as it first was.
+    worked_out = {"reward_scale": None, "reward_centre": None}
+    if own["listen"]:
+        worked_out["twins"] = given.get("twins")
+    for name, value in given.items():
+        if name not in changes and value not in (own[name], worked_out.get(name, own[name])):
+            flag = flag_name(name)
+            raise InputError(f"--resume keeps the run's own settings, so {flag} cannot change")
+    if changes.keys() & annotations(Stop).keys():  # a new budget replaces the whole of the old one
+        changes = flag_values(Stop()) | changes
+    if changes.keys() & {"address", "local_mode"}:  # either one replaces the other
+        changes = {"address": None, "local_mode": False} | changes
+    return with_flags(dataclasses.replace(stored, run_dir=None), changes)
+
+
+def _summary(folder: RunFolder) -> dict[str, Any]:
+    with suppress(InputError):
+        return folder.summary()
+    return {}
+
+
+def _failed_before_any_checkpoint(summary: dict[str, Any]) -> bool:
+    failed = summary.get("stopped_by") in ("error", "interruption")
+    return failed and "checkpoint" not in (summary.get("roles") or ())

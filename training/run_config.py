@@ -1,0 +1,72 @@
+"""The schema of `config.json`: a run's settings, with its scenario and its agent."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from simulator.scenario import Scenario
+from simulator.scenario_files import scenario_to_dict
+from training.settings import Settings, Stop
+from utils.errors import InputError
+from utils.schema import annotations, build, to_table, validate
+
+_STOP_KEYS = "stop_iters stop_timesteps stop_seconds stop_reward as_test"
+_FORMAT_1_KEYS = {
+    "building": "scenario trace columns date_order demand warmup",
+    "stop": _STOP_KEYS,
+    "collecting": "simulators evolvers asynchronous inference aggregators listen",
+    "cluster": """local_mode address placement trainer_resources simulator_resources
+        replay_resources aggregator_resources evaluator_resources placement_timeout_s""",
+}
+_TOP_KEYS = "run_dir resume checkpoint_every_s eval_every_iterations eval_episodes test_episodes"
+
+
+@dataclass(frozen=True)
+class Header:
+    """The keys that are no flags."""
+
+    scenario_name: str
+    scenario: dict[str, Any]
+    trace: str | None  # its name; the riders are in `trace.npz`
+    schedule: Stop  # the run's first budget
+    run_id: str | None = None  # tells this run's checkpoints from another's
+    agent: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        validate(self)
+
+
+def config_document(
+    settings: Settings,
+    scenario: Scenario,
+    schedule: Stop,
+    run_id: str | None,
+    agent: dict[str, Any],
+) -> dict[str, Any]:
+    document = {
+        "scenario_name": scenario.name,
+        "scenario": scenario_to_dict(scenario),
+        "trace": scenario.trace and scenario.trace.name,
+        "schedule": to_table(schedule, _STOP_KEYS),
+        "run_id": run_id,
+        "agent": agent,
+        "learner": settings.learner.to_table(),
+    }
+    source = settings.building.scenario
+    named = source.name if isinstance(source, Scenario) else str(source)
+    building = dataclasses.replace(settings.building, scenario=named)
+    for group, keys in _FORMAT_1_KEYS.items():
+        document[group] = to_table(
+            building if group == "building" else getattr(settings, group), keys
+        )
+    return document | {key: getattr(settings, key) for key in _TOP_KEYS.split()}
+
+
+def parse_config(document: dict[str, Any]) -> tuple[Header, Settings]:
+    """Other keys at the top, such as a user's notes, are passed over."""
+    settings_keys = ["learner", *_FORMAT_1_KEYS, *_TOP_KEYS.split()]
+    for key in settings_keys:
+        if key not in document:
+            raise InputError(f"the key {key!r} is missing")
+    header = build(Header, {key: document[key] for key in annotations(Header) if key in document})
+    return header, build(Settings, {key: document[key] for key in settings_keys})
