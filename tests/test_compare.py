@@ -32,6 +32,14 @@ class Broken:
 class Astray:
     def pick(self, state, rider):
         return 9
+
+class Leaving:
+    def pick(self, state, rider):
+        raise SystemExit
+
+class LeavingAtOnce(Mine):
+    def __init__(self):
+        raise SystemExit(0)
 """
 
 
@@ -79,6 +87,12 @@ def test_a_controller_that_raises_shows_its_own_traceback(capsys):
     assert "=mine.py:Broken raised at seed 7, episode 0, rider 0: Rider(origin=0" in lines[-1]
 
 
+@pytest.mark.parametrize("name", ["Leaving", "LeavingAtOnce"])
+def test_a_controller_that_exits_is_an_error(capsys, name):
+    assert main([f"=mine.py:{name}"]) == 1
+    assert "SystemExit" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -93,6 +107,10 @@ def test_a_controller_that_raises_shows_its_own_traceback(capsys):
         ("--trace run", "run: cannot be read"),
         ("--riders-csv no/folder.csv", "its folder does not exist"),
         ("--trace list.csv --riders-csv list.csv", "would overwrite it"),
+        ("run --riders-csv run/policy.npz", "would overwrite it"),
+        ("run --report run/../run/metrics.jsonl", "belongs to a training run"),
+        ("=mine.py:Mine --riders-csv =mine.py", "would overwrite it"),
+        ("--riders-csv out --report out", "would overwrite it"),
         ("etd --reference eta", "is not racing"),
         ("roundrobin", "did you mean 'round-robin'"),
         ("=mine.py", "name the class too"),
@@ -118,6 +136,7 @@ class Bomb:
     [
         ({"about": '{"format_version": 99}'}, "format version 99"),
         ({"about": '{"format_version": 1, "hparams": {"x": 1}}'}, "damaged settings"),
+        ({"about": '{"format_version": 1, "hparams": {}, "scenario": "x"}'}, "must be a table"),
         ({"about": np.array(Bomb(), dtype=object)}, "not a Hoistway policy"),
         ({"traffic/kernel": np.zeros(3, "f4")}, "shapes"),
         ({"traffic/kernel": np.full(3, np.nan, "f4")}, "not finite"),

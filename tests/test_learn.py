@@ -7,10 +7,10 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 from evaluation import tuning
-from evaluation.flags import ScenarioFlags
 from learn import main
+from simulator.flags import ScenarioFlags
 from tests.helpers import ROOT, TINY_RUN, refusal, weights
-from training.plan import Job
+from training.plan import Plan
 from training.run_folder import open_run
 from training.settings import Cluster, Settings
 from utils.hyper_params import HyperParams
@@ -153,4 +153,26 @@ def test_an_existing_run_folder_is_never_overwritten(capsys, tmp_path, taken):
 )
 def test_the_default_budget_grows_with_the_building(scenario, learner, iterations):
     settings = Settings(ScenarioFlags(scenario), learner=learner, cluster=Cluster(local_mode=True))
-    assert Job.prepare(settings).budget.default_iterations == iterations
+    assert Plan.new(settings).hparams.training_iterations == iterations
+
+
+def tall(tmp_path, floors, cars):
+    text = f"[building]\nfloors = {floors}\n[[cars]]\ncount = {cars}\nspeed_m_s = 6"
+    (tmp_path / "tall.toml").write_text(text + "\n[[traffic]]\nriders_per_5min = 60")
+    return "tall.toml"
+
+
+@pytest.mark.parametrize(("floors", "cars"), [(40, 8), (100, 16), (250, 32)])
+def test_the_default_buffer_fits_the_building(tmp_path, floors, cars):
+    plan = Plan.new(Settings(ScenarioFlags(tall(tmp_path, floors, cars))))
+    held = plan.replay_shape.rows * plan.replay_shape.twins
+    assert held >= max(plan.decisions_per_request, 2 * plan.hparams.min_replay_decisions)
+
+
+@pytest.mark.slow
+def test_100_floors_train_by_default_and_too_small_a_buffer_is_told_what_would_do(tmp_path, capsys):
+    flags = ["--scenario", tall(tmp_path, 100, 16)]
+    assert "415 would do" in refusal(main, capsys, *flags, "--replay-megabytes", 200)
+    short = "--local-mode --stop-iters 1 --eval-episodes 1 --test-episodes 1 --run-dir run"
+    assert main([*flags, *short.split()]) == 0
+    assert open_run("run").summary()["iterations"] == 1

@@ -8,12 +8,13 @@ import pytest
 from flax import linen, nnx
 
 from controllers import learning
-from controllers.acting import compiled
+from controllers.acting import QFunction, compiled
 from controllers.agents import DQNPureJax
 from controllers.dqn import cancel_shared_noise, td_target
 from controllers.networks import PlanNetwork
 from controllers.policy_files import Policy
-from controllers.rl import FV, NumFeatures, RLAssigner
+from controllers.rl import FV, NumFeatures, RLAssigner, split_features
+from controllers.spec import AgentSpec
 from controllers.transitions import Transitions
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.state import Rider
@@ -176,3 +177,23 @@ def test_a_saved_policy_gives_the_same_values(tmp_path, rows):
     Policy(agent.hparams, agent.weights()).save(tmp_path / "policy.npz")
     loaded = DQNPureJax.from_policy(Policy.load(tmp_path / "policy.npz"))
     np.testing.assert_array_equal(loaded.q_values(rows), agent.q_values(rows))
+
+
+@pytest.mark.parametrize("hparams", [HyperParams(), FLAT])
+def test_a_spec_alone_gives_the_agent_that_acts_and_the_one_that_learns(hparams, rows):
+    spec = pickle.loads(pickle.dumps(AgentSpec.of(hparams)))
+    assert AgentSpec.of(hparams, spec.parts_table()) == spec
+    np.testing.assert_array_equal(
+        QFunction(spec).q_values(rows), DQNPureJax(hparams).q_values(rows)
+    )
+
+
+def test_split_features_names_every_column_and_works_under_jit():
+    rider, state, _, _ = steps(scenario=BANKS)[30]
+    hparams = HyperParams(gamma=0.9, reward_scale=10, reward_centre=-50)
+    inputs = jax.jit(lambda fvs: split_features(fvs, hparams))(FV(state, rider, 6)[None])
+    assert inputs.eligible[0].tolist() == state.eligible.tolist()
+    expected = (50 - state.marginal_cost[state.eligible]) / 10
+    np.testing.assert_allclose(inputs.reward[0][state.eligible], expected, atol=1e-5)
+    assert np.flatnonzero(inputs.rider).tolist() == [rider.origin, 6 + rider.destination]
+    assert inputs.plans.shape[:3] == (1, 2, 4) and sum(part.size for part in inputs) == SIZE

@@ -1,13 +1,15 @@
 import dataclasses
 
+import numpy as np
 import pytest
 
 from controllers.heuristics import TunedETD
 from evaluation import tuning
 from evaluation.comparison import compare
 from simulator.building import Building, Cars
-from simulator.scenario import Scenario
+from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import load_scenario, shipped_scenarios
+from utils.errors import InputError
 
 
 @pytest.mark.parametrize("name", shipped_scenarios())
@@ -48,3 +50,16 @@ def test_a_users_scenario_is_tuned_once_and_again_when_it_changes(monkeypatch, c
     assert capsys.readouterr().err == ""
     tuning.tuned_etd(scenario.scaled(1.1))
     assert "Tuning" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("weights", [(np.nan,), (0, np.inf), (0, 0, "4"), (0, 0, 4, 1.5)])
+def test_weights_that_mean_nothing_are_refused(weights):
+    with pytest.raises(InputError, match="must be a"):
+        TunedETD(*weights)
+
+
+def test_numpys_numbers_in_a_scenario_are_plain_numbers(capsys):
+    lobby = load_scenario("lobby")
+    same = dataclasses.replace(lobby, objective=Objective(wait=np.float32(1)))
+    assert tuning.tuned_etd(same) == tuning.tuned_etd(lobby)
+    assert capsys.readouterr().err == ""

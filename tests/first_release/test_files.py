@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -10,7 +12,7 @@ from controllers.heuristics import TunedETD
 from evaluation.comparison import compare
 from evaluation.tuning import tuned_etd
 from simulator.scenario_files import load_scenario
-from tests.helpers import FORMAT_1
+from tests.helpers import FORMAT_1, ROOT
 from training.run_folder import open_run
 
 # The decisions stored and the loss in iterations 5 and 6, when that release resumed its own runs.
@@ -48,3 +50,39 @@ def test_a_stored_run_carries_on_as_it_would_have(tmp_path, capsys, name):
     for table in ("scenario", "learner", "collecting", "schedule"):
         assert run.config()[table] == config[table]
     assert capsys.readouterr().err == ""  # no warning, and no new search for tuned ETD
+
+
+WITH_A_NEW_KEY = """
+import sys, warnings
+from pathlib import Path
+from evaluation.comparison import compare
+from evaluation.tuning import SHIPPED, fingerprint, tuned_etd
+from simulator.scenario_files import load_scenario, shipped_scenarios
+
+warnings.simplefilter("error")
+lobby = load_scenario("lobby")
+tables = lobby.building, lobby.cars[0], lobby.traffic[0], lobby.objective
+assert [table.new_key for table in tables] == [0] * 4
+assert all(fingerprint(load_scenario(name)) in SHIPPED.read_text() for name in shipped_scenarios())
+assert compare(["tuned-etd", "pretrained"], episodes=2).gain("pretrained").mean > 0
+own = load_scenario(f"{sys.argv[1]}/building.toml")
+compare([f"{sys.argv[1]}/run", "tuned-etd"], own, episodes=1)
+Path("used.toml").write_text("[building]\\nnew_key = 1")
+Path("unused.toml").write_text("[building]\\nnew_key = 0")
+Path("plain.toml").write_text("[building]")
+used, unused, plain = (fingerprint(load_scenario(f"{n}.toml")) for n in ("used", "unused", "plain"))
+assert used != unused == plain
+"""
+
+
+@pytest.mark.slow
+def test_a_new_scenario_key_at_its_default_orphans_no_policy_and_no_weights(tmp_path):
+    """In a copy of the source, each table of a scenario gets a key."""
+    for package in ("controllers", "evaluation", "simulator", "utils"):
+        shutil.copytree(ROOT / package, tmp_path / package)
+    for name in ("building", "traffic", "scenario"):
+        path, last = tmp_path / f"simulator/{name}.py", "    def __post_init__"
+        path.write_text(path.read_text().replace(last, f"    new_key: int = 0\n\n{last}"))
+    words = [sys.executable, "-c", WITH_A_NEW_KEY, FORMAT_1]
+    done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+    assert (done.returncode, done.stderr) == (0, "")  # a new search would say so
