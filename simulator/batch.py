@@ -1,5 +1,6 @@
 """Many copies of one building, each with its own riders, stepped together."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -141,6 +142,17 @@ class Batch:
         for building in range(len(self)):
             group.extract(self.world, building, world, building)
         return Batch.around(self.installation, world)
+
+    def with_later_riders(self, arrivals: Arrivals) -> "Batch":
+        """A copy of a batch of one, in which these come after the rider who is to be assigned."""
+        other, kept = copy.copy(self), int(self.world.groups["next_rider"][0]) + 1
+        riders = np.zeros((1, kept + len(arrivals)), RIDER)
+        riders[0, :kept] = self.world.riders[0, :kept]
+        for name in ARRIVAL.names or ():
+            riders[name][0, kept:] = arrivals[name]
+        other.world = other.world._replace(riders=riders)
+        other.world.groups["riders"] = riders.shape[1]
+        return other
 
     def _assign(self, cars: Any, rewards: NDArray[np.float64], chooser: str) -> None:
         choices = np.asarray(cars)

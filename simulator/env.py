@@ -4,20 +4,26 @@ The observation is the row of `FV`, the action a car, and the reward minus the m
 episode is truncated at the horizon, and never terminates.
 """
 
+import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator.batch import Batch
+from simulator.episode import Episode
 from simulator.installation import install
 from simulator.kernel.features import LARGEST, layout
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.state import State
+from simulator.statistics import Statistics, measure
 from simulator.traffic import ARRIVAL, MAX_DURATION_S, Arrivals
-from utils.errors import InputError, check_number, check_whole, require
+from utils.errors import InputError, InputWarning, check_number, check_whole, require
 from utils.files import StrPath
+from utils.schema import check_keys
+from utils.seeds import MAX_SEED, Stream, generator
 
 require("gymnasium", extra="gym")
 import gymnasium  # noqa: E402
@@ -27,6 +33,16 @@ from gymnasium.vector.utils import batch_space  # noqa: E402
 Observation = NDArray[np.float32]
 Info = dict[str, Any]
 _RENDERING = {"render_modes": ["rgb_array"], "render_fps": 4}
+_KEYS = (
+    "scenario",
+    "horizon",
+    "render_mode",
+    "max_episode_steps",
+    "trace",
+    "columns",
+    "date_order",
+    "demand",
+)
 _DRAWS = 1000  # for an episode with a rider in it
 
 
@@ -34,13 +50,23 @@ class _Buildings:
     """What the two environments share: a batch whose episodes start and end separately."""
 
     def __init__(
-        self, count: int, scenario: Scenario | StrPath, horizon: float | None, mode: str | None
+        self,
+        count: int,
+        scenario: Scenario | StrPath = "lobby",
+        horizon: float | None = None,
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        **traffic: Any,
     ) -> None:
+        check_keys(traffic, _KEYS)
+        if max_episode_steps is not None:
+            check_whole("max_episode_steps", max_episode_steps, 1, 10**15)
         if horizon is not None:
             check_number("horizon", horizon, 0.001, MAX_DURATION_S)
-        if mode not in (None, "rgb_array"):
-            raise InputError(f"render_mode must be 'rgb_array' or None, not {mode!r}")
-        self._scenario, self._horizon = load_scenario(scenario), horizon
+        if render_mode not in (None, "rgb_array"):
+            raise InputError(f"render_mode must be 'rgb_array' or None, not {render_mode!r}")
+        self._scenario, self._horizon = load_scenario(scenario, **traffic), horizon
+        self._most_riders, self.render_mode = max_episode_steps, render_mode
         self.batch = Batch(install(self._scenario), [np.empty(0, ARRIVAL)] * count)
         size = layout(self._scenario.building.floors, self._scenario.num_cars).size
         self.observation_space = gymnasium.spaces.Box(-LARGEST, LARGEST, (size,))
@@ -65,6 +91,9 @@ class _Buildings:
         groups = self.batch.world.groups
         return np.asarray(groups["next_rider"] >= groups["riders"] - 1)
 
+    def statistics(self, building: int) -> Statistics:
+        return measure(Episode.of(self.batch, building))
+
     def frame(self, building: int) -> NDArray[np.uint8]:
         from simulator.drawing import draw_frame  # matplotlib is slow to import
 
@@ -77,29 +106,49 @@ class _Buildings:
             if len(arrivals := source.episode(rng, self._horizon)):
                 beyond = source.window(rng, 1)
                 beyond["arrival_s"] += self._horizon or source.duration_s
-                return np.concatenate([arrivals, beyond])
+                riders = np.concatenate([arrivals, beyond])
+                return riders[: self._most_riders + 1] if self._most_riders else riders
         raise InputError("no rider arrives before the horizon")
 
 
+def _episode_of(options: Info | None, seed: Any) -> int | None:
+    """The episode of a comparison that `reset` is asked for, if it is."""
+    for key in (options or {}).keys() - {"episode", "reset_mask"}:
+        if key in _KEYS:
+            raise InputError(f"reset cannot change the {key}: give it when the environment is made")
+        warnings.warn(f"reset has no option {key!r}", InputWarning, stacklevel=3)
+    if (episode := (options or {}).get("episode")) is not None:
+        check_whole("the episode", episode, 0, MAX_SEED)
+        check_whole("with an episode, the seed", seed, 0, MAX_SEED)
+    return episode
+
+
 class HoistwayEnv(gymnasium.Env[Observation, np.int64]):
+    """The arguments may also come as one dictionary, as RLlib gives them."""
+
     metadata = _RENDERING
 
     def __init__(
         self,
-        scenario: Scenario | StrPath = "lobby",
+        scenario: Scenario | StrPath | Mapping[str, Any] = "lobby",
         horizon: float | None = None,
         render_mode: str | None = None,
+        **more: Any,
     ) -> None:
-        self._buildings = _Buildings(1, scenario, horizon, render_mode)
+        given = {"horizon": horizon, "render_mode": render_mode, **more}
+        given |= scenario if isinstance(scenario, Mapping) else {"scenario": scenario}
+        self._buildings = _Buildings(1, **given)
         self.observation_space = self._buildings.observation_space
         self.action_space = self._buildings.action_space
-        self.render_mode = render_mode
+        self.render_mode = self._buildings.render_mode
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
+        episode = _episode_of(options, seed)
         super().reset(seed=seed)
-        self._buildings.restart(0, self.np_random)
+        rng = self.np_random if episode is None else generator(Stream.TEST, seed, episode)
+        self._buildings.restart(0, rng)
         return self._buildings.batch.features()[0], self._info()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
@@ -108,8 +157,9 @@ class HoistwayEnv(gymnasium.Env[Observation, np.int64]):
             raise gymnasium.error.ResetNeeded("there is no episode under way: call reset()")
         rewards, masked = buildings.step(np.ravel(action))
         info = self._info() | {"masked_action": bool(masked[0])}
-        observation = buildings.batch.features()[0]
-        return observation, float(rewards[0]), False, bool(buildings.truncated[0]), info
+        if truncated := bool(buildings.truncated[0]):
+            info["statistics"] = buildings.statistics(0)
+        return buildings.batch.features()[0], float(rewards[0]), False, truncated, info
 
     def state(self) -> State:
         """What a controller would see now."""
@@ -136,9 +186,10 @@ class HoistwayVectorEnv(VectorEnv[Any, Any, Any]):
         scenario: Scenario | StrPath = "lobby",
         horizon: float | None = None,
         render_mode: str | None = None,
+        **more: Any,
     ) -> None:
         check_whole("num_envs", num_envs, 1, 100_000)
-        self._buildings = _Buildings(num_envs, scenario, horizon, render_mode)
+        self._buildings = _Buildings(num_envs, scenario, horizon, render_mode, **more)
         self._rngs = [np.random.default_rng() for _ in range(num_envs)]
         self.num_envs, self.render_mode = num_envs, render_mode
         self.single_observation_space = self._buildings.observation_space
@@ -147,11 +198,19 @@ class HoistwayVectorEnv(VectorEnv[Any, Any, Any]):
         self.action_space = batch_space(self.single_action_space, num_envs)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Observation, Info]:
+        episode = _episode_of(options, seed)
         if seed is not None:
+            first: Any = seed if np.isscalar(seed) else seed[0]
+            super().reset(seed=None if first is None else int(first))
             seeds = seed + np.arange(self.num_envs) if np.isscalar(seed) else seed  # type: ignore[operator]
             pairs = zip(seeds, self._rngs, strict=True)
             self._rngs = [rng if s is None else np.random.default_rng(s) for s, rng in pairs]
-        self._restart((options or {}).get("reset_mask", np.ones(self.num_envs, dtype=bool)))
+        which = (options or {}).get("reset_mask", np.ones(self.num_envs, dtype=bool))
+        if episode is None:
+            self._restart(which)
+        else:
+            for building in np.flatnonzero(which).tolist():
+                self._buildings.restart(building, generator(Stream.TEST, seed, episode + building))
         return self._buildings.batch.features(), self._info()
 
     def step(self, actions: Any) -> tuple[Observation, Any, Any, Any, Info]:
@@ -163,8 +222,21 @@ class HoistwayVectorEnv(VectorEnv[Any, Any, Any]):
         rewards[ended], masked[ended] = 0, False
         self._restart(ended)
         never = np.zeros(self.num_envs, dtype=bool)
-        info = self._info(masked_action=masked)
-        return buildings.batch.features(), rewards, never, buildings.truncated, info
+        info, truncated = self._info(masked_action=masked), buildings.truncated
+        if truncated.any():
+            statistics = [
+                buildings.statistics(b) if ends else None for b, ends in enumerate(truncated)
+            ]
+            info |= {
+                "statistics": np.array(statistics, dtype=object),
+                "_statistics": truncated.copy(),
+            }
+        return buildings.batch.features(), rewards, never, truncated, info
+
+    def state(self, building: int) -> State:
+        """What a controller would see now in this building."""
+        check_whole("building", building, 0, self.num_envs - 1)
+        return State.of(self._buildings.batch, building)
 
     def action_masks(self) -> NDArray[np.bool_]:
         return self._buildings.batch.eligible

@@ -1,5 +1,6 @@
 """The record of a finished episode: one row per rider, and one per leg that a car flew."""
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +33,22 @@ class Episode:
         riders = world.riders[0, : len(assigned)]
         riders["car"], riders["exit_s"] = assigned["car"], np.nan
         return cls(installation, riders, group.play_back(world))
+
+    @classmethod
+    def continued(cls, snapshot: Batch, assigned: Array) -> "Episode":
+        """From a snapshot on. `assigned` starts with the riders who were under way in that."""
+        world = copy.copy(snapshot).world
+        under_way, cars = world.groups["next_rider"][0], world.cars["assigned"][0]
+        riders = np.empty((1, max(1, len(assigned))), assigned.dtype)
+        riders[0, :under_way], riders[0, under_way : len(assigned)] = (
+            world.riders[0, :under_way],
+            assigned[under_way:],
+        )
+        riders["car"][0, :under_way] = np.arange(len(cars)).repeat(cars)
+        world.groups["riders"] = len(assigned)
+        legs = group.play_back(world._replace(riders=riders))
+        order = riders["arrival_s"][0, : len(assigned)].argsort(kind="stable")
+        return cls(snapshot.installation, riders[0, order], legs)
 
     @property
     def end_s(self) -> float:

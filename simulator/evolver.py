@@ -7,12 +7,14 @@ from typing import Annotated
 
 from simulator.batch import Batch
 from simulator.episode import Episode
+from simulator.imagining import imagined_riders, usual_horizon_s
 from simulator.installation import install
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.state import Controller, Rider, State
 from simulator.statistics import Statistics, measure
 from simulator.traffic import MAX_DURATION_S
+from utils.errors import InputError
 from utils.files import StrPath
 from utils.hyper_params import HyperParams
 from utils.schema import Between, validate
@@ -42,9 +44,20 @@ class Evolver:
         self.horizon = self.scenario.source.duration_s if cfg.horizon is None else cfg.horizon
         rng = generator(Stream.TEST, cfg.seed, cfg.episode)
         arrivals = self.scenario.source.episode(rng, cfg.horizon)
-        self._batch = Batch(install(self.scenario), [arrivals])
-        self._arrivals_s = arrivals["arrival_s"]
-        self._assigned = 0
+        self._start: Batch | None = None  # a snapshot, if it did not start at time 0
+        self._go_on_with(Batch(install(self.scenario), [arrivals]))
+
+    @classmethod
+    def imagined(cls, snapshot: Batch, scenario: Scenario | StrPath, seed: int) -> "Evolver":
+        """What `State.imagine` gives."""
+        self = cls.__new__(cls)
+        self.cfg = EvolverConfig(scenario=scenario)
+        self.scenario, self._start, own = _scenario(self.cfg), snapshot, snapshot.installation
+        if (self.scenario.building, self.scenario.cars) != (own.building, own.kinds):
+            raise InputError(f"the state is not of the building and cars of {self.scenario.name!r}")
+        self.horizon = usual_horizon_s(self.scenario, float(snapshot.time_s[0]))
+        self._go_on_with(self._with_new_future(snapshot, seed))
+        return self
 
     @property
     def done(self) -> bool:
@@ -74,20 +87,38 @@ class Evolver:
 
     def record(self) -> Episode:
         """The riders assigned so far, delivered in a copy of the building."""
+        if self._start is not None:
+            return Episode.continued(self._start, self._batch.assigned_riders(0))
         return Episode.of(self._batch, 0)
 
     def stats(self, warmup_s: float = 0.0) -> Statistics:
         return measure(self.record(), warmup_s)
 
-    def copy(self) -> "Evolver":
-        """An independent Evolver with the same future riders, and a copy of the controller."""
+    def copy(self, seed: int | None = None) -> "Evolver":
+        """An independent Evolver, with a copy of the controller.
+
+        With a seed, the riders after the next one are drawn anew. Without, they are the real
+        ones, so a controller that looks ahead with such a copy is an oracle.
+        """
         other = copy.copy(self)
-        other._batch = copy.copy(self._batch)
+        if seed is None or self.done:
+            other._batch = copy.copy(self._batch)
+        else:
+            other._go_on_with(self._with_new_future(self._batch, seed))
         other.cfg = copy.copy(self.cfg)
         # A controller that looks ahead holds this Evolver. Its copy is to hold the other one.
         copies = {id(self): other, id(self.cfg): other.cfg}
         other.cfg.controller = copy.deepcopy(self.cfg.controller, copies)
         return other
+
+    def _with_new_future(self, batch: Batch, seed: int) -> Batch:
+        now_s = float(batch.time_s[0])
+        return batch.with_later_riders(imagined_riders(self.scenario, now_s, self.horizon, seed))
+
+    def _go_on_with(self, batch: Batch) -> None:
+        (group,), self._batch = batch.world.groups, batch
+        self._arrivals_s = batch.world.riders["arrival_s"][0, : group["riders"]]
+        self._assigned = int(group["next_rider"])
 
 
 def _scenario(cfg: EvolverConfig) -> Scenario:

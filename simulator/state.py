@@ -11,8 +11,10 @@ from simulator.batch import Batch
 from simulator.building import Building
 from simulator.kernel import group, plans
 from simulator.kernel.records import ABOARD, DOWN, NONE, UP
+from simulator.scenario import Scenario
 from simulator.view import View
 from utils.errors import InputError
+from utils.files import StrPath
 
 
 class Rider(NamedTuple):
@@ -92,6 +94,12 @@ class State:
     @property
     def added_stops(self) -> NDArray[np.int64]:
         return _read_only(self._offers["added_stops"])
+
+    def imagine(self, scenario: Scenario | StrPath, seed: int) -> Any:
+        """An `Evolver` that goes on from here: first this rider, and then new ones."""
+        from simulator.evolver import Evolver  # which imports this module
+
+        return Evolver.imagined(self._alone, scenario, seed)
 
     def as_batch(self, rider: Rider) -> Batch:
         """A view of this building as a batch of one, with `rider` arriving now."""

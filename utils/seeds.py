@@ -20,6 +20,7 @@ class Stream(IntEnum):
     REPLAY = 5
     WEIGHTS = 6
     CONTROLLER = 7
+    IMAGINED = 8  # the riders that a look-ahead makes up
 
 
 def generator(stream: Stream, seed: int | None, *keys: int) -> np.random.Generator:

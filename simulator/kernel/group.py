@@ -130,17 +130,17 @@ def _position_m(car: Record, levels_m: Array, now_s: float) -> float:
 
 @entry
 def play_back(world: World) -> Array:
-    """Run a new building whose riders all have their cars to its end. Returns every leg flown."""
+    """Run a building whose coming riders all have their cars to its end. Returns the legs flown."""
     riders = world.riders[0, : world.groups[0].riders]
     # A rider causes at most four: a parking car's halt, the pickup, the drop-off and the way home.
-    legs = np.empty(4 * len(riders) + world.cars.shape[1], LEG)
+    legs = np.empty(4 * len(riders) + 2 * world.cars.shape[1], LEG)
     return legs[: _play_back(world, riders, legs)].copy()
 
 
 @inner
 def _play_back(world: World, riders: Array, legs: Array) -> int:
     count = 0
-    for index in range(len(riders)):
+    for index in range(world.groups[0].next_rider, len(riders)):
         rider = riders[index]
         count = _log_legs(world, rider.car, rider.arrival_s, legs, count)
         car = world.cars[0, rider.car]

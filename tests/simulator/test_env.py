@@ -3,8 +3,11 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from evaluation.comparison import compare
 from simulator.batch import ChoiceError
+from simulator.env import HoistwayEnv
 from tests.helpers import BANKS, scripted
+from utils.errors import InputError, InputWarning
 
 NAME = "simulator.env:Hoistway-v0"
 
@@ -62,3 +65,43 @@ def test_frames_show_the_building_change():
     env.step(0)
     assert before.shape == (480, 640, 3)
     assert (env.render() != before).any()
+
+
+def test_an_episode_of_a_comparison_ends_with_that_comparisons_statistics():
+    expected = compare(["etd"], episodes=3, seed=4).statistics["etd"]
+    env, info = gymnasium.make(NAME), {}
+    env.reset(seed=4, options={"episode": 1})
+    while "statistics" not in info:
+        *_, truncated, info = env.step(env.unwrapped.state().marginal_cost.argmin())
+    assert truncated and info["statistics"] == expected[1]
+
+    many, found = gymnasium.make_vec(NAME, 2), {}
+    many.reset(seed=4, options={"episode": 1})
+    while len(found) < 2:
+        *_, info = many.step([many.state(each).marginal_cost.argmin() for each in range(2)])
+        found |= {
+            each: info["statistics"][each] for each in np.flatnonzero(info.get("_statistics", 0))
+        }
+    assert [found[0], found[1]] == expected[1:]
+
+
+def test_it_is_made_as_libraries_and_users_make_it(tmp_path):
+    assert HoistwayEnv({}).action_space.n == 4
+    assert HoistwayEnv({"scenario": "lunch", "horizon": 60}).action_space.n == 6
+    (tmp_path / "calls.csv").write_text("time,origin,destination\n0,0,5\n100,3,0\n")
+    env = gymnasium.make(NAME, trace=tmp_path / "calls.csv", demand=2)
+    env.reset()
+    env.step(0)
+    assert env.unwrapped.state().rider == (3, 0, 50)
+    with pytest.raises(InputError, match="did you mean 'scenario'"):
+        HoistwayEnv({"senario": "lunch"})
+
+    many = gymnasium.make_vec(NAME, 2, max_episode_steps=3)
+    many.reset(seed=0)
+    assert [many.step([0, 0])[3].all() for _ in range(7)] == [0, 0, 1, 0, 0, 0, 1]
+    assert (many.np_random_seed, many.np_random.random()) == (0, np.random.default_rng(0).random())
+    for each in (env, many):
+        with pytest.raises(InputError, match="reset cannot change the scenario"):
+            each.reset(options={"scenario": "lunch"})
+        with pytest.warns(InputWarning, match="no option 'epsiode'"):
+            each.reset(options={"epsiode": 1})
