@@ -2,23 +2,34 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
-from evaluation.comparison import DEFAULT_EPISODES, MAX_EPISODES, Comparison, compare
-from evaluation.entrants import BASELINES, PRETRAINED
+from evaluation.comparison import (
+    DEFAULT_EPISODES,
+    MAX_EPISODES,
+    Comparison,
+    compare,
+    factories,
+    named,
+)
+from evaluation.entrants import BASELINES
+from evaluation.exports import write_table_csv
 from evaluation.playing import ControllerError, user_traceback
+from evaluation.policies import PRETRAINED
 from evaluation.sweep import EPISODES, Sweep, sweep_demand, sweep_table
 from evaluation.tables import comparison_table
 from simulator.flags import ScenarioFlags
+from simulator.scenario import Scenario
 from simulator.scenario_files import SHIPPED
 from training.run_folder import belongs_to_a_run
 from utils.command_line import run_command
 from utils.console import console
-from utils.errors import InputError
+from utils.errors import InputError, located
 from utils.files import check_writable, is_standard_output, to_json
 from utils.flags import Flag
 from utils.schema import Between, validate
@@ -30,7 +41,8 @@ class Race:
     """Race elevator controllers on the same riders."""
 
     controllers: Annotated[tuple[str, ...], Flag("CONTROLLER", form="positional")] = BASELINES
-    """Built-in names, `pretrained`, a policy.npz, a run folder, or file.py:Class."""
+    """Built-in names, `pretrained`, a policy.npz, a run folder, file.py:Class, or NAME=PATTERN
+    for the runs that match, as one entrant."""
     building: ScenarioFlags = field(default_factory=ScenarioFlags)
     episodes: Annotated[int, Between(1, MAX_EPISODES)] = DEFAULT_EPISODES
     """Episodes per controller. A trace is always one."""
@@ -48,64 +60,104 @@ class Race:
     """Write a row per controller, episode and rider."""
     report: Annotated[str | None, Flag("FILE.html")] = None
     """Write a page with the table, pictures, the sweep and a replay."""
+    csv: Annotated[str | None, Flag("FILE")] = None
+    """Write a row per scenario and controller, with every figure and its interval."""
+    trust_code: bool = False
+    """Allow the code that a run folder or a policy holds to run."""
 
     def __post_init__(self) -> None:
         validate(self, as_flags=True)
+        if len(self.building.each()) > 1 and (self.riders_csv or self.report):
+            raise InputError("--riders-csv and --report are of one race: give --scenario once")
 
     @property
     def outputs(self) -> list[str]:
-        return [path for path in (self.riders_csv, self.report) if path]
+        return [path for path in (self.riders_csv, self.report, self.csv) if path]
+
+
+class Case(NamedTuple):
+    result: Comparison
+    sweep: Sweep | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.result.to_dict() | ({"sweep": self.sweep.to_dict()} if self.sweep else {})
 
 
 def race(flags: Race) -> int:
     _check_outputs(flags)
-    scenario, sweep = flags.building.load(), None
+    scenarios = [each.load() for each in flags.building.each()]
     try:
         with redirect_stdout(sys.stderr):  # a controller's own prints must not spoil the results
-            result = compare(
-                flags.controllers,
-                scenario,
-                episodes=flags.episodes,
-                seed=flags.seed,
-                warmup_s=flags.building.warmup,
-                reference=flags.reference,
-            )
-            if flags.sweep or flags.report:
-                episodes = min(flags.episodes, EPISODES)
-                sweep = sweep_demand(
-                    flags.controllers, scenario, episodes=episodes, seed=flags.seed
-                )
+            if len(scenarios) > 1:
+                _check_entrants(flags, scenarios)
+            cases = [_race_on(scenario, flags) for scenario in scenarios]
     except ControllerError as error:
         print(f"{user_traceback(error)}error: {error}", file=sys.stderr)
         return 1
 
+    if flags.csv:
+        write_table_csv(flags.csv, [case.result for case in cases])
     if flags.riders_csv:
-        result.write_riders_csv(flags.riders_csv)
+        cases[0].result.write_riders_csv(flags.riders_csv)
     # A file that goes to the standard output has it to itself.
     is_taken = any(map(is_standard_output, flags.outputs)) and not sys.stdout.isatty()
     with redirect_stdout(sys.stderr if is_taken else sys.stdout):
-        _print(flags, result, sweep)
+        _print(flags, cases)
     if flags.report:
         from evaluation.report import write_report  # matplotlib is slow to import
 
-        write_report(flags.report, result, sweep)
+        write_report(flags.report, *cases[0])
     return 0
 
 
-def _print(flags: Race, result: Comparison, sweep: Sweep | None) -> None:
+def _race_on(scenario: Scenario, flags: Race) -> Case:
+    shared: dict[str, Any] = {"seed": flags.seed, "trust_code": flags.trust_code}
+    result = compare(
+        flags.controllers,
+        scenario,
+        episodes=flags.episodes,
+        warmup_s=flags.building.warmup,
+        reference=flags.reference,
+        **shared,
+    )
+    if not (flags.sweep or flags.report):
+        return Case(result, None)
+    episodes = min(flags.episodes, EPISODES)
+    return Case(result, sweep_demand(flags.controllers, scenario, episodes=episodes, **shared))
+
+
+def _check_entrants(flags: Race, scenarios: list[Scenario]) -> None:
+    """A policy that does not fit the last scenario must not cost the races before it."""
+    entrants = {
+        name: each for name, each in named(flags.controllers).items() if each != "tuned-etd"
+    }
+    for scenario in scenarios:
+        with located(scenario.name), warnings.catch_warnings(action="ignore"):
+            factories(entrants, scenario, flags.seed, flags.trust_code)
+
+
+def _print(flags: Race, cases: list[Case]) -> None:
     if flags.json:
-        print(to_json(result.to_dict() | ({"sweep": sweep.to_dict()} if sweep else {}), indent=2))
+        several: dict[str, Any] = {"cases": [case.to_dict() | {"vary": {}} for case in cases]}
+        print(to_json(several if len(cases) > 1 else cases[0].to_dict(), indent=2))
         return
-    console().print(comparison_table(result))
-    if sweep and flags.sweep:
-        console().print("", sweep_table(sweep))
-    if flags.details:
-        for name in result.names:
-            print(f"\n{name}\n{result.overall(name)}")
+    for number, (result, sweep) in enumerate(cases):
+        if number:
+            print()
+        console().print(comparison_table(result))
+        if sweep and flags.sweep:
+            console().print("", sweep_table(sweep))
+        if flags.details:
+            for name in result.names:
+                print(f"\n{name}\n{result.overall(name)}")
 
 
 def _check_outputs(flags: Race) -> None:
-    inputs = [str(flags.building.scenario), flags.building.trace, *flags.controllers]
+    inputs = [str(each.scenario) for each in flags.building.each()]
+    inputs += [flags.building.trace or "", *flags.controllers]
+    inputs += [
+        run for each in named(flags.controllers).values() if isinstance(each, dict) for run in each
+    ]
     inputs += [controller.rpartition(":")[0] for controller in flags.controllers]
     taken = {Path(name).resolve() for name in inputs if name}
     taken |= {path.resolve() for path in (*PRETRAINED.iterdir(), *SHIPPED.iterdir())}

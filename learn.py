@@ -4,8 +4,9 @@ import math
 import sys
 from collections.abc import Sequence
 
+from controllers.policy_files import Policy
 from evaluation.comparison import compare, named
-from evaluation.entrants import BASELINES
+from evaluation.entrants import BASELINES, policy_factory
 from evaluation.tables import comparison_table
 from training.cluster.backends import WorkerError
 from training.loop.run import Run, start_run
@@ -22,14 +23,15 @@ def learn(settings: Settings) -> RunFolder:
     with open_folder(settings) as (plan, folder, server):
         with start_run(plan, folder, server) as run:
             train(run)
+        learned = policy_factory(plan.agent, Policy.load(folder.policy_path).weights)
         result = compare(
-            {"learned": folder.policy_path, **named(BASELINES)},
+            {"learned": learned, **named(BASELINES)},
             plan.test,
             episodes=plan.settings.test_episodes,
             warmup_s=plan.settings.building.warmup,
         )
         folder.write_summary(folder.summary() | {"test": result.to_dict()})
-    console().print(comparison_table(result), f"The policy is {folder.policy_path}")
+    console().print(comparison_table(result, fold=BASELINES), f"The policy is {folder.policy_path}")
     return folder
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from learn import train
+from training.grid import plan_trials, summarise
 from training.settings import Settings
-from training.trials import UNFINISHED, plan_trials, run_trials, summarise
+from training.trials import UNFINISHED, run_trials
 from utils.command_line import run_command
 from utils.console import console
 from utils.errors import RunError
@@ -20,7 +21,7 @@ class Grid:
     """Train with every combination of the varied settings, and say which was best."""
 
     vary: Annotated[tuple[str, ...], Flag("NAME=A,B,...", form="repeated")] = ()
-    """A hyper-parameter and its values, such as gamma=0.98,0.99 or seed=0,1,2. Repeat it."""
+    """A setting and its values, such as seed=0,1,2 or network=default,mine.py:Net. Repeat it."""
     at_once: Annotated[int, Between(1, 10_000)] = 1
     """Trials that run at the same time."""
     run: Settings = field(default_factory=Settings)

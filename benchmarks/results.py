@@ -11,10 +11,9 @@ import numpy as np
 
 from benchmarks.runs import ROOT, memory_gb, print_table, trained, wall_s
 from evaluation.comparison import Comparison, compare
-from evaluation.entrants import PRETRAINED
 from evaluation.intervals import Estimate
 from evaluation.plots import learning_curves, wait_distribution
-from simulator.kernel.features import layout
+from evaluation.policies import PRETRAINED
 from simulator.scenario_files import STANDARD_SCENARIOS
 from training.run_folder import RunFolder
 
@@ -71,7 +70,7 @@ def crites_barto() -> None:
 def ablation() -> None:
     variants = {
         "defaults": (),
-        "flat-network": ("--nn-sizes", layout(16, 6).size, 100, 100, 6),
+        "flat-network": ("--nn-sizes", 100, 100),
         "one-step-returns": ("--return-steps", 1),
         "no-twins": ("--twins", 1),
     }
@@ -79,7 +78,7 @@ def ablation() -> None:
     for name, flags in variants.items():
         result = _race(trained(f"ablation-{name}", *_ABLATION, *flags), "up-peak")
         saturated = result.saturated_episodes("learned")
-        rows.append([name, _percent(result.gain("learned")), str(saturated)])
+        rows.append([name, percent(result.gain("learned")), str(saturated)])
     print_table(["variant", "ahead of `etd`", "saturated episodes"], rows)
 
 
@@ -95,7 +94,7 @@ def _results_table(runs: dict[tuple[str, int], RunFolder]) -> dict[tuple[str, in
                 f"`{scenario}`",
                 str(seed),
                 *(f"{result.mean(name).mean:.1f}" for name in result.names),
-                *map(_percent, ahead),
+                *map(percent, ahead),
                 f"{ours.p95_wait_s:.0f} / {etds.p95_wait_s:.0f}",
                 f"{ours.share_over_60s:.1%} / {etds.share_over_60s:.1%}",
             ]
@@ -114,7 +113,7 @@ def _race(run: RunFolder, scenario: str) -> Comparison:
     return compare(racing, scenario, episodes=EPISODES, seed=TEST_SEED)
 
 
-def _percent(gain: Estimate) -> str:
+def percent(gain: Estimate) -> str:
     return f"{100 * gain.mean:.1f} ± {100 * (gain.margin or 0):.1f}%"
 
 

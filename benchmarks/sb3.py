@@ -1,11 +1,14 @@
-"""CPU time to get 5% ahead of `etd` on `lunch`: Hoistway, and Stable-Baselines3's DQN and PPO.
+"""CPU time to get 5% ahead of `etd` on `lunch`: Hoistway, the PPO example, and Stable-Baselines3.
 
 Each learner has one core. Its clock counts training only, not start-up or evaluation, and all
-are scored on the same riders. It needs `pip install -e ".[benchmarks]"`.
+are scored on the same riders. It needs `pip install -e ".[benchmarks]"`. With the argument
+`ours` it leaves Stable-Baselines3 out.
 """
 
 import importlib
 import multiprocessing
+import os
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
@@ -16,11 +19,13 @@ from benchmarks.runs import print_table, trained
 from controllers.heuristics import ETD
 from controllers.protocol import BatchController
 from evaluation.playing import play
+from examples.agents import ppo
 from simulator.batch import Batch
 from simulator.env import HoistwayEnv
 from simulator.installation import install
 from simulator.scenario_files import load_scenario
 from simulator.statistics import measure
+from training.cluster.backends import ONE_THREAD
 from utils.seeds import Stream, generator
 
 BUDGET_S, GOAL = 600, 0.05
@@ -97,6 +102,19 @@ def stable_baselines(algorithm: str) -> Curve:
     return curve
 
 
+def ppo_example() -> Curve:
+    """With a network that is shared between the cars, and the marginal cost as a prior."""
+    os.environ.update(ONE_THREAD)
+    etds, curve, spent_s = mean_cost(ETD()), Curve(), 0.0
+    started = time.process_time()
+    for iteration, policy in enumerate(ppo.train("lunch"), start=1):
+        spent_s += time.process_time() - started
+        if iteration % (5 if iteration <= 60 else 30) == 0:
+            curve.append((spent_s, 1 - mean_cost(policy) / etds))
+        started = time.process_time()
+    return curve
+
+
 def hoistway() -> Curve:
     flags = "--scenario lunch --local-mode --eval-every-iterations 1 --stop-iters 8"
     lines = trained("sb3-peer", *flags.split(), one_core=True).metrics()[1:]
@@ -111,9 +129,10 @@ def hoistway() -> Curve:
 
 
 if __name__ == "__main__":
-    curves = {"Hoistway": hoistway()}
-    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
-        curves |= zip(("DQN", "PPO"), pool.map(stable_baselines, ("DQN", "PPO")), strict=True)
+    curves = {"Hoistway": hoistway(), "the PPO example": ppo_example()}
+    if sys.argv[1:] != ["ours"]:
+        with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+            curves |= zip(("DQN", "PPO"), pool.map(stable_baselines, ("DQN", "PPO")), strict=True)
     rows = []
     for name, curve in curves.items():
         reached = next((f"{seconds:.0f} s" for seconds, gain in curve if gain >= GOAL), "never")

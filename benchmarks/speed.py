@@ -11,7 +11,7 @@ from benchmarks.runs import print_table
 from controllers.heuristics import ETD, RoundRobin
 from controllers.policy_files import Policy
 from controllers.protocol import BatchController
-from evaluation.entrants import PRETRAINED
+from evaluation.policies import PRETRAINED
 from simulator.batch import Batch
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.installation import install

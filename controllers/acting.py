@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,32 +13,42 @@ from numpy.typing import ArrayLike, NDArray
 
 from controllers.observations import split_features
 from controllers.policy_files import Weights
-from controllers.spec import AgentSpec
+from controllers.spec import CALIBRATION, AgentSpec
 from utils.archives import Arrays
+from utils.code.importing import own_errors
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
 from utils.seeds import Stream, generator
 
 Params = Any  # nested dictionaries of arrays
+Module = nnx.Module | linen.Module
+
+
+class Variables(NamedTuple):
+    """All that a network holds."""
+
+    params: Params
+    statistics: Params  # of batch norm. They are part of a policy's weights
+    draws: Params  # how often each random stream, such as dropout's, has been used
+    fixed: Params
 
 
 @dataclass(frozen=True)
 class Model:
-    """A network's structure and its algorithm. `fixed` is whatever it holds besides parameters."""
+    """A network's structure, when it acts and when it is trained, and its algorithm."""
 
-    graph: nnx.GraphDef[Any]
+    acting: nnx.GraphDef[Any]
+    training: nnx.GraphDef[Any]
     algorithm: type
     hparams: HyperParams
 
-    def network(self, params: Params, fixed: Params) -> Any:
-        return nnx.merge(self.graph, params, fixed)
+    def values(self, variables: Variables, fvs: jax.Array) -> Any:
+        with own_errors():
+            return self.algorithm(self.hparams).values(nnx.merge(self.acting, *variables), fvs)
 
-    def values(self, params: Params, fixed: Params, fvs: jax.Array) -> Any:
-        return self.algorithm(self.hparams).values(self.network(params, fixed), fvs)
-
-    def greedy(self, params: Params, fixed: Params, fvs: jax.Array) -> jax.Array:
+    def greedy(self, variables: Variables, fvs: jax.Array) -> jax.Array:
         eligible = split_features(fvs, self.hparams).eligible
-        return jnp.where(eligible, self.values(params, fixed, fvs), -jnp.inf).argmax(axis=1)
+        return jnp.where(eligible, self.values(variables, fvs), -jnp.inf).argmax(axis=1)
 
 
 @lru_cache(maxsize=64)
@@ -47,46 +57,87 @@ def compiled(function: Callable[..., Any], model: Model) -> Callable[..., Any]:
     return jax.jit(lambda *arguments: function(model, *arguments))
 
 
+def variables_of(network: nnx.Module) -> Variables:
+    kinds = nnx.Param, nnx.BatchStat, nnx.RngCount, ...
+    return Variables(*map(nnx.to_pure_dict, nnx.split_state(nnx.state(network), *kinds)))
+
+
 class QFunction:
     """An agent's network with one set of weights. A given `network` replaces that of the spec."""
 
-    def __init__(self, spec: AgentSpec, network: nnx.Module | linen.Module | None = None) -> None:
+    def __init__(self, spec: AgentSpec, network: Module | None = None) -> None:
         self.spec, self.observer = spec, spec.observer()
-        self.hparams = hparams = spec.hparams
-        rngs = nnx.Rngs(int(generator(Stream.WEIGHTS, hparams.seed).integers(2**31)))
-        example = jnp.zeros((1, spec.row_size))
-        if network is None:
-            network = spec.load("network")(hparams, rngs)
-        if isinstance(network, linen.Module):
-            network = nnx.bridge.ToNNX(network, rngs=rngs).lazy_init(example)
-        graph, state = nnx.split(network)
-        self.params, self.fixed = map(nnx.to_pure_dict, nnx.split_state(state, nnx.Param, ...))
-        self.model = Model(graph, spec.load("algorithm"), hparams)
-        shape = jax.eval_shape(self.model.values, self.params, self.fixed, example).shape
-        if shape != (1, hparams.num_elevators):
-            raise InputError(f"the network must give {hparams.num_elevators} values per row")
-        self._greedy = compiled(Model.greedy, self.model)
+        self.uses = 0  # by assigners and by single updates. It seeds their exploration
+        self._network_is_given, self._has_calibration = network is not None, False
+        self.variables = self._build(network)
+
+    @property
+    def hparams(self) -> HyperParams:
+        return self.spec.hparams
 
     def greedy(self, fvs: NDArray[np.floating]) -> NDArray[np.integer]:
         """The best eligible car for each row."""
-        return np.asarray(self._greedy(self.params, self.fixed, fvs))
+        return np.asarray(self._greedy(self.variables, fvs))
 
     def q_values(self, fvs: ArrayLike) -> NDArray[np.floating]:
         """The expected returns, [row, car], in the units of the reward."""
-        scaled = self.model.values(self.params, self.fixed, self.checked_rows(fvs))
+        scaled = self.model.values(self.variables, self.checked_rows(fvs))
         return np.asarray(self.hparams.unscaled(scaled))
 
     def weights(self) -> Weights:
-        return named_arrays(self.params)
+        weights = named_arrays(self.variables.params) | named_arrays(self.variables.statistics)
+        if self._has_calibration:
+            hparams = self.hparams
+            weights[CALIBRATION] = np.array([hparams.reward_centre, hparams.reward_scale], "f4")
+        return weights
 
     def set_weights(self, weights: Weights) -> None:
-        self.params = filled(self.params, weights)
+        self._fit_spec_to(weights)
+        arrays = {name: array for name, array in weights.items() if name != CALIBRATION}
+        names = named_shapes(self.variables.statistics)
+        self.variables = self.variables._replace(
+            params=filled(
+                self.variables.params, {n: a for n, a in arrays.items() if n not in names}
+            ),
+            statistics=filled(
+                self.variables.statistics, {n: a for n, a in arrays.items() if n in names}
+            ),
+        )
 
     def checked_rows(self, fvs: Any) -> Any:
         rows, size = np.atleast_2d(np.asarray(fvs, np.float32)), self.spec.row_size
         if rows.shape[1:] != (size,):
             raise InputError(f"expected rows of {size} features, not the shape {rows.shape}")
         return rows
+
+    def _fit_spec_to(self, weights: Weights) -> None:
+        """A network holds its hyper-parameters, so with others it is built again."""
+        before, self.spec = self.spec, self.spec.fitted_to(weights)
+        self._has_calibration |= CALIBRATION in weights
+        if self._network_is_given and self.hparams != before.hparams:
+            self._build(nnx.merge(self.model.acting, *self.variables))
+        elif not self._network_is_given and self.spec != before:
+            new = self._build(None)
+            self.variables = self.variables if self.spec.network == before.network else new
+
+    def _build(self, network: Module | None) -> Variables:
+        """Sets the model, and returns the variables that the network starts with."""
+        spec, hparams = self.spec, self.hparams
+        rngs = nnx.Rngs(int(generator(Stream.WEIGHTS, hparams.seed).integers(2**31)))
+        example = jnp.zeros((2, spec.row_size))
+        with own_errors():
+            network = spec.load("network")(hparams, rngs) if network is None else network
+            if isinstance(network, linen.Module):
+                network = nnx.bridge.ToNNX(network, rngs=rngs).lazy_init(example)
+        if not isinstance(network, nnx.Module):
+            raise InputError(f"the network must be a Flax module, not a {type(network).__name__}")
+        acting, training = nnx.clone(network), nnx.clone(network)
+        nnx.Module.eval(acting)
+        nnx.Module.train(training)
+        graphs = nnx.graphdef(acting), nnx.graphdef(training)
+        self.model = Model(*graphs, spec.load("algorithm"), hparams)
+        self._greedy = compiled(Model.greedy, self.model)
+        return variables_of(acting)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_greedy"}
@@ -99,11 +150,17 @@ def named_arrays(tree: Any) -> Arrays:
     return {_name(path): np.asarray(array) for path, array in jax.tree.leaves_with_path(tree)}
 
 
+def named_shapes(tree: Any) -> dict[str, tuple[int, ...]]:
+    return {_name(path): array.shape for path, array in jax.tree.leaves_with_path(tree)}
+
+
 def filled(tree: Any, arrays: Arrays) -> Any:
     """The tree with these arrays in place of its own."""
-    shapes = {_name(path): array.shape for path, array in jax.tree.leaves_with_path(tree)}
-    if shapes != {name: array.shape for name, array in arrays.items()}:
-        raise InputError("its weights do not have the shapes of its network")
+    if named_shapes(tree) != {name: array.shape for name, array in arrays.items()}:
+        raise InputError(
+            "its weights do not have the shapes of its network. If that was your own, pass it to "
+            "DQNPureJax.from_policy(policy, network)"
+        )
     return jax.tree.map_with_path(lambda path, _: jnp.array(arrays[_name(path)]), tree)
 
 

@@ -1,32 +1,54 @@
 """The DQN agent for a training loop of one's own."""
 
+import dataclasses
+import warnings
+
 import numpy as np
-from flax import linen, nnx
 from numpy.typing import ArrayLike
 
+from controllers.acting import Module
+from controllers.calibration import ENOUGH, calibrate
+from controllers.checks import check_network
 from controllers.learning import Learner
-from controllers.policy_files import Policy
-from controllers.spec import AgentSpec
+from controllers.policy_files import Policy, Weights
+from controllers.spec import CALIBRATION, AgentSpec
 from controllers.transitions import Transitions
-from utils.errors import InputError
+from utils.errors import InputError, InputWarning
 from utils.hyper_params import HyperParams
+
+_LEAST_ROWS = 32
+_OTHER_REWARD = (
+    "these rewards are not minus the marginal cost, which the default network adds to its values, "
+    "so its policy will stay close to ETD. Use a flat network or your own, or learn.py --reward"
+)
 
 
 class DQNPureJax(Learner):
     """`network` is any Flax module from rows of `FV` to a row of Q-values, one per car."""
 
-    def __init__(
-        self, hparams: HyperParams | AgentSpec, network: nnx.Module | linen.Module | None = None
-    ) -> None:
-        super().__init__(
-            hparams if isinstance(hparams, AgentSpec) else AgentSpec.of(hparams), network
-        )
+    def __init__(self, hparams: HyperParams | AgentSpec, network: Module | None = None) -> None:
+        spec = hparams if isinstance(hparams, AgentSpec) else AgentSpec.of(hparams)
+        super().__init__(spec, network)
+        if network is not None:
+            check_network(self)
+        self._first: list[Transitions] | None = []  # until there are enough to calibrate on
+        self._is_untrained = True
 
     @classmethod
-    def from_policy(cls, policy: Policy) -> "DQNPureJax":
-        agent = cls(policy.spec)
+    def from_policy(
+        cls, policy: Policy, network: Module | None = None, *, trust_code: bool = False
+    ) -> "DQNPureJax":
+        """If the policy was saved from a `network` of your own, give a new one of its kind."""
+        spec = policy.spec.trusted() if trust_code else policy.spec
+        if network is not None:
+            spec = dataclasses.replace(spec, network="default")
+        agent = cls(spec, network)
         agent.set_weights(policy.weights)
         return agent
+
+    def set_weights(self, weights: Weights) -> None:
+        super().set_weights(weights)
+        self._is_untrained = False
 
     def TrainStep(
         self,
@@ -52,5 +74,33 @@ class DQNPureJax(Learner):
             raise InputError(f"actions must be cars from 0 to {self.hparams.num_elevators - 1}")
         if not all(np.isfinite(array).all() for array in batch):
             raise InputError("a feature, a reward or a discount is not finite")
-        batches = Transitions(*(array[None, :, None] for array in batch))
-        return self.update(batches, self.hparams.learning_rate)
+        self._learn_about_rewards(batch)
+        self.uses += 1
+        # Each length is compiled anew, so rows that count for nothing fill it to a power of two.
+        places = np.arange(max(_LEAST_ROWS, 1 << (len(rows) - 1).bit_length()))
+        batches = Transitions(*(array[places % len(rows)][None, :, None] for array in batch))
+        shares = np.where(places < len(rows), len(places) / len(rows), 0).astype(np.float32)
+        return self.update(batches, self.hparams.learning_rate, shares)
+
+    def _learn_about_rewards(self, batch: Transitions) -> None:
+        if self._first is None or self.spec.own_code:
+            return
+        self._first.append(batch)
+        if sum(len(each.fvs) for each in self._first) < ENOUGH:
+            return
+        seen, self._first = Transitions(*map(np.concatenate, zip(*self._first, strict=True))), None
+        hparams, is_built_in = self.hparams, not self._network_is_given
+        centre, scale, is_marginal_cost = calibrate(seen, hparams)
+        if is_built_in and self.spec.network == "default" and not is_marginal_cost:
+            warnings.warn(_OTHER_REWARD, InputWarning, stacklevel=3)
+        if not self._is_untrained:  # its weights mean something only at their own scale
+            return
+        weights = self.weights()
+        if is_built_in and self.spec.network == "duelling" and not is_marginal_cost:
+            weights["known_weight"] = np.zeros(1, np.float32)
+        if hparams.reward_centre is None or hparams.reward_scale is None:
+            # A given network holds the scale that it was made with.
+            scale = scale if is_built_in and hparams.reward_scale is None else hparams.scale
+            centre = centre if hparams.reward_centre is None else hparams.reward_centre
+            weights[CALIBRATION] = np.array([centre, scale], np.float32)
+        self.set_weights(weights)

@@ -10,6 +10,8 @@ from controllers.observations import split_features
 from controllers.transitions import Transitions
 from utils.hyper_params import HyperParams
 
+__all__ = ["DQN", "Transitions", "cancel_shared_noise", "td_target"]
+
 Network = Any  # a Flax module, with its weights
 
 
@@ -37,7 +39,10 @@ def cancel_shared_noise(errors: jax.Array, kept: float) -> jax.Array:
 
 
 class DQN:
-    """Its methods are pure, and run under `jit`."""
+    """An algorithm of one's own overrides `values` or `loss`. They are pure, and run under `jit`.
+
+    If it needs a kind of network, it names that class in a class attribute `network`.
+    """
 
     def __init__(self, hparams: HyperParams) -> None:
         self.hparams = hparams
@@ -47,6 +52,7 @@ class DQN:
         return jnp.asarray(network(fvs))
 
     def loss(self, trained: Network, averaged: Network, batch: Transitions) -> jax.Array:
+        """For each transition, [decision, twin]. Only `trained` gets a gradient."""
         hparams, flat = self.hparams, batch.flat()
         next_values = self.values(averaged, flat.next_fvs)
         targets = jax.vmap(td_target)(
@@ -58,7 +64,7 @@ class DQN:
         )
         errors = jax.lax.stop_gradient(targets) - self._chosen(trained, flat.fvs, flat.actions)
         errors = cancel_shared_noise(errors.reshape(batch.actions.shape), hparams.shared_error)
-        return jnp.mean(optax.huber_loss(errors, delta=hparams.huber_delta))
+        return jnp.asarray(optax.huber_loss(errors, delta=hparams.huber_delta))
 
     def _chosen(self, network: Network, fvs: jax.Array, actions: jax.Array) -> Any:
         if hasattr(network, "chosen"):

@@ -1,17 +1,30 @@
 """Training a network by its algorithm's loss: the optimiser, and the averaged network."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
-from flax import linen, nnx
+from flax import nnx
 
-from controllers.acting import Model, Params, QFunction, compiled, filled, named_arrays
+from controllers.acting import (
+    Model,
+    Module,
+    Params,
+    QFunction,
+    Variables,
+    compiled,
+    filled,
+    named_arrays,
+    named_shapes,
+    variables_of,
+)
 from controllers.policy_files import Weights
 from controllers.spec import AgentSpec
 from controllers.transitions import Transitions
 from utils.archives import Arrays
+from utils.code.importing import own_errors
+from utils.hyper_params import HyperParams
 
 _MUON_RATE = 2.0  # the spectral norm of a matrix's step, in learning rates
 
@@ -22,34 +35,45 @@ class Learning(NamedTuple):
     trained: Params
     averaged: Params  # the target network, and the policy
     optimiser: optax.OptState
+    statistics: Params
+    draws: Params
 
 
 class Learner(QFunction):
     """It acts with the averaged network."""
 
-    def __init__(self, spec: AgentSpec, network: nnx.Module | linen.Module | None = None) -> None:
+    def __init__(self, spec: AgentSpec, network: Module | None = None) -> None:
         super().__init__(spec, network)
-        self._trained = self.params
-        self._optimiser = _optimiser(self.hparams.max_gradient_norm).init(self.params)
+        self._trained = self.variables.params
+        self._optimiser = _optimiser(self.hparams).init(self._trained)
+        self.gradient_norm = 0.0  # before clipping, and the mean of the last `update`
 
     @property
     def learning(self) -> Learning:
-        return Learning(self._trained, self.params, self._optimiser)
+        averaged, statistics, draws, _ = self.variables
+        return Learning(self._trained, averaged, self._optimiser, statistics, draws)
 
     @learning.setter
     def learning(self, learning: Learning) -> None:
-        self._trained, self.params, self._optimiser = learning
+        self._trained, averaged, self._optimiser, statistics, draws = learning
+        self.variables = Variables(averaged, statistics, draws, self.variables.fixed)
 
-    def update(self, batches: Transitions, learning_rate: float) -> float:
-        """One step for each batch along the first axis. Returns the mean loss."""
-        update = compiled(_update, self.model)
-        self.learning, loss = update(self.learning, self.fixed, batches, learning_rate)
+    def update(self, batches: Transitions, learning_rate: float, shares: Any = None) -> float:
+        """One step for each batch along the first axis. Returns the mean loss.
+
+        `shares` weighs the decisions of a batch, and has a mean of 1.
+        """
+        update, fixed = compiled(_update, self.model), self.variables.fixed
+        self.learning, figures = update(self.learning, fixed, batches, learning_rate, shares)
+        loss, self.gradient_norm = figures.tolist()
         return float(loss)
 
     def set_weights(self, weights: Weights) -> None:
         """Make these both the policy and the network that training goes on from."""
         super().set_weights(weights)
-        self._trained = self.params
+        if named_shapes(self._trained) != named_shapes(self.variables.params):
+            self._optimiser = _optimiser(self.hparams).init(self.variables.params)
+        self._trained = self.variables.params
 
     def state(self) -> Arrays:
         """Both networks and the optimiser."""
@@ -59,34 +83,56 @@ class Learner(QFunction):
         self.learning = filled(self.learning, state)
 
 
-def _update(
-    model: Model, learning: Learning, fixed: Params, batches: Transitions, learning_rate: jax.Array
-) -> tuple[Learning, jax.Array]:
-    hparams = model.hparams
-    algorithm, optimiser = model.algorithm(hparams), _optimiser(hparams.max_gradient_norm)
+def losses(
+    model: Model, trained: Params, averaged: Variables, batch: Transitions
+) -> tuple[Any, Variables]:
+    """Also returns the trained network's variables, which dropout and batch norm have moved on."""
+    network = nnx.merge(model.training, *averaged._replace(params=trained))
+    with own_errors():
+        algorithm, target = model.algorithm(model.hparams), nnx.merge(model.acting, *averaged)
+        return algorithm.loss(network, target, batch.in_single_precision()), variables_of(network)
 
-    def loss_of(trained: Params, averaged: Params, batch: Transitions) -> jax.Array:
-        networks = model.network(trained, fixed), model.network(averaged, fixed)
-        return jnp.asarray(algorithm.loss(*networks, batch.in_single_precision()))
+
+def _update(
+    model: Model,
+    learning: Learning,
+    fixed: Params,
+    batches: Transitions,
+    learning_rate: jax.Array,
+    shares: jax.Array | None,
+) -> tuple[Learning, jax.Array]:
+    optimiser = _optimiser(model.hparams)
+
+    def mean_loss(trained: Params, averaged: Variables, batch: Transitions) -> Any:
+        each, after = losses(model, trained, averaged, batch)
+        if shares is not None and each.ndim:
+            each = each.reshape(len(shares), -1) * shares[:, None]
+        return each.mean(), after
 
     def step(learning: Learning, batch: Transitions) -> tuple[Learning, jax.Array]:
-        trained, averaged, moments = learning
-        loss, gradients = jax.value_and_grad(loss_of)(trained, averaged, batch)
+        trained, averaged, moments, statistics, draws = learning
+        (loss, after), gradients = jax.value_and_grad(mean_loss, has_aux=True)(
+            trained, Variables(averaged, statistics, draws, fixed), batch
+        )
         changes, moments = optimiser.update(gradients, moments, trained)
         trained = optax.apply_updates(trained, optax.tree.scale(learning_rate, changes))
-        averaged = optax.incremental_update(trained, averaged, hparams.target_rate)
-        return Learning(trained, averaged, moments), loss
+        averaged = optax.incremental_update(trained, averaged, model.hparams.target_rate)
+        learning = Learning(trained, averaged, moments, after.statistics, after.draws)
+        return learning, jnp.stack([loss, optax.tree.norm(gradients)])
 
-    learning, losses = jax.lax.scan(step, learning, batches)
-    return learning, losses.mean()
+    learning, figures = jax.lax.scan(step, learning, batches)
+    return learning, figures.mean(axis=0)
 
 
-def _optimiser(max_gradient_norm: float) -> optax.GradientTransformation:
-    """Muon for the wide matrices and Adam for the rest, at a learning rate of 1."""
-    muon = optax.contrib.muon(
-        _MUON_RATE, adam_learning_rate=1.0, muon_weight_dimension_numbers=_wide_matrices
-    )
-    return optax.chain(optax.clip_by_global_norm(max_gradient_norm), muon)
+def _optimiser(hparams: HyperParams) -> optax.GradientTransformation:
+    """At a learning rate of 1. The schedule scales its steps."""
+    if hparams.optimiser == "muon":
+        chosen = optax.contrib.muon(
+            _MUON_RATE, adam_learning_rate=1.0, muon_weight_dimension_numbers=_wide_matrices
+        )
+    else:
+        chosen = getattr(optax, hparams.optimiser)(1.0)
+    return optax.chain(optax.clip_by_global_norm(hparams.max_gradient_norm), chosen)
 
 
 def _wide_matrices(params: Params) -> Params:

@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from controllers.observations import split_features
+from controllers.observations import Inputs, split_features
+from controllers.spec import flat_sizes
 from simulator.kernel.features import layout
 from utils.hyper_params import HyperParams
 
@@ -18,7 +19,7 @@ def _activate(x: jax.Array) -> jax.Array:
 
 
 class Layers(nnx.Module):
-    """Dense layers with an activation between them. On its own, the flat network."""
+    """Dense layers with an activation between them."""
 
     def __init__(self, sizes: Sequence[int], rngs: nnx.Rngs) -> None:
         self.layers = nnx.List([nnx.Linear(a, b, rngs=rngs) for a, b in pairwise(sizes)])
@@ -40,8 +41,9 @@ class PlanNetwork(nnx.Module):
     def __init__(self, hparams: HyperParams, rngs: nnx.Rngs) -> None:
         self.hparams = hparams
         at, width = layout(hparams.num_floors, hparams.num_elevators), hparams.hidden_size
+        context_size = at.plans - at.traffic + hparams.extra_features
         self.encoder = Layers([at.plan_size, width, width], rngs)
-        self.traffic = nnx.Linear(at.plans - at.traffic, width, use_bias=False, rngs=rngs)
+        self.traffic = nnx.Linear(context_size, width, use_bias=False, rngs=rngs)
         self.head = Layers([width, width, width, 1], rngs)
 
     def __call__(self, fvs: jax.Array) -> jax.Array:
@@ -50,7 +52,7 @@ class PlanNetwork(nnx.Module):
         without, with_rider = encoded[:, 0], encoded[:, 1]
         # Only the chosen car's plan differs between actions: two encodings per car serve them all.
         groups = without.sum(axis=1, keepdims=True) + with_rider - without
-        values = self._value(groups, inputs.traffic[:, None])
+        values = self._value(groups, _context(inputs)[:, None])
         return jnp.asarray(inputs.reward + self.hparams.gamma * values)
 
     def chosen(self, fvs: jax.Array, actions: jax.Array) -> jax.Array:
@@ -58,16 +60,48 @@ class PlanNetwork(nnx.Module):
         inputs = split_features(fvs, self.hparams)
         is_chosen = actions[:, None] == jnp.arange(self.hparams.num_elevators)
         after = jnp.where(is_chosen[..., None], inputs.plans[:, 1], inputs.plans[:, 0])
-        value = self._value(self._encode(after).sum(axis=1), inputs.traffic)
+        value = self._value(self._encode(after).sum(axis=1), _context(inputs))
         return jnp.sum(inputs.reward * is_chosen, axis=1) + self.hparams.gamma * value
 
     def _encode(self, plans: jax.Array) -> jax.Array:
         encoded = _activate(self.encoder(plans.reshape(-1, plans.shape[-1])))
         return encoded.reshape(*plans.shape[:-1], -1)
 
-    def _value(self, groups: jax.Array, traffic: jax.Array) -> jax.Array:
-        return self.head(groups + self.traffic(traffic))[..., 0]
+    def _value(self, groups: jax.Array, context: jax.Array) -> jax.Array:
+        return self.head(groups + self.traffic(context))[..., 0]
 
 
-def flat_network(hparams: HyperParams, rngs: nnx.Rngs) -> nnx.Module:
-    return Layers(hparams.nn_sizes or (), rngs)
+def _context(inputs: Inputs) -> jax.Array:
+    return jnp.concatenate([inputs.traffic, inputs.extra], axis=1)
+
+
+class FlatNetwork(nnx.Module):
+    """Dense layers on the whole row, with a duelling head that adds to the known reward.
+
+    The head starts at zero, so an untrained network is ETD, and noise in the returns goes into the
+    state's value and not into the choice.
+    """
+
+    def __init__(self, hparams: HyperParams, rngs: nnx.Rngs) -> None:
+        self.hparams = hparams
+        *sizes, cars = flat_sizes(hparams)
+        zeros = nnx.initializers.zeros
+        self.layers = Layers(sizes, rngs).layers
+        self.value = nnx.Linear(sizes[-1], 1, kernel_init=zeros, rngs=rngs)
+        self.advantages = nnx.Linear(sizes[-1], cars, kernel_init=zeros, rngs=rngs)
+        self.known_weight = nnx.Param(jnp.ones(1))
+
+    def __call__(self, fvs: jax.Array) -> jax.Array:
+        x = fvs
+        for layer in self.layers:
+            x = _activate(layer(x))
+        advantages = self.advantages(x)
+        known = self.known_weight[...] * split_features(fvs, self.hparams).reward
+        return jnp.asarray(
+            known + self.value(x) + advantages - advantages.mean(axis=1, keepdims=True)
+        )
+
+
+def plain_flat_network(hparams: HyperParams, rngs: nnx.Rngs) -> nnx.Module:
+    """The flat network of policies and checkpoints in format 1."""
+    return Layers(flat_sizes(hparams), rngs)

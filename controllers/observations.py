@@ -7,7 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.batch import Batch
-from simulator.kernel.features import COST_UNIT, layout
+from simulator.kernel.features import COST_UNIT, LARGEST, layout
+from simulator.view import View
+from utils.code.importing import own_errors
+from utils.errors import InputError
 from utils.hyper_params import HyperParams
 
 
@@ -23,21 +26,41 @@ class Inputs(NamedTuple):
 
 
 def row_size(hparams: HyperParams) -> int:
-    return layout(hparams.num_floors, hparams.num_elevators).size
+    """A row of `FV`, then the agent's further inputs, then its own reward for each car."""
+    cars = hparams.num_elevators
+    return (
+        layout(hparams.num_floors, cars).size + hparams.extra_features + hparams.own_reward * cars
+    )
 
 
 def split_features(fvs: Any, hparams: HyperParams) -> Inputs:
     """Rows of `FV` by name. It takes NumPy's arrays or JAX's, also under `jit`."""
     cars = hparams.num_elevators
     at = layout(hparams.num_floors, cars)
+    if fvs.shape[1:] != (row_size(hparams),):
+        raise InputError(
+            f"expected rows of {row_size(hparams)} features, not the shape {fvs.shape}"
+        )
+    reward = COST_UNIT * fvs[:, -cars:] if hparams.own_reward else -marginal_costs(fvs, hparams)
     return Inputs(
         eligible=fvs[:, at.eligible : at.cost] > 0,
-        reward=hparams.scaled(-COST_UNIT * fvs[:, at.cost : at.rider], hparams.gamma),
+        reward=hparams.scaled(reward, hparams.gamma),
         plans=fvs[:, at.plans : at.size].reshape(len(fvs), 2, cars, at.plan_size),
         rider=fvs[:, at.rider : at.traffic],
         traffic=fvs[:, at.traffic : at.plans],
-        extra=fvs[:, at.size :],
+        extra=fvs[:, at.size : at.size + hparams.extra_features],
     )
+
+
+def zero_inputs(hparams: HyperParams) -> Inputs:
+    """The parts of one row of zeros, from whose shapes a network can size its layers."""
+    return split_features(np.zeros((1, row_size(hparams)), np.float32), hparams)
+
+
+def marginal_costs(fvs: Any, hparams: HyperParams) -> Any:
+    """[row, car], and 0 where a car is not eligible."""
+    at = layout(hparams.num_floors, hparams.num_elevators)
+    return COST_UNIT * fvs[:, at.cost : at.rider]
 
 
 def plan_features(batch: Batch) -> NDArray[np.float32]:
@@ -48,11 +71,57 @@ def minus_marginal_cost(batch: Batch) -> NDArray[np.float64]:
     return np.asarray(-batch.offers()["marginal_cost"])
 
 
+class OwnFeatures(NamedTuple):
+    """A user's function from a batch to further inputs, with its result checked."""
+
+    function: Callable[[Batch], Any]
+    label: str
+    width: int | None = None  # for each building; None until it is known
+
+    def __call__(self, batch: Batch) -> NDArray[np.float64]:
+        values = _numbers(self.function, self.label, batch)
+        if values.shape[:1] != (len(batch),) or not values.size:
+            raise InputError(
+                f"{self.label} must return [building, input], but for {len(batch)} buildings "
+                f"it gave the shape {values.shape}"
+            )
+        values = values.reshape(len(batch), -1)
+        if self.width not in (None, values.shape[1]):
+            raise InputError(f"{self.label} gave {values.shape[1]} inputs, and before {self.width}")
+        return _finite(values, batch.active[:, None], self.label)
+
+
+class OwnReward(NamedTuple):
+    """A user's function from a batch to the reward of each choice, with its result checked."""
+
+    function: Callable[[Batch], Any]
+    label: str
+
+    def __call__(self, batch: Batch) -> NDArray[np.float64]:
+        values, eligible = _numbers(self.function, self.label, batch), batch.eligible
+        if values.shape != eligible.shape:
+            raise InputError(
+                f"{self.label} must return [building, car], here {eligible.shape}, "
+                f"not the shape {values.shape}"
+            )
+        return _finite(values, eligible & batch.active[:, None], self.label)
+
+
 class Observer(NamedTuple):
     """An agent's features and its reward, for any batch."""
 
-    rows: Callable[[Batch], NDArray[np.float32]]  # [building, feature]
+    features: Callable[[Batch], NDArray[Any]]  # [building, input]
     rewards: Callable[[Batch], NDArray[np.float64]]  # [building, car] what each choice would earn
+
+    def rows(self, batch: Batch) -> NDArray[np.float32]:
+        rows, further = batch.features(), []
+        if self.features is not plan_features:
+            further.append(self.features(batch))
+        if self.rewards is not minus_marginal_cost:
+            further.append(self.rewards(batch) / COST_UNIT)
+        if not further:
+            return rows
+        return np.hstack([rows, np.hstack(further).clip(-LARGEST, LARGEST)], dtype=np.float32)
 
     def step(self, batch: Batch, cars: NDArray[np.integer]) -> NDArray[np.float64]:
         """Move the batch on, and return each building's reward."""
@@ -61,3 +130,22 @@ class Observer(NamedTuple):
         rewards = self.rewards(batch)[np.arange(len(batch)), cars]
         batch.step(cars)
         return np.asarray(rewards)
+
+
+def _numbers(function: Callable[[Batch], Any], label: str, batch: Batch) -> NDArray[Any]:
+    # Cars that are not eligible have infinite costs, whose arithmetic need not be warned of.
+    with own_errors(f"{label} raised an error"), np.errstate(invalid="ignore"):
+        result = function(View(batch))
+    try:
+        if (values := np.asarray(result)).dtype.kind in "biuf":
+            return values
+    except ValueError:  # lists of unequal length
+        pass
+    raise InputError(f"{label} must return an array of numbers, not a {type(result).__name__}")
+
+
+def _finite(values: NDArray[Any], counted: NDArray[np.bool_], label: str) -> NDArray[np.float64]:
+    values = np.where(counted, values, 0.0)
+    if not np.isfinite(values).all():
+        raise InputError(f"{label} gave a number that is NaN or infinite")
+    return values

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.spec import AgentSpec
+from controllers.spec import CALIBRATION, AgentSpec
 from simulator.scenario import Scenario
 from simulator.scenario_files import parse_tables
 from utils.archives import read_archive, write_archive
@@ -15,7 +15,7 @@ from utils.files import StrPath
 from utils.hyper_params import HyperParams
 from utils.schema import build, validate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # a policy that format 1 can hold is stored in that
 
 Weights = dict[str, NDArray[np.float32]]
 
@@ -42,15 +42,17 @@ class Policy:
 
     @property
     def spec(self) -> AgentSpec:
-        return AgentSpec.of(self.hparams, self.parts)
+        return AgentSpec.of(self.hparams, self.parts).fitted_to(self.weights)
 
     def save(self, path: StrPath) -> None:
+        spec = self.spec
         about = {
-            "hparams": self.hparams.to_table(),
+            "hparams": spec.hparams.to_table(),
             "scenario": self.scenario,
-            "agent": self.spec.parts_table(),
+            "agent": spec.parts_table(),
         }
-        write_archive(path, FORMAT_VERSION, about, self.weights)
+        version = FORMAT_VERSION if CALIBRATION in self.weights else spec.format_version
+        write_archive(path, version, about, self.weights)
 
     @classmethod
     def load(cls, path: StrPath) -> "Policy":

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from controllers.acting import QFunction
 from controllers.agents import DQNPureJax
-from controllers.observations import split_features
+from controllers.observations import split_features, zero_inputs
 from controllers.protocol import BatchController, explore
 from simulator.batch import Batch
 from simulator.kernel.features import layout
@@ -14,7 +14,7 @@ from utils.errors import InputError, check_number
 from utils.hyper_params import HyperParams
 from utils.seeds import Stream, generator
 
-__all__ = ["FV", "NumFeatures", "RLAssigner", "split_features"]
+__all__ = ["FV", "NumFeatures", "RLAssigner", "split_features", "zero_inputs"]
 
 
 def NumFeatures(num_floors: int, num_elevators: int) -> int:
@@ -29,7 +29,11 @@ def FV(state: State, rider: Rider, num_floors: int) -> NDArray[np.float32]:
 
 
 class RLAssigner(BatchController):
-    """Greedy, but for a share `epsilon` of random eligible cars, drawn from `hparams.seed`."""
+    """Greedy, but for a share `epsilon` of random eligible cars.
+
+    Exploration follows from `hparams.seed`, from how often the agent has been used, and from the
+    first rider's time. So each new assigner explores differently, and a program repeats itself.
+    """
 
     def __init__(
         self, hparams: HyperParams, agent: QFunction | None = None, epsilon: float = 0
@@ -38,9 +42,13 @@ class RLAssigner(BatchController):
         self.hparams = hparams
         self.agent = DQNPureJax(hparams) if agent is None else agent
         self.epsilon = epsilon
-        self._rng = generator(Stream.EXPLORATION, hparams.seed)
+        self._use, self.agent.uses = self.agent.uses, self.agent.uses + 1
+        self._rng: np.random.Generator | None = None
 
     def pick_batch(self, batch: Batch) -> NDArray[np.integer]:
         self.agent.hparams.check_fit(batch.installation.building.floors, batch.eligible.shape[1])
         cars = self.agent.greedy(self.agent.observer.rows(batch))
+        if self._rng is None:
+            moment = int(batch.time_s[:1].view(np.uint64)[0])
+            self._rng = generator(Stream.EXPLORATION, self.hparams.seed, self._use, moment)
         return explore(self._rng, cars, batch.eligible, self.epsilon)

@@ -2,12 +2,15 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from evaluation.entrants import BASELINES, Entrant, Factory, entrant_name, factory
+from evaluation.groups import Group, as_group, matching_runs, split_group
 from evaluation.playing import play
 from evaluation.results import MEANS, Results
 from evaluation.tables import comparison_table
+from simulator.episode import Episode
 from simulator.installation import install
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
@@ -23,7 +26,7 @@ RIDER_COLUMNS = ("controller", "episode", "rider", "origin", "destination", "car
 
 __all__ = ["MEANS", "Comparison", "compare"]
 
-Entrants = Sequence[Entrant] | Mapping[str, Entrant]
+Entrants = Sequence[Entrant] | Mapping[str, Entrant | Sequence[Entrant] | Group]
 
 
 class Comparison(Results):
@@ -41,8 +44,8 @@ class Comparison(Results):
             "warmup_s": self.warmup_s,
         }
 
-    def to_dataframe(self) -> Any:
-        """A row per controller: every figure, the margins, and the paired differences."""
+    def rows(self) -> dict[str, dict[str, Any]]:
+        """By controller: every figure, the margins, and the paired differences."""
         rows = {}
         for name in self.names:
             row = vars(self.overall(name)) | {"saturated_episodes": self.saturated_episodes(name)}
@@ -51,9 +54,12 @@ class Comparison(Results):
                 row[f"{figure}_margin"] = self.mean(name, figure).margin
                 row[f"{figure}_difference"] = difference.mean
                 row[f"{figure}_difference_margin"] = difference.margin
-            rows[name] = row
+            rows[name] = row | {"runs": self.run_count(name)}
+        return rows
+
+    def to_dataframe(self) -> Any:
         pandas = require("pandas", extra="notebooks")
-        return pandas.DataFrame.from_dict(rows, orient="index").rename_axis("controller")
+        return pandas.DataFrame.from_dict(self.rows(), orient="index").rename_axis("controller")
 
     def riders_dataframe(self) -> Any:
         """A row per controller, episode and rider."""
@@ -71,6 +77,7 @@ class Comparison(Results):
     def _entry(self, name: str) -> dict[str, Any]:
         differences = {figure: self.difference(name, figure) for figure in MEANS}
         return vars(self.overall(name)) | {
+            **({"runs": self.runs[name]} if name in self.runs else {}),
             "saturated_episodes": self.saturated_episodes(name),
             "intervals": {figure: self.mean(name, figure).interval for figure in MEANS},
             "differences": {
@@ -82,12 +89,14 @@ class Comparison(Results):
     def _rider_rows(self) -> Iterator[tuple[Any, ...]]:
         lowest = self.scenario.building.lowest_floor
         for name, episodes in self.episodes.items():
-            for number, episode in enumerate(episodes):
+            for place, episode in enumerate(episodes):
+                run, number = divmod(place, self.episode_count)
+                label = f"{name}={self.runs[name][run]}" if name in self.runs else name
                 riders = episode.riders
                 floors = (riders["origin"] + lowest, riders["destination"] + lowest)
                 columns = (*floors, riders["car"], *(riders[time] for time in _TIMES))
                 for index, row in enumerate(zip(*(c.tolist() for c in columns), strict=True)):
-                    yield name, number, index, *row
+                    yield label, number, index, *row
 
 
 def compare(
@@ -98,11 +107,13 @@ def compare(
     seed: int = 0,
     warmup_s: float = 0.0,
     reference: str | None = None,
+    trust_code: bool = False,
 ) -> Comparison:
     """Race controllers on the same riders. A trace is one episode, played whole.
 
     A controller is anything that `compare.py` takes, a class, or an instance to be copied. The
-    reference is `etd` if it takes part, and otherwise the first.
+    reference is `etd` if it takes part, and otherwise the first. A name may stand for a list of
+    runs, or for a pattern that matches them.
     """
     scenario = load_scenario(scenario)
     arrivals = draw_episodes(scenario, episodes, seed)
@@ -114,33 +125,50 @@ def compare(
             f"the reference {reference!r} is not racing; {suggest(reference, entrants)}"
         )
     installation = install(scenario)
-    played = {}
-    for name, make in factories(entrants, scenario, seed).items():
-        with LongWork(f"Playing {name}") as work:
-            played[name] = play(name, make, installation, arrivals, seed, work)
-    return Comparison(scenario, seed, warmup_s, reference, played)
+    played: dict[str, list[Episode]] = {}
+    made = factories(entrants, scenario, seed, trust_code)
+    for name, one_or_more in made.items():
+        played[name] = []
+        for run, make in (
+            one_or_more.items() if isinstance(one_or_more, dict) else [(name, one_or_more)]
+        ):
+            with LongWork(f"Playing {run}") as work:
+                played[name] += play(run, make, installation, arrivals, seed, work)
+    runs = {name: list(group) for name, group in made.items() if isinstance(group, dict)}
+    return Comparison(scenario, seed, warmup_s, reference, played, runs)
 
 
-def named(controllers: Entrants) -> dict[str, Entrant]:
-    """A controller that is entered twice becomes `name #2`."""
+def named(controllers: Entrants) -> dict[str, Any]:
+    """An entrant or a `Group` by each name. One that is entered twice becomes `name #2`."""
     if not controllers:
         raise InputError("there is no controller to compare")
     if isinstance(controllers, Mapping):
-        return dict(controllers)
-    entrants: dict[str, Entrant] = {}
+        return {name: as_group(each) or each for name, each in controllers.items()}
+    entrants: dict[str, Any] = {}
     for entrant in [controllers] if isinstance(controllers, str) else controllers:
-        name, number = entrant_name(entrant), 1
+        wanted, group = entrant_name(entrant), None
+        if isinstance(entrant, str) and (parts := split_group(entrant)):
+            wanted, group = parts[0], as_group(matching_runs(parts[1]))
+        name, number = wanted, 1
         while name in entrants:
             number += 1
-            name = f"{entrant_name(entrant)} #{number}"
-        entrants[name] = entrant
+            name = f"{wanted} #{number}"
+        entrants[name] = group or entrant
     return entrants
 
 
-def factories(entrants: dict[str, Entrant], scenario: Scenario, seed: int) -> dict[str, Factory]:
+def factories(
+    entrants: dict[str, Any], scenario: Scenario, seed: int, trust_code: bool
+) -> dict[str, Factory | dict[str, Factory]]:
     """Tuning comes last, so that a mistake in another name is reported before that wait."""
-    order = sorted(entrants, key=lambda name: entrants[name] == "tuned-etd")
-    made = {name: factory(entrants[name], scenario, seed) for name in order}
+    make = partial(factory, scenario=scenario, seed=seed, trust_code=trust_code)
+    made: dict[str, Factory | dict[str, Factory]] = {}
+    for name in sorted(entrants, key=lambda name: entrants[name] == "tuned-etd"):
+        entrant = entrants[name]
+        if isinstance(entrant, Mapping):
+            made[name] = {run: make(each) for run, each in entrant.items()}
+        else:
+            made[name] = make(entrant)
     return {name: made[name] for name in entrants}
 
 

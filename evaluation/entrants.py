@@ -4,19 +4,20 @@ import copy
 import importlib.util
 import os
 import sys
-import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from controllers import heuristics
-from controllers.policy_files import Policy
+from controllers.policy_files import Weights
 from controllers.protocol import Controller
+from controllers.spec import AgentSpec
 from evaluation.playing import ControllerError, blamed
+from evaluation.policies import find_policy, warn_of_differences
 from evaluation.tuning import tuned_etd
 from simulator.scenario import Scenario
-from utils.errors import InputError, InputWarning, located, suggest
+from utils.errors import InputError, located, suggest
 from utils.files import StrPath
 
 Factory = Callable[[], Controller]
@@ -31,7 +32,6 @@ _HEURISTICS: dict[str, Factory] = {
     "etd": heuristics.ETD,
 }
 BASELINES = ("random", *_HEURISTICS, "tuned-etd")
-PRETRAINED = Path(heuristics.__file__).with_name("pretrained")
 
 
 def entrant_name(entrant: Entrant) -> str:
@@ -40,10 +40,10 @@ def entrant_name(entrant: Entrant) -> str:
     return str(getattr(entrant, "__name__", type(entrant).__name__))
 
 
-def factory(entrant: Entrant, scenario: Scenario, seed: int) -> Factory:
+def factory(entrant: Entrant, scenario: Scenario, seed: int, trust_code: bool = False) -> Factory:
     """Each call of the result gives a fresh controller. An instance is copied."""
     if isinstance(entrant, str | os.PathLike):
-        return _from_text(os.fspath(entrant), scenario, seed)
+        return _from_text(os.fspath(entrant), scenario, seed, trust_code)
     if not isinstance(entrant, type) and hasattr(entrant, "pick"):
         return partial(copy.deepcopy, entrant)
     if not callable(entrant) or (isinstance(entrant, type) and not hasattr(entrant, "pick")):
@@ -51,51 +51,36 @@ def factory(entrant: Entrant, scenario: Scenario, seed: int) -> Factory:
     return entrant
 
 
-def _from_text(text: str, scenario: Scenario, seed: int) -> Factory:
+def _from_text(text: str, scenario: Scenario, seed: int, trust_code: bool) -> Factory:
     if text in _HEURISTICS:
         return _HEURISTICS[text]
     if text == "random":
         return partial(heuristics.Random, seed)
     if text == "tuned-etd":
         return partial(copy.copy, tuned_etd(scenario))
-    if text == "pretrained":
-        return _from_policy(_pretrained(scenario), text, scenario)
     file, _, name = text.rpartition(":")
     if file.endswith(".py"):
         return factory(_load_class(Path(file), name), scenario, seed)
     path = Path(text)
     if path.suffix == ".py":
         raise InputError(f"{text}: name the class too, as in {text}:MyController")
-    if not (path.suffix or path.exists() or len(path.parts) > 1):
+    if not (text == "pretrained" or path.suffix or path.exists() or len(path.parts) > 1):
         raise InputError(f"no controller {text!r}; {suggest(text, [*BASELINES, 'pretrained'])}")
-    path = path / "policy.npz" if path.is_dir() else path
-    return _from_policy(Policy.load(path), str(path), scenario)
+    policy, spec = find_policy(text, scenario, trust_code)
+    with located(text):
+        make = policy_factory(spec, policy.weights)
+    warn_of_differences(text, policy, scenario)
+    return make
 
 
-def _from_policy(policy: Policy, name: str, scenario: Scenario) -> Factory:
-    with located(name):
-        policy.hparams.check_fit(scenario.building.floors, scenario.num_cars)
-        # Imported here, so that a race between heuristics never loads JAX.
-        from controllers.acting import QFunction
-        from controllers.rl import RLAssigner
+def policy_factory(spec: AgentSpec, weights: Weights) -> Factory:
+    # Imported here, so that a race between heuristics never loads JAX.
+    from controllers.acting import QFunction
+    from controllers.rl import RLAssigner
 
-        agent = QFunction(policy.spec)
-        agent.set_weights(policy.weights)
-    if changed := policy.differences(scenario, ("building", "cars", "objective")):
-        message = f"{name} was trained with other values in [{'], ['.join(changed)}]"
-        warnings.warn(message, InputWarning, stacklevel=2)
-    return partial(RLAssigner, policy.hparams, agent)
-
-
-def _pretrained(scenario: Scenario) -> Policy:
-    paths = sorted(PRETRAINED.glob("*.npz"))
-    for policy in map(Policy.load, paths):
-        if not policy.differences(scenario, ("building", "cars", "objective", "traffic")):
-            return policy
-    raise InputError(
-        f"no pretrained policy fits scenario {scenario.name!r}; there is one for each of "
-        f"{', '.join(path.stem for path in paths)}. Train your own with learn.py"
-    )
+    agent = QFunction(spec)
+    agent.set_weights(weights)
+    return partial(RLAssigner, spec.hparams, agent)
 
 
 def _load_class(file: Path, name: str) -> Any:

@@ -38,3 +38,21 @@ def estimate(episode_means: ArrayLike, episode_riders: ArrayLike) -> Estimate:
         return Estimate(mean, None)
     error = np.std((means - mean) * riders / riders.mean(), ddof=1) / math.sqrt(len(means))
     return Estimate(mean, float(stdtrit(len(means) - 1, 0.975) * error))
+
+
+def with_runs(episodes: Estimate, episode_count: int, *groups: ArrayLike) -> Estimate:
+    """Widen an interval by the spread between runs. Each group holds the means of its runs.
+
+    Runs and episodes vary independently, so their variances add, with Satterthwaite's degrees of
+    freedom. What a run does in one episode only is in both, so the interval errs on the wide side.
+    """
+    runs = [np.asarray(means, dtype=float) for means in groups if np.size(means) > 1]
+    if episodes.margin is None or not runs:
+        return episodes
+    freedoms = np.array([episode_count, *map(len, runs)]) - 1
+    between_episodes = (episodes.margin / stdtrit(freedoms[0], 0.975)) ** 2
+    variances = np.array([between_episodes, *(means.var(ddof=1) / len(means) for means in runs)])
+    if not variances.sum():
+        return episodes
+    freedom = variances.sum() ** 2 / np.sum(variances**2 / freedoms)
+    return Estimate(episodes.mean, float(stdtrit(freedom, 0.975) * math.sqrt(variances.sum())))

@@ -12,7 +12,7 @@ from simulator.installation import Installation
 from simulator.state import Rider, State
 from simulator.traffic import Arrivals
 from simulator.view import View
-from utils.errors import located
+from utils.errors import CodeError, located
 from utils.interrupts import Terminated
 from utils.progress import LongWork
 
@@ -36,7 +36,7 @@ def blamed(describe: Callable[[], str]) -> Iterator[None]:
     """Whatever a controller raises becomes a `ControllerError`, also a call of `sys.exit`."""
     try:
         yield
-    except Terminated:
+    except (CodeError, Terminated):
         raise
     except (Exception, SystemExit) as error:
         raise ControllerError(describe()) from error

@@ -27,6 +27,7 @@ _BASELINE_COLOURS = {
     "tuned-etd": "#009e73",
 }
 _OTHER_COLOURS = ("#d55e00", "#6a3d9a", "#000000", "#e7298a", "#17becf", "#7f6000", "#a50f15")
+Lines = Sequence[Mapping[str, Any]]  # of a run's `metrics.jsonl`
 _WIDTH = 9.0  # inches
 _SPAN_S = 600.0
 
@@ -77,7 +78,8 @@ def wait_distribution(result: Comparison) -> Figure:
 def through_time(result: Comparison) -> Figure:
     """Waits by time of arrival, and the number waiting, averaged over the episodes."""
     figure, (top, bottom) = _figure(5, rows=2, sharex=True)
-    arrivals_s = np.concatenate([e.riders["arrival_s"] for e in result.episodes[result.reference]])
+    once = result.episodes[result.reference][: result.episode_count]
+    arrivals_s = np.concatenate([episode.riders["arrival_s"] for episode in once])
     slots = int(np.clip(np.ptp(arrivals_s) / 900, 30, 300))  # days need more than an hour does
     edges_s = np.linspace(arrivals_s.min(), arrivals_s.max() + 1, slots + 1)
     times_s = np.linspace(edges_s[0], edges_s[-1], 10 * slots)
@@ -86,6 +88,7 @@ def through_time(result: Comparison) -> Figure:
     for name, colour in colours(result.names).items():
         episodes = result.episodes[name]
         each_s = np.concatenate([waits_s(episode.riders) for episode in episodes])
+        each_s = each_s.reshape(result.run_count(name), -1).mean(axis=0)
         means_s = np.histogram(arrivals_s, edges_s, weights=each_s)[0] / np.where(
             counts, counts, np.nan
         )
@@ -182,16 +185,27 @@ def demand_sweep(sweep: Sweep) -> Figure:
     return figure
 
 
-def learning_curves(runs: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure:
-    """`runs` holds each run's lines of `metrics.jsonl`."""
+def learning_curves(runs: Mapping[str, Lines | Sequence[Lines]]) -> Figure:
+    """By name, a run's lines of `metrics.jsonl`, or a list of several runs' lines.
+
+    Several runs are drawn as their mean, in a band from the lowest to the highest.
+    """
     figure, (gain, loss) = _figure(3.6, 1, 2)
     colour = colours(list(runs))
-    for name, lines in runs.items():
-        scored = [line for line in lines if "evaluation" in line]
-        gains = [100 * line["evaluation"]["gain_over_etd"] for line in scored]
-        gain.plot([line["timesteps"] / 1e6 for line in scored], gains, ".-", color=colour[name])
-        trained = [(line["iteration"], line["loss"]) for line in lines if "loss" in line]
-        loss.plot(*np.reshape(trained, (-1, 2)).T, color=colour[name], linewidth=1)
+    for name, one_or_more in runs.items():
+        is_single = not one_or_more or isinstance(one_or_more[0], Mapping)
+        group: Any = [one_or_more] if is_single else one_or_more
+        gains = [
+            [
+                (x["timesteps"] / 1e6, 100 * x["evaluation"]["gain_over_etd"])
+                for x in lines
+                if "evaluation" in x
+            ]
+            for lines in group
+        ]
+        losses = [[(x["iteration"], x["loss"]) for x in lines if "loss" in x] for lines in group]
+        _mean_in_band(gain, gains, colour[name], marker="." if is_single else "")
+        _mean_in_band(loss, losses, colour[name], linewidth=1)
     gain.axhline(0, color=_BASELINE_COLOURS["etd"], linestyle="--", linewidth=1)
     if gain.get_ylim()[0] < -20 < gain.dataLim.y1:  # an untrained network can be far behind
         gain.set_ylim(-20, gain.dataLim.y1 + 2)
@@ -199,6 +213,19 @@ def learning_curves(runs: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure:
     loss.set(xlabel="iteration", ylabel="loss", ylim=(0, None))
     _key(figure, colour)
     return figure
+
+
+def _mean_in_band(axes: Any, curves: list[list[Any]], colour: str, **style: Any) -> None:
+    """Runs are scored at different moments, so each is interpolated, as far as all have come."""
+    points = [np.array(curve, dtype=float).T for curve in curves if curve]
+    if not points:
+        return
+    xs = np.unique(np.concatenate([x for x, _ in points]))
+    xs = xs[xs <= min(x[-1] for x, _ in points)]
+    ys = np.array([np.interp(xs, x, y) for x, y in points])
+    axes.plot(xs, ys.mean(axis=0), color=colour, **style)
+    if len(ys) > 1:
+        axes.fill_between(xs, ys.min(axis=0), ys.max(axis=0), color=colour, alpha=0.2, linewidth=0)
 
 
 def _figure(height: float, rows: int = 1, columns: int = 1, **sharing: Any) -> tuple[Figure, Any]:

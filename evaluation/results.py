@@ -1,14 +1,14 @@
 """The episodes of a race, and their paired statistics."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluation.intervals import Estimate, estimate
+from evaluation.intervals import Estimate, estimate, with_runs
 from simulator.episode import Episode
 from simulator.scenario import Scenario
 from simulator.statistics import Statistics, counted_riders, measure, wait_quantiles, waits_s
@@ -31,7 +31,8 @@ class Results:
     seed: int
     warmup_s: float
     reference: str
-    episodes: dict[str, list[Episode]]  # by controller
+    episodes: dict[str, list[Episode]]  # by controller. A group has its runs' one after another
+    runs: dict[str, list[str]] = field(default_factory=dict)  # the names of each group's runs
 
     @property
     def names(self) -> list[str]:
@@ -39,7 +40,10 @@ class Results:
 
     @property
     def episode_count(self) -> int:
-        return len(self.episodes[self.reference])
+        return len(self.episodes[self.reference]) // self.run_count(self.reference)
+
+    def run_count(self, name: str) -> int:
+        return len(self.runs.get(name, [name]))
 
     @cached_property
     def statistics(self) -> dict[str, list[Statistics]]:
@@ -53,14 +57,16 @@ class Results:
         }
 
     def mean(self, name: str, figure: str = "mean_time_to_destination_s") -> Estimate:
-        return estimate(self._column(name, figure), self._column(name, "riders"))
+        return self._estimate(self._by_run(name, figure))
 
     def difference(
         self, name: str, figure: str = "mean_time_to_destination_s", reference: str | None = None
     ) -> Estimate:
         """This controller minus the reference, paired by episode. Below zero is better."""
-        theirs = self._column(reference or self.reference, figure)
-        return estimate(self._column(name, figure) - theirs, self._column(name, "riders"))
+        ours, other = self._by_run(name, figure), reference or self.reference
+        if other == name:
+            return self._estimate(ours - ours)
+        return self._estimate(ours, -self._by_run(other, figure))
 
     def gain(
         self, name: str, figure: str = "mean_time_to_destination_s", reference: str | None = None
@@ -86,12 +92,22 @@ class Results:
             value = np.ma.filled(mean, np.nan).tolist()
             figures[figure.name] = tuple(value) if isinstance(value, list) else value
         figures |= {
-            count: int(self._column(name, count).sum()) for count in ("riders", "delivered")
+            count: int(self._by_run(name, count)[0].sum()) for count in ("riders", "delivered")
         }
         figures |= {figure: self.mean(name, figure).mean for figure in MEANS}
         figures |= wait_quantiles(self.waits_s(name))
         figures["saturated"] = self.saturated_episodes(name) > 0
         return Statistics(**figures)
+
+    def _estimate(self, *terms: NDArray[np.float64]) -> Estimate:
+        """Of the sum of these terms' means. Each is [run, episode]."""
+        riders = self._by_run(self.reference, "riders")[0]
+        between_episodes = estimate(sum(term.mean(axis=0) for term in terms), riders)
+        run_means = ([estimate(run, riders).mean for run in term] for term in terms)
+        return with_runs(between_episodes, int(np.count_nonzero(riders)), *run_means)
+
+    def _by_run(self, name: str, figure: str) -> NDArray[np.float64]:
+        return self._column(name, figure).reshape(self.run_count(name), -1)
 
     def _column(self, name: str, figure: str) -> NDArray[np.float64]:
         return np.array([getattr(episode, figure) for episode in self.statistics[name]], float)

@@ -63,16 +63,17 @@ def sweep_demand(
     demands: Sequence[float] = DEMANDS,
     episodes: int = EPISODES,
     seed: int = 0,
+    trust_code: bool = False,
 ) -> Sweep:
     """Controllers stay as they were tuned or trained for the scenario's own demand."""
     scenario = load_scenario(scenario)
-    racing = factories(named(controllers), scenario, seed)
+    racing = factories(named(controllers), scenario, seed, trust_code)
     scenario, subject = _shortened(scenario, episodes)
     points: dict[str, list[Point]] = {name: [] for name in racing}
     for demand in tracked(sorted(demands), "Sweeping the demand", len(demands)):
         result = compare(racing, scenario.scaled(demand), episodes=episodes, seed=seed)
         for name in result.names:
-            share = result.saturated_episodes(name) / result.episode_count
+            share = result.saturated_episodes(name) / len(result.episodes[name])
             points[name].append(Point(demand, result.mean(name), share))
         racing = {name: make for name, make in racing.items() if not points[name][-1].saturated}
         if not racing:

@@ -1,5 +1,6 @@
 """Results as tables of text, for the terminal, the notebook and the report alike."""
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from rich import box
@@ -33,18 +34,24 @@ class Table(NamedTuple):
         return as_text(self)
 
 
-def comparison_table(result: Results) -> Table:
+def comparison_table(result: Results, fold: Container[str] = ()) -> Table:
+    """Those of `fold` that are saturated share one line, unless they are ETD or tuned ETD."""
+    folded = [
+        name
+        for name in result.names
+        if name in fold and name not in ("etd", "tuned-etd") and result.saturated_episodes(name)
+    ]
     by_cost = result.scenario.objective != Objective()
     figure = "mean_cost" if by_cost else "mean_time_to_destination_s"
     rows = []
-    for name in result.names:
-        overall, saturated = result.overall(name), result.saturated_episodes(name)
+    for name in (name for name in result.names if name not in folded):
+        overall = result.overall(name)
         difference, gain = result.difference(name, figure), result.gain(name, figure).mean
         noise = " ~" * (difference.clear_of_zero is False)
         against = f"{_shown(difference, '+')} ({0 - gain:+.1%}){noise}"
         rows.append(
             [
-                name + f" SATURATED {saturated}/{result.episode_count}" * (saturated > 0),
+                _label(result, name),
                 _shown(result.mean(name, "mean_wait_s")),
                 f"{overall.p95_wait_s:.1f}",
                 _shown(result.mean(name, "share_over_60s"), scale=100),
@@ -61,7 +68,16 @@ def comparison_table(result: Results) -> Table:
         "time to\ndest. (s)",
     ]
     header += ["cost"] * by_cost + [f"{'cost' if by_cost else 'time'}\nvs {result.reference}"]
-    return Table(_title(result), header, rows, _notes(result, rows))
+    return Table(_title(result), header, rows, _notes(result, rows, folded))
+
+
+def _label(result: Results, name: str) -> str:
+    label, runs = name, result.run_count(name)
+    if name in result.runs:
+        label += f" ({runs} run{'s' * (runs > 1)})"
+    if saturated := result.saturated_episodes(name):
+        label += f" SATURATED {saturated}/{len(result.episodes[name])}"
+    return label
 
 
 def _title(result: Results) -> str:
@@ -77,14 +93,17 @@ def _title(result: Results) -> str:
     return ", ".join(parts)
 
 
-def _notes(result: Results, rows: list[list[str]]) -> list[str]:
+def _notes(result: Results, rows: list[list[str]], folded: list[str]) -> list[str]:
+    notes = [f"Saturated, and left out: {', '.join(folded)}."] if folded else []
     if result.mean(result.reference).margin is None:
-        notes = ["One episode gives no interval."]
+        notes += ["One episode gives no interval."]
     else:
-        notes = ["± is the 95% interval, paired by episode in the last column."]
+        notes += ["± is the 95% interval, paired by episode in the last column."]
+        if any(result.run_count(name) > 1 for name in result.names):
+            notes.append("For a group it also covers the spread between its runs.")
     if any(row[-1].endswith("~") for row in rows):
         notes.append("~ cannot be told from noise.")
-    if any(map(result.saturated_episodes, result.names)):
+    if any(result.saturated_episodes(name) for name in result.names if name not in folded):
         notes.append("SATURATED: in that many episodes the queue kept growing. They are counted,")
         notes.append("so those means depend on the length of the run. Do not quote them.")
     return notes

@@ -1,11 +1,13 @@
 """The flags with which the commands choose a scenario."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from simulator.scenario import Demand, Scenario
 from simulator.scenario_files import load_scenario
 from simulator.traffic import MAX_DURATION_S
+from utils.errors import InputError
 from utils.flags import Flag
 from utils.schema import Between, validate
 
@@ -14,8 +16,10 @@ from utils.schema import Between, validate
 class ScenarioFlags:
     """The building and its traffic."""
 
-    scenario: Annotated[str | Scenario, Flag("NAME|FILE")] = "lobby"
-    """A shipped scenario or a TOML file."""
+    scenario: Annotated[
+        str | Scenario | tuple[str | Scenario, ...], Flag("NAME|FILE", form="repeated")
+    ] = "lobby"
+    """A shipped scenario or a TOML file. To race on several, repeat it."""
     trace: Annotated[str | None, Flag("FILE")] = None
     """A passenger list (CSV, TSV, JSON, JSON Lines, xlsx) to use as the traffic."""
     columns: Annotated[str | tuple[str | int, ...] | None, Flag("T,O,D")] = None
@@ -29,8 +33,18 @@ class ScenarioFlags:
 
     def __post_init__(self) -> None:
         validate(self, as_flags=True)
+        if isinstance(self.scenario, list | tuple):
+            several = tuple(self.scenario)
+            object.__setattr__(self, "scenario", several[0] if len(several) == 1 else several)
+
+    def each(self) -> list["ScenarioFlags"]:
+        """The flags of each scenario that is named."""
+        named = self.scenario if isinstance(self.scenario, tuple) else [self.scenario]
+        return [dataclasses.replace(self, scenario=scenario) for scenario in named]
 
     def load(self) -> Scenario:
+        if isinstance(self.scenario, tuple):
+            raise InputError("a run trains on one scenario: give --scenario once")
         return load_scenario(
             self.scenario,
             trace=self.trace,

@@ -21,6 +21,12 @@ TINY_RUN = shlex.split(
     "--evolvers 8 --episode-riders 64 --min-replay-decisions 1000 --replay-megabytes 4 "
     "--eval-episodes 2 --test-episodes 2"
 )
+EXAMPLES = ROOT / "examples/agents"
+ALL_OWN_PARTS = [
+    *("--agent", f"{EXAMPLES}/quantile.py:QuantileDQN"),  # which has its own network
+    *("--features", f"{EXAMPLES}/inputs.py:spread"),
+    *("--reward", f"{EXAMPLES}/stops.py:time_and_stops"),
+]
 
 # Round numbers: with 4 m storeys, a flight of n floors takes 2n + 3 s, and must brake after 2n s.
 # (At n = 1 the car does not reach its top speed: 1 + sqrt(17) s.)

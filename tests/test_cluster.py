@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shutil
 import subprocess
 import sys
 import urllib.request
@@ -16,9 +17,11 @@ import psutil
 import pytest
 import yaml
 
-from tests.helpers import ROOT, TINY_RUN, command
+from learn import main
+from tests.helpers import EXAMPLES, ROOT, TINY_RUN, command, weights
 from tests.watching import Watched
 from training.cluster.placement import bundles, place_workers
+from training.run_folder import open_run
 from training.settings import Cluster, Collecting, Settings
 
 PINNED = "--trainer-resources learner=1 --replay-resources store=1 --evaluator-resources head=1"
@@ -89,6 +92,43 @@ def test_roles_run_on_their_nodes_and_training_outlives_a_simulators_node(cluste
     done = command("learn.py", *flags, *missing, "--run-dir", tmp_path / "never")
     assert done.returncode == 2
     assert "no node has CPU=1, GPU=1, quantum=2 for the trainer" in done.stderr
+
+
+MINE = """
+from flax import nnx
+from attention import Attention
+
+class Mine(Attention):
+    def __init__(self, hparams, rngs):
+        super().__init__(hparams, rngs)
+        self.dropout = nnx.Dropout(0.1, rngs=rngs)
+
+    def __call__(self, fvs):
+        return super().__call__(self.dropout(fvs))
+"""
+
+
+@pytest.mark.slow
+def test_an_own_network_trains_on_nodes_without_its_file_and_survives_kill_9(cluster, tmp_path):
+    mine = shutil.copytree(EXAMPLES, tmp_path / "mine")
+    (mine / "mine.py").write_text(MINE)
+    flags = [*TINY_RUN, "--network", f"{mine}/mine.py:Mine", "--stop-iters", "40"]
+    flags += ["--reward", f"{mine}/stops.py:time_and_stops", "--checkpoint-every-s", "0"]
+    assert main([*flags, "--local-mode", "--run-dir", str(tmp_path / "unbroken")]) == 0
+
+    joining = ["--address", cluster.address, *PINNED.split(), "--simulator-resources", "sim=1"]
+    with Watched(tmp_path / "run", *flags, *joining) as watched:
+        watched.wait_until(watched.run.config_path.exists)
+        shutil.rmtree(mine)  # before any worker has started
+        shutil.rmtree(watched.run.path / "code")
+        watched.wait_until(lambda: list(watched.run.path.glob("checkpoint-*")))
+        assert "Trainer" in roles_on(cluster.raylets["learner"])
+        watched.process.kill()
+        watched.finish()
+    assert not (watched.run.path / "summary.json").exists()
+    with Watched(watched.run.path, "--trust-code", resume=True) as watched:
+        assert watched.finish() == 0, watched.output
+    assert weights(watched.run) == weights(open_run(tmp_path / "unbroken"))
 
 
 @pytest.mark.slow

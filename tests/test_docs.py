@@ -10,7 +10,9 @@ import sys
 import pytest
 
 import compare
+from controllers.observations import Inputs
 from evaluation import tuning
+from simulator.kernel.features import Floors, Plan
 from simulator.scenario_files import load_scenario
 from tests.helpers import ROOT
 
@@ -30,7 +32,7 @@ def test_the_notebooks_run(tmp_path):
     path = f"{sys.prefix}/bin{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"HOISTWAY_QUICK": "1", "PYTHONPATH": str(ROOT), "PATH": path}
     done = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True)
-    assert "3 passed" in done.stdout, done.stdout
+    assert "4 passed" in done.stdout, done.stdout
 
 
 def test_the_python_examples_run():
@@ -72,3 +74,10 @@ def test_links_lead_somewhere(page):
         assert (page.parent / target).exists(), target
         if anchor:
             assert f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
+
+
+def test_the_page_of_inputs_has_every_part_and_every_column_in_its_place():
+    page = (ROOT / "docs/inputs.md").read_text()
+    assert all(f"| `{part}` |" in page for part in Inputs._fields)
+    for column in (*Plan, *Floors):
+        assert f"| {column.value} | {column.name.lower().replace('_', ' ')} |" in page

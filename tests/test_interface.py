@@ -39,8 +39,8 @@ def test_a_command_has_its_listed_flags(command, capsys):
 
 
 def test_a_run_from_a_newer_version_gets_a_clear_message(tmp_path, capsys):
-    (tmp_path / "config.json").write_text(json.dumps({"format_version": 2}))
-    assert "has format version 2, but" in refusal(learn.main, capsys, "--resume", tmp_path)
+    (tmp_path / "config.json").write_text(json.dumps({"format_version": 99}))
+    assert "has format version 99, but" in refusal(learn.main, capsys, "--resume", tmp_path)
 
 
 @pytest.mark.parametrize("name", STANDARD_SCENARIOS)

@@ -1,19 +1,27 @@
 """`learn.py` in one process. tests/test_learn_on_ray.py has the real actors."""
 
+import re
 import struct
 
 import numpy as np
 import pytest
 from tensorboardX.proto.event_pb2 import Event
 
+from controllers.policy_files import Policy
 from evaluation import tuning
 from learn import main
 from simulator.flags import ScenarioFlags
+from simulator.scenario_files import load_scenario
 from tests.helpers import ROOT, TINY_RUN, refusal, weights
 from training.plan import Plan
+from training.roles.evaluator import Evaluator
+from training.roles.messages import Snapshot
 from training.run_folder import open_run
 from training.settings import Cluster, Settings
 from utils.hyper_params import HyperParams
+
+LEARNER_FIGURES = """loss mean_q realised_return td_error gradient_norm action_gap etd_agreement
+    training_reward cut_short_share"""
 
 
 @pytest.fixture(autouse=True)
@@ -27,15 +35,15 @@ def learn(name, *flags, status=0):
     return open_run(name)
 
 
-def tensorboard_losses(run):
-    (path,) = run.path.glob("events.out.tfevents.*")
-    records, losses = path.read_bytes(), []
+def tensorboard_scalars(folder):
+    (path,) = folder.glob("events.out.tfevents.*")
+    records, scalars = path.read_bytes(), {}
     while records:  # a length, its checksum, an event, and its checksum
         (length,) = struct.unpack("<Q", records[:8])
-        values = Event.FromString(records[12 : 12 + length]).summary.value
-        losses += [value.simple_value for value in values if value.tag == "loss"]
+        for value in Event.FromString(records[12 : 12 + length]).summary.value:
+            scalars.setdefault(value.tag, []).append(value.simple_value)
         records = records[16 + length :]
-    return losses
+    return scalars
 
 
 @pytest.mark.slow
@@ -56,8 +64,13 @@ def test_the_run_folder_and_what_is_printed(capsys):
     glossary = (ROOT / "docs/training.md").read_text()
     names = [*lines[-1], *lines[-1]["evaluation"], *lines[-1]["roles"]["trainer"]]
     assert [name for name in names if f"`{name}`" not in glossary] == []
-    assert tensorboard_losses(run) == pytest.approx([line["loss"] for line in lines[1:]])
+    learning, plumbing = map(tensorboard_scalars, (run.path, run.path / "plumbing"))
+    for tag in LEARNER_FIGURES.split():
+        assert learning[tag] == pytest.approx([line[tag] for line in lines[1:]])
+    assert "roles/trainer/busy_s" in plumbing and not any("roles" in tag for tag in learning)
     printed = capsys.readouterr().out
+    assert re.findall(r"evaluation of iteration (\d+)", printed) == ["0", "1", "2", "4", "5"]
+    assert printed.count(" ETD") == 5 and "Saturated, and left out: random" in printed
     assert "iteration 5 | loss" in printed and "decisions/s" in printed and "\x1b" not in printed
 
 
@@ -176,3 +189,17 @@ def test_100_floors_train_by_default_and_too_small_a_buffer_is_told_what_would_d
     short = "--local-mode --stop-iters 1 --eval-episodes 1 --test-episodes 1 --run-dir run"
     assert main([*flags, *short.split()]) == 0
     assert open_run("run").summary()["iterations"] == 1
+
+
+@pytest.mark.slow
+def test_the_best_policy_is_kept_beside_the_last_also_across_a_resume():
+    worsening = ["--init-from", "pretrained", "--learning-rate", 0.1, "--eval-every-iterations", 1]
+    run = learn("run", *worsening, "--stop-iters", 4)
+    assert main(["--resume", "run", "--stop-iters", "5"]) == 0
+    scores = [line["evaluation"] for line in run.metrics()]
+    best = max(scores, key=lambda score: score["mean_reward"])
+    assert run.summary()["best_evaluation"] == best != scores[-1]
+    spec = Policy.load(run.best_policy_path).spec
+    snapshot = Snapshot(0, Policy.load(run.best_policy_path).weights)
+    again = Evaluator(load_scenario("lobby"), spec, 2).evaluate(snapshot)
+    assert again.mean_reward == best["mean_reward"]

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from learn import main
-from tests.helpers import ROOT, TINY_RUN, command, weights
+from tests.helpers import ALL_OWN_PARTS, ROOT, TINY_RUN, command, weights
 from tests.watching import Watched, learn_after
 from training.run_folder import open_run
 
@@ -50,7 +50,8 @@ def test_several_simulators_on_ray_give_the_policy_of_local_mode(tmp_path, simul
 
 def test_free_running_with_central_inference_keeps_its_ratio_and_saves_on_ctrl_c(tmp_path):
     flags = ["--asynchronous", "--inference", "central", "--simulators", 2, "--stop-iters", 10**6]
-    with Watched(tmp_path / "run", *TINY_RUN, *flags) as watched:
+    own = ALL_OWN_PARTS  # of which a simulator needs only those without JAX
+    with Watched(tmp_path / "run", *TINY_RUN, *flags, *own, "--aggregators", 1) as watched:
         watched.wait_for_iterations(15)
         assert len(watched.actors("Inference")) == 1
         for simulator in watched.actors("Simulator"):
@@ -87,6 +88,7 @@ def test_a_research_script_with_its_own_actors_trains():
 
 def test_a_grid_search_of_two_trials(tmp_path):
     flags = ["--vary", "gamma=0,0.9", "--stop-iters", 2, "--stop-reward", -1, "--as-test"]
+    flags += ALL_OWN_PARTS
     with Watched(tmp_path / "sweep", *TINY_RUN, *flags, program=[ROOT / "tune.py"]) as watched:
         assert watched.finish() == 1
     assert "no trial reached a reward of -1" in watched.output

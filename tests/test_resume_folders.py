@@ -38,7 +38,7 @@ def resume(run, *flags):
 
 def refused_unchanged(run, capsys, *flags):
     def contents():
-        return {p.name: p.read_bytes() for p in run.path.iterdir() if p.name != ".lock"}
+        return {p: p.read_bytes() for p in run.path.rglob("[!.]*") if p.is_file()}
 
     before = contents()
     line = refusal(main, capsys, "--resume", run.path, *flags)

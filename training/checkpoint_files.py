@@ -33,6 +33,7 @@ class SavedLog:
     score: dict[str, Any] | None  # the latest
     best_reward: float | None
     roles: dict[str, dict[str, Any]]
+    best_score: dict[str, Any] | None = None  # of `best-policy.npz`
 
     def __post_init__(self) -> None:
         validate(self)

@@ -10,6 +10,8 @@ from training.resume import check_saved_work, go_back, resumed_plan
 from training.run_config import config_document
 from training.run_folder import RunFolder, claim_folder, open_run
 from training.settings import Cluster, Settings
+from utils.code.copies import write_copies
+from utils.version import version
 
 Opened = tuple[Plan, RunFolder, Server | None]
 
@@ -34,9 +36,12 @@ def open_new(plan: Plan) -> Iterator[Opened]:
         with folder.locked():
             if plan.whole.trace:  # so that the run does not depend on the user's file
                 folder.write_trace(plan.whole.trace)
-            _write_config(folder, plan, plan.settings.cluster)
+            if plan.first_weights is not None:
+                plan.policy(plan.first_weights).save(folder.first_policy_path)
+            write_copies(folder.path, plan.agent.own_code)
+            _write_config(folder, plan, plan.settings.cluster, version())
             plan = plan.calibrated()
-            _write_config(folder, plan, plan.settings.cluster)
+            _write_config(folder, plan, plan.settings.cluster, version())
             yield plan, folder, server
 
 
@@ -49,7 +54,7 @@ def _open_old(folder: RunFolder, given: Settings) -> Iterator[Opened]:
             go_back(folder, search)
             del search  # it holds a whole replay buffer
             plan = plan.calibrated()
-            _write_config(folder, plan, own_cluster)
+            _write_config(folder, plan, own_cluster, folder.config().get("hoistway_version"))
             yield plan, folder, server
 
 
@@ -58,7 +63,8 @@ def _server(plan: Plan) -> AbstractContextManager[Server | None]:
     return nullcontext() if listen is None else Server(listen, plan.training)
 
 
-def _write_config(folder: RunFolder, plan: Plan, cluster: Cluster) -> None:
-    settings = dataclasses.replace(plan.settings, learner=plan.hparams, cluster=cluster)
-    parts = plan.agent.parts_table()
-    folder.write_config(config_document(settings, plan.whole, plan.schedule, plan.run_id, parts))
+def _write_config(folder: RunFolder, plan: Plan, cluster: Cluster, made_by: str | None) -> None:
+    settings = dataclasses.replace(plan.settings, cluster=cluster)
+    folder.write_config(
+        config_document(settings, plan.whole, plan.schedule, plan.run_id, plan.agent, made_by)
+    )

@@ -18,10 +18,11 @@ from simulator.installation import install
 from simulator.kernel.features import to_half
 from simulator.scenario import Scenario
 from simulator.scenario_files import scenario_to_dict
+from training.agent_setup import new_agent
 from training.cluster.placement import place_workers, total
 from training.roles.replay import ReplayShape
 from training.roles.returns import Returns
-from training.settings import Settings, Stop
+from training.settings import PART_FLAGS, Settings, Stop
 from utils.errors import InputError
 from utils.flags import with_flags
 from utils.hyper_params import HyperParams
@@ -44,6 +45,7 @@ class Plan:
     whole: Scenario
     schedule: Stop  # the run's first budget
     run_id: str | None
+    first_weights: Weights | None = dataclasses.field(default=None, compare=False, repr=False)
 
     @classmethod
     def new(cls, settings: Settings, scenario: Scenario | None = None) -> "Plan":
@@ -57,9 +59,14 @@ class Plan:
             # An outside building has no twin.
             twins=1 if settings.collecting.listen else hparams.twins,
         )
-        settings = _with_room_for_replay(settings, hparams)
-        hparams = dataclasses.replace(hparams, replay_megabytes=settings.learner.replay_megabytes)
-        return cls.of(settings, scenario, AgentSpec.of(hparams), settings.stop, uuid.uuid4().hex)
+        agent, weights = new_agent(settings, hparams, scenario)
+        settings = _with_room_for_replay(settings, agent.hparams)
+        settings = with_flags(
+            settings, dict.fromkeys(PART_FLAGS.values())
+        )  # the agent has them now
+        agent = agent.with_hparams(replay_megabytes=settings.learner.replay_megabytes)
+        plan = cls.of(settings, scenario, agent, settings.stop, uuid.uuid4().hex)
+        return dataclasses.replace(plan, first_weights=weights)
 
     @classmethod
     def of(
@@ -99,12 +106,13 @@ class Plan:
             observer.step(batch, ETD().pick_batch(batch)) for _ in range(hparams.episode_riders)
         ]
         mean, centre = float(np.mean(rewards)), hparams.reward_centre
-        hparams = dataclasses.replace(
-            hparams,
-            reward_scale=hparams.reward_scale or max(-mean, 1e-3),
+        # A reward of one's own may have any sign, or a mean of zero.
+        size = float(np.sqrt(np.mean(np.square(rewards)))) if hparams.own_reward else -mean
+        agent = self.agent.with_hparams(
+            reward_scale=hparams.reward_scale or max(size, 1e-3),
             reward_centre=mean if centre is None else centre,
         )
-        return dataclasses.replace(self, agent=dataclasses.replace(self.agent, hparams=hparams))
+        return dataclasses.replace(self, agent=agent)
 
     def policy(self, weights: Weights) -> Policy:
         trained_on = scenario_to_dict(self.training)

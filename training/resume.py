@@ -5,19 +5,29 @@ import dataclasses
 from contextlib import suppress
 from typing import Any
 
+from controllers.policy_files import Policy
 from controllers.spec import AgentSpec
 from simulator.scenario_files import scenario_from_dict
+from training.agent_setup import given_parts
 from training.checkpoint_files import CheckpointFiles, Search
 from training.plan import Plan
 from training.run_config import parse_config
 from training.run_folder import RunFolder
-from training.settings import Cluster, Settings, Stop
+from training.settings import PART_FLAGS, Cluster, Settings, Stop
+from utils.code.copies import check_copies
 from utils.errors import InputError, located
 from utils.flags import flag_values, with_flags
 from utils.schema import annotations, flag_name
 
 # These say how long and where a run goes on. The rest made it what it is.
-_MAY_CHANGE = {*annotations(Stop), *annotations(Cluster), "resume", "run_dir", "checkpoint_every_s"}
+_MAY_CHANGE = {
+    *annotations(Stop),
+    *annotations(Cluster),
+    "resume",
+    "run_dir",
+    "checkpoint_every_s",
+    "trust_code",
+}
 
 
 def resumed_plan(folder: RunFolder, given: Settings) -> tuple[Plan, Cluster]:
@@ -26,12 +36,25 @@ def resumed_plan(folder: RunFolder, given: Settings) -> tuple[Plan, Cluster]:
     with located(folder.config_path):
         header, stored = parse_config(document)
     trace = folder.trace() if header.trace else None
-    settings = _with_changes(stored, given.given())
+    flags = {
+        name: value for name, value in given.given().items() if name not in PART_FLAGS.values()
+    }
+    settings = _with_changes(stored, flags)
     with located(folder.config_path):
         with located("scenario"):
             scenario = scenario_from_dict(header.scenario, header.scenario_name, trace)
-        agent = AgentSpec.of(stored.learner, header.agent)
+        # A run that names no agent is of format 1, and has that format's flat network.
+        parts = header.agent or {
+            "network": "default" if stored.learner.nn_sizes is None else "flat"
+        }
+        agent = AgentSpec.of(stored.learner, parts)
+    agent = _with_its_code(agent, given, folder)
+    with located(folder.config_path):
         plan = Plan.of(settings, scenario, agent, header.schedule, header.run_id)
+    if settings.init_from is not None:  # it may have to start again
+        plan = dataclasses.replace(
+            plan, first_weights=Policy.load(folder.first_policy_path).weights
+        )
     plan.check_machine()
     return plan, stored.cluster
 
@@ -68,6 +91,26 @@ def go_back(folder: RunFolder, search: Search) -> None:
     reached = _summary(folder).get("iterations")
     if isinstance(reached, int) and reached > iteration:
         folder.keep_results(f"superseded-{reached}")
+
+
+def _with_its_code(agent: AgentSpec, given: Settings, folder: RunFolder) -> AgentSpec:
+    """A part may be named again, if it is the same. One without stored source has to be."""
+    own, again = agent.own_code, given_parts(given)
+    for part, code in again.items():
+        if part not in own or (code.name, code.digest) != (own[part].name, own[part].digest):
+            raise InputError(
+                f"--resume keeps the run's own code, so --{PART_FLAGS[part]} cannot change. "
+                "To go on with other code, start a run with --init-from"
+            )
+    live: dict[str, Any] = {part: code for part, code in again.items() if code.live is not None}
+    if "algorithm" in live and str(own.get("network")) == f"{live['algorithm']}.network":
+        live["network"] = dataclasses.replace(own["network"], live=live["algorithm"].live.network)
+    agent = dataclasses.replace(agent.trusted() if given.trust_code else agent, **live)
+    check_copies(folder.path, own)
+    with located(folder.path):
+        for part in own:
+            agent.load(part)
+    return agent
 
 
 def _with_changes(stored: Settings, given: dict[str, Any]) -> Settings:

@@ -4,6 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
+from controllers.spec import AgentSpec
 from simulator.scenario import Scenario
 from simulator.scenario_files import scenario_to_dict
 from training.settings import Settings, Stop
@@ -31,6 +32,7 @@ class Header:
     schedule: Stop  # the run's first budget
     run_id: str | None = None  # tells this run's checkpoints from another's
     agent: dict[str, Any] | None = None
+    hoistway_version: str | None = None  # that began the run
 
     def __post_init__(self) -> None:
         validate(self)
@@ -41,16 +43,20 @@ def config_document(
     scenario: Scenario,
     schedule: Stop,
     run_id: str | None,
-    agent: dict[str, Any],
+    agent: AgentSpec,
+    version: str | None,
 ) -> dict[str, Any]:
     document = {
+        "format_version": 2 if settings.init_from else agent.format_version,
+        "hoistway_version": version,
         "scenario_name": scenario.name,
         "scenario": scenario_to_dict(scenario),
         "trace": scenario.trace and scenario.trace.name,
         "schedule": to_table(schedule, _STOP_KEYS),
         "run_id": run_id,
-        "agent": agent,
-        "learner": settings.learner.to_table(),
+        "agent": agent.parts_table(),
+        "init_from": settings.init_from,
+        "learner": agent.hparams.to_table(),
     }
     source = settings.building.scenario
     named = source.name if isinstance(source, Scenario) else str(source)
@@ -69,4 +75,5 @@ def parse_config(document: dict[str, Any]) -> tuple[Header, Settings]:
         if key not in document:
             raise InputError(f"the key {key!r} is missing")
     header = build(Header, {key: document[key] for key in annotations(Header) if key in document})
-    return header, build(Settings, {key: document[key] for key in settings_keys})
+    table = {key: document.get(key) for key in [*settings_keys, "init_from"]}
+    return header, build(Settings, table)

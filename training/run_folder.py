@@ -29,11 +29,14 @@ from utils.files import (
 from utils.schema import build, validate
 
 FORMAT_VERSION = 1
+_CONFIG_VERSION = 2  # for an agent that version 1 cannot describe
 _OWN_FILES = (
     "config.json",
     "trace.npz",
     "metrics.jsonl",
     "policy.npz",
+    "best-policy.npz",
+    "first-policy.npz",
     "summary.json",
     "learning_curve.png",
 )
@@ -59,6 +62,16 @@ class RunFolder:
         return self.path / "policy.npz"
 
     @property
+    def best_policy_path(self) -> Path:
+        """The weights with the best evaluation."""
+        return self.path / "best-policy.npz"
+
+    @property
+    def first_policy_path(self) -> Path:
+        """The weights of --init-from."""
+        return self.path / "first-policy.npz"
+
+    @property
     def config_path(self) -> Path:
         return self.path / "config.json"
 
@@ -81,12 +94,12 @@ class RunFolder:
     def keep_results(self, name: str) -> None:
         """Copy the policy and its record into a new folder within this one."""
         copy = _new_folder(self.path / name)
-        for file in ("policy.npz", "metrics.jsonl", "summary.json"):
+        for file in ("policy.npz", "best-policy.npz", "metrics.jsonl", "summary.json"):
             if (self.path / file).exists():
                 shutil.copy2(self.path / file, copy)
 
     def write_config(self, config: dict[str, Any]) -> None:
-        write_json(self.config_path, {"format_version": FORMAT_VERSION, **config})
+        write_json(self.config_path, config)
 
     def write_trace(self, trace: Trace) -> None:
         about = {"name": trace.name, "floors": trace.floors}
@@ -142,8 +155,9 @@ class RunFolder:
                 documents = [dict(json.loads(part)) for part in parts]
             except (ValueError, TypeError):
                 raise InputError("is damaged") from None
+            newest = _CONFIG_VERSION if name == "config.json" else FORMAT_VERSION
             for document in documents:
-                check_format_version(document.get("format_version"), FORMAT_VERSION)
+                check_format_version(document.get("format_version"), newest)
             return documents
 
 

@@ -1,5 +1,6 @@
 """What a training run is told: the flags of `learn.py`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -10,6 +11,13 @@ from utils.hyper_params import HyperParams
 from utils.schema import Between, validate
 
 Resources = Annotated[str, Flag("NAME=N,...")]
+OwnPart = Annotated[str | Callable[..., Any] | None, Flag("FILE.py:Name")]
+PART_FLAGS = {
+    "network": "network",
+    "algorithm": "agent",
+    "features": "features",
+    "reward": "reward",
+}
 
 
 @dataclass(frozen=True)
@@ -106,6 +114,18 @@ class Settings:
     """Episodes of 1,000 riders in an evaluation."""
     test_episodes: Annotated[int, Between(1, 100_000)] = 20
     """Episodes in the final table."""
+    network: OwnPart = None
+    """Your own network: Name(hparams, rngs) is a Flax module from rows to a Q-value per car."""
+    agent: OwnPart = None
+    """Your own algorithm: a subclass of controllers.dqn.DQN."""
+    features: OwnPart = None
+    """Further inputs: Name(batch) gives [building, input]."""
+    reward: OwnPart = None
+    """Your own reward: Name(batch) gives [building, car], what each choice would earn."""
+    init_from: Annotated[str | None, Flag("POLICY")] = None
+    """Start from these weights: a policy.npz, a run folder, or pretrained."""
+    trust_code: bool = False
+    """Allow the code that a run folder or a policy holds to run."""
     flags_given: Annotated[frozenset[str], HIDDEN] = field(
         default=frozenset(), compare=False, repr=False, kw_only=True
     )

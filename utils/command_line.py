@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from utils.errors import InputError, InputWarning, RunError
+from utils.errors import CodeError, InputError, InputWarning, RunError
 from utils.flags import parse_flags
 from utils.interrupts import interrupt
 from utils.streams import tolerant_streams
@@ -28,6 +28,11 @@ def run_command(
         except InputError as error:
             _say(f"error: {error}")
             return 2
+        except CodeError as error:
+            for line in error.traceback.splitlines():
+                _say(line)
+            _say(f"error: {error.message}")
+            return 1
         except (RunError, OSError) as error:
             _say(f"error: {error}")
             return 1

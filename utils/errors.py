@@ -19,6 +19,17 @@ class RunError(RuntimeError):
     """The work could not be finished, for a reason that one line explains."""
 
 
+class CodeError(RunError):
+    """A user's own code raised. Its traceback is kept as text, so that it can leave a worker."""
+
+    def __init__(self, message: str, traceback: str) -> None:
+        super().__init__(message, traceback)
+        self.message, self.traceback = message, traceback
+
+    def __str__(self) -> str:
+        return self.traceback + self.message
+
+
 class InputWarning(UserWarning):
     """Input was usable, but part of it was left out or had to be interpreted."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from utils.errors import InputError
 from utils.flags import HIDDEN, Flag
@@ -24,8 +24,8 @@ class HyperParams:
     """How the agent learns."""
 
     nn_sizes: Annotated[Sequence[Count] | None, Flag(form="several")] = None
-    """The layers of a flat network, from the number of features to the number of cars.
-    None selects the default network, which is shared between the cars."""
+    """The hidden layers of a flat network, such as 100 100, or all its layers from the features
+    to the cars. None selects the default network, which is shared between the cars."""
     num_elevators: Annotated[int, Between(1, 1000), HIDDEN] = 4
     num_floors: Annotated[int, Between(2, 1000), HIDDEN] = 6
     training_iterations: Annotated[int, Between(0, 10**9), HIDDEN] = 360
@@ -71,25 +71,39 @@ class HyperParams:
     """Training starts once the buffer holds this many decisions."""
     samples_per_decision: Annotated[float, Between(0.001, 1000)] = 1.25
     """Decisions sampled from replay for each one put in."""
+    optimiser: Literal["muon", "adam", "adamw", "rmsprop", "sgd"] = "muon"
+    """With muon, Muon updates the wide matrices and Adam the rest."""
+    # What follows a row of `FV`: this many further inputs, and then perhaps a reward for each car.
+    extra_features: Annotated[int, Between(0, 100_000), HIDDEN] = 0
+    own_reward: Annotated[bool, HIDDEN] = False
 
     def __post_init__(self) -> None:
         validate(self)
-        if self.nn_sizes is not None and len(self.nn_sizes) < 2:
-            raise InputError("nn_sizes needs at least the sizes of the input and the output")
+        if self.nn_sizes is not None and not self.nn_sizes:
+            raise InputError("nn_sizes needs the size of at least one layer")
 
     def to_table(self) -> dict[str, Any]:
         """As policies, run folders and messages hold them."""
         return to_table(self, _FORMAT_1_KEYS)
+
+    @property
+    def has_later_keys(self) -> bool:
+        """Whether it uses a setting that format 1 lacks."""
+        return len(self.to_table()) > len(_FORMAT_1_KEYS.split())
 
     def scaled(self, returns: Any, discounts: Any) -> Any:
         """Returns as a network sees them: each reward centred, and the sum divided by the scale.
 
         The discount left for the bootstrap tells how many rewards a return holds.
         """
-        return (returns - (1 - discounts) * self._usual_value) / (self.reward_scale or _SCALE)
+        return (returns - (1 - discounts) * self._usual_value) / self.scale
 
     def unscaled(self, values: Any) -> Any:
-        return values * (self.reward_scale or _SCALE) + self._usual_value
+        return values * self.scale + self._usual_value
+
+    @property
+    def scale(self) -> float:
+        return self.reward_scale or _SCALE
 
     @property
     def _usual_value(self) -> float:

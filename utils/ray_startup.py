@@ -12,6 +12,7 @@ import signal
 import socket
 import sys
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
 from typing import Any
@@ -123,7 +124,9 @@ def check_address(address: str, timeout_s: float) -> None:
 def _init(ray: Any, **options: Any) -> None:
     # Ray puts the working folder first in each worker's import path, where a user's own
     # `utils.py` would hide ours. It reads that folder here, so here it is ours.
-    with chdir(SOURCE_ROOT):
+    with chdir(SOURCE_ROOT), warnings.catch_warnings():
+        # JAX may be in use, and warns at any fork. Ray's children only go on to another program.
+        warnings.filterwarnings("ignore", r"os\.fork\(\) was called", RuntimeWarning)
         ray.init(logging_level=logging.ERROR, **options)
 
 

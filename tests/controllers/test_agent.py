@@ -106,7 +106,7 @@ def test_the_quick_path_for_one_car_agrees_with_all_q_values(rows):
 @pytest.mark.parametrize("epsilon", [0, 1])
 def test_greedy_choice_and_exploration_respect_eligibility_and_the_seed(epsilon):
     def choices(seed):
-        hparams = dataclasses.replace(FLAT, seed=seed)
+        hparams = HyperParams(seed=seed)
         return [step[2] for step in steps(RLAssigner(hparams, epsilon=epsilon), BANKS)]
 
     assert choices(0) == choices(0) != choices(1)  # a car that is not eligible would raise
@@ -173,7 +173,7 @@ def test_mistakes_get_clear_errors(rows):
 @pytest.mark.slow
 def test_a_saved_policy_gives_the_same_values(tmp_path, rows):
     agent = DQNPureJax(HyperParams(seed=4, reward_scale=50, reward_centre=-50))
-    agent.TrainStep(rows, np.zeros(len(rows)), np.zeros(len(rows)), rows)
+    agent.TrainStep(rows, np.zeros(len(rows)), np.full(len(rows), -900), rows)
     Policy(agent.hparams, agent.weights()).save(tmp_path / "policy.npz")
     loaded = DQNPureJax.from_policy(Policy.load(tmp_path / "policy.npz"))
     np.testing.assert_array_equal(loaded.q_values(rows), agent.q_values(rows))

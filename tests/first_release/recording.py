@@ -12,7 +12,7 @@ from controllers.agents import DQNPureJax
 from controllers.policy_files import Policy
 from controllers.rl import RLAssigner
 from evaluation.comparison import compare
-from evaluation.entrants import PRETRAINED
+from evaluation.policies import PRETRAINED
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario_files import STANDARD_SCENARIOS, shipped_scenarios
 

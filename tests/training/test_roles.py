@@ -4,9 +4,13 @@ import dataclasses
 
 import numpy as np
 import pytest
+from flax import nnx
 
+from controllers.agents import DQNPureJax
+from controllers.diagnostics import diagnose
 from controllers.rl import NumFeatures
 from controllers.spec import AgentSpec
+from controllers.transitions import Transitions
 from simulator.kernel.features import to_half
 from simulator.scenario_files import load_scenario
 from tests.helpers import BANKS
@@ -14,7 +18,7 @@ from training.roles.aggregator import Aggregator
 from training.roles.evaluator import Evaluator
 from training.roles.messages import Experience
 from training.roles.replay import ReplayBuffer, ReplayShape
-from training.roles.returns import Returns, n_step_returns
+from training.roles.returns import Returns, n_step_returns, played
 from training.roles.simulator import Simulator
 from training.roles.trainer import Trainer
 from utils.hyper_params import HyperParams
@@ -119,3 +123,24 @@ def test_the_evaluator_scores_the_weights_that_it_is_sent_beside_etd():
     assert (like_etd.version, like_etd.gain_over_etd) == (7, 0)
     assert first.mean_reward != like_etd.mean_reward == first.etd_mean_reward
     assert evaluator.evaluate(snapshot).mean_reward == first.mean_reward
+
+
+def test_realised_returns_by_hand():
+    rewards = np.array([[1, 3], [8, 8], [99, 99]], "f4")  # the last one will come again
+    sums = played([Experience(None, np.zeros((3, 2)), rewards, carried=1)], 0.5, full_length=4)
+    beyond = 5 / (1 - 0.5)
+    returns = (2 + 0.5 * 8 + 0.25 * beyond) + (8 + 0.5 * beyond)
+    assert sums == (1, 1, 2, 10, returns)
+
+
+def test_the_learners_figures_by_hand():
+    hparams, layer = HyperParams(gamma=0.5, reward_scale=10), nnx.Linear(300, 4, rngs=nnx.Rngs(0))
+    agent = DQNPureJax(hparams, layer)
+    agent.set_weights({"kernel": np.zeros((300, 4), "f4"), "bias": np.array([1, 7, 50, 3], "f4")})
+    rows = np.zeros((2, 1, 300), "f4")
+    rows[..., :4], rows[:, 0, 4:8] = [1, 1, 0, 1], [[2, 1, 0, 3], [1, 2, 0, 3]]
+    batch = Transitions(
+        rows, np.array([[0], [3]]), np.full((2, 1), 5.0), rows, np.full((2, 1), 0.5)
+    )
+    expected = {"mean_q": 20, "td_error": (30 + 10) / 2, "action_gap": 40, "etd_agreement": 0.5}
+    assert diagnose(agent, batch) == pytest.approx(expected)

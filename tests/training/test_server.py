@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from contextlib import ExitStack
 from itertools import pairwise
 
@@ -19,15 +20,17 @@ from hypothesis import strategies as st
 
 from controllers.rl import FV
 from controllers.spec import AgentSpec
+from examples.agents.stops import STOP_COST_S
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.facts import facts_of
-from tests.helpers import BANKS, ROOT, run
+from tests.helpers import ALL_OWN_PARTS, BANKS, ROOT, run
 from training.remote import inbox, server, wire
 from training.remote.client import Client, receive
 from training.remote.server import Server, read_message
 from training.remote.wire import ProtocolError
 from training.roles.returns import Returns, n_step_returns
 from training.roles.trainer import Trainer
+from utils.code.gathering import gather
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
 
@@ -51,9 +54,10 @@ def stack(monkeypatch):
         yield stack
 
 
-def start(stack, port=0):
+def start(stack, port=0, agent=None):
+    agent = agent or AgentSpec(HPARAMS)
     started = stack.enter_context(Server(str(port), BANKS))
-    started.serve(AgentSpec(HPARAMS), print).snapshot = Trainer(AgentSpec(HPARAMS)).snapshot()
+    started.serve(agent, print).snapshot = Trainer(agent).snapshot()
     started.connect = lambda: stack.enter_context(socket.create_connection(started.address, 30))
     return started
 
@@ -331,3 +335,37 @@ def test_the_frame_reader_gives_what_was_sent_however_it_is_cut_and_then_refuses
         await feeding
 
     asyncio.run(read())
+
+
+def test_an_agent_with_own_code_acts_on_the_server_and_no_code_is_sent(stack, played):
+    parts = {"features": gather(ALL_OWN_PARTS[3]), "reward": gather(ALL_OWN_PARTS[5])}
+    agent = AgentSpec(HPARAMS, **parts).with_hparams(extra_features=5, own_reward=True)
+    served = start(stack, agent=agent)
+    config = ask(served.connect(), "GET_CONFIG")
+    assert config["policy_format_version"] == 2 and "import" not in str(config)
+    client, rewards = stack.enter_context(Client(served.address[1])), []
+    for _, state, _, _ in played[:10]:
+        costs = state.marginal_cost + STOP_COST_S * state.added_stops
+        assert costs[client.pick(facts_of(state))] == pytest.approx(costs.min())
+        rewards.append(-costs.min())
+    sending = threading.Thread(target=client.end_episode)
+    sending.start()
+    while not (taken := served.inbox.take()):
+        time.sleep(0.01)
+    served.inbox.trainer_waits()
+    sending.join()
+    assert taken[1][0].fvs.shape == (10, 1, agent.row_size)
+    np.testing.assert_allclose(taken[1][0].rewards[:, 0], rewards[:-1], rtol=1e-5)
+
+
+def test_a_built_in_agent_is_still_offered_in_format_1(served):
+    assert ask(served.connect(), "GET_CONFIG")["policy_format_version"] == 1
+
+
+def test_an_error_in_the_agents_code_reaches_the_client_and_the_run(stack, steps, tmp_path):
+    (tmp_path / "mine.py").write_text("def f(batch): return 1 / 0")
+    agent = AgentSpec(HPARAMS, reward=gather(f"{tmp_path}/mine.py:f")).with_hparams(own_reward=True)
+    served = start(stack, agent=agent)
+    answer = ask(served.connect(), "GET_ACTION", facts=steps[0]["facts"])
+    assert answer["cause"] == "mine.py:f raised an error"
+    assert "ZeroDivisionError" in served.inbox.error.traceback

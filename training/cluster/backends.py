@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from training.cluster.placement import Placement, bundles, place_workers, shortage, total
 from training.settings import Cluster, Settings
-from utils.errors import InputError
+from utils.errors import CodeError, InputError
 from utils.ray_startup import joined_ray, local_ray
 
 # XLA reads NPROC for the size of its thread pool. With one thread per CPU that a role has, roles
@@ -47,7 +47,7 @@ class Backend(Protocol):
     def put(self, value: Any) -> Any: ...
 
     def get(self, reference: Any) -> Any:
-        """Wait for the value. Raises `WorkerError`, or the `InputError` that the call raised."""
+        """Wait for the value. Raises `WorkerError`, or the call's `InputError` or `CodeError`."""
 
     def ready(self, references: Sequence[Any], timeout_s: float = 0) -> list[int]:
         """The indices of those that are ready, once there is one or the time is up."""
@@ -114,6 +114,8 @@ class RayBackend:
             cause = error.cause if isinstance(error, errors.RayTaskError) else error
             if isinstance(cause, InputError):  # a replacement would be given the same input
                 raise InputError(str(cause)) from None
+            if isinstance(cause, CodeError):  # and would run the same code
+                raise CodeError(cause.message, cause.traceback) from None
             kind = LostError if isinstance(cause, errors.ObjectLostError) else WorkerError
             raise kind(str(error)) from None
 

@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 
 from controllers.policy_files import Policy
 from training.checkpoint_files import About, Checkpoint, CheckpointFiles
@@ -11,6 +12,8 @@ from training.metrics.counters import Counters
 from training.roles.messages import Report
 from training.run_folder import RunFolder
 from utils.errors import RunError
+
+Policies = dict[Path, Policy]
 
 
 class Checkpoints:
@@ -41,13 +44,13 @@ class Checkpoints:
             self.wait(workers)
         return self._writing is None and time.monotonic() >= self._last + self._every_s
 
-    def save(self, workers: Workers, about: About, policy: Policy) -> None:
+    def save(self, workers: Workers, about: About, policies: Policies) -> None:
         self.wait(workers)
         self._last = time.monotonic()
         calls = [
             workers.supervisor.call(each, "state") for each in (workers.trainer, workers.replay)
         ]
-        self._writing = self._thread.submit(self._write, workers, calls, about, policy)
+        self._writing = self._thread.submit(self._write, workers, calls, about, policies)
 
     def wait(self, workers: Workers) -> None:
         writing, self._writing = self._writing, None
@@ -58,13 +61,16 @@ class Checkpoints:
     def close(self) -> None:
         self._thread.shutdown()
 
-    def _write(self, workers: Workers, calls: list[Call], about: About, policy: Policy) -> float:
+    def _write(
+        self, workers: Workers, calls: list[Call], about: About, policies: Policies
+    ) -> float:
         started = time.perf_counter()
         checkpoint = Checkpoint(about, *map(workers.supervisor.result, calls))
         try:
             self._files.write(checkpoint)
             self._has_had_one = True
-            policy.save(self._folder.policy_path)
+            for path, policy in policies.items():
+                policy.save(path)
         except OSError as error:
             raise RunError(
                 f"cannot write {self._files.path(about.iteration)}: {error.strerror}. What was "

@@ -2,7 +2,7 @@
 
 from training.cluster.supervisor import POLL_S, Call
 from training.loop.workers import Workers
-from training.roles.messages import Score
+from training.roles.messages import Score, Snapshot
 
 
 class Evaluations:
@@ -13,10 +13,15 @@ class Evaluations:
         self._due = 0 if scored is None else max(self._after(scored), workers.snapshot.version + 1)
         self._running: Call | None = None
         self.awaited: int | None = None  # the iteration whose score is still to come
+        self._sent: dict[int, Snapshot] = {}  # the last two, by version
 
     @property
     def latest_is_scored(self) -> bool:
         return self._scored == self._workers.snapshot.version
+
+    def snapshot_of(self, score: Score) -> Snapshot:
+        """For a score that `offer` or `finish` has just returned."""
+        return self._sent[score.version]
 
     def offer(self) -> list[Score]:
         """Start an evaluation if one is due and none is running. Returns those that have ended."""
@@ -40,6 +45,7 @@ class Evaluations:
             self._running = self._supervisor.call(workers.evaluator, "evaluate", workers.weights)
             self.awaited = workers.snapshot.version
             self._due = self._after(self.awaited)
+            self._sent = dict([*self._sent.items()][-1:]) | {self.awaited: workers.snapshot}
 
     def _after(self, iteration: int) -> int:
         """The gaps double at first, when the policy changes fastest."""

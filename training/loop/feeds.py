@@ -8,6 +8,7 @@ from training.loop.collector import Collector
 from training.loop.workers import Workers
 from training.plan import Plan
 from training.remote.inbox import Inbox
+from training.roles.returns import played
 
 
 class Feed(Protocol):
@@ -91,7 +92,9 @@ class FreeRunning:
 
     def settle(self) -> None:
         if self._inbox and (taken := self._inbox.take()):
-            self._collector.store_outside(*taken)
+            report, episodes = taken
+            sums = played(episodes, self._plan.hparams.gamma)
+            self._collector.store_outside(report._replace(played=sums), episodes)
 
     def _pump(self, *also: Call) -> bool:
         """Start what can be started, and store what is done. Says whether `also` has finished."""

@@ -64,10 +64,12 @@ class Progress:
         elapsed_s: float,
         score: dict[str, Any] | None,
         best_reward: float | None,
+        best_score: dict[str, Any] | None = None,
     ) -> None:
         self.iteration, self.timesteps = iteration, timesteps
         self.elapsed_s = elapsed_s  # at the end of the last iteration
         self.score, self.best_reward = score, best_reward  # the latest, and the best so far
+        self.best_score = best_score  # of those whose weights were kept
         self._started = self._clock() - elapsed_s if iteration else None
 
     def begin_iteration(self) -> float:
@@ -84,10 +86,14 @@ class Progress:
             self._now_s(),
         )
 
-    def scored(self, score: Score) -> None:
+    def scored(self, score: Score) -> bool:
+        """Returns whether these weights are now the ones to keep."""
         self.score = score._asdict()
         if self.best_reward is None or score.mean_reward > self.best_reward:
             self.best_reward = score.mean_reward
+        if self.best_score is None or score.mean_reward > self.best_score["mean_reward"]:
+            self.best_score = self.score
+        return self.best_score is self.score
 
     def must_stop(self, stored_now: int = 0) -> bool:
         """`stored_now` may count decisions that no iteration has used yet."""
@@ -109,6 +115,7 @@ class Progress:
             "elapsed_s": self.elapsed_s,
             "reward_reached": self._budget.reward_reached(self.best_reward),
             "evaluation": self.score,
+            "best_evaluation": self.best_score,
         }
 
     def _now_s(self) -> float:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from training.checkpoint_files import About, SavedLog
 from training.cluster.backends import WorkerError, open_backend
 from training.cluster.supervisor import Call, Supervisor
-from training.loop.checkpoints import Checkpoints
+from training.loop.checkpoints import Checkpoints, Policies
 from training.loop.collector import Collector
 from training.loop.evaluations import Evaluations
 from training.loop.feeds import make_feed
@@ -74,8 +74,14 @@ class Run:
 
         log, line = about.log, about.log.unwritten[-1]
         self.progress.restore(
-            about.iteration, line["timesteps"], line["elapsed_s"], log.score, log.best_reward
+            about.iteration,
+            line["timesteps"],
+            line["elapsed_s"],
+            log.score,
+            log.best_reward,
+            log.best_score,
         )
+        self._best: Snapshot | None = None  # if it is newer than the checkpoint
         self.metrics.begin(log.unwritten, log.roles)
         self._has_begun = True
         self.collector = Collector(workers, self.metrics.counters, about.requests)
@@ -89,6 +95,8 @@ class Run:
         self.workers.supervisor.restart_essential(error)
 
     def must_stop(self) -> bool:
+        if self._inbox and self._inbox.error:
+            raise self._inbox.error
         # Outside simulators may leave with the budget reached, but the next iteration not.
         stored_now = self.collector.buffer.timesteps if self._inbox else 0
         return self.interrupted or self.progress.must_stop(stored_now)
@@ -117,7 +125,8 @@ class Run:
 
     def record_scores(self, scores: list[Score]) -> None:
         for score in scores:
-            self.progress.scored(score)
+            if self.progress.scored(score):
+                self._best = self.evaluations.snapshot_of(score)
             self.metrics.scored(score)
             self.on_score(score)
         self.metrics.write_lines(self.evaluations.awaited)
@@ -125,10 +134,11 @@ class Run:
     def save(self) -> None:
         self.feed.settle()
         unwritten, roles = self.metrics.state()
-        log = SavedLog(unwritten, self.progress.score, self.progress.best_reward, roles)
+        progress = self.progress
+        log = SavedLog(unwritten, progress.score, progress.best_reward, roles, progress.best_score)
         clients = dict(self._inbox.taken) if self._inbox else {}
         about = About(log, clients, self.collector.requests, self.plan.run_id)
-        self.checkpoints.save(self.workers, about, self.plan.policy(self.workers.snapshot.weights))
+        self.checkpoints.save(self.workers, about, self._policies())
         if self.plan.settings.cluster.local_mode:  # where the arrays are the roles' own
             self.checkpoints.wait(self.workers)
 
@@ -140,11 +150,17 @@ class Run:
             self.progress.stopped_by = "error" if isinstance(error, Exception) else "interruption"
         # If the disk is full these writes fail too, and must not hide the first error.
         try:
-            self.plan.policy(self.workers.snapshot.weights).save(self.folder.policy_path)
+            for path, policy in self._policies().items():
+                policy.save(path)
             self.metrics.finish(self.progress.summary())
         except OSError:
             if error is None:
                 raise
+
+    def _policies(self) -> Policies:
+        folder = self.folder
+        snapshots = {folder.policy_path: self.workers.snapshot, folder.best_policy_path: self._best}
+        return {path: self.plan.policy(each.weights) for path, each in snapshots.items() if each}
 
 
 @contextmanager

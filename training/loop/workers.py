@@ -44,7 +44,7 @@ def _recipe(plan: Plan, placement: Placement) -> tuple[Any, ...]:
     from training.roles.trainer import Trainer
 
     return {
-        "trainer": (Trainer, plan.agent),
+        "trainer": (Trainer, plan.agent, plan.first_weights),
         "inference": (Inference, plan.agent, plan.settings.collecting.simulators),
         "aggregator": (Aggregator, plan.returns),
         "replay": (ReplayBuffer, plan.replay_shape, plan.returns, plan.hparams.seed),

@@ -3,7 +3,7 @@
 import bisect
 from typing import Any
 
-from training.roles.messages import Report
+from training.roles.messages import Played, Report
 from utils.ray_startup import ray_is_running
 
 BATCH_TIME_BOUNDS_S = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
@@ -19,6 +19,7 @@ class Counters:
         self.roles: Totals = {}
         self._versions: list[int] = []  # of the weights behind the episodes since the last line
         self._oldest_version: int | None = None
+        self._played: list[Played] = []  # since the last line
         self._exported: dict[str, Any] = {}
 
     def worked(self, role: str, report: Report) -> None:
@@ -31,6 +32,8 @@ class Counters:
             histogram.observe(report.busy_s, {"role": role})
         if report.version is not None:
             self._versions.append(report.version)
+        if report.played is not None:
+            self._played.append(report.played)
 
     def lost(self, role: str) -> None:
         self._count(role, "references_lost", 1)
@@ -43,6 +46,18 @@ class Counters:
         self._oldest_version = min(self._versions, default=self._oldest_version)
         self._versions = []
         return self._oldest_version
+
+    def take_played(self) -> dict[str, float]:
+        """The figures of the episodes since the last line, if there were any."""
+        reports, self._played = self._played, []
+        if not any(each.decisions for each in reports):
+            return {}
+        sums = Played(*map(sum, zip(*reports, strict=True)))
+        return {
+            "training_reward": sums.rewards / sums.decisions,
+            "realised_return": sums.returns / sums.decisions,
+            "cut_short_share": sums.cut_short / sums.episodes,
+        }
 
     def _count(self, role: str, name: str, amount: int) -> None:
         if role not in self.roles:

@@ -7,8 +7,37 @@ from typing import Any
 
 from training.metrics.counters import BATCH_TIME_BOUNDS_S
 
+# These tell of the machinery and not of learning. They go to a TensorBoard run of their own.
+_PLUMBING = (
+    "roles/",
+    "elapsed_s",
+    "decisions_per_s",
+    "replay_decisions",
+    "samples_per_decision",
+    "weights_age",
+    "evaluation/busy_s",
+)
+_UNSHOWN = ("format_version", "iteration", "evaluation/version")
+
 
 class Events:
+    def __init__(self, folder: Path, first_iteration: int) -> None:
+        (folder / "plumbing").mkdir(exist_ok=True)
+        self._learning = _EventFile(folder, first_iteration)
+        self._plumbing = _EventFile(folder / "plumbing", first_iteration)
+
+    def add(self, line: Mapping[str, Any]) -> None:
+        values = [value for value in _values(line, "") if value["tag"] not in _UNSHOWN]
+        for file, wanted in ((self._learning, False), (self._plumbing, True)):
+            own = [value for value in values if value["tag"].startswith(_PLUMBING) == wanted]
+            file.write(line["iteration"], summary={"value": own})
+
+    def close(self) -> None:
+        self._learning.close()
+        self._plumbing.close()
+
+
+class _EventFile:
     """Written in the caller's thread: tensorboardX's own would hang the run on a full disk."""
 
     def __init__(self, folder: Path, first_iteration: int) -> None:
@@ -18,17 +47,14 @@ class Events:
         self._event = event_pb2.Event
         self._writer = EventsWriter(str(folder / "events"), f".{time.time_ns()}")
         # This makes TensorBoard forget what an earlier try wrote from here on.
-        self._write(first_iteration, session_log={"status": event_pb2.SessionLog.START})
+        self.write(first_iteration, session_log={"status": event_pb2.SessionLog.START})
 
-    def add(self, line: Mapping[str, Any]) -> None:
-        self._write(line["iteration"], summary={"value": list(_values(line, ""))})
+    def write(self, step: int, **content: Any) -> None:
+        self._writer.write_event(self._event(wall_time=time.time(), step=step, **content))
+        self._writer.flush()
 
     def close(self) -> None:
         self._writer.close()
-
-    def _write(self, step: int, **content: Any) -> None:
-        self._writer.write_event(self._event(wall_time=time.time(), step=step, **content))
-        self._writer.flush()
 
 
 def _values(figures: Mapping[str, Any], prefix: str) -> Iterator[dict[str, Any]]:

@@ -54,6 +54,8 @@ class MetricsWriter:
             "decisions_per_s": rate,
             "loss": update.loss,
             "learning_rate": update.learning_rate,
+            **update.figures,
+            **self.counters.take_played(),
             "replay_decisions": buffer.held,
             "samples_per_decision": samples / buffer.timesteps,
             "weights_age": None if oldest is None else max(0, iteration - 1 - oldest),

@@ -12,6 +12,7 @@ from controllers.protocol import explore
 from controllers.spec import AgentSpec
 from simulator.facts import Facts, RecentTraffic, state_from_facts, with_recent
 from simulator.scenario_files import scenario_from_dict
+from simulator.state import State
 from training.remote import wire
 from training.remote.wire import Message, ProtocolError
 from utils.files import check_format_version
@@ -26,7 +27,7 @@ _ANY_LENGTH = 10**wire.HEADER_BYTES
 class Client:
     """Call `pick` for each rider, and `end_episode` after the last.
 
-    After a `pick`, `reward` is minus that choice's marginal cost in Hoistway's model. Set it, or
+    After a `pick`, `reward` is that choice's reward in Hoistway's model. Set it, or
     add to it, before the next one to report your own. If the server cannot be reached for
     `patience_s`, at the start or later, a call raises `ConnectionError`.
     """
@@ -48,7 +49,11 @@ class Client:
         check_format_version(self._config["policy_format_version"], FORMAT_VERSION)
         self.scenario = scenario_from_dict(self._config["scenario"])
         hparams = build(HyperParams, self._config["network"])
-        self._q = QFunction(AgentSpec.of(hparams, self._config.get("agent")))
+        # A user's code never crosses the socket, so an agent that has any acts on the server.
+        is_built_in = not self._config.get("own_code")
+        self._q = (
+            QFunction(AgentSpec.of(hparams, self._config.get("agent"))) if is_built_in else None
+        )
         self._recent = RecentTraffic(self.scenario.building)
         self._take(self._ask({"type": "GET_STATE"}))
 
@@ -62,12 +67,9 @@ class Client:
         if facts.get("recent") is None:
             facts = {**facts, "recent": self._recent.add(state.time_s, *state.rider[:2])}
             state = with_recent(state, facts["recent"])
-        batch = state.as_batch(state.rider)
-        greedy = self._q.greedy(self._q.observer.rows(batch))
-        (car,) = explore(self._rng, greedy, batch.eligible, self._config["epsilon"]).tolist()
+        car, self.reward = self._choose(state, facts)
         self._steps.append({"facts": facts, "action": car})
-        self.reward = float(self._q.observer.rewards(batch)[0, car])
-        return int(car)
+        return car
 
     def end_episode(self) -> None:
         if self._steps:
@@ -84,6 +86,15 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _choose(self, state: State, facts: Facts) -> tuple[int, float]:
+        if self._q is None:
+            answer = self._ask({"type": "GET_ACTION", "facts": facts})
+            return answer["action"], answer["reward"]
+        batch = state.as_batch(state.rider)
+        greedy = self._q.greedy(self._q.observer.rows(batch))
+        (car,) = explore(self._rng, greedy, batch.eligible, self._config["epsilon"]).tolist()
+        return car, float(self._q.observer.rewards(batch)[0, car])
 
     def _send(self, ends_episode: bool) -> None:
         """In several fragments, if long queues make the steps too large for one frame."""
@@ -108,7 +119,8 @@ class Client:
         return wire.encode({"type": "EPISODES_AND_GET_STATE", "episodes": [fragment]})
 
     def _take(self, state: Message) -> None:
-        self._q.set_weights(wire.unpack_weights(state["weights"]))
+        if self._q:
+            self._q.set_weights(wire.unpack_weights(state["weights"]))
         self.version: int = state["version"]
 
     def _ask(self, message: Message | bytes) -> Message:

@@ -6,7 +6,7 @@ import numpy as np
 
 from training.remote.fragments import Fragment, Step
 from training.roles.messages import Experience, Report, Snapshot
-from utils.errors import InputError
+from utils.errors import CodeError, InputError
 
 MAX_WAITING_DECISIONS = 4096
 MAX_CLIENT_IDS = 100_000
@@ -20,6 +20,7 @@ class Inbox:
         self.stored: dict[str, int] = {}  # by client, the last sequence number
         self.taken: dict[str, int] = {}  # the same, of what the buffer has been given
         self.is_drained = True  # whether the trainer has done all that it may with what it has
+        self.error: CodeError | None = None  # from the agent's own code, in the server
         self._return_steps, self._lock = return_steps, threading.Lock()
         self._tails: dict[str, list[Step]] = {}  # steps whose returns are not complete yet
         self._episodes: list[Experience] = []

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from controllers.policy_files import FORMAT_VERSION
 from controllers.protocol import explore
 from controllers.spec import AgentSpec
 from simulator.facts import state_from_facts
@@ -20,7 +19,7 @@ from training.remote import wire
 from training.remote.fragments import read_client_id, read_fragments
 from training.remote.inbox import Inbox
 from training.remote.wire import Message, ProtocolError
-from utils.errors import InputError
+from utils.errors import CodeError, InputError
 from utils.seeds import Stream, generator
 
 MAX_CLIENTS = 64
@@ -77,6 +76,9 @@ class Server:
             await self._converse(reader, writer)
         except InputError as error:
             await _refuse(reader, writer, str(error)[:500])
+        except CodeError as error:
+            self.inbox.error = error
+            await _refuse(reader, writer, error.message)
         except (OSError, asyncio.CancelledError):  # the client has gone, or the run has ended
             pass
         finally:
@@ -140,13 +142,15 @@ class Server:
         return fragments[-1].client_id if fragments else None
 
     def _config(self) -> Message:
+        own = {part: str(code) for part, code in self._agent.own_code.items()}  # no code is sent
         return {
             "type": "SET_CONFIG",
             "protocol_version": wire.PROTOCOL_VERSION,
-            "policy_format_version": FORMAT_VERSION,
+            "policy_format_version": self._agent.format_version,
             "scenario": scenario_to_dict(self._scenario),
             "network": self._hparams.to_table(),
-            "agent": self._agent.parts_table(),
+            "agent": self._agent.parts_table() | own,
+            "own_code": bool(own),
             "fragment_length": FRAGMENT_STEPS,
             "epsilon": self._hparams.epsilon,
         }
@@ -176,7 +180,13 @@ class Server:
             (car,) = explore(
                 self._rng, self._q.greedy(self._observer.rows(batch)), batch.eligible, epsilon
             )
-        return {"type": "SET_ACTION", "action": int(car), "version": snapshot.version}
+        reward = float(self._observer.rewards(batch)[0, car])
+        return {
+            "type": "SET_ACTION",
+            "action": int(car),
+            "reward": reward,
+            "version": snapshot.version,
+        }
 
 
 async def read_message(reader: asyncio.StreamReader, limit: int, idle_s: float) -> Message | None:

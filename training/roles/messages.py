@@ -22,12 +22,23 @@ class Experience(NamedTuple):
     carried: int = 0  # the last decisions, which will come again with the rest of their returns
 
 
+class Played(NamedTuple):
+    """Sums over some episodes, a set of twins counting as one."""
+
+    episodes: int
+    cut_short: int
+    decisions: int
+    rewards: float
+    returns: float  # from each decision on
+
+
 class Report(NamedTuple):
     """Of one finished call. It goes to the loop, while the call's data goes to the next role."""
 
     busy_s: float
     episodes: int = 0  # that it played or took in
     version: int | None = None  # of the weights that played them
+    played: Played | None = None
 
 
 class BufferSize(NamedTuple):
@@ -40,6 +51,7 @@ class Update(NamedTuple):
     loss: float
     learning_rate: float
     busy_s: float
+    figures: dict[str, float]  # of the learner, by their names in `metrics.jsonl`
 
 
 class Score(NamedTuple):

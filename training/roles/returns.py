@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from training.roles.messages import Experience
+from training.roles.messages import Experience, Played
 
 
 class Rows(NamedTuple):
@@ -45,3 +45,21 @@ class Returns(NamedTuple):
             np.pad(returns, last).astype(np.float32),
             np.append(steps, 0).astype(np.int32),
         )
+
+
+def played(episodes: list[Experience], gamma: float, full_length: int = 0) -> Played:
+    """Beyond an episode's end, a return goes on at that episode's mean reward."""
+    decisions, rewards, returns = 0, 0.0, 0.0
+    for episode in episodes:
+        own = episode.rewards[: len(episode.rewards) - episode.carried].mean(axis=1, dtype=float)
+        # Reward k is in the returns of decisions 0 to k, with these weights in all.
+        weights = np.cumsum(gamma ** np.arange(len(own)))
+        decisions, rewards, returns = (
+            decisions + len(own),
+            rewards + own.sum(),
+            returns + weights @ own,
+        )
+        if len(own) and gamma < 1:
+            returns += gamma * weights[-1] * own.mean() / (1 - gamma)
+    cut_short = sum(len(episode.actions) < full_length for episode in episodes)
+    return Played(len(episodes), cut_short, decisions, float(rewards), float(returns))

@@ -15,6 +15,7 @@ from simulator.installation import install
 from simulator.kernel.features import to_half
 from simulator.scenario import Scenario
 from training.roles.messages import Experience, Report, Snapshot
+from training.roles.returns import played
 from utils.seeds import Stream, generator
 
 _RANDOM_START = 4  # decisions; without them, twins would stay the same building
@@ -43,7 +44,8 @@ class Simulator:
         started, keys = time.perf_counter(), (self._hparams.seed, self._index, request)
         batch = self._new_batch(generator(Stream.TRAINING, *keys))
         episodes = self._play(batch, greedy, generator(Stream.EXPLORATION, *keys))
-        return Report(time.perf_counter() - started, len(episodes), version), episodes
+        sums = played(episodes, self._hparams.gamma, self._hparams.episode_riders)
+        return Report(time.perf_counter() - started, len(episodes), version, sums), episodes
 
     @cached_property
     def _q(self) -> Any:

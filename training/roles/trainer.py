@@ -4,7 +4,9 @@ import time
 
 import numpy as np
 
+from controllers.diagnostics import diagnose
 from controllers.learning import Learner
+from controllers.policy_files import Weights
 from controllers.spec import AgentSpec
 from controllers.transitions import Transitions
 from training.roles.messages import Snapshot, Update
@@ -12,8 +14,10 @@ from utils.archives import Arrays
 
 
 class Trainer:
-    def __init__(self, agent: AgentSpec) -> None:
+    def __init__(self, agent: AgentSpec, first_weights: Weights | None = None) -> None:
         self._learner = Learner(agent)
+        if first_weights is not None:
+            self._learner.set_weights(first_weights)
         self._version = 0
 
     def snapshot(self) -> Snapshot:
@@ -27,7 +31,9 @@ class Trainer:
         snapshot = self.snapshot()
         if not all(np.isfinite(array).all() for array in snapshot.weights.values()):
             loss = np.nan  # the last step's own loss was taken before it
-        return Update(snapshot, loss, rate, time.perf_counter() - started)
+        figures = diagnose(self._learner, Transitions(*(array[-1] for array in batches)))
+        figures["gradient_norm"] = self._learner.gradient_norm
+        return Update(snapshot, loss, rate, time.perf_counter() - started, figures)
 
     def state(self) -> Arrays:
         return self._learner.state() | {"version": np.array(self._version)}

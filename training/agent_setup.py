@@ -1,0 +1,146 @@
+"""A new run's agent, from its flags: the user's own parts, and the policy that it starts from.
+
+All of it is tried here, so that a mistake costs one line and no start of Ray.
+"""
+
+import dataclasses
+import inspect
+from typing import Any
+
+from controllers.heuristics import ETD
+from controllers.observations import OwnFeatures
+from controllers.policy_files import Weights
+from controllers.spec import CALIBRATION, AgentSpec, flat_sizes
+from evaluation.policies import find_policy
+from simulator.batch import Batch
+from simulator.installation import install
+from simulator.scenario import Scenario
+from training.settings import PART_FLAGS, Settings
+from utils.code.bundle import Code
+from utils.code.gathering import gather
+from utils.errors import InputError, located
+from utils.hyper_params import HyperParams
+from utils.seeds import Stream, generator
+
+_ARGUMENTS = {"network": ("hparams", "rngs"), "features": ("batch",), "reward": ("batch",)}
+# A policy's weights were made for these, so a run that starts from it takes them by default.
+_INHERITED = ("nn_sizes", "hidden_size", "gamma")
+_BUILDINGS, _RIDERS = 5, 20
+
+
+def new_agent(
+    settings: Settings, hparams: HyperParams, scenario: Scenario
+) -> tuple[AgentSpec, Weights | None]:
+    """Also gives the first weights, if they are not to be random."""
+    parts: dict[str, Any] = given_parts(settings)
+    if isinstance(algorithm := parts.get("algorithm"), Code):
+        with located("--agent"):
+            network = getattr(_algorithm(algorithm), "network", None)
+        if network is not None and "network" not in parts:
+            live = None if algorithm.live is None else network
+            name = f"{algorithm.name}.network"
+            parts["network"] = dataclasses.replace(algorithm, name=name, live=live)
+    if settings.init_from is None:
+        return _tried(AgentSpec.of(hparams, parts), scenario, None), None
+
+    with located("--init-from"):
+        policy, old = find_policy(settings.init_from, scenario, settings.trust_code)
+    names = [*_INHERITED, *["reward_scale"] * (parts.get("reward", old.reward) == old.reward)]
+    inherited = {name: getattr(old.hparams, name) for name in names if name not in settings.given()}
+    spec = dataclasses.replace(old, hparams=hparams, **parts).with_hparams(**inherited)
+    weights = {name: array for name, array in policy.weights.items() if name != CALIBRATION}
+    with located(f"--init-from {settings.init_from}"):
+        if spec.hparams.nn_sizes != old.hparams.nn_sizes and old.network == "default":
+            raise InputError("it has the default network, so leave out --nn-sizes")
+        return _tried(spec, scenario, weights), weights
+
+
+def given_parts(settings: Settings) -> dict[str, Code]:
+    parts = {}
+    for part, flag in PART_FLAGS.items():
+        if (given := getattr(settings, flag)) is not None:
+            with located(f"--{flag}"):
+                if _is_flax_instance(given):
+                    raise InputError("give the network's class, since each worker makes its own")
+                parts[part] = gather(given)
+    return parts
+
+
+def _is_flax_instance(given: Any) -> bool:
+    is_from_flax = any(kind.__module__.startswith("flax.") for kind in type(given).__mro__)
+    return is_from_flax and not isinstance(given, type)
+
+
+def _tried(spec: AgentSpec, scenario: Scenario, weights: Weights | None) -> AgentSpec:
+    """Returns it with the size of its rows."""
+    for part, code in spec.own_code.items():
+        with located(f"--{PART_FLAGS[part]}"):
+            if part == "algorithm":
+                _algorithm(code)
+            else:
+                _check_signature(code, _ARGUMENTS[part])
+    spec = _with_row_size(spec, scenario)
+    if spec.network in ("flat", "duelling"):
+        flat_sizes(spec.hparams)
+    if weights is not None or spec.own_code.keys() & {"network", "algorithm"}:
+        # Imported here, since other runs need no JAX until their workers start.
+        from controllers.acting import QFunction
+        from controllers.checks import check_loss, check_network
+
+        with located(
+            spec.own_code.get("network") or spec.own_code.get("algorithm") or "the policy"
+        ):
+            agent = QFunction(spec)
+            check_network(agent)
+            if weights is not None:
+                agent.set_weights(weights)
+        with located(spec.algorithm):
+            check_loss(agent)
+    return spec
+
+
+def _with_row_size(spec: AgentSpec, scenario: Scenario) -> AgentSpec:
+    spec = spec.with_hparams(extra_features=0, own_reward=isinstance(spec.reward, Code))
+    if not spec.own_code.keys() & {"features", "reward"}:
+        return spec
+    rng, cars = generator(Stream.TRAINING, spec.hparams.seed), scenario.num_cars
+    buildings = _BUILDINGS + (cars == _BUILDINGS)  # so that swapped axes show
+    batch = Batch(
+        install(scenario), [scenario.source.window(rng, _RIDERS) for _ in range(buildings)]
+    )
+    if isinstance(spec.features, Code):
+        inputs = OwnFeatures(spec.load("features"), str(spec.features))(batch)
+        spec = spec.with_hparams(extra_features=inputs.shape[1])
+    observer = spec.observer()
+    for _ in range(_RIDERS):
+        observer.rows(batch)
+        batch.step(ETD().pick_batch(batch))
+    return spec
+
+
+def _algorithm(code: Code) -> Any:
+    kind = code.load()
+    if not (isinstance(kind, type) and hasattr(kind, "values") and hasattr(kind, "loss")):
+        raise InputError(f"{code} must be a subclass of controllers.dqn.DQN")
+    _check_call(f"{code}", inspect.getattr_static(kind, "__init__"), ("self", "hparams"))
+    _check_call(f"{code}.values", kind.values, ("self", "network", "fvs"))
+    _check_call(f"{code}.loss", kind.loss, ("self", "trained", "averaged", "batch"))
+    return kind
+
+
+def _check_signature(code: Code, arguments: tuple[str, ...]) -> None:
+    given = code.load()
+    if not callable(given) or (isinstance(given, type) and arguments == ("batch",)):
+        kind = "a function" if arguments == ("batch",) else "a class"
+        raise InputError(f"{code} must be {kind} that takes ({', '.join(arguments)})")
+    if isinstance(given, type):
+        _check_call(str(code), inspect.getattr_static(given, "__init__"), ("self", *arguments))
+    else:
+        _check_call(str(code), given, arguments)
+
+
+def _check_call(label: str, function: Any, arguments: tuple[str, ...]) -> None:
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError as error:
+        raise InputError(f"{label} must take ({', '.join(arguments)}): {error}") from None

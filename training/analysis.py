@@ -1,0 +1,44 @@
+"""Many runs' metrics as one table."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from evaluation.groups import matching_runs
+from training.run_folder import RunFolder, open_run
+from utils.errors import require
+from utils.files import StrPath
+
+Runs = StrPath | RunFolder | Iterable[StrPath | RunFolder]
+
+
+def open_runs(runs: Runs) -> list[RunFolder]:
+    """From a pattern such as "runs/twins-*", or from a list of folders."""
+    if isinstance(runs, RunFolder):
+        return [runs]
+    if isinstance(runs, Iterable) and not isinstance(runs, str):
+        return [folder for each in runs for folder in open_runs(each)]
+    return [open_run(path) for path in matching_runs(str(Path(runs)))]
+
+
+def load_runs(runs: Runs | Mapping[str, Runs]) -> Any:
+    """A DataFrame with a row per run and iteration. A mapping names groups of runs.
+
+    The columns are `group`, `run`, `scenario` and `seed`, and then the metrics, with names such as
+    `evaluation.gain_over_etd`. The counters of the roles are left out.
+    """
+    pandas, rows = require("pandas", extra="notebooks"), []
+    for group, members in runs.items() if isinstance(runs, Mapping) else [(None, runs)]:
+        for folder in open_runs(members):
+            config = folder.config()
+            about = {
+                "group": group,
+                "run": str(folder.path),
+                "scenario": config["scenario_name"],
+                "seed": config["learner"]["seed"],
+            }
+            for line in folder.metrics():
+                rows.append(
+                    about | {k: v for k, v in line.items() if k not in ("roles", "format_version")}
+                )
+    return pandas.json_normalize(rows)

@@ -1,0 +1,94 @@
+"""One named object of a user's, with all the source that it needs."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass, field
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from utils.code import importing
+from utils.errors import InputError, suggest
+from utils.schema import build, validate
+
+_NEIGHBOUR = re.compile(r"\w+(/\w+)*\.py")
+
+
+@dataclass(frozen=True)
+class _Stored:
+    name: str
+    file: str
+    text: str | None
+    neighbours: dict[str, str]
+    digest: str
+
+    def __post_init__(self) -> None:
+        validate(self)
+        if Path(self.file).name != self.file or not all(map(_NEIGHBOUR.fullmatch, self.neighbours)):
+            raise InputError("names a file outside its own folder")
+
+
+@dataclass(frozen=True)
+class Code:
+    """Making, storing or reading one runs nothing. Only `load` does, and only if it is trusted."""
+
+    name: str
+    file: str
+    text: str | None  # None if Python had no source for the object
+    neighbours: tuple[tuple[str, str], ...] = ()  # the user's modules that it imports, by path
+    folder: str = field(default="", compare=False)  # for tracebacks and debuggers
+    trusted: bool = field(default=False, compare=False)
+    live: Any = None  # the object itself, where there is no text
+
+    def __post_init__(self) -> None:
+        if self.text is not None:
+            importing.offer(self.digest, self.folder, self.file, self.text, dict(self.neighbours))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Through `__init__`, so that objects of its classes can follow it in one pickle."""
+        return Code, tuple(vars(self).values())
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.name}"
+
+    @property
+    def files(self) -> dict[str, str]:
+        return {} if self.text is None else {**dict(self.neighbours), self.file: self.text}
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps([self.text, self.neighbours]).encode()).hexdigest()
+
+    def load(self) -> Any:
+        if self.live is not None:
+            return self.live
+        if self.text is None:
+            raise InputError(f"the source of {self.name} was not stored: pass that object again")
+        if not self.trusted:
+            raise InputError(
+                f"holds code ({self}), which runs only with --trust-code, or in Python with "
+                "trust_code=True. Read it first: it can do whatever you can"
+            )
+        module = importing.main_module(self.digest, str(self))
+        try:
+            return attrgetter(self.name)(module)
+        except AttributeError:
+            own = [
+                name
+                for name, value in vars(module).items()
+                if getattr(value, "__module__", None) == module.__name__
+            ]
+            hint = suggest(self.name, own) if own else "it defines no class or function"
+            raise InputError(f"{self.file} has no {self.name!r}; {hint}") from None
+
+    def to_table(self) -> dict[str, Any]:
+        return vars(_Stored(self.name, self.file, self.text, dict(self.neighbours), self.digest))
+
+    @classmethod
+    def from_table(cls, table: object) -> "Code":
+        stored = build(_Stored, table)
+        code = cls(stored.name, stored.file, stored.text, tuple(sorted(stored.neighbours.items())))
+        if code.digest != stored.digest:
+            raise InputError(f"the code of {code} does not match its digest")
+        return code

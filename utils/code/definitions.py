@@ -1,0 +1,185 @@
+"""A class or function from a notebook or a script, written out as a module of its own.
+
+The module has the object's definition, after whatever that uses: imports, other definitions and
+plain values. The rest of the notebook stays out, so loading the module starts no training.
+"""
+
+import ast
+import builtins
+import inspect
+import linecache
+import symtable
+import sys
+from collections.abc import Iterator
+from functools import cache, partial
+from importlib.metadata import packages_distributions
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+_OURS = ("controllers", "evaluation", "simulator", "training", "utils", "learn", "compare", "tune")
+_HEADER = "from __future__ import annotations"  # so that types need not come along
+_LARGEST_ARRAY = 10_000
+_DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.Lambda)
+
+
+class NoSourceError(Exception):
+    """The object cannot be written out. The message says why."""
+
+
+@cache
+def is_installed(package: str) -> bool:
+    """Whether every machine of a run is expected to have this package."""
+    return package in _OURS or package in sys.stdlib_module_names or package in _distributed()
+
+
+@cache
+def _distributed() -> frozenset[str]:
+    return frozenset(packages_distributions())
+
+
+class Standalone:
+    def __init__(self, value: Any) -> None:
+        self._blocks: list[str] = []
+        self._bound: dict[str, Any] = {}
+        own_name = getattr(value, "__name__", "")
+        self.name = own_name if own_name.isidentifier() else "given"
+        self._bind(self.name, value)
+        self.text = "\n\n".join([_HEADER, *self._blocks]) + "\n"
+
+    def _bind(self, name: str, value: Any) -> None:
+        """Add the statements after which `name` has this value."""
+        if name in self._bound:
+            if self._bound[name] is not value:
+                raise NoSourceError(f"{name} has two meanings, as after a cell was run again")
+            return
+        self._bound[name] = value
+        if isinstance(value, ModuleType):
+            self._blocks += [f"import {value.__name__} as {name}"]
+        elif place := _importable(value):
+            self._blocks += [f"from {place[0]} import {place[1]} as {name}"]
+        elif isinstance(value, type | FunctionType) and value.__name__ in (name, "<lambda>"):
+            self._define(name, value)
+        else:
+            self._blocks += [f"{name} = {self._expression(value, name)}"]
+
+    def _define(self, name: str, value: Any) -> None:
+        text = _definition(value)
+        text = f"{name} = ({text})" if value.__name__ == "<lambda>" else text
+        scope = _scope(value)
+        self._blocks += [f"import {module}" for module in _submodules(text, scope)]
+        for used in sorted(
+            _free_names(symtable.symtable(f"{_HEADER}\n{text}", "", "exec")) - {name}
+        ):
+            if used in scope:
+                self._bind(used, scope[used])
+            elif not hasattr(builtins, used):
+                raise NoSourceError(f"the value of {used}, which {name} uses, cannot be found")
+        self._blocks += [text]
+
+    def _expression(self, value: Any, owner: str) -> str:
+        each = partial(self._expression, owner=owner)
+        if value is None or type(value) in (bool, int, str, bytes):
+            return repr(value)
+        if type(value) is float:
+            return repr(value) if np.isfinite(value) else f"float('{value}')"
+        if type(value) in (list, tuple):
+            items = "".join(f"{each(item)}, " for item in value)
+            return f"[{items}]" if type(value) is list else f"({items})"
+        if type(value) is dict:
+            return "{" + ", ".join(f"{each(k)}: {each(v)}" for k, v in value.items()) + "}"
+        if isinstance(value, np.ndarray | np.generic) and value.size <= _LARGEST_ARRAY:
+            return f"{each(np.array)}({each(value.tolist())}, {value.dtype.str!r})[()]"
+        if isinstance(value, partial):
+            arguments = f"{each(value.func)}, *{each(value.args)}, **{each(value.keywords)}"
+            return f"{each(partial)}({arguments})"
+        name = getattr(value, "__name__", "")
+        if name.isidentifier() and (isinstance(value, type | FunctionType) or _importable(value)):
+            self._bind(name, value)
+            return str(name)
+        raise NoSourceError(f"{owner} holds a {type(value).__name__}, which has no source")
+
+
+def _importable(value: Any) -> tuple[str, str] | None:
+    """The module and the name under which another process would find it."""
+    module, name = getattr(value, "__module__", None), getattr(value, "__name__", None)
+    if not (isinstance(module, str) and isinstance(name, str)) or module == "__main__":
+        return None
+    return (module, name) if getattr(sys.modules.get(module), name, None) is value else None
+
+
+def _functions(value: Any) -> list[FunctionType]:
+    """The function itself, or a class's own methods."""
+    members = vars(value).values() if isinstance(value, type) else [value]
+    functions = (
+        inspect.unwrap(getattr(each, "__func__", each)) for each in members if callable(each)
+    )
+    return [
+        f for f in functions if isinstance(f, FunctionType) and f.__module__ == value.__module__
+    ]
+
+
+def _scope(value: Any) -> dict[str, Any]:
+    scope = dict(getattr(sys.modules.get(value.__module__), "__dict__", {}))
+    for function in _functions(value):
+        if linecache.getlines(function.__code__.co_filename):
+            scope |= function.__globals__ | dict(inspect.getclosurevars(function).nonlocals)
+    return scope
+
+
+def _definition(value: Any) -> str:
+    """`inspect.getsource` finds no class in a notebook, so a class is found by its methods."""
+    for function in _functions(value):
+        text, line = (
+            "".join(linecache.getlines(function.__code__.co_filename)),
+            function.__code__.co_firstlineno,
+        )
+        nodes = [node for node in _nodes_named(value.__name__, text) if _spans(node, line)]
+        if len(nodes) == 1:
+            return _segment(text, nodes[0])
+    raise NoSourceError(f"Python has no source for {value.__name__}")
+
+
+def _nodes_named(name: str, text: str) -> Iterator[Any]:
+    try:
+        tree = ast.parse(text)
+    except SyntaxError:  # a notebook's cell may hold more than Python
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, _DEFINITIONS) and getattr(node, "name", "<lambda>") == name:
+            yield node
+
+
+def _first_line(node: Any) -> int:
+    return int(min(each.lineno for each in (node, *getattr(node, "decorator_list", ()))))
+
+
+def _spans(node: Any, line: int) -> bool:
+    return bool(_first_line(node) <= line <= node.end_lineno)
+
+
+def _segment(text: str, node: Any) -> str:
+    if isinstance(node, ast.Lambda) or node.col_offset:
+        return ast.unparse(node)
+    return "\n".join(text.split("\n")[_first_line(node) - 1 : node.end_lineno])
+
+
+def _free_names(table: symtable.SymbolTable) -> set[str]:
+    own = {s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced()}
+    return own.union(*map(_free_names, table.get_children())) - {"__name__", "__class__"}
+
+
+def _submodules(text: str, scope: dict[str, Any]) -> list[str]:
+    """Those that it reaches through a package, as in `scipy.stats.norm`. They need importing."""
+    dotted = (
+        ast.unparse(node) for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Attribute)
+    )
+    return sorted(
+        {
+            name
+            for name in dotted
+            if name in sys.modules
+            and scope.get(top := name.partition(".")[0]) is sys.modules.get(top)
+        }
+    )
