@@ -106,10 +106,11 @@ def test_the_quick_path_for_one_car_agrees_with_all_q_values(rows):
 @pytest.mark.parametrize("epsilon", [0, 1])
 def test_greedy_choice_and_exploration_respect_eligibility_and_the_seed(epsilon):
     def choices(seed):
-        hparams = HyperParams(seed=seed)
+        hparams = dataclasses.replace(FLAT, seed=seed)
         return [step[2] for step in steps(RLAssigner(hparams, epsilon=epsilon), BANKS)]
 
-    assert choices(0) == choices(0) != choices(1)  # a car that is not eligible would raise
+    assert choices(0) == choices(0)  # a car that is not eligible would raise
+    assert (choices(0) != choices(1)) == (epsilon > 0)  # an untrained flat network is ETD
 
 
 @pytest.mark.parametrize(
