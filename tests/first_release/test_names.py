@@ -60,7 +60,8 @@ def test_a_name_is_there_and_takes_its_arguments_in_their_order(module, promise)
     assert positional[: len(by_position)] == by_position
     then = arguments.replace("*", "").split()
     assert {word.removesuffix("=") for word in then} <= set(now)
-    assert {key for key, value in now.items() if value.default is value.empty} <= set(then)
+    required = [value for value in now.values() if value.default is value.empty]
+    assert {value.name for value in required if value.kind != value.VAR_KEYWORD} <= set(then)
 
 
 @pytest.mark.parametrize("command", FLAGS)
