@@ -1,8 +1,9 @@
 """Choosing cars with a network and its weights. Acting needs no optimiser."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -41,6 +42,10 @@ class Model:
     training: nnx.GraphDef[Any]
     algorithm: type
     hparams: HyperParams
+
+    def __hash__(self) -> int:
+        """Without the structure, in which a user's network may keep what cannot be hashed."""
+        return hash((self.algorithm, self.hparams))
 
     def values(self, variables: Variables, fvs: jax.Array) -> Any:
         with own_errors():
@@ -87,8 +92,7 @@ class QFunction:
     def weights(self) -> Weights:
         weights = named_arrays(self.variables.params) | named_arrays(self.variables.statistics)
         if self._has_calibration:
-            hparams = self.hparams
-            weights[CALIBRATION] = np.array([hparams.reward_centre, hparams.reward_scale], "f4")
+            weights[CALIBRATION] = self.spec.calibration
         return weights
 
     def set_weights(self, weights: Weights) -> None:
@@ -126,7 +130,7 @@ class QFunction:
         rngs = nnx.Rngs(int(generator(Stream.WEIGHTS, hparams.seed).integers(2**31)))
         example = jnp.zeros((2, spec.row_size))
         with own_errors():
-            network = spec.load("network")(hparams, rngs) if network is None else network
+            network = _made(spec.load("network"), hparams, rngs) if network is None else network
             if isinstance(network, linen.Module):
                 network = nnx.bridge.ToNNX(network, rngs=rngs).lazy_init(example)
         if not isinstance(network, nnx.Module):
@@ -146,6 +150,25 @@ class QFunction:
         vars(self).update(state, _greedy=compiled(Model.greedy, state["model"]))
 
 
+def _made(kind: Any, hparams: HyperParams, rngs: nnx.Rngs) -> Any:
+    """`rngs` may be a keyword, as is usual in NNX, and a Linen class need not take it."""
+    is_class = isinstance(kind, type)
+    signature = inspect.signature(
+        partial(inspect.getattr_static(kind, "__init__"), None) if is_class else kind
+    )
+    arguments: list[Any] = [hparams]
+    keywords = {}
+    if "rngs" in signature.parameters:
+        keywords["rngs"] = rngs
+    elif not (is_class and issubclass(kind, linen.Module)):
+        arguments.append(rngs)
+    try:
+        signature.bind(*arguments, **keywords)
+    except TypeError as error:
+        raise InputError(f"it must take (hparams, rngs): {error}") from None
+    return kind(*arguments, **keywords)
+
+
 def named_arrays(tree: Any) -> Arrays:
     return {_name(path): np.asarray(array) for path, array in jax.tree.leaves_with_path(tree)}
 
@@ -157,10 +180,7 @@ def named_shapes(tree: Any) -> dict[str, tuple[int, ...]]:
 def filled(tree: Any, arrays: Arrays) -> Any:
     """The tree with these arrays in place of its own."""
     if named_shapes(tree) != {name: array.shape for name, array in arrays.items()}:
-        raise InputError(
-            "its weights do not have the shapes of its network. If that was your own, pass it to "
-            "DQNPureJax.from_policy(policy, network)"
-        )
+        raise InputError("its weights do not have the shapes of its network")
     return jax.tree.map_with_path(lambda path, _: jnp.array(arrays[_name(path)]), tree)
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import warnings
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +12,10 @@ from controllers.calibration import ENOUGH, calibrate
 from controllers.checks import check_network
 from controllers.learning import Learner
 from controllers.policy_files import Policy, Weights
-from controllers.spec import CALIBRATION, AgentSpec
+from controllers.spec import CALIBRATION, AgentSpec, network_of
 from controllers.transitions import Transitions
+from utils.archives import Arrays
+from utils.code.bundle import Code
 from utils.errors import InputError, InputWarning
 from utils.hyper_params import HyperParams
 
@@ -33,21 +36,56 @@ class DQNPureJax(Learner):
             check_network(self)
         self._first: list[Transitions] | None = []  # until there are enough to calibrate on
         self._is_untrained = True
+        # Its weights have the same names before and after it has calibrated itself.
+        self._has_calibration = None in (spec.hparams.reward_centre, spec.hparams.reward_scale)
+        self._first_calibration = spec.calibration
 
     @classmethod
     def from_policy(
-        cls, policy: Policy, network: Module | None = None, *, trust_code: bool = False
+        cls,
+        policy: Policy,
+        network: Module | None = None,
+        *,
+        trust_code: bool = False,
+        agent: Any = None,
+        features: Any = None,
+        reward: Any = None,
     ) -> "DQNPureJax":
-        """If the policy was saved from a `network` of your own, give a new one of its kind."""
+        """If the policy was saved from a `network` of your own, give a new one of its kind.
+
+        The last three are for parts whose source could not be stored with the policy.
+        """
         spec = policy.spec.trusted() if trust_code else policy.spec
+        given = {"algorithm": agent, "features": features, "reward": reward}
+        parts: dict[str, Any] = {
+            part: Code(part, "", None, live=value) for part, value in given.items() if value
+        }
         if network is not None:
-            spec = dataclasses.replace(spec, network="default")
-        agent = cls(spec, network)
-        agent.set_weights(policy.weights)
-        return agent
+            parts["network"] = "default"
+        elif getattr(agent, "network", None) and str(spec.network).endswith(".network"):
+            parts["network"] = network_of(parts["algorithm"])
+        made = cls(dataclasses.replace(spec, **parts), network)
+        try:
+            made.set_weights(policy.weights)
+        except InputError as error:
+            hint = "if that was your own, give it too, as in from_policy(policy, network)"
+            raise InputError(f"{error}; {hint}") from None
+        return made
 
     def set_weights(self, weights: Weights) -> None:
-        super().set_weights(weights)
+        first = {CALIBRATION: self._first_calibration} if self._has_calibration else {}
+        super().set_weights(first | weights)
+        self._is_untrained = False
+
+    def state(self) -> Arrays:
+        return super().state() | (
+            {CALIBRATION: self.spec.calibration} if self._has_calibration else {}
+        )
+
+    def restore(self, state: Arrays) -> None:
+        if CALIBRATION in state:
+            self.set_weights(self.weights() | {CALIBRATION: state[CALIBRATION]})
+        super().restore({name: array for name, array in state.items() if name != CALIBRATION})
         self._is_untrained = False
 
     def TrainStep(

@@ -4,11 +4,13 @@ from functools import partial
 
 import jax
 import numpy as np
+from flax import nnx
 from flax.errors import FlaxError
 
 from controllers.acting import Model, QFunction, compiled
 from controllers.learning import losses
 from controllers.transitions import Transitions
+from utils.code.importing import own_errors
 from utils.errors import InputError
 
 _DECISIONS, _TWINS = 7, 3
@@ -48,7 +50,13 @@ def check_loss(agent: QFunction) -> None:
     shape = (_DECISIONS, _TWINS)
     rows, numbers = np.zeros((*shape, agent.spec.row_size), "f2"), np.zeros(shape, "f4")
     batch = Transitions(rows, np.zeros(shape, "i1"), numbers, rows, numbers)
-    variables = agent.variables
+    variables, network = agent.variables, nnx.merge(agent.model.acting, *agent.variables)
+    if hasattr(network, "chosen"):
+        flat = batch.in_single_precision().flat()
+        with own_errors():
+            chosen = nnx.eval_shape(lambda n, *a: n.chosen(*a), network, flat.fvs, flat.actions)
+        if getattr(chosen, "shape", None) != flat.actions.shape:
+            raise InputError("the network's `chosen` must return one value per row, [row]")
     loss, _ = jax.eval_shape(partial(losses, agent.model), variables.params, variables, batch)
     if getattr(loss, "shape", None) not in ((), shape, (_DECISIONS * _TWINS,)):
         raise InputError(

@@ -11,6 +11,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from controllers.observations import Observer, OwnFeatures, OwnReward, row_size
 from simulator.kernel.features import layout
 from utils.code.bundle import Code
@@ -18,7 +21,7 @@ from utils.errors import InputError, located, suggest
 from utils.hyper_params import HyperParams
 from utils.schema import check_keys
 
-# Where an agent has calibrated itself, this array among its weights has the centre and the scale.
+# Where an agent calibrates itself, this array among its weights has the centre and the scale.
 CALIBRATION = "calibration"
 _MAX_WEIGHTS = 100_000_000
 _USUAL_FLOORS = range(2, 200)
@@ -81,6 +84,10 @@ class AgentSpec:
     def row_size(self) -> int:
         return row_size(self.hparams)
 
+    @property
+    def calibration(self) -> NDArray[np.float32]:
+        return np.array([self.hparams.reward_centre or 0, self.hparams.scale], np.float32)
+
     def trusted(self) -> "AgentSpec":
         """A copy whose stored code may run."""
         own = self.own_code.items()
@@ -100,7 +107,8 @@ class AgentSpec:
             if weights[CALIBRATION].shape != (2,):
                 raise InputError("its weights do not have the shapes of its network")
             centre, scale = weights[CALIBRATION].tolist()
-            spec = spec.with_hparams(reward_centre=centre, reward_scale=scale)
+            if scale > 0 and [centre, scale] != self.calibration.tolist():
+                spec = spec.with_hparams(reward_centre=centre, reward_scale=scale)
         return spec
 
     def observer(self) -> Observer:
@@ -119,6 +127,12 @@ class AgentSpec:
             if isinstance(value, Code)
             else pkgutil.resolve_name(_BUILT_IN[part][value])
         )
+
+
+def network_of(algorithm: Code) -> Code:
+    """The network that an algorithm names in its class, if it does."""
+    live = getattr(algorithm.live, "network", None)
+    return dataclasses.replace(algorithm, name=f"{algorithm.name}.network", live=live)
 
 
 def flat_sizes(hparams: HyperParams) -> list[int]:

@@ -1,6 +1,7 @@
 """`learn.py` with a user's own network, algorithm, features and reward, in one process."""
 
 import ast
+import dataclasses
 import json
 import re
 import shutil
@@ -16,16 +17,19 @@ from controllers.policy_files import Policy
 from controllers.rl import RLAssigner
 from evaluation.policies import PRETRAINED
 from examples.agents.stops import STOP_COST_S
+from learn import learn as learn_in_python
 from learn import main
 from simulator.evolver import Evolver, EvolverConfig
 from tests.helpers import ALL_OWN_PARTS, EXAMPLES, ROOT, TINY_RUN, command, refusal, weights
 from training.run_folder import open_run
-from utils.errors import InputError
+from training.settings import Settings
+from utils.errors import InputError, InputWarning
+from utils.flags import parse_flags
 
 MISTAKES = """
-import jax.numpy as jnp
+from dataclasses import dataclass
 import numpy as np
-from flax import nnx
+from flax import linen, nnx
 from controllers.dqn import DQN
 
 class NoRngs(nnx.Module):
@@ -45,6 +49,34 @@ class Broken(Wide):
     def __call__(self, fvs):
         return self.layer(fvs[:, :7])
 
+class Modal(Wide):
+    def __call__(self, fvs, train): ...
+
+@dataclass
+class Config:
+    cars: int = 4
+
+class Configured(nnx.Module):
+    def __init__(self, hparams, *, rngs):
+        self.config = Config()
+        self.layer = nnx.Linear(300, self.config.cars, rngs=rngs)
+    def __call__(self, fvs):
+        return self.layer(fvs)
+
+class BadChosen(Configured):
+    def chosen(self, fvs, actions):
+        return self(fvs)[:, :1]
+
+class Linen(linen.Module):
+    hparams: object
+    width: int = 4
+    @linen.compact
+    def __call__(self, fvs):
+        return linen.Dense(self.width)(fvs)
+
+class NoSuper(DQN):
+    def __init__(self, hparams): ...
+
 class FewArguments(DQN):
     def loss(self, batch): ...
 
@@ -57,6 +89,7 @@ class BrokenLoss(DQN):
         return batch.rewards
 
 def no_module(hparams, rngs): return 3
+def loads(batch): return batch.assigned
 def two(batch, more): ...
 def swapped(batch): return batch.assigned.T
 def nothing(batch): ...
@@ -97,10 +130,14 @@ def run(made, capsys):
         ("--network absent.py:X", "absent.py: cannot be read"),
         ("--network typo.py:f", "typo.py: line 2"),
         ("--network m.py:Wid", "did you mean 'Wide'"),
-        ("--network m.py:NoRngs", "must take (self, hparams, rngs)"),
+        ("--network m.py:NoRngs", "must take (hparams, rngs)"),
         ("--network m.py:no_module", "must be a Flax module"),
         ("--network m.py:Wide", "must give 4 values per row"),
         ("--network m.py:Pooled", "on the other rows"),
+        ("--network m.py:Modal", "missing 1 required positional argument: 'train'"),
+        ("--network m.py:BadChosen", "one value per row"),
+        ("--agent m.py:NoSuper", "no attribute 'hparams'"),
+        ("--init-from pretrained --features m.py:loads", "another number of inputs"),
         ("--agent m.py:Wide", "must be a subclass of controllers.dqn.DQN"),
         ("--agent m.py:FewArguments", "loss must take (self, trained, averaged, batch)"),
         ("--agent m.py:WrongLoss", "one for each transition"),
@@ -176,7 +213,7 @@ def test_the_folder_keeps_the_code_and_runs_it_only_when_trusted(run, capsys):
 def test_resuming_takes_the_same_code_and_no_other(run, capsys):
     resume = ["--resume", "run", "--trust-code"]
     assert "--reward cannot change" in refusal(main, capsys, *resume, "--reward", "m.py:late")
-    assert main([*resume, *ALL_OWN_PARTS, "--stop-iters", "3"]) == 0
+    assert main([*resume[:2], *ALL_OWN_PARTS, "--stop-iters", "3"]) == 0
     assert run.summary()["iterations"] == 3
     capsys.readouterr()
     (run.path / "code/reward/stops.py").write_text("# harmless")
@@ -288,3 +325,26 @@ def test_an_example_uses_only_public_names(path):
         if isinstance(node, ast.ImportFrom) and (ROOT / node.module.split(".")[0]).is_dir():
             (row,) = (row for row in rows if row.startswith(f"| `{node.module}` |"))
             assert [name.name for name in node.names if f"`{name.name}`" not in row] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["Configured", "Linen"])
+def test_a_network_as_flaxs_users_write_it_trains(name):
+    assert learn("run", "--network", f"m.py:{name}", "--stop-iters", 1).summary()["iterations"] == 1
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*keeps no copy")
+def test_an_object_without_source_trains_and_must_be_the_same_to_resume():
+    made = {"weight": 1}
+    exec("def reward(batch): return -weight * batch.offers()['marginal_cost']", made)
+    flags = parse_flags(Settings, [*TINY_RUN, "--local-mode", "--stop-iters", "1"])
+    with pytest.warns(InputWarning, match="keeps no copy of reward"):
+        run = learn_in_python(dataclasses.replace(flags, reward=made["reward"], run_dir="run"))
+    assert DQNPureJax.from_policy(Policy.load(run.policy_path), reward=made["reward"])
+    learn_in_python(Settings(resume="run", reward=made["reward"]))
+    with pytest.raises(InputError, match="pass that object again"):
+        learn_in_python(Settings(resume="run", trust_code=True))
+    made["weight"] = 2
+    with pytest.raises(InputError, match="--reward cannot change"):
+        learn_in_python(Settings(resume="run", reward=made["reward"]))

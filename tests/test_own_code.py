@@ -1,10 +1,14 @@
 """A user's code as text: gathered, stored, and imported without their files."""
 
+import dataclasses
 import functools
 import pickle
 import shutil
 import sys
+import types
+import warnings
 
+import jax
 import numpy as np
 import pytest
 
@@ -47,6 +51,8 @@ def test_stored_code_runs_only_when_it_is_trusted_and_is_what_was_stored(tmp_pat
     assert not (tmp_path / "ran").exists()
     with pytest.raises(InputError, match="does not match its digest"):
         Code.from_table(table | {"text": "X = 2"})
+    with pytest.raises(InputError, match="two different files"):
+        Code.from_table(table | {"neighbours": {"mine.py": "unseen"}})
     for change in ({"file": "../mine.py"}, {"neighbours": {"../x.py": ""}}):
         with pytest.raises(InputError, match="outside its own folder"):
             Code.from_table(table | change)
@@ -95,3 +101,56 @@ def test_an_object_without_source_is_used_as_it_is_but_cannot_be_stored():
     assert code.load() is made["f"]
     with pytest.raises(InputError, match="pass that object again"):
         Code.from_table(code.to_table()).load()
+
+
+def test_a_module_that_is_reached_through_sys_path_is_stored(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    main = f"import sys\nsys.path.insert(0, {str(tmp_path / 'lib')!r})\nfrom far_costs import C"
+    write(tmp_path, {"idea/mine.py": main, "lib/far_costs.py": "C = 1"})
+    assert gather("idea/mine.py:C").files["far_costs.py"] == "C = 1"
+
+
+def test_the_usual_ways_to_configure_an_object_keep_their_source():
+    @dataclasses.dataclass
+    class Config:
+        width: int = 1
+
+    @jax.jit
+    def halved(x):
+        return x / 2
+
+    config, args, offset = Config(8), types.SimpleNamespace(cost=3), jax.numpy.ones(1)
+    swept = []
+    for cost in (10, 20):
+
+        def reward(cost=cost):
+            return (halved(offset) + config.width + args.cost + cost).tolist()
+
+        swept.append(reward)
+    assert [gather(each).load()() for each in swept] == [[21.5], [31.5]]
+
+
+def test_an_object_that_differs_from_its_source_is_never_replaced_by_it():
+    def with_width(n):
+        class Made:
+            width = n
+
+            def __call__(self):
+                return self.width
+
+        return Made
+
+    class Patched:
+        width = 1
+
+        def __call__(self):
+            return self.width
+
+    def plain():
+        return 1
+
+    Patched.width = 5
+    doubled = functools.wraps(plain)(lambda: 2 * plain())
+    with warnings.catch_warnings(action="ignore"):
+        made, patched, wrapped = (gather(each).load() for each in (with_width(3), Patched, doubled))
+    assert (made()(), patched()(), wrapped()) == (3, 5, 2)

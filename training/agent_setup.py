@@ -5,12 +5,14 @@ All of it is tried here, so that a mistake costs one line and no start of Ray.
 
 import dataclasses
 import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from controllers.heuristics import ETD
 from controllers.observations import OwnFeatures
 from controllers.policy_files import Weights
-from controllers.spec import CALIBRATION, AgentSpec, flat_sizes
+from controllers.spec import CALIBRATION, AgentSpec, flat_sizes, network_of
 from evaluation.policies import find_policy
 from simulator.batch import Batch
 from simulator.installation import install
@@ -22,7 +24,6 @@ from utils.errors import InputError, located
 from utils.hyper_params import HyperParams
 from utils.seeds import Stream, generator
 
-_ARGUMENTS = {"network": ("hparams", "rngs"), "features": ("batch",), "reward": ("batch",)}
 # A policy's weights were made for these, so a run that starts from it takes them by default.
 _INHERITED = ("nn_sizes", "hidden_size", "gamma")
 _BUILDINGS, _RIDERS = 5, 20
@@ -37,9 +38,7 @@ def new_agent(
         with located("--agent"):
             network = getattr(_algorithm(algorithm), "network", None)
         if network is not None and "network" not in parts:
-            live = None if algorithm.live is None else network
-            name = f"{algorithm.name}.network"
-            parts["network"] = dataclasses.replace(algorithm, name=name, live=live)
+            parts["network"] = network_of(algorithm)
     if settings.init_from is None:
         return _tried(AgentSpec.of(hparams, parts), scenario, None), None
 
@@ -52,6 +51,8 @@ def new_agent(
     with located(f"--init-from {settings.init_from}"):
         if spec.hparams.nn_sizes != old.hparams.nn_sizes and old.network == "default":
             raise InputError("it has the default network, so leave out --nn-sizes")
+        if _tried(spec, scenario, None).hparams.extra_features != old.hparams.extra_features:
+            raise InputError("it was trained with another number of inputs than --features gives")
         return _tried(spec, scenario, weights), weights
 
 
@@ -78,7 +79,7 @@ def _tried(spec: AgentSpec, scenario: Scenario, weights: Weights | None) -> Agen
             if part == "algorithm":
                 _algorithm(code)
             else:
-                _check_signature(code, _ARGUMENTS[part])
+                _check_part(part, code)
     spec = _with_row_size(spec, scenario)
     if spec.network in ("flat", "duelling"):
         flat_sizes(spec.hparams)
@@ -87,14 +88,14 @@ def _tried(spec: AgentSpec, scenario: Scenario, weights: Weights | None) -> Agen
         from controllers.acting import QFunction
         from controllers.checks import check_loss, check_network
 
-        with located(
-            spec.own_code.get("network") or spec.own_code.get("algorithm") or "the policy"
-        ):
+        own = spec.own_code
+        with located(own.get("network") or own.get("algorithm") or "the policy"), _in_one_line():
             agent = QFunction(spec)
             check_network(agent)
             if weights is not None:
-                agent.set_weights(weights)
-        with located(spec.algorithm):
+                with located("with these settings"):
+                    agent.set_weights(weights)
+        with located(own.get("algorithm") or own.get("network") or "the policy"), _in_one_line():
             check_loss(agent)
     return spec
 
@@ -128,15 +129,26 @@ def _algorithm(code: Code) -> Any:
     return kind
 
 
-def _check_signature(code: Code, arguments: tuple[str, ...]) -> None:
+def _check_part(part: str, code: Code) -> None:
+    """A network's arguments are checked when it is made."""
     given = code.load()
-    if not callable(given) or (isinstance(given, type) and arguments == ("batch",)):
-        kind = "a function" if arguments == ("batch",) else "a class"
-        raise InputError(f"{code} must be {kind} that takes ({', '.join(arguments)})")
-    if isinstance(given, type):
-        _check_call(str(code), inspect.getattr_static(given, "__init__"), ("self", *arguments))
+    if part == "network":
+        if not callable(given):
+            raise InputError(f"{code} must be a class that takes (hparams, rngs)")
+    elif not callable(given) or isinstance(given, type):
+        raise InputError(f"{code} must be a function that takes (batch)")
     else:
-        _check_call(str(code), given, arguments)
+        _check_call(str(code), given, ("batch",))
+
+
+@contextmanager
+def _in_one_line() -> Iterator[None]:
+    """An error that has none of the user's frames arose from how their part was called."""
+    try:
+        yield
+    except (TypeError, AttributeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"cannot be used as docs/your-own-agent.md describes: {cause}") from None
 
 
 def _check_call(label: str, function: Any, arguments: tuple[str, ...]) -> None:

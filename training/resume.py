@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from controllers.policy_files import Policy
-from controllers.spec import AgentSpec
+from controllers.spec import AgentSpec, network_of
 from simulator.scenario_files import scenario_from_dict
 from training.agent_setup import given_parts
 from training.checkpoint_files import CheckpointFiles, Search
@@ -14,6 +14,7 @@ from training.plan import Plan
 from training.run_config import parse_config
 from training.run_folder import RunFolder
 from training.settings import PART_FLAGS, Cluster, Settings, Stop
+from utils.code.bundle import Code
 from utils.code.copies import check_copies
 from utils.errors import InputError, located
 from utils.flags import flag_values, with_flags
@@ -97,20 +98,26 @@ def _with_its_code(agent: AgentSpec, given: Settings, folder: RunFolder) -> Agen
     """A part may be named again, if it is the same. One without stored source has to be."""
     own, again = agent.own_code, given_parts(given)
     for part, code in again.items():
-        if part not in own or (code.name, code.digest) != (own[part].name, own[part].digest):
+        if not _is_same(code, own.get(part)):
             raise InputError(
                 f"--resume keeps the run's own code, so --{PART_FLAGS[part]} cannot change. "
                 "To go on with other code, start a run with --init-from"
             )
-    live: dict[str, Any] = {part: code for part, code in again.items() if code.live is not None}
-    if "algorithm" in live and str(own.get("network")) == f"{live['algorithm']}.network":
-        live["network"] = dataclasses.replace(own["network"], live=live["algorithm"].live.network)
-    agent = dataclasses.replace(agent.trusted() if given.trust_code else agent, **live)
+    named: dict[str, Any] = dict(again)  # the user has just given these, so they are trusted
+    if "algorithm" in again and _is_same(
+        network := network_of(again["algorithm"]), own.get("network")
+    ):
+        named["network"] = network
+    agent = dataclasses.replace(agent.trusted() if given.trust_code else agent, **named)
     check_copies(folder.path, own)
     with located(folder.path):
         for part in own:
             agent.load(part)
     return agent
+
+
+def _is_same(code: Code, other: Code | None) -> bool:
+    return other is not None and (code.name, code.digest) == (other.name, other.digest)
 
 
 def _with_changes(stored: Settings, given: dict[str, Any]) -> Settings:

@@ -85,10 +85,12 @@ def test_it_calibrates_itself_and_its_weights_carry_that(etds, tmp_path):
     assert agent.hparams.reward_scale == pytest.approx(-rewards.mean(), rel=1e-3)
 
     Policy(hparams, agent.weights()).save(tmp_path / "policy.npz")
-    copy = DQNPureJax(hparams)
+    copy, restored = DQNPureJax(hparams), DQNPureJax(hparams)
+    assert copy.weights().keys() == agent.weights().keys()
+    restored.restore(agent.state())
     copy.set_weights(agent.weights())
     loaded = DQNPureJax.from_policy(Policy.load(tmp_path / "policy.npz"))
-    for other in (copy, loaded, pickle.loads(pickle.dumps(agent))):
+    for other in (copy, restored, loaded, pickle.loads(pickle.dumps(agent))):
         np.testing.assert_array_equal(other.q_values(etds[0]), agent.q_values(etds[0]))
 
     by_hand = DQNPureJax(HyperParams(reward_scale=7, reward_centre=-1))

@@ -27,6 +27,8 @@ class _Stored:
         validate(self)
         if Path(self.file).name != self.file or not all(map(_NEIGHBOUR.fullmatch, self.neighbours)):
             raise InputError("names a file outside its own folder")
+        if self.neighbours.get(self.file, self.text) != self.text:
+            raise InputError(f"holds two different files named {self.file}")
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Code:
     folder: str = field(default="", compare=False)  # for tracebacks and debuggers
     trusted: bool = field(default=False, compare=False)
     live: Any = None  # the object itself, where there is no text
+    fingerprint: str = ""  # of that object
 
     def __post_init__(self) -> None:
         if self.text is not None:
@@ -58,13 +61,18 @@ class Code:
 
     @property
     def digest(self) -> str:
+        if self.text is None:
+            return self.fingerprint
         return hashlib.sha256(json.dumps([self.text, self.neighbours]).encode()).hexdigest()
 
     def load(self) -> Any:
         if self.live is not None:
             return self.live
         if self.text is None:
-            raise InputError(f"the source of {self.name} was not stored: pass that object again")
+            raise InputError(
+                f"the source of {self.name} was not stored: pass that object again, in the "
+                "settings of `learn` or to DQNPureJax.from_policy"
+            )
         if not self.trusted:
             raise InputError(
                 f"holds code ({self}), which runs only with --trust-code, or in Python with "
@@ -88,6 +96,8 @@ class Code:
     @classmethod
     def from_table(cls, table: object) -> "Code":
         stored = build(_Stored, table)
+        if stored.text is None:
+            return cls(stored.name, stored.file, None, fingerprint=stored.digest)
         code = cls(stored.name, stored.file, stored.text, tuple(sorted(stored.neighbours.items())))
         if code.digest != stored.digest:
             raise InputError(f"the code of {code} does not match its digest")

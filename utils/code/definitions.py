@@ -6,14 +6,16 @@ plain values. The rest of the notebook stays out, so loading the module starts n
 
 import ast
 import builtins
+import dataclasses
 import inspect
 import linecache
 import symtable
 import sys
+from argparse import Namespace
 from collections.abc import Iterator
 from functools import cache, partial
 from importlib.metadata import packages_distributions
-from types import FunctionType, ModuleType
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -59,7 +61,7 @@ class Standalone:
             self._blocks += [f"import {value.__name__} as {name}"]
         elif place := _importable(value):
             self._blocks += [f"from {place[0]} import {place[1]} as {name}"]
-        elif isinstance(value, type | FunctionType) and value.__name__ in (name, "<lambda>"):
+        elif _is_defined(value) and value.__name__ in (name, "<lambda>"):
             self._define(name, value)
         else:
             self._blocks += [f"{name} = {self._expression(value, name)}"]
@@ -67,7 +69,7 @@ class Standalone:
     def _define(self, name: str, value: Any) -> None:
         text = _definition(value)
         text = f"{name} = ({text})" if value.__name__ == "<lambda>" else text
-        scope = _scope(value)
+        scope = _scope(value) | _bound_defaults(value, text)
         self._blocks += [f"import {module}" for module in _submodules(text, scope)]
         for used in sorted(
             _free_names(symtable.symtable(f"{_HEADER}\n{text}", "", "exec")) - {name}
@@ -91,14 +93,26 @@ class Standalone:
             return "{" + ", ".join(f"{each(k)}: {each(v)}" for k, v in value.items()) + "}"
         if isinstance(value, np.ndarray | np.generic) and value.size <= _LARGEST_ARRAY:
             return f"{each(np.array)}({each(value.tolist())}, {value.dtype.str!r})[()]"
+        if type(value).__module__.startswith("jax") and hasattr(value, "__array__"):
+            return f"{each(sys.modules['jax.numpy'].asarray)}({each(np.asarray(value))})"
+        if isinstance(value, Namespace | SimpleNamespace):
+            return f"{each(type(value))}(**{each(vars(value))})"
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            given = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+            return f"{each(type(value))}(**{each(given)})"
         if isinstance(value, partial):
             arguments = f"{each(value.func)}, *{each(value.args)}, **{each(value.keywords)}"
             return f"{each(partial)}({arguments})"
         name = getattr(value, "__name__", "")
-        if name.isidentifier() and (isinstance(value, type | FunctionType) or _importable(value)):
+        if name.isidentifier() and (_is_defined(value) or _importable(value)):
             self._bind(name, value)
             return str(name)
         raise NoSourceError(f"{owner} holds a {type(value).__name__}, which has no source")
+
+
+def _is_defined(value: Any) -> bool:
+    """Whether it came from a `class`, a `def` or a `lambda`, perhaps with a decorator."""
+    return isinstance(value, type) or isinstance(inspect.unwrap(value), FunctionType)
 
 
 def _importable(value: Any) -> tuple[str, str] | None:
@@ -128,6 +142,20 @@ def _scope(value: Any) -> dict[str, Any]:
     return scope
 
 
+def _bound_defaults(value: Any, text: str) -> dict[str, Any]:
+    """A name that gave an argument its default, with the value that it had then."""
+    functions = {function.__name__: function for function in _functions(value)}
+    bound: dict[str, Any] = {}
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.FunctionDef | ast.Lambda):
+            function = functions.get(getattr(node, "name", "<lambda>"))
+            pairs = zip(
+                node.args.defaults, (function and function.__defaults__) or (), strict=False
+            )
+            bound |= {default.id: then for default, then in pairs if isinstance(default, ast.Name)}
+    return bound
+
+
 def _definition(value: Any) -> str:
     """`inspect.getsource` finds no class in a notebook, so a class is found by its methods."""
     for function in _functions(value):
@@ -138,6 +166,13 @@ def _definition(value: Any) -> str:
         nodes = [node for node in _nodes_named(value.__name__, text) if _spans(node, line)]
         if len(nodes) == 1:
             return _segment(text, nodes[0])
+    if isinstance(value, type):  # without methods, it is the last class of that name
+        file = getattr(sys.modules.get(value.__module__), "__file__", None)
+        cells = [name for name, entry in linecache.cache.items() if entry[1:2] == (None,)]
+        for name in [file] if file else reversed(cells):
+            text = "".join(linecache.getlines(name))
+            if nodes := list(_nodes_named(value.__name__, text)):
+                return _segment(text, nodes[-1])
     raise NoSourceError(f"Python has no source for {value.__name__}")
 
 

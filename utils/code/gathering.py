@@ -5,12 +5,14 @@ import importlib.util
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from utils.code.bundle import Code
 from utils.code.definitions import NoSourceError, Standalone, is_installed
-from utils.errors import InputError, InputWarning, located
+from utils.code.likeness import are_alike, fingerprint
+from utils.errors import CodeError, InputError, InputWarning, located
 from utils.files import read_bytes
 
 MAX_BYTES = 1_000_000  # of one file
@@ -23,13 +25,28 @@ def gather(given: Any) -> Code:
         return _from_file(given)
     name = getattr(given, "__name__", type(given).__name__)
     try:
-        script = Standalone(given)
+        return _from_object(given)
     except NoSourceError as error:
-        message = f"{error}, so the run keeps no copy of {name}. Pass it again to use the policy"
+        message = (
+            f"{error}, so the run keeps no copy of {name}. To resume the run, or to use its policy "
+            "through DQNPureJax.from_policy, you will have to pass the object again"
+        )
         warnings.warn(message, InputWarning, stacklevel=2)
-        return Code(name, _SESSION_FILE, None, trusted=True, live=given)
-    neighbours = _neighbours(script.text, _SESSION_FILE, [Path.cwd(), *map(Path, sys.path)])
-    return Code(script.name, _SESSION_FILE, script.text, neighbours, trusted=True)
+        return Code(name, _SESSION_FILE, None, live=given, fingerprint=fingerprint(given))
+
+
+def _from_object(given: Any) -> Code:
+    script = Standalone(given)
+    neighbours = _neighbours(script.text, _SESSION_FILE, _import_path())
+    code = Code(script.name, _SESSION_FILE, script.text, neighbours, trusted=True)
+    with suppress(CodeError):
+        if are_alike(code.load(), given):
+            return code
+    raise NoSourceError(f"the source of {script.name} does not give the object as it is now")
+
+
+def _import_path() -> list[Path]:
+    return [Path.cwd(), *map(Path, sys.path)]
 
 
 def _from_file(given: str) -> Code:
@@ -38,8 +55,16 @@ def _from_file(given: str) -> Code:
         raise InputError(f"must look like FILE.py:Name, not {given!r}")
     path = Path(file).expanduser()
     text, folder = _read(path), path.resolve().parent
-    neighbours = _neighbours(text, file, [folder, Path.cwd()])
-    return Code(name, path.name, text, neighbours, str(folder), trusted=True)
+
+    def bundled() -> Code:
+        neighbours = _neighbours(text, file, [folder, *_import_path()])
+        return Code(name, path.name, text, neighbours, str(folder), trusted=True)
+
+    code = bundled()
+    if any("sys.path" in source for source in code.files.values()):
+        code.load()  # which shows where else it imports from
+        return bundled()
+    return code
 
 
 def _read(path: Path) -> str:
