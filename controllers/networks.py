@@ -79,7 +79,8 @@ class FlatNetwork(nnx.Module):
     """Dense layers on the whole row, with a duelling head that adds to the known reward.
 
     The head starts at zero, so an untrained network is ETD, and noise in the returns goes into the
-    state's value and not into the choice.
+    state's value and not into the choice. The advantages read a layer of bounded length: else a
+    long queue makes them large, and their noise makes the queue longer still.
     """
 
     def __init__(self, hparams: HyperParams, rngs: nnx.Rngs) -> None:
@@ -89,14 +90,15 @@ class FlatNetwork(nnx.Module):
         self.layers = Layers(sizes, rngs).layers
         self.value = nnx.Linear(sizes[-1], 1, kernel_init=zeros, rngs=rngs)
         self.advantages = nnx.Linear(sizes[-1], cars, kernel_init=zeros, rngs=rngs)
-        self.known_weight = nnx.Param(jnp.ones(1))
+        self.known_weight = nnx.Param(jnp.ones(1))  # 0 in a loop with another reward
 
     def __call__(self, fvs: jax.Array) -> jax.Array:
         x = fvs
         for layer in self.layers:
             x = _activate(layer(x))
-        advantages = self.advantages(x)
-        known = self.known_weight[...] * split_features(fvs, self.hparams).reward
+        advantages = self.advantages(x * jax.lax.rsqrt(1 + jnp.sum(x * x, axis=1, keepdims=True)))
+        weight = jax.lax.stop_gradient(self.known_weight[...])
+        known = weight * split_features(fvs, self.hparams).reward
         return jnp.asarray(
             known + self.value(x) + advantages - advantages.mean(axis=1, keepdims=True)
         )

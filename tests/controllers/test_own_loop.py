@@ -138,7 +138,7 @@ def test_each_new_assigner_explores_in_its_own_way_and_a_program_repeats_itself(
 
 
 def test_the_bare_recipe_does_not_collapse():
-    agent = train_bare(iterations=120)
+    agent = train_bare()
     result = compare({"etd": "etd", "bare": RLAssigner(agent.hparams, agent)}, episodes=5)
     assert result.gain("bare").mean > -0.2
 
