@@ -105,5 +105,5 @@ class FlatNetwork(nnx.Module):
 
 
 def plain_flat_network(hparams: HyperParams, rngs: nnx.Rngs) -> nnx.Module:
-    """The flat network of policies and checkpoints in format 1."""
+    """The flat network of `learn.py`, and the only one in format 1."""
     return Layers(flat_sizes(hparams), rngs)

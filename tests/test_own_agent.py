@@ -257,6 +257,7 @@ def test_init_from_starts_with_those_weights_also_after_an_early_crash(run):
 @pytest.mark.slow
 def test_hidden_sizes_alone_and_another_optimiser():
     short = learn("a", "--nn-sizes", 20, 12, "--stop-iters", 1)
+    assert Policy.load(short.policy_path).spec.network == "flat"
     assert weights(short) == weights(learn("b", "--nn-sizes", 300, 20, 12, 4, "--stop-iters", 1))
     adam = learn("c", "--nn-sizes", 20, 12, "--stop-iters", 1, "--optimiser", "adam")
     assert weights(adam) != weights(short)

@@ -40,6 +40,9 @@ def new_agent(
         if network is not None and "network" not in parts:
             parts["network"] = network_of(algorithm)
     if settings.init_from is None:
+        if hparams.nn_sizes is not None:
+            # The duelling head keeps a bare loop stable, but with replay and twins it learns less.
+            parts.setdefault("network", "flat")
         return _tried(AgentSpec.of(hparams, parts), scenario, None), None
 
     with located("--init-from"):
