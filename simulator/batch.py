@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.installation import Installation, copy_records
-from simulator.kernel import features, group, plans
+from simulator.kernel import features, group, plans, relative
 from simulator.kernel.records import (
     CAR,
     GROUP,
@@ -111,6 +111,13 @@ class Batch:
         layout = features.layout(self.installation.building.floors, self.installation.num_cars)
         rows = np.zeros((len(self), layout.size), np.float32)
         features.write_features(rows, layout, self.world)
+        return rows
+
+    def relative_features(self) -> NDArray[np.float32]:
+        """The rows of an agent for any building."""
+        size = relative.BLOCKS + self.installation.num_cars * relative.BLOCK_SIZE
+        rows = np.zeros((len(self), size), np.float32)
+        relative.write_rows(rows, self.installation.profile, self.world)
         return rows
 
     def assign(self, cars: Any, chooser: str = "the caller") -> None:

@@ -4,6 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from simulator.mix import Mix, load_part
 from simulator.scenario import Demand, Scenario
 from simulator.scenario_files import load_scenario
 from simulator.traffic import MAX_DURATION_S
@@ -19,7 +20,8 @@ class ScenarioFlags:
     scenario: Annotated[
         str | Scenario | tuple[str | Scenario, ...], Flag("NAME|FILE", form="repeated")
     ] = "lobby"
-    """A shipped scenario or a TOML file. To race on several, repeat it."""
+    """A shipped scenario or a TOML file. Repeat it to race on each, or to train on the mix. To
+    train, `any` is random buildings."""
     trace: Annotated[str | None, Flag("FILE")] = None
     """A passenger list (CSV, TSV, JSON, JSON Lines, xlsx) to use as the traffic."""
     columns: Annotated[str | tuple[str | int, ...] | None, Flag("T,O,D")] = None
@@ -42,9 +44,22 @@ class ScenarioFlags:
         named = self.scenario if isinstance(self.scenario, tuple) else [self.scenario]
         return [dataclasses.replace(self, scenario=scenario) for scenario in named]
 
+    def load_for_training(self) -> Scenario | Mix:
+        named = self.scenario if isinstance(self.scenario, tuple) else (self.scenario,)
+        if (self.trace, self.columns, self.date_order) != (None, None, None):
+            if len(named) > 1:
+                raise InputError("a passenger list is of one building: give --scenario once")
+            return self.load()
+        first, *more = parts = tuple(load_part(each, self.demand) for each in named)
+        if isinstance(first, Scenario) and not more:
+            return first
+        if any(isinstance(part, Scenario) and part.trace for part in parts):
+            raise InputError("a scenario with a passenger list cannot be part of a mix")
+        return Mix(parts)
+
     def load(self) -> Scenario:
         if isinstance(self.scenario, tuple):
-            raise InputError("a run trains on one scenario: give --scenario once")
+            raise InputError("this needs one scenario: give --scenario once")
         return load_scenario(
             self.scenario,
             trace=self.trace,

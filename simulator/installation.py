@@ -1,7 +1,7 @@
 """A scenario's building and cars as the kernel's arrays."""
 
 import dataclasses
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from simulator.building import Building, Cars
 from simulator.kernel import motion
 from simulator.kernel.records import CAR, FLIGHT, NONE, Array, Phase
+from simulator.kernel.relative import Profile
+from simulator.profile import make_profile
 from simulator.scenario import Objective, Scenario
 
 
@@ -52,6 +54,10 @@ class Installation:
     def cars(self) -> Array:
         """As they are at time 0."""
         return copy_records(self._cars)
+
+    @cached_property
+    def profile(self) -> Profile:
+        return make_profile(self.building, self.kinds, self.objective, self.flights, self._cars)
 
     def _homes(self) -> Any:
         parking = self.building.parking

@@ -19,6 +19,7 @@ from utils.schema import annotations, build, check_keys, to_table
 
 FORMAT_VERSION = 1
 STANDARD_SCENARIOS = ("lobby", "up-peak", "heavy-up-peak", "lunch", "down-peak", "interfloor")
+_ONLY_TO_TRAIN = "stands for random buildings to train on, and here one scenario is needed"
 _LARGEST_CAR = 100  # riders
 SHIPPED = Path(__file__).with_name("scenarios")
 _TABLES = {"building": Building, "cars": Cars, "traffic": Period, "objective": Objective}
@@ -56,7 +57,7 @@ def load_scenario(
     else:
         place = str(scenario)
         with located(place):
-            parts = parse_tables(_read_toml(place)) | {"name": Path(place).stem}
+            parts = parse_tables(read_toml(place)) | {"name": Path(place).stem}
         if (most := max((cars.capacity for cars in parts["cars"]), default=0)) > _LARGEST_CAR:
             message = f"{place}: capacity counts riders, not kilograms, and {most} is very many"
             warnings.warn(message, InputWarning, stacklevel=2)
@@ -89,8 +90,10 @@ def scenario_from_dict(
     return Scenario(**parse_tables(document), trace=trace, name=name)
 
 
-def _read_toml(name: str) -> dict[str, Any]:
+def read_toml(name: str) -> dict[str, Any]:
     path = SHIPPED / f"{name}.toml" if name in shipped_scenarios() else Path(name)
+    if name == "any" and not path.is_file():
+        raise InputError(_ONLY_TO_TRAIN)
     if not path.suffix and not path.exists():
         raise InputError(f"no such scenario or file; {suggest(name, shipped_scenarios())}")
     try:
@@ -105,6 +108,8 @@ def _read_toml(name: str) -> dict[str, Any]:
 def parse_tables(document: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments of `Scenario`, each checked, but not yet against the others."""
     check_format_version(document.get("format_version", 1), FORMAT_VERSION)
+    if "any" in document:
+        raise InputError(_ONLY_TO_TRAIN)
     known = [*_TABLES, "demand", "format_version"]
     _check_tables_of_keys(document, known)
     check_keys(document, known)

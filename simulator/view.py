@@ -62,6 +62,9 @@ class View(Batch):
     def features(self) -> NDArray[np.float32]:
         return self.__batch.features()
 
+    def relative_features(self) -> NDArray[np.float32]:
+        return self.__batch.relative_features()
+
     def assigned_riders(self, building: int) -> Array:
         return self.__batch.assigned_riders(building)
 

@@ -21,6 +21,7 @@ class Stream(IntEnum):
     WEIGHTS = 6
     CONTROLLER = 7
     IMAGINED = 8  # the riders that a look-ahead makes up
+    BUILDINGS = 9  # random buildings to test on
 
 
 def generator(stream: Stream, seed: int | None, *keys: int) -> np.random.Generator:

@@ -114,7 +114,7 @@ def _write_rows(rows: Array, at: Layout, copy: Copy, world: World) -> None:
                 _describe_plan(without[cars * at.plan_size :], copy, count, flights, group.now_s)
                 keep_offer(offer, car, copy, count)
                 row[at.eligible + index] = 1
-                row[at.cost + index] = _bounded(offer.marginal_cost / COST_UNIT)
+                row[at.cost + index] = bounded(offer.marginal_cost / COST_UNIT)
 
 
 @inner
@@ -152,17 +152,17 @@ def _describe_plan(out: Array, copy: Copy, count: int, flights: Array, now_s: fl
     time_left_s = 0.0
     for index in range(count):
         time_left_s += copy.riders[index].dropoff_s - now_s
-    out[Plan.UNTIL_FREE.value] = _bounded((free_s - now_s) / _TIME_UNIT_S)
+    out[Plan.UNTIL_FREE.value] = bounded((free_s - now_s) / _TIME_UNIT_S)
     out[Plan.LAST_FLOOR.value] = last_floor / (floors - 1)
-    out[Plan.UNTIL_RETURN.value] = _bounded((car.return_s - now_s) / _TIME_UNIT_S)
-    out[Plan.STOPS.value] = _bounded((car.stops - stops_before) / 10)
-    out[Plan.RIDERS.value] = _bounded(count / car.capacity)
+    out[Plan.UNTIL_RETURN.value] = bounded((car.return_s - now_s) / _TIME_UNIT_S)
+    out[Plan.STOPS.value] = bounded((car.stops - stops_before) / 10)
+    out[Plan.RIDERS.value] = bounded(count / car.capacity)
     out[Plan.LOAD.value] = load / car.capacity
     out[Plan.PEAK_LOAD.value] = peak_load / car.capacity
     until_departure_s = min(departure_s, car.return_s) - now_s
-    out[Plan.UNTIL_DEPARTURE.value] = _bounded(until_departure_s / _TIME_UNIT_S)
+    out[Plan.UNTIL_DEPARTURE.value] = bounded(until_departure_s / _TIME_UNIT_S)
     out[Plan.DEPARTURE_SOON.value] = np.exp((now_s - departure_s) / 20)
-    out[Plan.RIDER_TIME_LEFT.value] = _bounded(time_left_s / car.capacity / _SOON_S)
+    out[Plan.RIDER_TIME_LEFT.value] = bounded(time_left_s / car.capacity / _SOON_S)
     out[Plan.CAPACITY.value] = car.capacity / 40
     out[Plan.SPEED.value] = car.speed_m_s / 10
     out[Plan.MEAN_SERVED_FLOOR.value] = car.mean_served_floor / (floors - 1)
@@ -185,7 +185,7 @@ def _note_departure(out: Array, car: Record, lines: Array) -> None:
 
 
 @inner
-def _bounded(value: float) -> float:
+def bounded(value: float) -> float:
     return max(-LARGEST, min(value, LARGEST))
 
 

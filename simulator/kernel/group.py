@@ -5,7 +5,7 @@ import numpy as np
 from simulator.kernel.car import advance, step, take_rider
 from simulator.kernel.compiling import entry, inner
 from simulator.kernel.motion import covered_m
-from simulator.kernel.plans import Copy, copy_riders, make_offer, make_room
+from simulator.kernel.plans import Copy, copy_riders, make_offer, make_offers, make_room
 from simulator.kernel.records import LEG, NONE, RECENT_S, TRIP_KINDS, Array, Phase, Record, World
 
 
@@ -88,6 +88,25 @@ def _count_arrival(group: Record, rider: Record, lobby: int) -> None:
         for other in range(TRIP_KINDS):
             group.recent[i, other] *= fading
         group.recent[i, kind] += 1
+
+
+@entry
+def play_least_cost(world: World, most_under_way: int) -> Array:
+    """Give each rider of a world of one to the cheapest car. Returns what each added to the
+    cost, which is infinite from where more than this many were under way."""
+    costs = np.full(world.groups[0].riders, np.inf)
+    choice, reward = np.zeros(1, np.int64), np.zeros(1)
+    for rider in range(len(costs)):
+        make_offers(world)
+        under_way = 0
+        for index, offer in enumerate(world.offers[0]):
+            under_way += world.cars[0, index].assigned
+            if offer.marginal_cost < costs[rider]:
+                choice[0], costs[rider] = index, offer.marginal_cost
+        if under_way > most_under_way:
+            break
+        assign(world, choice, reward)
+    return costs
 
 
 @entry
