@@ -41,8 +41,8 @@ class Race:
     """Race elevator controllers on the same riders."""
 
     controllers: Annotated[tuple[str, ...], Flag("CONTROLLER", form="positional")] = BASELINES
-    """Built-in names, `pretrained`, a policy.npz, a run folder, file.py:Class, or NAME=PATTERN
-    for the runs that match, as one entrant."""
+    """Built-in names, `pretrained`, `general`, a policy.npz, a run folder, file.py:Class, or
+    NAME=PATTERN for the runs that match, as one entrant."""
     building: ScenarioFlags = field(default_factory=ScenarioFlags)
     episodes: Annotated[int, Between(1, MAX_EPISODES)] = DEFAULT_EPISODES
     """Episodes per controller. A trace is always one."""

@@ -5,10 +5,10 @@ import sys
 from collections.abc import Sequence
 
 from controllers.policy_files import Policy
-from evaluation.comparison import compare, named
-from evaluation.entrants import BASELINES, policy_factory
+from evaluation.entrants import BASELINES
 from evaluation.tables import comparison_table
 from training.cluster.backends import WorkerError
+from training.final_race import as_summary, final_races
 from training.loop.run import Run, start_run
 from training.opening import open_folder
 from training.run_folder import RunFolder
@@ -23,15 +23,11 @@ def learn(settings: Settings) -> RunFolder:
     with open_folder(settings) as (plan, folder, server):
         with start_run(plan, folder, server) as run:
             train(run)
-        learned = policy_factory(plan.agent, Policy.load(folder.policy_path).weights)
-        result = compare(
-            {"learned": learned, **named(BASELINES)},
-            plan.test,
-            episodes=plan.settings.test_episodes,
-            warmup_s=plan.settings.building.warmup,
-        )
-        folder.write_summary(folder.summary() | {"test": result.to_dict()})
-    console().print(comparison_table(result, fold=BASELINES), f"The policy is {folder.policy_path}")
+        results = final_races(plan, Policy.load(folder.policy_path))
+        folder.write_summary(folder.summary() | {"test": as_summary(plan, results)})
+    for result in results:
+        console().print(comparison_table(result, fold=BASELINES))
+    console().print(f"The policy is {folder.policy_path}")
     return folder
 
 

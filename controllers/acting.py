@@ -12,7 +12,7 @@ import numpy as np
 from flax import linen, nnx
 from numpy.typing import ArrayLike, NDArray
 
-from controllers.observations import split_features
+from controllers.observations import check_rows, split_features
 from controllers.policy_files import Weights
 from controllers.spec import CALIBRATION, AgentSpec
 from utils.archives import Arrays
@@ -109,9 +109,8 @@ class QFunction:
         )
 
     def checked_rows(self, fvs: Any) -> Any:
-        rows, size = np.atleast_2d(np.asarray(fvs, np.float32)), self.spec.row_size
-        if rows.shape[1:] != (size,):
-            raise InputError(f"expected rows of {size} features, not the shape {rows.shape}")
+        rows = np.atleast_2d(np.asarray(fvs, np.float32))
+        check_rows(rows, self.hparams)
         return rows
 
     def _fit_spec_to(self, weights: Weights) -> None:

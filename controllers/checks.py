@@ -10,6 +10,7 @@ from flax.errors import FlaxError
 from controllers.acting import Model, QFunction, compiled
 from controllers.learning import losses
 from controllers.transitions import Transitions
+from simulator.kernel.relative import BLOCK_SIZE
 from utils.code.importing import own_errors
 from utils.errors import InputError
 
@@ -42,8 +43,19 @@ def check_network(agent: QFunction) -> None:
             f"the network must give {cars} values per row, one for each car, but for "
             f"{_DECISIONS} rows it gave {gave}"
         )
-    if not np.allclose(first[0], second[0], rtol=1e-3, atol=1e-4, equal_nan=True):
+    if not _close(first[0], second[0]):
         raise InputError(_NOT_STEADY)
+    if agent.hparams.any_building:
+        filled = values(variables, np.pad(rows, ((0, 0), (0, BLOCK_SIZE))))
+        if filled.shape[1] != cars + 1 or not _close(filled[:, :cars], first):
+            raise InputError(
+                "a network for any building must take any number of cars, and leave out those "
+                "that are all zeros: see docs/inputs.md"
+            )
+
+
+def _close(one: jax.Array, other: jax.Array) -> bool:
+    return np.allclose(one, other, rtol=1e-3, atol=1e-4, equal_nan=True)
 
 
 def check_loss(agent: QFunction) -> None:

@@ -1,16 +1,21 @@
 """Networks from feature rows, [decision, feature], to scaled Q-values, [decision, car]."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from controllers.observations import Inputs, split_features
+from controllers.observations import Inputs, split_features, zero_inputs
 from controllers.spec import flat_sizes
 from simulator.kernel.features import layout
+from simulator.kernel.relative import Plan
 from utils.hyper_params import HyperParams
+
+_USUAL_CARS = 4
+
+Encode = Callable[[jax.Array], jax.Array]
 
 
 def _activate(x: jax.Array) -> jax.Array:
@@ -69,6 +74,59 @@ class PlanNetwork(nnx.Module):
 
     def _value(self, groups: jax.Array, context: jax.Array) -> jax.Array:
         return self.head(groups + self.traffic(context))[..., 0]
+
+
+class AnyBuildingNetwork(nnx.Module):
+    """`PlanNetwork` for any number of floors and cars.
+
+    The building and its traffic set the gain and the offset of each unit that reads a plan. The
+    encodings are averaged over the cars, and V grows with the riders that the cars hold.
+    """
+
+    def __init__(self, hparams: HyperParams, rngs: nnx.Rngs) -> None:
+        self.hparams = hparams
+        inputs, width = zero_inputs(hparams), hparams.hidden_size
+        self.context = Layers([_context(inputs).shape[1] - 1, width, 3 * width], rngs)
+        self.reader = nnx.Linear(inputs.plans.shape[-1], width, use_bias=False, rngs=rngs)
+        self.encoder = nnx.Linear(width, width, rngs=rngs)
+        self.head = Layers([width, width, width], rngs)
+        self.value = nnx.Linear(width, 1, kernel_init=nnx.initializers.zeros, rngs=rngs)
+
+    def __call__(self, fvs: jax.Array) -> jax.Array:
+        inputs = split_features(fvs, self.hparams)
+
+        def groups(encode: Encode) -> jax.Array:
+            without, with_rider = encode(inputs.plans[:, 0]), encode(inputs.plans[:, 1])
+            return without.sum(axis=1, keepdims=True) + with_rider - without
+
+        return jnp.asarray(inputs.reward + self.hparams.gamma * self._values(inputs, groups))
+
+    def chosen(self, fvs: jax.Array, actions: jax.Array) -> jax.Array:
+        """The Q-value of one car per decision, for half the work."""
+        inputs = split_features(fvs, self.hparams)
+        is_chosen = actions[:, None] == jnp.arange(inputs.eligible.shape[1])
+        after = jnp.where(is_chosen[..., None], inputs.plans[:, 1], inputs.plans[:, 0])
+        value = self._values(inputs, lambda encode: encode(after).sum(axis=1, keepdims=True))
+        return jnp.sum(inputs.reward * is_chosen, axis=1) + self.hparams.gamma * value[:, 0]
+
+    def _values(self, inputs: Inputs, groups: Callable[[Encode], jax.Array]) -> jax.Array:
+        """`groups` sums the encodings of the cars, for each choice: [row, choice, unit]."""
+        room, context = jnp.split(_context(inputs), [1], axis=1)
+        gain, offset, background = jnp.split(self.context(context)[:, None], 3, axis=-1)
+        is_a_car = inputs.plans[:, 0, :, Plan.IS_A_CAR, None]
+
+        def encode(plans: jax.Array) -> jax.Array:
+            read = _activate(_on_rows(self.reader, plans) * (1 + gain) + offset)
+            return jnp.asarray(is_a_car * _activate(_on_rows(self.encoder, read)))
+
+        cars = jnp.maximum(is_a_car.sum(axis=1, keepdims=True), 1)
+        hidden = _on_rows(self.head, groups(encode) * (_USUAL_CARS / cars) + background)
+        return room * self.value(_activate(hidden))[..., 0]
+
+
+def _on_rows(layer: Encode, x: jax.Array) -> jax.Array:
+    """XLA multiplies one tall matrix faster than a stack of them."""
+    return layer(x.reshape(-1, x.shape[-1])).reshape(*x.shape[:-1], -1)
 
 
 def _context(inputs: Inputs) -> jax.Array:

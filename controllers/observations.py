@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.batch import Batch
+from simulator.kernel import relative
 from simulator.kernel.features import COST_UNIT, LARGEST, layout
 from simulator.view import View
 from utils.code.importing import own_errors
@@ -28,19 +29,34 @@ class Inputs(NamedTuple):
 def row_size(hparams: HyperParams) -> int:
     """A row of `FV`, then the agent's further inputs, then its own reward for each car."""
     cars = hparams.num_elevators
+    if hparams.any_building:  # where the further inputs come first, and the cars last
+        return hparams.extra_features + relative.BLOCKS + cars * relative.BLOCK_SIZE
     return (
         layout(hparams.num_floors, cars).size + hparams.extra_features + hparams.own_reward * cars
     )
 
 
+def check_rows(fvs: Any, hparams: HyperParams) -> None:
+    """An agent for any building takes rows of any number of cars."""
+    size, shape = row_size(hparams), fvs.shape
+    if hparams.any_building and len(shape) == 2:
+        blocks, rest = divmod(shape[1] - size, relative.BLOCK_SIZE)
+        if rest or blocks <= -hparams.num_elevators:
+            raise InputError(
+                f"a policy for any building takes rows of `agent.observer.rows(batch)`, and not "
+                f"those of `FV` or others of the shape {shape}"
+            )
+    elif shape[1:] != (size,):
+        raise InputError(f"expected rows of {size} features, not the shape {shape}")
+
+
 def split_features(fvs: Any, hparams: HyperParams) -> Inputs:
     """Rows of `FV` by name. It takes NumPy's arrays or JAX's, also under `jit`."""
+    check_rows(fvs, hparams)
+    if hparams.any_building:
+        return _split_relative(fvs, hparams)
     cars = hparams.num_elevators
     at = layout(hparams.num_floors, cars)
-    if fvs.shape[1:] != (row_size(hparams),):
-        raise InputError(
-            f"expected rows of {row_size(hparams)} features, not the shape {fvs.shape}"
-        )
     reward = COST_UNIT * fvs[:, -cars:] if hparams.own_reward else -marginal_costs(fvs, hparams)
     return Inputs(
         eligible=fvs[:, at.eligible : at.cost] > 0,
@@ -52,6 +68,25 @@ def split_features(fvs: Any, hparams: HyperParams) -> Inputs:
     )
 
 
+def _split_relative(fvs: Any, hparams: HyperParams) -> Inputs:
+    own, blocks = fvs[:, hparams.extra_features :], _blocks(fvs, hparams)
+    plans = blocks[..., relative.PLANS :].reshape(*blocks.shape[:2], 2, relative.PLAN_SIZE)
+    return Inputs(
+        eligible=blocks[..., relative.ELIGIBLE] > 0,
+        reward=hparams.scaled(blocks[..., relative.REWARD], hparams.gamma),
+        plans=plans.swapaxes(1, 2),
+        rider=own[:, : relative.BUILDING],
+        traffic=own[:, relative.BUILDING : relative.BLOCKS],
+        extra=fvs[:, : hparams.extra_features],
+    )
+
+
+def _blocks(fvs: Any, hparams: HyperParams) -> Any:
+    """[row, car, column]"""
+    blocks = fvs[:, hparams.extra_features + relative.BLOCKS :]
+    return blocks.reshape(len(fvs), blocks.shape[1] // relative.BLOCK_SIZE, relative.BLOCK_SIZE)
+
+
 def zero_inputs(hparams: HyperParams) -> Inputs:
     """The parts of one row of zeros, from whose shapes a network can size its layers."""
     return split_features(np.zeros((1, row_size(hparams)), np.float32), hparams)
@@ -59,6 +94,8 @@ def zero_inputs(hparams: HyperParams) -> Inputs:
 
 def marginal_costs(fvs: Any, hparams: HyperParams) -> Any:
     """[row, car], and 0 where a car is not eligible."""
+    if hparams.any_building:
+        return _blocks(fvs, hparams)[..., relative.COST]
     at = layout(hparams.num_floors, hparams.num_elevators)
     return COST_UNIT * fvs[:, at.cost : at.rider]
 
@@ -112,8 +149,15 @@ class Observer(NamedTuple):
 
     features: Callable[[Batch], NDArray[Any]]  # [building, input]
     rewards: Callable[[Batch], NDArray[np.float64]]  # [building, car] what each choice would earn
+    any_building: bool = False
+
+    def unit(self, batch: Batch) -> float:
+        """What the rewards of this building are divided by, before they are learned from."""
+        return batch.installation.profile.unit_cost if self.any_building else 1.0
 
     def rows(self, batch: Batch) -> NDArray[np.float32]:
+        if self.any_building:
+            return self._relative_rows(batch)
         rows, further = batch.features(), []
         if self.features is not plan_features:
             further.append(self.features(batch))
@@ -130,6 +174,15 @@ class Observer(NamedTuple):
         rewards = self.rewards(batch)[np.arange(len(batch)), cars]
         batch.step(cars)
         return np.asarray(rewards)
+
+    def _relative_rows(self, batch: Batch) -> NDArray[np.float32]:
+        rows = batch.relative_features()
+        if self.rewards is not minus_marginal_cost:
+            rewards = (self.rewards(batch) / self.unit(batch)).clip(-LARGEST, LARGEST)
+            rows[:, relative.BLOCKS + relative.REWARD :: relative.BLOCK_SIZE] = rewards
+        if self.features is plan_features:
+            return rows
+        return np.hstack([self.features(batch).clip(-LARGEST, LARGEST), rows], dtype=np.float32)
 
 
 def _numbers(function: Callable[[Batch], Any], label: str, batch: Batch) -> NDArray[Any]:

@@ -30,6 +30,7 @@ _BUILT_IN = {
     "features": {"plans": "controllers.observations:plan_features"},
     "network": {
         "default": "controllers.networks:PlanNetwork",
+        "any-building": "controllers.networks:AnyBuildingNetwork",
         "duelling": "controllers.networks:FlatNetwork",
         "flat": "controllers.networks:plain_flat_network",
     },
@@ -59,6 +60,8 @@ class AgentSpec:
         """Without `parts`, as `parts_table` gives them, `hparams` alone choose the agent."""
         check_keys(parts or {}, _BUILT_IN)
         chosen: dict[str, Any] = {"network": "default" if hparams.nn_sizes is None else "duelling"}
+        if hparams.any_building:
+            chosen["network"] = "any-building"
         for part, value in (parts or {}).items():
             with located(part):
                 chosen[part] = Code.from_table(value) if isinstance(value, Mapping) else value
@@ -117,7 +120,7 @@ class AgentSpec:
             features = OwnFeatures(features, str(self.features), self.hparams.extra_features)
         if isinstance(self.reward, Code):
             reward = OwnReward(reward, str(self.reward))
-        return Observer(features, reward)
+        return Observer(features, reward, self.hparams.any_building)
 
     def load(self, part: str) -> Any:
         """The class or function that a part names."""

@@ -14,7 +14,7 @@ from controllers.policy_files import Weights
 from controllers.protocol import Controller
 from controllers.spec import AgentSpec
 from evaluation.playing import ControllerError, blamed
-from evaluation.policies import find_policy, warn_of_differences
+from evaluation.policies import SHIPPED_NAMES, find_policy, warn_of_differences
 from evaluation.tuning import tuned_etd
 from simulator.scenario import Scenario
 from utils.errors import InputError, located, suggest
@@ -64,8 +64,8 @@ def _from_text(text: str, scenario: Scenario, seed: int, trust_code: bool) -> Fa
     path = Path(text)
     if path.suffix == ".py":
         raise InputError(f"{text}: name the class too, as in {text}:MyController")
-    if not (text == "pretrained" or path.suffix or path.exists() or len(path.parts) > 1):
-        raise InputError(f"no controller {text!r}; {suggest(text, [*BASELINES, 'pretrained'])}")
+    if not (text in SHIPPED_NAMES or path.suffix or path.exists() or len(path.parts) > 1):
+        raise InputError(f"no controller {text!r}; {suggest(text, [*BASELINES, *SHIPPED_NAMES])}")
     policy, spec = find_policy(text, scenario, trust_code)
     with located(text):
         make = policy_factory(spec, policy.weights)

@@ -6,40 +6,71 @@ from pathlib import Path
 from controllers import heuristics
 from controllers.policy_files import Policy
 from controllers.spec import AgentSpec
+from simulator.mix import Mix, mix_from_dict
 from simulator.scenario import Scenario
 from utils.code.copies import check_copies
 from utils.errors import InputError, InputWarning, located
 
 PRETRAINED = Path(heuristics.__file__).with_name("pretrained")
+GENERAL = PRETRAINED / "general.npz"
+SHIPPED_NAMES = ("pretrained", "general")
+_SIZES = {"floors": "floors", "cars": "cars", "capacity": "riders per car", "speed_m_s": "m/s"}
+_FAR_BELOW, _FAR_ABOVE = 0.5, 1.5  # times the least and the most that a policy has met
 
 
-def find_policy(text: str, scenario: Scenario, trust_code: bool) -> tuple[Policy, AgentSpec]:
-    """`pretrained`, a policy's file or a run folder, if it fits the building."""
+def find_policy(text: str, scenario: Scenario | None, trust_code: bool) -> tuple[Policy, AgentSpec]:
+    """A shipped policy, a policy's file or a run folder, if it fits the building. With no
+    scenario, it must fit any."""
+    path = Path(text, "policy.npz") if Path(text).is_dir() else Path(text)
     if text == "pretrained":
-        policy = _pretrained(scenario)
-    else:
-        path = Path(text, "policy.npz") if Path(text).is_dir() else Path(text)
-        policy = Policy.load(path)
+        path = _pretrained(scenario)
+    elif text == "general" and not (path.is_file() or Path(text, "config.json").exists()):
+        path = GENERAL
+    policy = Policy.load(path)
     with located(text):
         spec = policy.spec.trusted() if trust_code else policy.spec
-        spec.hparams.check_fit(scenario.building.floors, scenario.num_cars)
+        if scenario is not None:
+            spec.hparams.check_fit(scenario.building.floors, scenario.num_cars)
+        elif not spec.hparams.any_building:
+            raise InputError("is a policy for one building, and this run needs one for any")
         if spec.own_code and (path.with_name("config.json").exists()):
             check_copies(path.parent, spec.own_code)
     return policy, spec
 
 
 def warn_of_differences(name: str, policy: Policy, scenario: Scenario) -> None:
-    if changed := policy.differences(scenario, ("building", "cars", "objective")):
-        message = f"{name} was trained with other values in [{'], ['.join(changed)}]"
-        warnings.warn(message, InputWarning, stacklevel=2)
+    for difference in differences(policy, scenario):
+        warnings.warn(f"{name} {difference}", InputWarning, stacklevel=2)
 
 
-def _pretrained(scenario: Scenario) -> Policy:
-    paths = sorted(PRETRAINED.glob("*.npz"))
-    for policy in map(Policy.load, paths):
-        if not policy.differences(scenario, ("building", "cars", "objective", "traffic")):
-            return policy
-    raise InputError(
-        f"no pretrained policy fits scenario {scenario.name!r}; there is one for each of "
-        f"{', '.join(path.stem for path in paths)}. Train your own with learn.py"
-    )
+def general_applies(scenario: Scenario) -> bool:
+    return not differences(Policy.load(GENERAL), scenario)
+
+
+def differences(policy: Policy, scenario: Scenario) -> list[str]:
+    """How the scenario lies outside what the policy was trained on."""
+    if policy.hparams.any_building and "mix" in (policy.scenario or {}):
+        return _outside(mix_from_dict(policy.scenario or {}), scenario)
+    changed = policy.differences(scenario, ("building", "cars", "objective"))
+    return [f"was trained with other values in [{'], ['.join(changed)}]"] * bool(changed)
+
+
+def _outside(mix: Mix, scenario: Scenario) -> list[str]:
+    remarks = []
+    if all(part.objective != scenario.objective for part in mix.parts):
+        remarks.append("was trained for another [objective] than this one")
+    for size, unit in _SIZES.items():
+        (low, high), (least, most) = mix.span(size), Mix.of(scenario).span(size)
+        if least < _FAR_BELOW * low or most > _FAR_ABOVE * high:
+            value = most if most > high else least
+            remarks.append(f"was trained on {low:g} to {high:g} {unit}, far from these {value:g}")
+    return remarks
+
+
+def _pretrained(scenario: Scenario | None) -> Path:
+    """The scenario's specialist, or else the general policy."""
+    tables = ("building", "cars", "objective", "traffic")
+    for path in sorted(PRETRAINED.glob("*.npz")):
+        if scenario and path != GENERAL and not Policy.load(path).differences(scenario, tables):
+            return path
+    return GENERAL

@@ -14,7 +14,6 @@ import learn
 from evaluation.comparison import compare
 from simulator.scenario_files import STANDARD_SCENARIOS
 from tests.helpers import ROOT, refusal
-from utils.errors import InputError
 
 ROWS = [
     [re.findall("`(.+?)`", cell) for cell in line.split("|")[1:3]]
@@ -48,11 +47,6 @@ def test_a_run_from_a_newer_version_gets_a_clear_message(tmp_path, capsys):
 def test_the_shipped_policy_beats_tuned_etd(name):
     gain = compare(["tuned-etd", "pretrained"], name, episodes=10).gain("pretrained")
     assert gain.mean > gain.margin
-
-
-def test_a_building_without_a_shipped_policy_is_told_so():
-    with pytest.raises(InputError, match="no pretrained policy fits scenario 'tower'"):
-        compare(["pretrained"], "tower")
 
 
 def test_a_missing_extra_gives_the_command_that_installs_it(tmp_path, monkeypatch, capsys):

@@ -43,3 +43,20 @@ def test_the_example_trains_alone_and_carries_on_after_a_resume(tmp_path):
     assert clients(watched.run) > before > 0
     assert "simulator" not in lines[-1]["roles"]
     assert gain_over_etd(watched.run.policy_path, episodes=5).mean > 0
+
+
+@pytest.mark.slow
+def test_the_example_fine_tunes_general(tmp_path):
+    flags = [*FLAGS.split(), "--test-episodes", 2, "--listen", 0, "--stop-iters", 3]
+    flags += ["--init-from", "general", "--learning-rate", 3e-4, "--local-mode"]
+    with Watched(tmp_path / "run", *flags) as watched:
+        watched.wait_until(lambda: "listening on" in watched.output)
+        port = re.search(r"listening on 127.0.0.1:(\d+)", watched.output)[1]
+        words = [sys.executable, "-m", "examples.held_doors", port]
+        with subprocess.Popen(words, cwd=ROOT, stdout=subprocess.DEVNULL) as example:
+            try:
+                assert watched.finish() == 0, watched.output
+            finally:
+                example.kill()
+    assert -3 < watched.run.metrics()[-1]["training_reward"] < -0.3  # in journeys, not seconds
+    assert gain_over_etd(watched.run.policy_path, episodes=5).mean > 0

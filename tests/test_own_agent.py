@@ -152,7 +152,6 @@ def run(made, capsys):
         ("--init-from pretrained --hidden-size 9", "shapes"),
         ("--init-from pretrained --nn-sizes 9", "leave out --nn-sizes"),
         ("--nn-sizes 300 100 4 --scenario lunch", "or be the hidden layers alone"),
-        ("--scenario lobby --scenario lunch", "give --scenario once"),
     ],
 )
 def test_a_mistake_is_one_line_before_anything_starts(capsys, arguments, cause):

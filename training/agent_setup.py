@@ -7,15 +7,16 @@ import dataclasses
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from controllers.heuristics import ETD
 from controllers.observations import OwnFeatures
-from controllers.policy_files import Weights
+from controllers.policy_files import Policy, Weights
 from controllers.spec import CALIBRATION, AgentSpec, flat_sizes, network_of
 from evaluation.policies import find_policy
 from simulator.batch import Batch
 from simulator.installation import install
+from simulator.mix import Mix, scenario_of
 from simulator.scenario import Scenario
 from training.settings import PART_FLAGS, Settings
 from utils.code.bundle import Code
@@ -29,8 +30,24 @@ _INHERITED = ("nn_sizes", "hidden_size", "gamma")
 _BUILDINGS, _RIDERS = 5, 20
 
 
+class Start(NamedTuple):
+    policy: Policy
+    spec: AgentSpec
+    given: dict[str, Any]  # the flags that the user chose, which the policy does not override
+
+
+def find_start(settings: Settings, scenario: Scenario | Mix) -> Start | None:
+    """What --init-from names."""
+    if settings.init_from is None:
+        return None
+    fitting = None if isinstance(scenario, Mix) or settings.learner.any_building else scenario
+    with located("--init-from"):
+        policy, spec = find_policy(settings.init_from, fitting, settings.trust_code)
+    return Start(policy, spec, settings.given())
+
+
 def new_agent(
-    settings: Settings, hparams: HyperParams, scenario: Scenario
+    settings: Settings, hparams: HyperParams, scenario: Scenario | Mix, start: Start | None
 ) -> tuple[AgentSpec, Weights | None]:
     """Also gives the first weights, if they are not to be random."""
     parts: dict[str, Any] = given_parts(settings)
@@ -39,16 +56,15 @@ def new_agent(
             network = getattr(_algorithm(algorithm), "network", None)
         if network is not None and "network" not in parts:
             parts["network"] = network_of(algorithm)
-    if settings.init_from is None:
+    if start is None:
         if hparams.nn_sizes is not None:
             # The duelling head keeps a bare loop stable, but with replay and twins it learns less.
             parts.setdefault("network", "flat")
         return _tried(AgentSpec.of(hparams, parts), scenario, None), None
 
-    with located("--init-from"):
-        policy, old = find_policy(settings.init_from, scenario, settings.trust_code)
+    policy, old = start.policy, start.spec
     names = [*_INHERITED, *["reward_scale"] * (parts.get("reward", old.reward) == old.reward)]
-    inherited = {name: getattr(old.hparams, name) for name in names if name not in settings.given()}
+    inherited = {name: getattr(old.hparams, name) for name in names if name not in start.given}
     spec = dataclasses.replace(old, hparams=hparams, **parts).with_hparams(**inherited)
     weights = {name: array for name, array in policy.weights.items() if name != CALIBRATION}
     with located(f"--init-from {settings.init_from}"):
@@ -75,7 +91,7 @@ def _is_flax_instance(given: Any) -> bool:
     return is_from_flax and not isinstance(given, type)
 
 
-def _tried(spec: AgentSpec, scenario: Scenario, weights: Weights | None) -> AgentSpec:
+def _tried(spec: AgentSpec, scenario: Scenario | Mix, weights: Weights | None) -> AgentSpec:
     """Returns it with the size of its rows."""
     for part, code in spec.own_code.items():
         with located(f"--{PART_FLAGS[part]}"):
@@ -103,16 +119,21 @@ def _tried(spec: AgentSpec, scenario: Scenario, weights: Weights | None) -> Agen
     return spec
 
 
-def _with_row_size(spec: AgentSpec, scenario: Scenario) -> AgentSpec:
+def _with_row_size(spec: AgentSpec, source: Scenario | Mix) -> AgentSpec:
     spec = spec.with_hparams(extra_features=0, own_reward=isinstance(spec.reward, Code))
     if not spec.own_code.keys() & {"features", "reward"}:
         return spec
-    rng, cars = generator(Stream.TRAINING, spec.hparams.seed), scenario.num_cars
-    buildings = _BUILDINGS + (cars == _BUILDINGS)  # so that swapped axes show
-    batch = Batch(
-        install(scenario), [scenario.source.window(rng, _RIDERS) for _ in range(buildings)]
-    )
-    if isinstance(spec.features, Code):
+    rng = generator(Stream.TRAINING, spec.hparams.seed)
+    for part in Mix.of(source).parts * (_BUILDINGS if isinstance(source, Mix) else 1):
+        scenario = scenario_of(part, rng)
+        buildings = _BUILDINGS + (scenario.num_cars == _BUILDINGS)  # so that swapped axes show
+        windows = [scenario.source.window(rng, _RIDERS) for _ in range(buildings)]
+        spec = _observed(spec, Batch(install(scenario), windows))
+    return spec
+
+
+def _observed(spec: AgentSpec, batch: Batch) -> AgentSpec:
+    if isinstance(spec.features, Code) and not spec.hparams.extra_features:
         inputs = OwnFeatures(spec.load("features"), str(spec.features))(batch)
         spec = spec.with_hparams(extra_features=inputs.shape[1])
     observer = spec.observer()

@@ -21,6 +21,7 @@ from utils.schema import flag_name
 
 # These say where the whole search runs.
 _FIXED = ("run_dir", "resume", "listen", "local_mode", "address")
+_USUAL, _DEFAULT = flag_values(Settings()), object()
 
 Result = dict[str, Any]  # a run's summary, or its `error`
 
@@ -42,15 +43,18 @@ def plan_trials(settings: Settings, vary: Sequence[str], at_once: int) -> tuple[
         raise InputError(
             "give --vary NAME=A,B once for each setting, such as --vary gamma=0.98,0.99"
         )
-    settings = dataclasses.replace(settings, flags_given=settings.flags_given | grid.keys())
     trials, scenarios, combinations = [], {}, list(product(*grid.values()))
     for combination in combinations:
         values = dict(zip(grid, combination, strict=True))
-        varied = with_flags(settings, values)
+        left_out = {name: _USUAL[name] for name, value in values.items() if value is _DEFAULT}
+        given = (settings.flags_given | grid.keys()) - left_out.keys()
+        varied = with_flags(dataclasses.replace(settings, flags_given=given), values | left_out)
         if varied.building not in scenarios:  # a passenger list is read once
-            scenarios[varied.building] = varied.building.load()
-        trials.append(Trial(values, Plan.new(varied, scenarios[varied.building])))
-        trials[-1].plan.check_machine(runs=min(at_once, len(combinations)))
+            scenarios[varied.building] = varied.building.load_for_training()
+        plan = Plan.new(varied, scenarios[varied.building])
+        plan.check_machine(runs=min(at_once, len(combinations)))
+        used = flag_values(plan.settings)  # some defaults depend on the agent
+        trials.append(Trial(values | {name: used[name] for name in left_out}, plan))
     name = f"{trials[0].plan.whole.name}-sweep"
     return claim_folder(settings.run_dir, name, "sweep.json").resolve(), trials
 
@@ -92,18 +96,18 @@ def summarise(folder: Path, trials: list[Trial], results: list[Result]) -> Table
 
 def _values(text: str) -> tuple[str, list[Any]]:
     name, _, words = text.partition("=")
-    name, usual = name.strip("-").replace("-", "_"), flag_values(Settings())
-    if name not in usual or name in _FIXED:
-        known = [each for each in usual if each not in _FIXED]
+    name = name.strip("-").replace("-", "_")
+    if name not in _USUAL or name in _FIXED:
+        known = [each for each in _USUAL if each not in _FIXED]
         raise InputError(f"--vary: {name!r} cannot be varied; {suggest(name, known)}")
     with located(f"--vary {text}"):
-        return name, [_value(name, word.strip(), usual[name]) for word in words.split(",")]
+        return name, [_value(name, word.strip(), _USUAL[name]) for word in words.split(",")]
 
 
 def _value(name: str, word: str, usual: Any) -> Any:
     """As its own flag would read it. `default` stands for leaving that flag out."""
     if word == "default":
-        return usual
+        return _DEFAULT
     if isinstance(usual, bool):
         if word.lower() not in ("true", "false"):
             raise InputError(f"must be true or false, not {word!r}")

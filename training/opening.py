@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+from simulator.mix import Mix
 from training.plan import Plan
 from training.remote.server import Server
 from training.resume import check_saved_work, go_back, resumed_plan
@@ -60,7 +61,9 @@ def _open_old(folder: RunFolder, given: Settings) -> Iterator[Opened]:
 
 def _server(plan: Plan) -> AbstractContextManager[Server | None]:
     listen = plan.settings.collecting.listen
-    return nullcontext() if listen is None else Server(listen, plan.training)
+    if listen is None or isinstance(plan.training, Mix):  # a plan never has both
+        return nullcontext()
+    return Server(listen, plan.training)
 
 
 def _write_config(folder: RunFolder, plan: Plan, cluster: Cluster, made_by: str | None) -> None:

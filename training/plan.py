@@ -16,9 +16,9 @@ from evaluation.comparison import check_warmup, draw_episodes
 from simulator.batch import Batch
 from simulator.installation import install
 from simulator.kernel.features import to_half
+from simulator.mix import Mix, training_to_dict
 from simulator.scenario import Scenario
-from simulator.scenario_files import scenario_to_dict
-from training.agent_setup import new_agent
+from training.agent_setup import Start, find_start, new_agent
 from training.cluster.placement import place_workers, total
 from training.roles.replay import ReplayShape
 from training.roles.returns import Returns
@@ -30,6 +30,16 @@ from utils.ray_startup import check_address, ray_is_running
 from utils.seeds import Stream, generator
 
 _ITERATIONS_PER_FLOOR, _MOST_ITERATIONS = 60, 800
+TEST_BUILDINGS = 3  # random ones, in the final table
+_ANY_BUILDING = {"any_building": True, "hidden_size": 64, "gamma": 0.99, "learning_rate": 1e-3}
+# Short episodes and a large buffer, so that each update meets many buildings.
+_MIX = {
+    "episode_riders": 256,
+    "evolvers": 128,
+    "replay_megabytes": 800,
+    "batch_size": 512,
+    "checkpoint_every_s": 120,
+}
 _OUTSIDE_DECISIONS = 2048  # per iteration, when all come from outside simulators
 _WORKER_BYTES = 500e6  # about what a process with JAX and Numba holds
 
@@ -39,27 +49,30 @@ class Plan:
     settings: Settings
     agent: AgentSpec  # with the building's size, and once calibrated the scale of its rewards
     # The `whole` scenario three times, but a trace is cut into three parts.
-    training: Scenario
-    evaluation: Scenario
-    test: Scenario
-    whole: Scenario
+    training: Scenario | Mix
+    evaluation: Scenario | Mix
+    test: Scenario | Mix
+    whole: Scenario | Mix
     schedule: Stop  # the run's first budget
     run_id: str | None
     first_weights: Weights | None = dataclasses.field(default=None, compare=False, repr=False)
 
     @classmethod
-    def new(cls, settings: Settings, scenario: Scenario | None = None) -> "Plan":
+    def new(cls, settings: Settings, scenario: Scenario | Mix | None = None) -> "Plan":
         """Fit the settings that were left at their defaults to the building."""
-        scenario, hparams = scenario or settings.building.load(), settings.learner
+        scenario = scenario or settings.building.load_for_training()
+        start = find_start(settings, scenario)
+        settings = _with_its_agents_defaults(settings, scenario, start)
+        hparams, (floors, cars) = settings.learner, _largest(scenario)
         hparams = dataclasses.replace(
             hparams,
-            num_floors=scenario.building.floors,
-            num_elevators=scenario.num_cars,
-            training_iterations=settings.stop.stop_iters or _usual_iterations(hparams, scenario),
+            num_floors=floors,
+            num_elevators=cars,
+            training_iterations=settings.stop.stop_iters or _usual_iterations(hparams, floors),
             # An outside building has no twin.
             twins=1 if settings.collecting.listen else hparams.twins,
         )
-        agent, weights = new_agent(settings, hparams, scenario)
+        agent, weights = new_agent(settings, hparams, scenario, start)
         settings = _with_room_for_replay(settings, agent.hparams)
         settings = with_flags(
             settings, dict.fromkeys(PART_FLAGS.values())
@@ -72,14 +85,16 @@ class Plan:
     def of(
         cls,
         settings: Settings,
-        scenario: Scenario,
+        scenario: Scenario | Mix,
         agent: AgentSpec,
         schedule: Stop,
         run_id: str | None,
     ) -> "Plan":
         """Raises `InputError` for settings that would stop the run later."""
         hparams = agent.hparams
-        hparams.check_fit(scenario.building.floors, scenario.num_cars)
+        hparams.check_fit(*_largest(scenario))
+        if isinstance(scenario, Mix) and settings.collecting.listen:
+            raise InputError("outside simulators play one building: give --listen one --scenario")
         if hparams.replay_megabytes < (least := _least_replay_megabytes(hparams)):
             shape = ReplayShape.within(hparams.replay_megabytes, hparams.twins, agent.row_size)
             raise InputError(
@@ -87,9 +102,12 @@ class Plan:
                 f"{shape.rows * shape.twins:,} decisions of this building, and must hold an "
                 f"episode and twice min_replay_decisions: {math.ceil(least)} would do"
             )
-        traces = scenario.trace.split() if scenario.trace else [None] * 3
-        training, evaluation, test = (dataclasses.replace(scenario, trace=t) for t in traces)
-        check_warmup(settings.building.warmup, draw_episodes(test, settings.test_episodes, 0))
+        training = evaluation = test = scenario
+        if isinstance(scenario, Scenario) and scenario.trace:
+            traces = scenario.trace.split()
+            training, evaluation, test = (dataclasses.replace(scenario, trace=t) for t in traces)
+        for each in Mix.of(test).examples(TEST_BUILDINGS):
+            check_warmup(settings.building.warmup, draw_episodes(each, settings.test_episodes, 0))
         return cls(settings, agent, training, evaluation, test, scenario, schedule, run_id)
 
     def calibrated(self) -> "Plan":
@@ -98,13 +116,16 @@ class Plan:
         This also compiles the kernel, so that workers find it cached and do not race to write it.
         """
         hparams, rng = self.hparams, generator(Stream.TRAINING, self.hparams.seed)
-        windows = [self.training.source.window(rng, hparams.episode_riders) for _ in range(16)]
-        batch = Batch(install(self.training), windows)
-        to_half(np.empty(1, np.uint16), batch.features().view(np.int32)[0, :1])
-        observer = self.agent.observer()
-        rewards = [
-            observer.step(batch, ETD().pick_batch(batch)) for _ in range(hparams.episode_riders)
-        ]
+        source, observer, rewards = self.training, self.agent.observer(), []
+        drawn = [source.draw(rng) for _ in range(16)] if isinstance(source, Mix) else [source]
+        for scenario in drawn:
+            riders, count = hparams.episode_riders, 16 // len(drawn)
+            batch = Batch(
+                install(scenario), [scenario.source.window(rng, riders) for _ in range(count)]
+            )
+            to_half(np.empty(1, np.uint16), observer.rows(batch).view(np.int32)[0, :1])
+            for _ in range(riders):
+                rewards.append(observer.step(batch, ETD().pick_batch(batch)) / observer.unit(batch))
         mean, centre = float(np.mean(rewards)), hparams.reward_centre
         # A reward of one's own may have any sign, or a mean of zero.
         size = float(np.sqrt(np.mean(np.square(rewards)))) if hparams.own_reward else -mean
@@ -115,7 +136,7 @@ class Plan:
         return dataclasses.replace(self, agent=agent)
 
     def policy(self, weights: Weights) -> Policy:
-        trained_on = scenario_to_dict(self.training)
+        trained_on = training_to_dict(self.training)
         return Policy(self.hparams, weights, trained_on, self.agent.parts_table())
 
     @property
@@ -179,11 +200,28 @@ class Plan:
             )
 
 
-def _usual_iterations(hparams: HyperParams, scenario: Scenario) -> int:
+def _largest(scenario: Scenario | Mix) -> tuple[int, int]:
+    """The most floors, and the most cars."""
+    return Mix.of(scenario).span("floors")[1], Mix.of(scenario).span("cars")[1]
+
+
+def _with_its_agents_defaults(
+    settings: Settings, scenario: Scenario | Mix, start: Start | None
+) -> Settings:
+    is_mix = isinstance(scenario, Mix)
+    if not (is_mix or settings.learner.any_building or (start and start.spec.hparams.any_building)):
+        return settings
+    usual, given = _ANY_BUILDING | (_MIX if is_mix else {}), settings.given()
+    if not given.get("any_building", True):
+        raise InputError("a mix, or a start from a policy for any building, needs --any-building")
+    return with_flags(settings, {name: usual[name] for name in usual if name not in given})
+
+
+def _usual_iterations(hparams: HyperParams, floors: int) -> int:
     """A taller building has more to learn, so a budget that was left alone grows with it."""
     if hparams.training_iterations != HyperParams.training_iterations:
         return hparams.training_iterations
-    by_height = _ITERATIONS_PER_FLOOR * scenario.building.floors
+    by_height = _ITERATIONS_PER_FLOOR * floors
     return max(hparams.training_iterations, min(by_height, _MOST_ITERATIONS))
 
 

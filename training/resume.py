@@ -7,6 +7,7 @@ from typing import Any
 
 from controllers.policy_files import Policy
 from controllers.spec import AgentSpec, network_of
+from simulator.mix import mix_from_dict
 from simulator.scenario_files import scenario_from_dict
 from training.agent_setup import given_parts
 from training.checkpoint_files import CheckpointFiles, Search
@@ -43,7 +44,11 @@ def resumed_plan(folder: RunFolder, given: Settings) -> tuple[Plan, Cluster]:
     settings = _with_changes(stored, flags)
     with located(folder.config_path):
         with located("scenario"):
-            scenario = scenario_from_dict(header.scenario, header.scenario_name, trace)
+            scenario = (
+                mix_from_dict(header.scenario)
+                if "mix" in header.scenario
+                else scenario_from_dict(header.scenario, header.scenario_name, trace)
+            )
         # A run that names no agent is of format 1, and has that format's flat network.
         parts = header.agent or {
             "network": "default" if stored.learner.nn_sizes is None else "flat"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from controllers.spec import AgentSpec
+from simulator.mix import Mix, training_to_dict
 from simulator.scenario import Scenario
-from simulator.scenario_files import scenario_to_dict
 from training.settings import Settings, Stop
 from utils.errors import InputError
 from utils.schema import annotations, build, to_table, validate
@@ -40,7 +40,7 @@ class Header:
 
 def config_document(
     settings: Settings,
-    scenario: Scenario,
+    scenario: Scenario | Mix,
     schedule: Stop,
     run_id: str | None,
     agent: AgentSpec,
@@ -50,7 +50,7 @@ def config_document(
         "format_version": 2 if settings.init_from else agent.format_version,
         "hoistway_version": version,
         "scenario_name": scenario.name,
-        "scenario": scenario_to_dict(scenario),
+        "scenario": training_to_dict(scenario),
         "trace": scenario.trace and scenario.trace.name,
         "schedule": to_table(schedule, _STOP_KEYS),
         "run_id": run_id,
@@ -58,8 +58,8 @@ def config_document(
         "init_from": settings.init_from,
         "learner": agent.hparams.to_table(),
     }
-    source = settings.building.scenario
-    named = source.name if isinstance(source, Scenario) else str(source)
+    sources = [each.scenario for each in settings.building.each()]
+    named = tuple(each.name if isinstance(each, Scenario) else str(each) for each in sources)
     building = dataclasses.replace(settings.building, scenario=named)
     for group, keys in _FORMAT_1_KEYS.items():
         document[group] = to_table(

@@ -123,7 +123,7 @@ class Settings:
     reward: OwnPart = None
     """Your own reward: Name(batch) gives [building, car], what each choice would earn."""
     init_from: Annotated[str | None, Flag("POLICY")] = None
-    """Start from these weights: a policy.npz, a run folder, or pretrained."""
+    """Start from these weights: a policy.npz, a run folder, pretrained or general."""
     trust_code: bool = False
     """Allow the code that a run folder or a policy holds to run."""
     flags_given: Annotated[frozenset[str], HIDDEN] = field(

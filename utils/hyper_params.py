@@ -73,6 +73,8 @@ class HyperParams:
     """Decisions sampled from replay for each one put in."""
     optimiser: Literal["muon", "adam", "adamw", "rmsprop", "sgd"] = "muon"
     """With muon, Muon updates the wide matrices and Adam the rest."""
+    any_building: bool = False
+    """Train the agent whose policy fits any building. A mix of scenarios implies it."""
     # What follows a row of `FV`: this many further inputs, and then perhaps a reward for each car.
     extra_features: Annotated[int, Between(0, 100_000), HIDDEN] = 0
     own_reward: Annotated[bool, HIDDEN] = False
@@ -81,6 +83,8 @@ class HyperParams:
         validate(self)
         if self.nn_sizes is not None and not self.nn_sizes:
             raise InputError("nn_sizes needs the size of at least one layer")
+        if self.nn_sizes is not None and self.any_building:
+            raise InputError("a flat network fits only one building: leave out --nn-sizes")
 
     def to_table(self) -> dict[str, Any]:
         """As policies, run folders and messages hold them."""
@@ -110,7 +114,7 @@ class HyperParams:
         return (self.reward_centre or 0) / (1 - self.gamma) if self.gamma < 1 else 0
 
     def check_fit(self, floors: int, cars: int) -> None:
-        if (floors, cars) != (self.num_floors, self.num_elevators):
+        if not self.any_building and (floors, cars) != (self.num_floors, self.num_elevators):
             raise InputError(
                 f"the policy is for {self.num_floors} floors and {self.num_elevators} cars, "
                 f"but the building has {floors} floors and {cars} cars"

@@ -34,7 +34,7 @@ class Attention(nnx.Module):
         inputs = split_features(fvs, self.hparams)
         encoded = self._encode(inputs.plans)
         # [row, chosen car, car, unit]: only the chosen car's plan has the rider.
-        is_chosen = jnp.eye(self.hparams.num_elevators, dtype=bool)[..., None]
+        is_chosen = jnp.eye(inputs.eligible.shape[1], dtype=bool)[..., None]
         after = jnp.where(is_chosen, encoded[:, None, 1], encoded[:, None, 0])
         value = self._value(after, inputs.traffic[:, None])
         return jnp.asarray(inputs.reward + self.hparams.gamma * value)
@@ -42,7 +42,7 @@ class Attention(nnx.Module):
     def chosen(self, fvs: jax.Array, actions: jax.Array) -> jax.Array:
         """The Q-value of one car per row. A network need not have this, but it trains faster."""
         inputs = split_features(fvs, self.hparams)
-        is_chosen = actions[:, None] == jnp.arange(self.hparams.num_elevators)
+        is_chosen = actions[:, None] == jnp.arange(inputs.eligible.shape[1])
         after = jnp.where(is_chosen[..., None], inputs.plans[:, 1], inputs.plans[:, 0])
         value = self._value(self._encode(after), inputs.traffic)
         return jnp.sum(inputs.reward * is_chosen, axis=1) + self.hparams.gamma * value

@@ -74,4 +74,4 @@ def _step(scenario: Scenario, observer: Observer, step: Any) -> Step:
     fv = observer.rows(batch)[0].astype(np.float16)
     reward = observer.rewards(batch)[0, action] if step.get("reward") is None else step["reward"]
     check_number("reward", reward, -1e12, 1e12)
-    return Step(state.time_s, fv, action, float(reward))
+    return Step(state.time_s, fv, action, reward / observer.unit(batch))

@@ -1,43 +1,53 @@
 """The role that scores weights while training goes on."""
 
 import time
+from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from controllers.acting import QFunction
 from controllers.heuristics import ETD
-from controllers.protocol import BatchController
-from controllers.rl import RLAssigner
 from controllers.spec import AgentSpec
 from simulator.batch import Batch
 from simulator.episode import Episode
-from simulator.installation import install
+from simulator.installation import Installation, install
+from simulator.mix import Mix, scenario_of
 from simulator.scenario import Scenario
 from simulator.statistics import measure
 from simulator.traffic import Arrivals
-from simulator.view import View
+from training.roles.batches import Batches
 from training.roles.messages import Score, Snapshot
 from utils.seeds import Stream, generator
 
 _RIDERS = 1000
 _BUILDINGS = 256  # at once
 
+Choose = Callable[[list[Batch], Batches], NDArray[np.integer]]
+
 
 class Evaluator:
-    """Its riders are the same at every evaluation and for every training seed."""
+    """Its riders are the same at every evaluation and for every training seed. The parts of a mix
+    take turns, and random buildings are new for each episode."""
 
-    def __init__(self, scenario: Scenario, agent: AgentSpec, episodes: int) -> None:
-        rng = generator(Stream.EVALUATION, 0)
-        self._arrivals = [scenario.source.window(rng, _RIDERS) for _ in range(episodes)]
-        self._installation = install(scenario)
-        self._assigner = RLAssigner(agent.hparams, QFunction(agent))
-        self._etd = self._means(ETD())
+    def __init__(self, scenario: Scenario | Mix, agent: AgentSpec, episodes: int) -> None:
+        rng, parts = generator(Stream.EVALUATION, 0), Mix.of(scenario).parts
+        self._arrivals: dict[Installation, list[Arrivals]] = {}
+        for episode in range(max(episodes, len(parts))):
+            drawn = scenario_of(parts[episode % len(parts)], rng)
+            self._arrivals.setdefault(install(drawn), []).append(drawn.source.window(rng, _RIDERS))
+        self._q = QFunction(agent)
+        self._etd = self._figures(lambda each, _: np.concatenate([*map(ETD().pick_batch, each)]))
 
     def evaluate(self, snapshot: Snapshot) -> Score:
         started = time.perf_counter()
-        self._assigner.agent.set_weights(snapshot.weights)
-        reward, cost, wait_s, time_s = self._means(self._assigner)
-        etd_reward, etd_cost, _, etd_time_s = self._etd
+        self._q.set_weights(snapshot.weights)
+        own = self._figures(lambda _, batches: self._q.greedy(batches.rows()))
+        reward, _, wait_s, time_s = own.mean(axis=0).tolist()
+        etd_reward, _, _, etd_time_s = self._etd.mean(axis=0).tolist()
+        counts = np.array([len(episodes) for episodes in self._arrivals.values()])
+        costs, etds = (np.add.reduceat(x[:, 1], counts.cumsum() - counts) for x in (own, self._etd))
+        shares = np.divide(costs, etds, out=np.ones(len(counts)), where=etds > 0)
         return Score(
             version=snapshot.version,
             mean_reward=reward,
@@ -45,27 +55,27 @@ class Evaluator:
             mean_time_to_destination_s=time_s,
             etd_mean_reward=etd_reward,
             etd_mean_time_to_destination_s=etd_time_s,
-            gain_over_etd=1 - cost / etd_cost if etd_cost else 0.0,
+            gain_over_etd=1 - float(np.average(shares, weights=counts)),
             busy_s=time.perf_counter() - started,
         )
 
-    def _means(self, controller: BatchController) -> list[float]:
-        """Of the agent's reward, the scenario's cost, the wait and the time to destination."""
-        figures = [
-            figure
-            for start in range(0, len(self._arrivals), _BUILDINGS)
-            for figure in self._play(controller, self._arrivals[start : start + _BUILDINGS])
-        ]
-        return list(np.mean(figures, axis=0).tolist())
+    def _figures(self, choose: Choose) -> NDArray[np.float64]:
+        """Per episode: the agent's reward, the cost, the wait and the time to destination."""
+        figures: list[list[float]] = []
+        waiting: list[Batch] = []
+        for installation, arrivals in self._arrivals.items():
+            for start in range(0, len(arrivals), _BUILDINGS):
+                waiting.append(Batch(installation, arrivals[start : start + _BUILDINGS]))
+                if sum(map(len, waiting)) >= _BUILDINGS:
+                    figures, waiting = figures + self._play(choose, waiting), []
+        return np.array(figures + (self._play(choose, waiting) if waiting else []))
 
-    def _play(self, controller: BatchController, arrivals: list[Arrivals]) -> list[list[float]]:
-        batch, agent = Batch(self._installation, arrivals), self._assigner.agent
-        earned = np.zeros(len(batch))
-        for _ in range(_RIDERS):
-            earned += agent.observer.step(batch, controller.pick_batch(View(batch)))
+    def _play(self, choose: Choose, each: list[Batch]) -> list[list[float]]:
+        batches = Batches(each, self._q.observer, self._q.hparams)
+        earned = np.sum([batches.step(choose(each, batches)) for _ in range(_RIDERS)], axis=0)
+        episodes = (Episode.of(batch, place) for batch in each for place in range(len(batch)))
         figures = []
-        for building, total in enumerate(earned):
-            s = measure(Episode.of(batch, building))
-            reward = total / _RIDERS if agent.hparams.own_reward else -s.mean_cost
+        for total, s in zip(earned, map(measure, episodes), strict=True):
+            reward = total / _RIDERS if self._q.hparams.own_reward else -s.mean_cost
             figures.append([reward, s.mean_cost, s.mean_wait_s, s.mean_time_to_destination_s])
         return figures

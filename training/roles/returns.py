@@ -47,6 +47,14 @@ class Returns(NamedTuple):
         )
 
 
+def centred(episode: Experience, centre: float) -> Experience:
+    """With rewards whose mean is `centre`. A busy building costs more whatever is chosen, and over
+    a long horizon that would drown the choices. All twins move alike, so their differences stay."""
+    if not episode.rewards.size:
+        return episode
+    return episode._replace(rewards=episode.rewards + np.float32(centre - episode.rewards.mean()))
+
+
 def played(episodes: list[Experience], gamma: float, full_length: int = 0) -> Played:
     """Beyond an episode's end, a return goes on at that episode's mean reward."""
     decisions, rewards, returns = 0, 0.0, 0.0

@@ -13,9 +13,11 @@ from controllers.spec import AgentSpec
 from simulator.batch import Batch
 from simulator.installation import install
 from simulator.kernel.features import to_half
+from simulator.mix import Mix
 from simulator.scenario import Scenario
+from training.roles.batches import Batches
 from training.roles.messages import Experience, Report, Snapshot
-from training.roles.returns import played
+from training.roles.returns import centred, played
 from utils.seeds import Stream, generator
 
 _RANDOM_START = 4  # decisions; without them, twins would stay the same building
@@ -28,7 +30,7 @@ class Simulator:
     checkpoint, and a replacement takes over at once."""
 
     def __init__(
-        self, scenario: Scenario, agent: AgentSpec, sets_of_twins: int, index: int
+        self, scenario: Scenario | Mix, agent: AgentSpec, sets_of_twins: int, index: int
     ) -> None:
         self._scenario, self._agent, self._hparams = scenario, agent, agent.hparams
         self._observer, self._sets_of_twins, self._index = agent.observer(), sets_of_twins, index
@@ -42,9 +44,12 @@ class Simulator:
     ) -> tuple[Report, list[Experience]]:
         """`greedy` may run the network elsewhere, as central inference does."""
         started, keys = time.perf_counter(), (self._hparams.seed, self._index, request)
-        batch = self._new_batch(generator(Stream.TRAINING, *keys))
-        episodes = self._play(batch, greedy, generator(Stream.EXPLORATION, *keys))
+        batches = self._new_batches(generator(Stream.TRAINING, *keys))
+        episodes = self._play(batches, greedy, generator(Stream.EXPLORATION, *keys))
         sums = played(episodes, self._hparams.gamma, self._hparams.episode_riders)
+        if self._hparams.any_building:
+            episodes = [centred(each, self._hparams.reward_centre or 0) for each in episodes]
+            sums = sums._replace(returns=played(episodes, self._hparams.gamma).returns)
         return Report(time.perf_counter() - started, len(episodes), version, sums), episodes
 
     @cached_property
@@ -53,13 +58,22 @@ class Simulator:
 
         return QFunction(self._agent)
 
-    def _new_batch(self, rng: np.random.Generator) -> Batch:
-        riders = self._hparams.episode_riders + 1
-        windows = [self._scenario.source.window(rng, riders) for _ in range(self._sets_of_twins)]
-        arrivals = [window for window in windows for _ in range(self._hparams.twins)]
-        return Batch(install(self._scenario), arrivals)
+    def _new_batches(self, rng: np.random.Generator) -> Batches:
+        """In a mix, each set of twins has a building of its own."""
+        source, sets = self._scenario, self._sets_of_twins
+        if isinstance(source, Mix):
+            batches = [self._new_batch(source.draw(rng), 1, rng) for _ in range(sets)]
+        else:
+            batches = [self._new_batch(source, sets, rng)]
+        return Batches(batches, self._observer, self._hparams)
 
-    def _play(self, batch: Batch, greedy: Greedy, rng: np.random.Generator) -> list[Experience]:
+    def _new_batch(self, scenario: Scenario, sets: int, rng: np.random.Generator) -> Batch:
+        riders = self._hparams.episode_riders + 1
+        windows = [scenario.source.window(rng, riders) for _ in range(sets)]
+        arrivals = [window for window in windows for _ in range(self._hparams.twins)]
+        return Batch(install(scenario), arrivals)
+
+    def _play(self, batches: Batches, greedy: Greedy, rng: np.random.Generator) -> list[Experience]:
         hparams, sets = self._hparams, self._sets_of_twins
         length, twins = hparams.episode_riders, hparams.twins
         fvs = np.empty((sets, length + 1, twins, self._agent.row_size), np.float16)
@@ -67,20 +81,20 @@ class Simulator:
         rewards = np.empty((sets, length, twins), np.float32)
         ends, halves = np.full(sets, length), np.empty_like(fvs[:, 0], order="C")
         for step in range(length + 1):
-            rows = self._observer.rows(batch)
+            rows = batches.rows()
             to_half(halves.view(np.uint16).ravel(), rows.view(np.int32).ravel())
             fvs[:, step] = halves
             # Plans cost more as queues grow, and a jammed building has little left to teach.
-            if batch.assigned.max() > hparams.queue_limit:
-                jammed = batch.assigned.reshape(sets, -1).max(axis=1) > hparams.queue_limit
+            if (queues := batches.longest_queues()).max() > hparams.queue_limit:
+                jammed = queues.reshape(sets, -1).max(axis=1) > hparams.queue_limit
                 ends[jammed] = np.minimum(ends[jammed], step)
-                batch.stop(jammed.repeat(twins))
+                batches.stop(jammed.repeat(twins))
             if step == ends.max():
                 break
             epsilon = 1 if step < _RANDOM_START else hparams.epsilon
-            cars = explore(rng, greedy(rows), batch.eligible, epsilon)
+            cars = explore(rng, greedy(rows), batches.eligible(), epsilon)
             actions[:, step] = cars.reshape(sets, twins)
-            rewards[:, step] = self._observer.step(batch, cars).reshape(sets, twins)
+            rewards[:, step] = (batches.step(cars) / batches.units).reshape(sets, twins)
         return [
             Experience(fvs[i, : end + 1], actions[i, :end], rewards[i, :end])
             for i, end in enumerate(ends)

@@ -1,0 +1,49 @@
+"""Batches of different buildings, stepped as if they were one."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from controllers.observations import Observer, row_size
+from simulator.batch import Batch
+from utils.hyper_params import HyperParams
+
+
+class Batches:
+    """Rows are filled up with zeros to those of the largest group, so one call of the network
+    serves them all, and one buffer holds them."""
+
+    def __init__(self, batches: Sequence[Batch], observer: Observer, hparams: HyperParams) -> None:
+        self._observer, self._hparams = observer, hparams
+        ends = pairwise(accumulate(map(len, batches), initial=0))
+        self._places = [(batch, slice(*span)) for batch, span in zip(batches, ends, strict=True)]
+        self.units = np.repeat([observer.unit(batch) for batch in batches], list(map(len, batches)))
+
+    def rows(self) -> NDArray[np.float32]:
+        parts = [self._observer.rows(batch) for batch, _ in self._places]
+        return self._filled(parts, row_size(self._hparams))
+
+    def eligible(self) -> NDArray[np.bool_]:
+        parts = [batch.eligible for batch, _ in self._places]
+        return self._filled(parts, self._hparams.num_elevators)
+
+    def longest_queues(self) -> NDArray[np.int32]:
+        return np.concatenate([batch.assigned.max(axis=1) for batch, _ in self._places])
+
+    def step(self, cars: NDArray[np.integer]) -> NDArray[np.float64]:
+        return np.concatenate([self._observer.step(b, cars[place]) for b, place in self._places])
+
+    def stop(self, buildings: NDArray[np.bool_]) -> None:
+        for batch, place in self._places:
+            batch.stop(buildings[place])
+
+    def _filled(self, parts: list[NDArray[Any]], width: int) -> NDArray[Any]:
+        if len(parts) == 1 and parts[0].shape[1] == width:
+            return parts[0]
+        filled = np.zeros((len(self.units), width), parts[0].dtype)
+        for part, (_, place) in zip(parts, self._places, strict=True):
+            filled[place, : part.shape[1]] = part
+        return filled
