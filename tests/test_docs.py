@@ -1,5 +1,6 @@
 """The notebooks and the examples in the docs run, and the docs' links lead somewhere."""
 
+import dataclasses
 import os
 import re
 import shlex
@@ -13,6 +14,8 @@ import compare
 from controllers.observations import Inputs
 from evaluation import tuning
 from simulator.kernel.features import Floors, Plan
+from simulator.mix import load_part
+from simulator.random_buildings import Ranges
 from simulator.scenario_files import load_scenario
 from tests.helpers import ROOT
 
@@ -81,3 +84,12 @@ def test_the_page_of_inputs_has_every_part_and_every_column_in_its_place():
     assert all(f"| `{part}` |" in page for part in Inputs._fields)
     for column in (*Plan, *Floors):
         assert f"| {column.value} | {column.name.lower().replace('_', ' ')} |" in page
+
+
+def test_the_page_of_random_buildings_has_every_key_and_its_example_loads(tmp_path):
+    page = ROOT / "docs/any-building.md"
+    for field in dataclasses.fields(Ranges):
+        shown = f" {field.default} |" if isinstance(field.default, float) else ""
+        assert f"| `{field.name}` |{shown}" in page.read_text()
+    (tmp_path / "narrow.toml").write_text(blocks(page, "toml")[0])
+    assert load_part(str(tmp_path / "narrow.toml"), 1).ranges.span("cars") == (4, 4)
