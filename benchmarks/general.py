@@ -26,10 +26,10 @@ from simulator.mix import Mix
 from simulator.random_buildings import RandomBuildings
 from simulator.scenario import Scenario
 from simulator.scenario_files import STANDARD_SCENARIOS, load_scenario
-from training.cluster.backends import ONE_THREAD
 from training.roles.evaluator import Evaluator
 from training.roles.messages import Snapshot
 from training.settings import Settings
+from utils.threads import ONE_THREAD
 
 TRAINING = """--scenario any --stop-iters 1200 --batch-size 1024 --learning-rate 0.0006
     --gamma 0.994 --return-steps 4 --replay-megabytes 1600 --eval-every-iterations 100"""

@@ -25,8 +25,8 @@ from simulator.env import HoistwayEnv
 from simulator.installation import install
 from simulator.scenario_files import load_scenario
 from simulator.statistics import measure
-from training.cluster.backends import ONE_THREAD
 from utils.seeds import Stream, generator
+from utils.threads import ONE_THREAD
 
 BUDGET_S, GOAL = 600, 0.05
 _EVALUATE_EVERY_S = 60

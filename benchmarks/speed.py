@@ -20,10 +20,10 @@ from simulator.scenario_files import load_scenario
 from simulator.state import Rider, State
 from tests.simulator import reference_model
 from tests.simulator.reference_inputs import simulate
-from training.cluster.backends import ONE_THREAD
 from training.roles.messages import Snapshot
 from training.roles.simulator import Simulator
 from utils.seeds import Stream, generator
+from utils.threads import ONE_THREAD
 
 LUNCH = load_scenario("lunch")
 _ROUNDS = 5

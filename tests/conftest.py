@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from training.cluster.backends import ONE_THREAD
+from utils.threads import ONE_THREAD
 
 # Before Numba and JAX are imported. Commands that the tests start inherit these.
 os.environ.update(ONE_THREAD, NUMBA_BOUNDSCHECK="1", JAX_PLATFORMS="cpu")

@@ -10,7 +10,7 @@ from evaluation.playing import play
 from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.installation import install
-from simulator.kernel import plans
+from simulator.kernel import compiling, plans
 from simulator.scenario_files import load_scenario
 from tests.simulator import reference_model
 from tests.simulator.reference_inputs import simulate
@@ -33,6 +33,7 @@ def assert_same_times(episode, people):
 
 def test_bounds_are_checked_in_these_tests():
     assert numba.config.BOUNDSCHECK
+    assert compiling._digest() == compiling._DIGEST, "the kernel was imported before conftest.py"
     scenario = load_scenario("lobby")
     batch = Batch(install(scenario), [scenario.source.window(np.random.default_rng(0), 1)])
     with pytest.raises(IndexError):

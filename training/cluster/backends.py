@@ -11,10 +11,7 @@ from training.cluster.placement import Placement, bundles, place_workers, shorta
 from training.settings import Cluster, Settings
 from utils.errors import CodeError, InputError
 from utils.ray_startup import joined_ray, local_ray
-
-# XLA reads NPROC for the size of its thread pool. With one thread per CPU that a role has, roles
-# do not fight over cores, and results do not depend on how many the machine has.
-ONE_THREAD = {"NPROC": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+from utils.threads import ONE_THREAD
 
 
 class WorkerError(Exception):
