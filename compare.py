@@ -17,7 +17,7 @@ from evaluation.comparison import (
     factories,
     named,
 )
-from evaluation.entrants import BASELINES
+from evaluation.entrants import baselines
 from evaluation.exports import write_table_csv
 from evaluation.playing import ControllerError, user_traceback
 from evaluation.policies import PRETRAINED
@@ -40,9 +40,9 @@ from utils.seeds import Seed
 class Race:
     """Race elevator controllers on the same riders."""
 
-    controllers: Annotated[tuple[str, ...], Flag("CONTROLLER", form="positional")] = BASELINES
+    controllers: Annotated[tuple[str, ...], Flag("CONTROLLER", form="positional")] = ()
     """Built-in names, `pretrained`, `general`, a policy.npz, a run folder, file.py:Class, or
-    NAME=PATTERN for the runs that match, as one entrant."""
+    NAME=PATTERN for the runs that match, as one entrant. By default, the baselines."""
     building: ScenarioFlags = field(default_factory=ScenarioFlags)
     episodes: Annotated[int, Between(1, MAX_EPISODES)] = DEFAULT_EPISODES
     """Episodes per controller. A trace is always one."""
@@ -88,7 +88,7 @@ def race(flags: Race) -> int:
     scenarios = [each.load() for each in flags.building.each()]
     try:
         with redirect_stdout(sys.stderr):  # a controller's own prints must not spoil the results
-            if len(scenarios) > 1:
+            if len(scenarios) > 1 and flags.controllers:
                 _check_entrants(flags, scenarios)
             cases = [_race_on(scenario, flags) for scenario in scenarios]
     except ControllerError as error:
@@ -112,8 +112,9 @@ def race(flags: Race) -> int:
 
 def _race_on(scenario: Scenario, flags: Race) -> Case:
     shared: dict[str, Any] = {"seed": flags.seed, "trust_code": flags.trust_code}
+    controllers = flags.controllers or baselines(scenario)
     result = compare(
-        flags.controllers,
+        controllers,
         scenario,
         episodes=flags.episodes,
         warmup_s=flags.building.warmup,
@@ -123,7 +124,7 @@ def _race_on(scenario: Scenario, flags: Race) -> Case:
     if not (flags.sweep or flags.report):
         return Case(result, None)
     episodes = min(flags.episodes, EPISODES)
-    return Case(result, sweep_demand(flags.controllers, scenario, episodes=episodes, **shared))
+    return Case(result, sweep_demand(controllers, scenario, episodes=episodes, **shared))
 
 
 def _check_entrants(flags: Race, scenarios: list[Scenario]) -> None:
@@ -155,9 +156,8 @@ def _print(flags: Race, cases: list[Case]) -> None:
 def _check_outputs(flags: Race) -> None:
     inputs = [str(each.scenario) for each in flags.building.each()]
     inputs += [flags.building.trace or "", *flags.controllers]
-    inputs += [
-        run for each in named(flags.controllers).values() if isinstance(each, dict) for run in each
-    ]
+    entrants = named(flags.controllers).values() if flags.controllers else []
+    inputs += [run for each in entrants if isinstance(each, dict) for run in each]
     inputs += [controller.rpartition(":")[0] for controller in flags.controllers]
     taken = {Path(name).resolve() for name in inputs if name}
     taken |= {path.resolve() for path in (*PRETRAINED.iterdir(), *SHIPPED.iterdir())}

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from controllers.policy_files import Policy
-from evaluation.entrants import BASELINES
+from evaluation.entrants import baselines
 from evaluation.tables import comparison_table
 from training.cluster.backends import WorkerError
 from training.final_race import as_summary, final_races
@@ -26,7 +26,7 @@ def learn(settings: Settings) -> RunFolder:
         results = final_races(plan, Policy.load(folder.policy_path))
         folder.write_summary(folder.summary() | {"test": as_summary(plan, results)})
     for result in results:
-        console().print(comparison_table(result, fold=BASELINES))
+        console().print(comparison_table(result, fold=baselines(result.scenario)))
     console().print(f"The policy is {folder.policy_path}")
     return folder
 

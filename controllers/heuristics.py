@@ -6,10 +6,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.protocol import BatchController, random_eligible
+from controllers.button_rules import HUFF, Collective, NearestCar, ZonedCalls
+from controllers.protocol import BatchController, least, random_eligible
 from simulator.batch import Batch
+from simulator.kernel.records import NONE
 from utils.errors import InputError
 from utils.seeds import Stream, generator
+
+__all__ = [
+    "ETA",
+    "ETD",
+    "HUFF",
+    "Collective",
+    "LeastLoaded",
+    "Nearest",
+    "Random",
+    "RoundRobin",
+    "TunedETD",
+    "Zoned",
+]
 
 Choices = NDArray[np.integer]
 
@@ -19,7 +34,7 @@ class Random(BatchController):
         self._rng = generator(Stream.CONTROLLER, seed)
 
     def pick_batch(self, batch: Batch) -> Choices:
-        return random_eligible(self._rng, batch.eligible)
+        return _unless_held(batch, random_eligible(self._rng, batch.eligible))
 
 
 class RoundRobin(BatchController):
@@ -32,32 +47,37 @@ class RoundRobin(BatchController):
         buildings, cars = batch.eligible.shape
         choices: Choices = np.resize(self._next, buildings) % cars
         if not batch.eligible.all():
-            choices = _least(batch, (np.arange(cars) - choices[:, None]) % cars)
-        self._next = choices + 1
-        return choices
+            choices = least(batch, (np.arange(cars) - choices[:, None]) % cars)
+        is_new = _holders(batch) == NONE
+        self._next = np.where(is_new, choices + 1, np.resize(self._next, buildings))
+        return _unless_held(batch, choices)
 
 
 class Nearest(BatchController):
     """The car closest to the rider's floor, and of equally close ones that with fewest riders."""
 
     def pick_batch(self, batch: Batch) -> Choices:
+        if batch.installation.building.has_buttons:
+            return NearestCar().pick_batch(batch)
         level_m = batch.installation.levels_m[batch.origin]
-        return _least(batch, np.abs(batch.positions_m() - level_m[:, None]), batch.assigned)
+        return least(batch, np.abs(batch.positions_m() - level_m[:, None]), batch.assigned)
 
 
 class LeastLoaded(BatchController):
     """The car with the fewest riders, aboard or waiting."""
 
     def pick_batch(self, batch: Batch) -> Choices:
-        return _least(batch, batch.assigned)
+        return _unless_held(batch, least(batch, batch.assigned))
 
 
 class Zoned(BatchController):
     """A fixed band of floors per car. Where several share one, the least loaded goes."""
 
     def pick_batch(self, batch: Batch) -> Choices:
+        if batch.installation.building.has_buttons:
+            return ZonedCalls().pick_batch(batch)
         zones = min(batch.eligible.shape[1], batch.installation.building.floors - 1)
-        return _least(batch, _outside_zone(batch, zones), batch.assigned)
+        return least(batch, _outside_zone(batch, zones), batch.assigned)
 
 
 class ETA(BatchController):
@@ -65,7 +85,7 @@ class ETA(BatchController):
 
     def pick_batch(self, batch: Batch) -> Choices:
         offers = batch.offers()
-        return _least(batch, offers["pickup_s"], offers["marginal_cost"])
+        return least(batch, offers["pickup_s"], offers["marginal_cost"])
 
 
 class ETD(BatchController):
@@ -77,12 +97,15 @@ class ETD(BatchController):
 
 @dataclass(frozen=True)
 class TunedETD(BatchController):
-    """ETD with three penalties. To race many settings at once, each may be [building, 1]."""
+    """ETD with penalties. To race many settings at once, each may be [building, 1]."""
 
     return_weight: Any = 0.0  # per added second until the car is free and back at the lobby
     stop_penalty: Any = 0.0  # per added stop
     zone_penalty: Any = 0.0  # for a rider outside the car's zone
     zones: Any = 1
+    free_weight: Any = 0.0  # per added second until the car is free
+    move_penalty: Any = 0.0  # for taking a call from the car that has it
+    wait_weight: Any = 0.0  # per second until the pickup
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -99,6 +122,13 @@ class TunedETD(BatchController):
             + self.stop_penalty * offers["added_stops"]
             + self.zone_penalty * _outside_zone(batch, self.zones)
         )
+        if np.any(self.free_weight):
+            score += self.free_weight * offers["added_free_s"]
+        if np.any(self.move_penalty):
+            score += self.move_penalty * (np.arange(score.shape[1]) != _holders(batch)[:, None])
+        if np.any(self.wait_weight):
+            until_s = np.where(batch.eligible, offers["pickup_s"] - batch.time_s[:, None], 0)
+            score += self.wait_weight * until_s
         return np.asarray(score.round(6).argmin(axis=1))  # rounding noise must not break a tie
 
 
@@ -109,6 +139,15 @@ def _outside_zone(batch: Batch, zones: Any) -> NDArray[np.bool_]:
     return np.asarray(np.arange(cars) * zones // cars != (top - 1) * zones // (floors - 1))
 
 
-def _least(batch: Batch, *keys: NDArray[Any]) -> Choices:
-    """The eligible car that is least by the first key, then by the next."""
-    return np.lexsort((*keys[::-1], ~batch.eligible))[:, 0]
+def _holders(batch: Any) -> Choices:
+    """The car that has each building's call, or NONE."""
+    if batch.installation.building.has_buttons:
+        return np.asarray(batch.call()["car"])
+    return np.full(len(batch), NONE)
+
+
+def _unless_held(batch: Batch, choices: Choices) -> Choices:
+    """A rule that does not look at the cars' places has no reason to move a call."""
+    if not batch.installation.building.has_buttons:
+        return choices
+    return np.where((holders := _holders(batch)) == NONE, choices, holders)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from evaluation.entrants import BASELINES, Entrant, Factory, entrant_name, factory
+from evaluation.entrants import Entrant, Factory, baselines, entrant_name, factory
 from evaluation.groups import Group, as_group, matching_runs, split_group
 from evaluation.playing import play
 from evaluation.results import MEANS, Results
@@ -100,7 +100,7 @@ class Comparison(Results):
 
 
 def compare(
-    controllers: Entrants = BASELINES,
+    controllers: Entrants | None = None,
     scenario: Scenario | StrPath = "lobby",
     *,
     episodes: int = DEFAULT_EPISODES,
@@ -113,12 +113,12 @@ def compare(
 
     A controller is anything that `compare.py` takes, a class, or an instance to be copied. The
     reference is `etd` if it takes part, and otherwise the first. A name may stand for a list of
-    runs, or for a pattern that matches them.
+    runs, or for a pattern that matches them. By default the baselines race.
     """
     scenario = load_scenario(scenario)
     arrivals = draw_episodes(scenario, episodes, seed)
     check_warmup(warmup_s, arrivals)
-    entrants = named(controllers)
+    entrants = named(baselines(scenario) if controllers is None else controllers)
     reference = reference or ("etd" if "etd" in entrants else next(iter(entrants)))
     if reference not in entrants:
         raise InputError(

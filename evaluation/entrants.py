@@ -31,7 +31,14 @@ _HEURISTICS: dict[str, Factory] = {
     "eta": heuristics.ETA,
     "etd": heuristics.ETD,
 }
+_FOR_BUTTONS: dict[str, Factory] = {"collective": heuristics.Collective, "huff": heuristics.HUFF}
 BASELINES = ("random", *_HEURISTICS, "tuned-etd")
+BUTTON_BASELINES = ("collective", "nearest", "zoned", "huff", "eta", "etd", "tuned-etd")
+_NAMES = (*BASELINES, *_FOR_BUTTONS, *SHIPPED_NAMES)
+
+
+def baselines(scenario: Scenario) -> tuple[str, ...]:
+    return BUTTON_BASELINES if scenario.building.has_buttons else BASELINES
 
 
 def entrant_name(entrant: Entrant) -> str:
@@ -54,6 +61,10 @@ def factory(entrant: Entrant, scenario: Scenario, seed: int, trust_code: bool = 
 def _from_text(text: str, scenario: Scenario, seed: int, trust_code: bool) -> Factory:
     if text in _HEURISTICS:
         return _HEURISTICS[text]
+    if text in _FOR_BUTTONS and scenario.building.has_buttons:
+        return _FOR_BUTTONS[text]
+    if text in _FOR_BUTTONS and not Path(text).exists():
+        raise InputError(f"{text} works only with up and down buttons: add --calls buttons")
     if text == "random":
         return partial(heuristics.Random, seed)
     if text == "tuned-etd":
@@ -65,7 +76,7 @@ def _from_text(text: str, scenario: Scenario, seed: int, trust_code: bool) -> Fa
     if path.suffix == ".py":
         raise InputError(f"{text}: name the class too, as in {text}:MyController")
     if not (text in SHIPPED_NAMES or path.suffix or path.exists() or len(path.parts) > 1):
-        raise InputError(f"no controller {text!r}; {suggest(text, [*BASELINES, *SHIPPED_NAMES])}")
+        raise InputError(f"no controller {text!r}; {suggest(text, _NAMES)}")
     policy, spec = find_policy(text, scenario, trust_code)
     with located(text):
         make = policy_factory(spec, policy.weights)

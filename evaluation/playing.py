@@ -4,12 +4,14 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import count
 
 from controllers.protocol import BatchController, Controller
 from simulator.batch import Batch
+from simulator.button_batch import new_batch
 from simulator.episode import Episode
 from simulator.installation import Installation
-from simulator.state import Rider, State
+from simulator.state import State
 from simulator.traffic import Arrivals
 from simulator.view import View
 from utils.errors import CodeError, located
@@ -56,15 +58,15 @@ def play(
         with blamed(lambda: f"controller {name} could not be created"):
             controller = make()
         if isinstance(controller, BatchController) and _picks_by_batch(controller):
-            batch = Batch(installation, arrivals[number : number + _BUILDINGS_PER_BATCH])
+            batch = new_batch(installation, arrivals[number : number + _BUILDINGS_PER_BATCH])
             steps = _play_together(name, controller, batch, f"seed {seed}, episodes from {number}")
         else:
-            batch = Batch(installation, [arrivals[number]])
+            batch = new_batch(installation, [arrivals[number]])
             steps = _play_alone(name, controller, batch, f"seed {seed}, episode {number}")
-        for step, share in enumerate(steps):
-            if work is not None:
-                work.advance((number + share * len(batch)) / len(arrivals))
-                if work.is_showing and step % _STEPS_PER_LOOK == 0:
+        for step in steps:
+            if work is not None and step % _STEPS_PER_LOOK == 0:
+                work.advance((number + batch.progress * len(batch)) / len(arrivals))
+                if work.is_showing:
                     _warn_of_saturation(name, batch, work)
         episodes += [Episode.of(batch, building) for building in range(len(batch))]
     return episodes
@@ -77,34 +79,41 @@ def _picks_by_batch(controller: BatchController) -> bool:
 
 def _play_together(
     name: str, controller: BatchController, batch: Batch, episodes: str
-) -> Iterator[float]:
-    """Yields the share that is done, after each rider."""
-    riders = int(batch.world.groups["riders"].max())
-    for index in range(riders):
-        with blamed(partial(_raised_at, name, episodes, index)):
+) -> Iterator[int]:
+    """Yields the number of each decision when it is made."""
+    for index in count():
+        if not batch.active.any():
+            return
+        with blamed(partial(_raised_at, name, episodes, batch, index)):
             cars = controller.pick_batch(View(batch))
         batch.assign(cars, f"controller {name}")
-        yield (index + 1) / riders
+        yield index
 
 
-def _play_alone(name: str, controller: Controller, batch: Batch, episode: str) -> Iterator[float]:
-    riders = int(batch.world.groups["riders"][0])
-    for index in range(riders):
+def _play_alone(name: str, controller: Controller, batch: Batch, episode: str) -> Iterator[int]:
+    for index in count():
+        if not batch.active[0]:
+            return
         state = State.of(batch, 0)
-        with blamed(partial(_raised_at, name, episode, index, state.rider)):
+        with blamed(partial(_raised_at, name, episode, batch, index, state.rider)):
             car = controller.pick(state, state.rider)
-        with located(f"{episode}, rider {index}"):
+        with located(_place(episode, batch, index)):
             batch.assign([car], f"controller {name}")
-        yield (index + 1) / riders
+        yield index
 
 
-def _raised_at(name: str, episode: str, index: int, rider: Rider | None = None) -> str:
-    return f"controller {name} raised at {episode}, rider {index}" + (f": {rider}" if rider else "")
+def _place(episode: str, batch: Batch, index: int) -> str:
+    return f"{episode}, {'offer' if batch.installation.building.has_buttons else 'rider'} {index}"
+
+
+def _raised_at(name: str, episode: str, batch: Batch, index: int, rider: object = None) -> str:
+    where = _place(episode, batch, index)
+    return f"controller {name} raised at {where}" + (f": {rider}" if rider else "")
 
 
 def _warn_of_saturation(name: str, batch: Batch, work: LongWork) -> None:
     room = batch.installation.cars["capacity"].sum()
-    if batch.assigned.sum(axis=1).max() > _SATURATED_LOADS * room:
+    if batch.waiting.max() > _SATURATED_LOADS * room:
         work.note(
             f"warning: {name} looks saturated: the queue is over {_SATURATED_LOADS} times what the "
             "cars hold. A long queue makes each choice slower, so lower the demand or the duration"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evaluation.comparison import Entrants, compare, factories, named
-from evaluation.entrants import BASELINES
+from evaluation.entrants import baselines
 from evaluation.intervals import Estimate
 from evaluation.tables import Table
 from simulator.scenario import Scenario
@@ -57,7 +57,7 @@ class Sweep:
 
 
 def sweep_demand(
-    controllers: Entrants = BASELINES,
+    controllers: Entrants | None = None,
     scenario: Scenario | StrPath = "lobby",
     *,
     demands: Sequence[float] = DEMANDS,
@@ -67,7 +67,8 @@ def sweep_demand(
 ) -> Sweep:
     """Controllers stay as they were tuned or trained for the scenario's own demand."""
     scenario = load_scenario(scenario)
-    racing = factories(named(controllers), scenario, seed, trust_code)
+    entrants = named(baselines(scenario) if controllers is None else controllers)
+    racing = factories(entrants, scenario, seed, trust_code)
     scenario, subject = _shortened(scenario, episodes)
     points: dict[str, list[Point]] = {name: [] for name in racing}
     for demand in tracked(sorted(demands), "Sweeping the demand", len(demands)):

@@ -1,8 +1,8 @@
 """Many copies of one building, each with its own riders, stepped together."""
 
 import copy
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,7 @@ class Batch:
     """
 
     def __init__(self, installation: Installation, arrivals: Sequence[Arrivals]) -> None:
+        assert not installation.building.has_buttons, "`new_batch` makes either kind"
         self.installation = installation
         self.world = empty_world(installation, len(arrivals), max(map(len, arrivals)))
         for building, riders in enumerate(arrivals):
@@ -54,11 +55,7 @@ class Batch:
 
     def restart(self, building: int, arrivals: Arrivals) -> None:
         """Give one building a new episode."""
-        room = self.world.riders.shape[1]
-        if len(arrivals) > room:
-            riders = np.empty((len(self), len(arrivals)), RIDER)
-            riders[:, :room] = self.world.riders
-            self.world = self.world._replace(riders=riders)
+        self.world = self.world._replace(riders=widened(self.world.riders, len(arrivals)))
         load(self.world, self.installation, building, arrivals)
         group.start(self.world, np.array([building]))
 
@@ -75,6 +72,17 @@ class Batch:
     def active(self) -> NDArray[np.bool_]:
         """Whether each building still has a rider to assign."""
         return self.world.groups["next_rider"] < self.world.groups["riders"]
+
+    @property
+    def progress(self) -> float:
+        """The share of its riders that the building with the most has met."""
+        groups = self.world.groups
+        return float(groups["next_rider"].max() / max(1, groups["riders"].max()))
+
+    @property
+    def waiting(self) -> NDArray[np.int64]:
+        """How many riders are really in each building's halls."""
+        return np.asarray((self.world.cars["assigned"] - self.world.cars["load"]).sum(axis=1))
 
     @property
     def time_s(self) -> NDArray[np.float64]:
@@ -96,6 +104,10 @@ class Batch:
     def assigned(self) -> NDArray[np.int32]:
         """How many riders each car has, aboard or waiting."""
         return self.world.cars["assigned"].copy()
+
+    def stops(self, building: int, car: int) -> NDArray[np.int64]:
+        """The floors at which a car plans to open its doors, in order."""
+        return plans.list_stops(self.world, building, car)
 
     def positions_m(self) -> NDArray[np.float64]:
         positions_m = np.empty(self.world.cars.shape)
@@ -152,7 +164,10 @@ class Batch:
 
     def with_later_riders(self, arrivals: Arrivals) -> "Batch":
         """A copy of a batch of one, in which these come after the rider who is to be assigned."""
-        other, kept = copy.copy(self), int(self.world.groups["next_rider"][0]) + 1
+        return self._followed_by(int(self.world.groups["next_rider"][0]) + 1, arrivals)
+
+    def _followed_by(self, kept: int, arrivals: Arrivals) -> Self:
+        other = copy.copy(self)
         riders = np.zeros((1, kept + len(arrivals)), RIDER)
         riders[0, :kept] = self.world.riders[0, :kept]
         for name in ARRIVAL.names or ():
@@ -162,13 +177,17 @@ class Batch:
         return other
 
     def _assign(self, cars: Any, rewards: NDArray[np.float64], chooser: str) -> None:
+        choices = self._choices(cars, chooser)
+        refused = group.assign(self.world, choices, rewards)
+        if refused != NONE:
+            raise ChoiceError(f"{chooser} chose {self._fault(refused, int(choices[refused]))}")
+
+    def _choices(self, cars: Any, chooser: str) -> NDArray[np.int64]:
         choices = np.asarray(cars)
         if choices.dtype.kind not in "iu" or choices.shape != (len(self),):
             shown = cars[0] if isinstance(cars, list) and len(cars) == 1 else cars
             raise ChoiceError(f"{chooser} chose {shown!r}, which is not a car's number")
-        refused = group.assign(self.world, choices.astype(np.int64), rewards)
-        if refused != NONE:
-            raise ChoiceError(f"{chooser} chose {self._fault(refused, int(choices[refused]))}")
+        return choices.astype(np.int64)
 
     def _fault(self, building: int, car: int) -> str:
         count, labels = self.installation.num_cars, self.installation.building.labels
@@ -179,19 +198,34 @@ class Batch:
         return f"car {car}, which does not serve both {trip} (see state.eligible)"
 
     def __getstate__(self) -> dict[str, Any]:
-        arrays = {name: getattr(self.world, name) for name in _CHANGING}
-        packed = {name: (array.shape, array.tobytes()) for name, array in arrays.items()}
-        return {"installation": self.installation, **packed}
+        return {"installation": self.installation, **packed(self.world, _CHANGING)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Arrays from Ray are read-only, and unpickled record types are new objects. Either would
-        # send Numba down a slow path, so the arrays are made anew.
-        self.installation = state["installation"]
-        arrays = {
-            name: np.frombuffer(bytearray(state[name][1]), dtype).reshape(state[name][0])
-            for name, dtype in _CHANGING.items()
-        }
+        self.installation, arrays = state["installation"], unpacked(state, _CHANGING)
         self.world = World(self.installation.levels_m, self.installation.flights, **arrays)
+
+
+def packed(parts: Any, names: Iterable[str]) -> dict[str, Any]:
+    arrays = {name: getattr(parts, name) for name in names}
+    return {name: (array.shape, array.tobytes()) for name, array in arrays.items()}
+
+
+def unpacked(state: dict[str, Any], dtypes: Mapping[str, Any]) -> dict[str, Array]:
+    """Arrays from Ray are read-only, and unpickled record types are new objects. Either would
+    send Numba down a slow path, so the arrays are made anew."""
+    return {
+        name: np.frombuffer(bytearray(state[name][1]), dtype).reshape(state[name][0])
+        for name, dtype in dtypes.items()
+    }
+
+
+def widened(records: Array, room: int) -> Array:
+    """Records, [building, index], with room for at least this many in each building."""
+    if room <= records.shape[1]:
+        return records
+    wider = np.zeros((len(records), room), records.dtype)
+    wider[:, : records.shape[1]] = records
+    return wider
 
 
 def empty_world(installation: Installation, buildings: int, riders: int) -> World:

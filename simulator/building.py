@@ -18,6 +18,7 @@ _GROUND = ("g", "gf", "ground", "l", "lobby", "0", "eg")
 
 Floor = StrictInt | str  # a number, or one of `floor_names`
 Floors = Annotated[tuple[Floor, ...], NOT_EMPTY]
+Calls = Literal["destination", "buttons"]
 Height = Annotated[float, Between(0.1, 1000)]
 People = Annotated[float, Between(0, 100_000)]
 Delay = Annotated[float, Between(0, 300)]
@@ -36,6 +37,8 @@ class Building:
     population: People | tuple[People, ...] | None = None
     entrances: Floors | None = None  # the lobby alone
     entrance_shares: tuple[Share, ...] | None = None  # equal
+    calls: Calls = "destination"
+    reassign: bool = True  # under buttons, whether an open call is offered again
 
     def __post_init__(self) -> None:
         validate(self)
@@ -50,6 +53,10 @@ class Building:
         if isinstance(self.parking, tuple):
             for floor in self.parking:
                 self.typed_index(floor, "parking floor")
+
+    @property
+    def has_buttons(self) -> bool:
+        return self.calls == "buttons"
 
     def index(self, floor: Floor, role: str = "floor") -> int:
         if isinstance(floor, str) and floor in self.labels:
@@ -147,6 +154,7 @@ class Cars:
     dwell_s: Delay = 1.0
     transfer_s: Delay = 1.2
     serves: Floors | None = None  # every floor
+    turn_s: Delay = 0.0  # added to the start delay when a car reverses
 
     def __post_init__(self) -> None:
         validate(self)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.batch import Batch, empty_world, load
+from simulator.button_batch import ButtonBatch
 from simulator.installation import Installation
 from simulator.kernel import group, motion
 from simulator.kernel.records import Array
@@ -19,15 +20,20 @@ class Episode:
     installation: Installation
     riders: Array  # of RIDER, in order of arrival
     legs: Array  # of LEG, in order of time within each car
+    presses: Array | None = None  # of PRESS: under buttons, when each call was lit
 
     @classmethod
     def of(cls, batch: Batch, building: int) -> "Episode":
         """Deliver the riders that a building has assigned so far, in a copy of it."""
+        if isinstance(batch, ButtonBatch):
+            riders, legs, presses = batch.delivered(building)
+            in_order = riders[riders["arrival_s"].argsort(kind="stable")]  # a snapshot's are not
+            return cls(batch.installation, in_order, legs, presses)
         return cls.played(batch.installation, batch.assigned_riders(building))
 
     @classmethod
     def played(cls, installation: Installation, assigned: Array) -> "Episode":
-        """Cars do not affect one another, so arrivals and their `car` fix all that happens."""
+        """Under destination calls, arrivals and their `car` fix all that happens."""
         world = empty_world(installation, 1, len(assigned))
         load(world, installation, 0, assigned)
         riders = world.riders[0, : len(assigned)]

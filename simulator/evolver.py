@@ -3,15 +3,16 @@
 import copy
 import dataclasses
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from simulator.batch import Batch
+from simulator.button_batch import new_batch
 from simulator.episode import Episode
 from simulator.imagining import imagined_riders, usual_horizon_s
 from simulator.installation import install
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
-from simulator.state import Controller, Rider, State
+from simulator.state import Controller, State
 from simulator.statistics import Statistics, measure
 from simulator.traffic import MAX_DURATION_S
 from utils.errors import InputError
@@ -45,7 +46,7 @@ class Evolver:
         rng = generator(Stream.TEST, cfg.seed, cfg.episode)
         arrivals = self.scenario.source.episode(rng, cfg.horizon)
         self._start: Batch | None = None  # a snapshot, if it did not start at time 0
-        self._go_on_with(Batch(install(self.scenario), [arrivals]))
+        self._batch = new_batch(install(self.scenario), [arrivals])
 
     @classmethod
     def imagined(cls, snapshot: Batch, scenario: Scenario | StrPath, seed: int) -> "Evolver":
@@ -56,16 +57,16 @@ class Evolver:
         if (self.scenario.building, self.scenario.cars) != (own.building, own.kinds):
             raise InputError(f"the state is not of the building and cars of {self.scenario.name!r}")
         self.horizon = usual_horizon_s(self.scenario, float(snapshot.time_s[0]))
-        self._go_on_with(self._with_new_future(snapshot, seed))
+        self._batch = self._with_new_future(snapshot, seed)
         return self
 
     @property
     def done(self) -> bool:
-        return self._assigned == len(self._arrivals_s)
+        return not self._batch.active[0]
 
     def time(self) -> float:
-        """The time of the next arrival, or the horizon when none is left."""
-        return self.horizon if self.done else float(self._arrivals_s[self._assigned])
+        """The time of the next decision, or the horizon when none is left."""
+        return self.horizon if self.done else float(self._batch.time_s[0])
 
     def state(self) -> State:
         """What the controller will see at the next step."""
@@ -73,8 +74,8 @@ class Evolver:
             raise RuntimeError("no rider is left: step only while time() is below the horizon")
         return State.of(self._batch, 0)
 
-    def step(self, car: int | None = None) -> tuple[Rider, State, int, float]:
-        """Assign the next rider to the controller's choice, or to `car` if one is given."""
+    def step(self, car: int | None = None) -> tuple[Any, State, Any, float]:
+        """Give the next rider or call to the controller's choice, or to `car` if one is given."""
         state, controller, chooser = self.state(), self.cfg.controller, "the caller"
         if car is None and controller is not None:
             car = controller.pick(state, state.rider)
@@ -82,12 +83,11 @@ class Evolver:
         elif car is None:
             car = int(state.marginal_cost.argmin())
         reward = self._batch.step([car], chooser)
-        self._assigned += 1
-        return state.rider, state, int(car), float(reward[0])
+        return state.rider, state, None if car is None else int(car), float(reward[0])
 
     def record(self) -> Episode:
         """The riders assigned so far, delivered in a copy of the building."""
-        if self._start is not None:
+        if self._start is not None and not self.scenario.building.has_buttons:
             return Episode.continued(self._start, self._batch.assigned_riders(0))
         return Episode.of(self._batch, 0)
 
@@ -97,14 +97,15 @@ class Evolver:
     def copy(self, seed: int | None = None) -> "Evolver":
         """An independent Evolver, with a copy of the controller.
 
-        With a seed, the riders after the next one are drawn anew. Without, they are the real
-        ones, so a controller that looks ahead with such a copy is an oracle.
+        With a seed, the riders after the next one are drawn anew, and under buttons those who wait
+        are the expected ones. Without, they are the real ones, so a controller that looks ahead
+        with such a copy is an oracle.
         """
         other = copy.copy(self)
         if seed is None or self.done:
             other._batch = copy.copy(self._batch)
         else:
-            other._go_on_with(self._with_new_future(self._batch, seed))
+            other._batch = self._with_new_future(self._batch, seed)
         other.cfg = copy.copy(self.cfg)
         # A controller that looks ahead holds this Evolver. Its copy is to hold the other one.
         copies = {id(self): other, id(self.cfg): other.cfg}
@@ -113,12 +114,9 @@ class Evolver:
 
     def _with_new_future(self, batch: Batch, seed: int) -> Batch:
         now_s = float(batch.time_s[0])
+        if self.scenario.building.has_buttons:  # who waits is as hidden as who will come
+            batch = batch.snapshot(0)
         return batch.with_later_riders(imagined_riders(self.scenario, now_s, self.horizon, seed))
-
-    def _go_on_with(self, batch: Batch) -> None:
-        (group,), self._batch = batch.world.groups, batch
-        self._arrivals_s = batch.world.riders["arrival_s"][0, : group["riders"]]
-        self._assigned = int(group["next_rider"])
 
 
 def _scenario(cfg: EvolverConfig) -> Scenario:

@@ -63,6 +63,7 @@ class RecentTraffic:
 def state_from_facts(scenario: Scenario, facts: Facts) -> State:
     """The scenario describes the building. Facts that cannot be true raise `InputError`."""
     installation, building = install(scenario), scenario.building
+    check_facts_apply(building)
     _check_keys(facts, ("time_s", "rider", "cars"), ("recent",))
     now_s, cars = facts["time_s"], facts["cars"]
     check_number("time_s", now_s, 0, MAX_DURATION_S)
@@ -87,6 +88,11 @@ def state_from_facts(scenario: Scenario, facts: Facts) -> State:
     return State.alone(Batch.around(installation, world))
 
 
+def check_facts_apply(building: Building) -> None:
+    if building.has_buttons:
+        raise InputError("outside simulators and their facts work only with destination calls")
+
+
 def with_recent(state: State, recent: Any) -> State:
     """The same state with another fact `recent`."""
     alone = state.as_batch(state.rider).snapshot(0)
@@ -96,6 +102,7 @@ def with_recent(state: State, recent: Any) -> State:
 
 def facts_of(state: State) -> dict[str, Any]:
     """The facts of one of our own states, in full."""
+    check_facts_apply(state.building)
     world, lowest = state.as_batch(state.rider).world, state.building.lowest_floor
     names = {phase: name for name, (phase, _) in _DOORS.items()} | {Phase.LEAVING: "open"}
     cars = []
@@ -108,6 +115,8 @@ def facts_of(state: State) -> dict[str, Any]:
             facts["next_floor"] = int(record["target"]) + lowest
         if phase >= Phase.MOVING:
             facts |= {"until_s": float(record["event_s"]), "opened_s": float(record["opened_s"])}
+        if record["turn_s"]:
+            facts["last_direction"] = int(record["last_way"])
         cars.append(facts)
     rider = {"origin": state.rider.origin, "destination": state.rider.destination}
     recent = world.groups["recent"][0].tolist()
@@ -118,7 +127,7 @@ class _Car:
     """Reads one car's facts into its record."""
 
     def __init__(self, installation: Installation, record: Any, facts: Facts, now_s: float) -> None:
-        optional = ("floor", "next_floor", "until_s", "opened_s")
+        optional = ("floor", "next_floor", "until_s", "opened_s", "last_direction")
         _check_keys(facts, ("position_m", "direction", "doors", "riders"), optional)
         self._installation, self._record, self._now_s = installation, record, now_s
         self._facts = {key: value for key, value in facts.items() if value is not None}
@@ -135,7 +144,8 @@ class _Car:
             check_number("until_s", facts["until_s"], 0, self._now_s + _LONGEST_STEP_S)
         if "opened_s" in facts:
             check_number("opened_s", facts["opened_s"], 0, self._now_s)
-        trips = self._trips()
+        check_whole("last_direction", facts.get("last_direction", 0), -1, 1)
+        record["last_way"], trips = facts.get("last_direction", 0), self._trips()
         self._aboard = [trip.destination for trip in trips if trip.aboard]
         self._waiting = [trip for trip in trips if not trip.aboard]
         if len(self._aboard) > record["capacity"][0]:
@@ -219,7 +229,7 @@ class _Car:
             times_s, path_m = np.linspace(0, flight_s, 100), np.empty(100)
             motion.fill_path(path_m, np.full(100, rise_m), times_s, record)
             until_s = self._now_s + flight_s - np.interp(flown_m, path_m, times_s)
-        record["phase"], record["direction"] = Phase.MOVING, way
+        record["phase"], record["direction"], record["last_way"] = Phase.MOVING, way, way
         record["floor"], record["target"] = start, target
         record["moved_s"], record["event_s"] = until_s - flight_s, until_s
 

@@ -4,6 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from simulator.building import Calls
 from simulator.mix import Mix, load_part
 from simulator.scenario import Demand, Scenario
 from simulator.scenario_files import load_scenario
@@ -32,6 +33,8 @@ class ScenarioFlags:
     """Multiplies the rate of arrivals."""
     warmup: Annotated[float, Between(0, MAX_DURATION_S)] = 0.0
     """Seconds at the start of an episode that the statistics leave out."""
+    calls: Calls | None = None
+    """Destination calls, or up and down buttons, in place of the scenario's own."""
 
     def __post_init__(self) -> None:
         validate(self, as_flags=True)
@@ -50,11 +53,13 @@ class ScenarioFlags:
             if len(named) > 1:
                 raise InputError("a passenger list is of one building: give --scenario once")
             return self.load()
-        first, *more = parts = tuple(load_part(each, self.demand) for each in named)
+        first, *more = parts = tuple(load_part(each, self.demand, self.calls) for each in named)
         if isinstance(first, Scenario) and not more:
             return first
         if any(isinstance(part, Scenario) and part.trace for part in parts):
             raise InputError("a scenario with a passenger list cannot be part of a mix")
+        if len({isinstance(part, Scenario) and part.building.has_buttons for part in parts}) > 1:
+            raise InputError("a mix needs one kind of call: choose it with --calls")
         return Mix(parts)
 
     def load(self) -> Scenario:
@@ -66,4 +71,5 @@ class ScenarioFlags:
             columns=self.columns,
             date_order=self.date_order,
             demand=self.demand,
+            calls=self.calls,
         )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from simulator.building import Building, Cars
+from simulator.buttons import Panel, make_panel
 from simulator.kernel import motion
 from simulator.kernel.records import CAR, FLIGHT, NONE, Array, Phase
 from simulator.kernel.relative import Profile
@@ -58,6 +59,11 @@ class Installation:
     @cached_property
     def profile(self) -> Profile:
         return make_profile(self.building, self.kinds, self.objective, self.flights, self._cars)
+
+    @cached_property
+    def panel(self) -> Panel:
+        serves = self.flights["brake_s"][self._cars["kind"], 0] > -np.inf
+        return make_panel(self.building, serves)
 
     def _homes(self) -> Any:
         parking = self.building.parking

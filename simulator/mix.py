@@ -8,6 +8,7 @@ from typing import Any
 
 from numpy.random import Generator
 
+from simulator.building import Calls
 from simulator.random_buildings import RandomBuildings, Ranges
 from simulator.scenario import Demand, Objective, Scenario
 from simulator.scenario_files import (
@@ -40,6 +41,10 @@ class Mix:
     def name(self) -> str:
         names = [part.name for part in self.parts]
         return "+".join(names) if len(names) <= 3 else f"{names[0]}+{len(names) - 1}-more"
+
+    @property
+    def has_buttons(self) -> bool:
+        return any(isinstance(p, Scenario) and p.building.has_buttons for p in self.parts)
 
     def draw(self, rng: Generator) -> Scenario:
         return scenario_of(self.parts[rng.integers(len(self.parts))], rng)
@@ -77,8 +82,17 @@ def scenario_of(part: Part, rng: Generator) -> Scenario:
     return part if isinstance(part, Scenario) else part.draw(rng)
 
 
-def load_part(named: str | Scenario, demand: float) -> Part:
+def load_part(named: str | Scenario, demand: float, calls: Calls | None = None) -> Part:
     """A scenario, `any`, or a file with an `[any]` table."""
+    part = _load_part(named, demand)
+    if isinstance(part, Scenario):
+        return part.with_calls(calls)
+    if calls == "buttons":
+        raise InputError("random buildings have destination calls: with buttons, name scenarios")
+    return part
+
+
+def _load_part(named: str | Scenario, demand: float) -> Part:
     if named == "any" and not Path("any").is_file():
         return RandomBuildings(demand=demand)
     if not isinstance(named, Scenario):

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.building import MAX_CARS, Building, Cars, check_length
+from simulator.building import MAX_CARS, Building, Calls, Cars, check_length
 from simulator.traces.trace import Trace
 from simulator.traffic import Period, RandomTraffic, Traffic
 from utils.errors import InputError, check_number, located
@@ -82,6 +82,12 @@ class Scenario:
         """The same scenario with `demand` times as many riders a minute."""
         check_number("demand", demand, 0.001, 1000)
         return dataclasses.replace(self, demand=self.demand * demand)
+
+    def with_calls(self, calls: Calls | None) -> "Scenario":
+        """The same scenario with this kind of call. None keeps its own."""
+        if calls is None:
+            return self
+        return dataclasses.replace(self, building=dataclasses.replace(self.building, calls=calls))
 
     def _check_trips(self) -> None:
         possible = self.serves.T @ self.serves  # [origin, destination]

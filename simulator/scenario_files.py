@@ -4,11 +4,11 @@ import dataclasses
 import tomllib
 import warnings
 from collections.abc import Container, Iterable, Mapping, Sequence
-from itertools import product
+from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any, TypeVar
 
-from simulator.building import Building, Cars
+from simulator.building import Building, Calls, Cars
 from simulator.scenario import Objective, Scenario
 from simulator.traces.reader import read_trace
 from simulator.traces.trace import Trace
@@ -47,6 +47,7 @@ def load_scenario(
     columns: str | Sequence[str | int] | None = None,
     date_order: str | None = None,
     demand: float = 1.0,
+    calls: Calls | None = None,
 ) -> Scenario:
     """A shipped scenario or a TOML file, with a passenger list as its traffic if one is given."""
     if trace is None and (columns is not None or date_order is not None):
@@ -65,7 +66,7 @@ def load_scenario(
         parts["trace"] = read_trace(trace, parts["building"], columns, date_order)
         place = f"{trace} in {place}"
     with located(place):
-        return Scenario(**parts).scaled(demand)
+        return Scenario(**parts).scaled(demand).with_calls(calls)
 
 
 def scenario_to_dict(scenario: Scenario) -> dict[str, Any]:
@@ -90,8 +91,42 @@ def scenario_from_dict(
     return Scenario(**parse_tables(document), trace=trace, name=name)
 
 
-def read_toml(name: str) -> dict[str, Any]:
+def read_toml(name: str, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A file's tables, over those of the file that it `extends`."""
     path = SHIPPED / f"{name}.toml" if name in shipped_scenarios() else Path(name)
+    document = _read_one(name, path)
+    if (base := document.pop("extends", None)) is None:
+        return document
+    if not isinstance(base, str) or not base:
+        raise InputError(f"extends must name a shipped scenario or a file, not {base!r}")
+    if path.resolve() in extending:
+        raise InputError("extends itself")
+    check_format_version(document.get("format_version", 1), FORMAT_VERSION)
+    with located(f"extends {base}"):
+        named = base if base in shipped_scenarios() else str(path.parent / base)
+        return _merged(read_toml(named, (*extending, path.resolve())), document)
+
+
+def _merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """Keys override, `[[cars]]` merge by position, and `[[traffic]]` replaces."""
+
+    def over(under: Any, table: Any) -> Any:
+        return under | table if isinstance(under, dict) and isinstance(table, dict) else table
+
+    merged = base | own
+    for name in base.keys() & own.keys() - {"traffic", "cars"}:
+        merged[name] = over(base[name], own[name])
+    if "cars" in base and "cars" in own:
+        pairs = zip_longest(_listed(base["cars"]), _listed(own["cars"]), fillvalue={})
+        merged["cars"] = [over(*pair) for pair in pairs]
+    return merged
+
+
+def _listed(tables: object) -> Sequence[Any]:
+    return tables if isinstance(tables, list | tuple) else [tables]
+
+
+def _read_one(name: str, path: Path) -> dict[str, Any]:
     if name == "any" and not path.is_file():
         raise InputError(_ONLY_TO_TRAIN)
     if not path.suffix and not path.exists():
@@ -110,7 +145,9 @@ def parse_tables(document: Mapping[str, Any]) -> dict[str, Any]:
     check_format_version(document.get("format_version", 1), FORMAT_VERSION)
     if "any" in document:
         raise InputError(_ONLY_TO_TRAIN)
-    known = [*_TABLES, "demand", "format_version"]
+    if "extends" in document:
+        raise InputError("only a file can extend another")
+    known = [*_TABLES, "demand", "format_version", "extends"]
     _check_tables_of_keys(document, known)
     check_keys(document, known)
     building = document.get("building", {})
@@ -126,8 +163,8 @@ def parse_tables(document: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _sections(kind: type[Section], tables: object, place: str) -> tuple[Section, ...]:
-    listed = tables if isinstance(tables, list | tuple) else [tables]
-    return tuple(_section(kind, table, f"{place} {i}") for i, table in enumerate(listed, start=1))
+    numbered = enumerate(_listed(tables), start=1)
+    return tuple(_section(kind, table, f"{place} {i}") for i, table in numbered)
 
 
 def _section(kind: type[Section], table: object, place: str) -> Section:
@@ -139,6 +176,8 @@ def _section(kind: type[Section], table: object, place: str) -> Section:
 
 def _check_tables_of_keys(keys: Iterable[str], known: Container[str]) -> None:
     """A key that is unknown here may be a good one under the wrong heading."""
+    if "extends" in keys and "extends" not in known:
+        raise InputError("extends belongs at the top of the file, before any table")
     for key, (name, kind) in product(keys, _TABLES.items()):
         if key not in known and key in annotations(kind):
             raise InputError(f"unknown key {key!r}; it belongs under [{name}]")

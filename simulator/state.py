@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from simulator.batch import Batch
 from simulator.building import Building
-from simulator.kernel import group, plans
+from simulator.button_batch import ButtonBatch
+from simulator.kernel import group
 from simulator.kernel.records import ABOARD, DOWN, NONE, UP
 from simulator.scenario import Scenario
 from simulator.view import View
@@ -23,9 +24,21 @@ class Rider(NamedTuple):
     arrival_s: float
 
 
+class Call(NamedTuple):
+    """A lit button. Under buttons it stands where a `Rider` does."""
+
+    origin: int
+    destination: None
+    arrival_s: float  # when it was lit
+    direction: int
+    car: int | None  # that has it now
+    cars: tuple[int, ...]  # that can answer it
+
+
 class Controller(Protocol):
-    def pick(self, state: "State", rider: Rider) -> int:
-        """The number of the car that is to take this rider, counted from 0."""
+    def pick(self, state: "State", rider: Any) -> int | None:
+        """The number of the car that is to take this `Rider` or `Call`, counted from 0. For a
+        call, None means no car for now."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +46,14 @@ class State:
     """Floors have the scenario's numbers. Nothing is worked out until it is asked for."""
 
     time_s: float
-    rider: Rider
+    rider: Rider | Call
     _alone: Batch = field(repr=False)
-    _trip: tuple[int, int] = field(repr=False)  # of the rider in `_alone`
+    _trip: tuple[Any, ...] = field(repr=False)  # of the rider in `_alone`
 
     def __post_init__(self) -> None:
-        if self.rider[:2] != self._trip:  # as after `dataclasses.replace(state, rider=other)`
+        if _trip(self.rider) != self._trip:  # as after `dataclasses.replace(state, rider=other)`
             object.__setattr__(self, "_alone", _with_other_rider(self._alone, self.rider))
-            object.__setattr__(self, "_trip", self.rider[:2])
+            object.__setattr__(self, "_trip", _trip(self.rider))
 
     @classmethod
     def of(cls, batch: Batch, building: int) -> "State":
@@ -51,6 +64,9 @@ class State:
         """From a batch of one, whose last rider is the one to assign."""
         if not snapshot.active[0]:
             raise InputError("this building has no rider left to assign")
+        if isinstance(snapshot, ButtonBatch):
+            call = _call(snapshot, snapshot.call()[0])
+            return cls(float(snapshot.time_s[0]), call, snapshot, _trip(call))
         rider = _rider(snapshot, -1)
         return cls(rider.arrival_s, rider, snapshot, rider[:2])
 
@@ -71,6 +87,13 @@ class State:
         rows = zip(floors.tolist(), self._alone.positions_m()[0].tolist(), *columns, strict=True)
         return tuple(Car(*row, self._alone, index) for index, row in enumerate(rows))  # type: ignore[call-arg]
 
+    @cached_property
+    def calls(self) -> tuple[Call, ...]:
+        """The lit buttons, from the oldest. There are none under destination calls."""
+        if not isinstance(self._alone, ButtonBatch):
+            return ()
+        return tuple(_call(self._alone, record) for record in self._alone.calls()[0])
+
     @property
     def eligible(self) -> NDArray[np.bool_]:
         """Per car, whether it serves both of the rider's floors."""
@@ -87,6 +110,11 @@ class State:
         return _read_only(self._offers["pickup_s"])
 
     @property
+    def added_free_s(self) -> NDArray[np.float64]:
+        """Per car, how much later it would be free."""
+        return _read_only(self._offers["added_free_s"])
+
+    @property
     def added_return_s(self) -> NDArray[np.float64]:
         """Per car, how much later it would be free and back at the lobby."""
         return _read_only(self._offers["added_return_s"])
@@ -101,9 +129,9 @@ class State:
 
         return Evolver.imagined(self._alone, scenario, seed)
 
-    def as_batch(self, rider: Rider) -> Batch:
+    def as_batch(self, rider: Rider | Call) -> View:
         """A view of this building as a batch of one, with `rider` arriving now."""
-        same_trip = rider[:2] == self.rider[:2]
+        same_trip = _trip(rider) == self._trip
         return View(self._alone if same_trip else _with_other_rider(self._alone, rider))
 
     @cached_property
@@ -126,11 +154,13 @@ class Car:
 
     @cached_property
     def riders(self) -> tuple[Rider, ...]:
-        """Everyone assigned and not yet delivered: first the `load` aboard, then those who wait."""
-        world = self._alone.world
+        """Everyone assigned and not yet delivered: first the `load` aboard, then those who wait.
+
+        Under buttons those who wait belong to no car."""
+        world, has_buttons = self._alone.world, isinstance(self._alone, ButtonBatch)
         firsts, behind = world.lines["first"][0, self._index], world.riders["behind"][0].tolist()
         riders = []
-        for index in firsts.T[[ABOARD, UP, DOWN]].ravel().tolist():
+        for index in firsts.T[[ABOARD] if has_buttons else [ABOARD, UP, DOWN]].ravel().tolist():
             while index != NONE:
                 riders.append(_rider(self._alone, index))
                 index = behind[index]
@@ -139,12 +169,18 @@ class Car:
     @cached_property
     def stops(self) -> tuple[int, ...]:
         """The floors at which it will open its doors, in order, if it gets no more riders."""
-        floors = plans.list_stops(self._alone.world, 0, self._index)
+        floors = self._alone.stops(0, self._index)
         return tuple((floors + self._alone.installation.building.lowest_floor).tolist())
 
 
-def _with_other_rider(alone: Batch, rider: Rider) -> Batch:
+def _trip(rider: Rider | Call) -> tuple[Any, ...]:
+    return tuple(rider) if isinstance(rider, Call) else rider[:2]
+
+
+def _with_other_rider(alone: Batch, rider: Rider | Call) -> Batch:
     """A copy in which another rider arrives. The trip must be one that a car can make."""
+    if isinstance(alone, ButtonBatch) or isinstance(rider, Call):
+        raise InputError(f"under buttons a state is of one call, state.rider, and not of {rider}")
     building, other = alone.installation.building, alone.snapshot(0)
     newcomer = other.world.riders[0, -1]
     for role, floor in zip(("origin", "destination"), rider[:2], strict=True):
@@ -163,6 +199,13 @@ def _rider(alone: Batch, index: int) -> Rider:
     record, lowest = alone.world.riders[0, index], alone.installation.building.lowest_floor
     origin, destination = int(record["origin"]), int(record["destination"])
     return Rider(origin + lowest, destination + lowest, float(record["arrival_s"]))
+
+
+def _call(alone: ButtonBatch, record: Any) -> Call:
+    arrival_s, origin, direction, car, button = record.item()
+    floor = origin + alone.installation.building.lowest_floor
+    cars = tuple(np.flatnonzero(alone.halls.sets[button]).tolist())
+    return Call(floor, None, arrival_s, direction, None if car == NONE else car, cars)
 
 
 def _read_only(values: NDArray[Any]) -> NDArray[Any]:

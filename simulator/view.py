@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.batch import Batch
+from simulator.button_batch import ButtonBatch
 from simulator.kernel.records import Array, World
 from utils.errors import InputError
 
@@ -49,12 +50,29 @@ class View(Batch):
     def assigned(self) -> NDArray[np.int32]:
         return self.__batch.assigned
 
+    def call(self) -> Array:
+        return self._with_buttons().call()
+
+    def calls(self) -> Array:
+        return self._with_buttons().calls()
+
+    def cars(self) -> Array:
+        return self._with_buttons().cars()
+
+    def _with_buttons(self) -> ButtonBatch:
+        if not isinstance(self.__batch, ButtonBatch):
+            raise InputError('this controller needs calls = "buttons"')
+        return self.__batch
+
     @property
     def world(self) -> World:  # type: ignore[override]
         return self.present().world
 
     def positions_m(self) -> NDArray[np.float64]:
         return self.__batch.positions_m()
+
+    def stops(self, building: int, car: int) -> NDArray[np.int64]:
+        return self.__batch.stops(building, car)
 
     def offers(self) -> Array:
         return self._offers
@@ -66,6 +84,8 @@ class View(Batch):
         return self.__batch.relative_features()
 
     def assigned_riders(self, building: int) -> Array:
+        if isinstance(self.__batch, ButtonBatch):  # who really waits is hidden
+            return self.snapshot(building).assigned_riders(0)
         return self.__batch.assigned_riders(building)
 
     def snapshot(self, building: int) -> Batch:
@@ -84,4 +104,5 @@ class View(Batch):
         return self.__batch.offers()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return object.__new__, (Batch,), self.present().__getstate__()
+        present = self.present()
+        return object.__new__, (type(present),), present.__getstate__()

@@ -4,7 +4,7 @@ from typing import Any
 
 from controllers.policy_files import Policy
 from evaluation.comparison import Comparison, compare, named
-from evaluation.entrants import BASELINES, policy_factory
+from evaluation.entrants import baselines, policy_factory
 from evaluation.policies import GENERAL, general_applies
 from simulator.mix import Mix
 from training.plan import TEST_BUILDINGS, Plan
@@ -15,11 +15,13 @@ def final_races(plan: Plan, policy: Policy) -> list[Comparison]:
     learned, mix, results = policy_factory(plan.agent, policy.weights), Mix.of(plan.test), []
     for scenario in mix.examples(TEST_BUILDINGS):
         # Tuning ETD takes half a minute, which is not spent on a building that nobody named.
-        baselines = [name for name in BASELINES if name != "tuned-etd" or scenario in mix.parts]
+        rivals = [
+            name for name in baselines(scenario) if name != "tuned-etd" or scenario in mix.parts
+        ]
         general = {"general": GENERAL} if general_applies(scenario) else {}
         results.append(
             compare(
-                {"learned": learned, **general, **named(baselines)},
+                {"learned": learned, **general, **named(rivals)},
                 scenario,
                 episodes=plan.settings.test_episodes,
                 warmup_s=plan.settings.building.warmup,

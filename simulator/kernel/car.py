@@ -1,7 +1,8 @@
 """One car's life, from event to event.
 
 `lines` is that car's [floor, line], `riders` the records that its lines point into, and `flights`
-its [from, to] table.
+its [from, to] table. Where a car goes depends only on which of its lines are empty, so under
+buttons a line may be marked with a call while the riders queue in the hall.
 """
 
 import numpy as np
@@ -14,21 +15,48 @@ from simulator.kernel.records import ABOARD, DOWN, NONE, UP, Array, Phase, Recor
 def take_rider(car: Record, lines: Array, riders: Array, flights: Array, index: int) -> None:
     """Give the car a rider. It must have been advanced to that rider's arrival."""
     rider = riders[index]
-    now_s = rider.arrival_s
     way = UP if rider.destination > rider.origin else DOWN
     join(lines[rider.origin, way], riders, index)
     car.assigned += 1
-    if car.direction == 0:
-        car.direction = way if rider.origin == car.floor else np.sign(rider.origin - car.floor)
+    heed_call(car, lines, flights, rider.origin, way, rider.arrival_s)
+    resume_entering(car, lines, riders, lines[car.floor, car.direction], rider.arrival_s)
 
+
+@inner
+def heed_call(
+    car: Record, lines: Array, flights: Array, floor: int, way: int, now_s: float
+) -> None:
+    """What a car does about a call that has just joined its lines."""
+    if car.direction == 0:
+        car.direction = way if floor == car.floor else np.sign(floor - car.floor)
     if car.phase == Phase.IDLE:
         car.phase, car.event_s = Phase.STARTING, now_s
-    elif car.phase == Phase.DWELLING and _can_enter(car, lines):
+    elif car.phase == Phase.MOVING:
+        _choose_stop_again(car, lines, flights, now_s)
+
+
+@inner
+def forget_call(car: Record, lines: Array, flights: Array, now_s: float) -> None:
+    """What a car does about a call that has just been taken from its lines."""
+    if car.phase == Phase.MOVING:
+        _choose_stop_again(car, lines, flights, now_s)
+    elif car.phase == Phase.STARTING and not car.assigned:
+        car.direction = 0
+
+
+@inner
+def resume_entering(car: Record, lines: Array, riders: Array, queue: Record, now_s: float) -> None:
+    """A dwelling car with room takes the first rider of the queue at once."""
+    if car.phase == Phase.DWELLING and queue.first != NONE and car.load < car.capacity:
         car.event_s = now_s
-        _transfer(car, lines, riders)
-    elif car.phase == Phase.MOVING and _can_brake(car, flights, car.target, now_s):
+        transfer(car, lines, riders, queue)
+
+
+@inner
+def _choose_stop_again(car: Record, lines: Array, flights: Array, now_s: float) -> None:
+    if can_brake(car, flights, car.target, now_s):
         nearest = car.floor + car.direction
-        while not _can_brake(car, flights, nearest, now_s):
+        while not can_brake(car, flights, nearest, now_s):
             nearest += car.direction
         stop = _next_stop(car, lines, nearest)
         _fly_to(car, flights, nearest if stop == NONE else stop)
@@ -43,14 +71,23 @@ def advance(car: Record, lines: Array, riders: Array, flights: Array, until_s: f
 @inner
 def step(car: Record, lines: Array, riders: Array, flights: Array) -> None:
     """End the car's present phase and begin its next."""
-    if Phase.OPENING <= car.phase <= Phase.ENTERING:
-        _transfer(car, lines, riders)
-    elif car.phase == Phase.DWELLING:
+    if is_transferring(car):
+        transfer(car, lines, riders, lines[car.floor, car.direction])
+    else:
+        move_on(car, lines, flights)
+
+
+@inner
+def move_on(car: Record, lines: Array, flights: Array) -> None:
+    """The steps in which no rider leaves or enters."""
+    if car.phase == Phase.DWELLING:
         _begin(car, Phase.CLOSING, car.door_close_s)
     else:
         if car.phase == Phase.MOVING:
             car.floor = car.target
             car.direction = _direction_on_arrival(car, lines)
+        elif _has_lost_its_way(car, lines):
+            car.phase, car.direction = Phase.STARTING, -car.direction if car.assigned else 0
         if _must_open(car, lines):
             car.opened_s = car.event_s
             car.stops += 1
@@ -66,6 +103,20 @@ def doors_open(car: Record) -> bool:
 
 
 @inner
+def is_transferring(car: Record) -> bool:
+    """Whether a rider may start to leave or enter at the end of its present phase."""
+    return bool(Phase.OPENING <= car.phase <= Phase.ENTERING)
+
+
+@inner
+def _has_lost_its_way(car: Record, lines: Array) -> bool:
+    """Only under buttons, where the call that settled its direction can be taken away."""
+    if car.load or not car.direction or _can_enter(car, lines):
+        return False
+    return not _has_work_ahead(car, lines)
+
+
+@inner
 def _must_open(car: Record, lines: Array) -> bool:
     if car.phase == Phase.CLOSING:
         return _can_enter(car, lines) and not _has_work_ahead(car, lines)
@@ -73,7 +124,7 @@ def _must_open(car: Record, lines: Array) -> bool:
 
 
 @inner
-def _transfer(car: Record, lines: Array, riders: Array) -> None:
+def transfer(car: Record, lines: Array, riders: Array, queue: Record) -> None:
     """With the doors open: the next rider leaves, or else enters, or else the doors dwell."""
     if lines[car.floor, ABOARD].first != NONE:
         rider = riders[_pop(lines[car.floor, ABOARD], riders)]
@@ -82,8 +133,8 @@ def _transfer(car: Record, lines: Array, riders: Array) -> None:
         car.load -= 1
         car.assigned -= 1
         car.owed = car.owed - cost(car, rider) if car.assigned else 0.0
-    elif _can_enter(car, lines):
-        index = _pop(lines[car.floor, car.direction], riders)
+    elif queue.first != NONE and car.load < car.capacity:
+        index = _pop(queue, riders)
         rider = riders[index]
         _begin(car, Phase.ENTERING, car.transfer_s)
         rider.pickup_s, rider.board_s = max(car.opened_s, rider.arrival_s), car.event_s
@@ -96,8 +147,17 @@ def _transfer(car: Record, lines: Array, riders: Array) -> None:
 @inner
 def cost(car: Record, rider: Record) -> float:
     wait_s, transit_s = rider.pickup_s - rider.arrival_s, rider.dropoff_s - rider.pickup_s
-    waiting = (car.wait_weight + car.squared_wait_weight * wait_s) * wait_s
-    return float(waiting + car.transit_weight * transit_s)
+    return float(wait_cost(car, wait_s) + car.transit_weight * transit_s)
+
+
+@inner
+def wait_cost(car: Record, wait_s: float) -> float:
+    return float((car.wait_weight + car.squared_wait_weight * wait_s) * wait_s)
+
+
+@inner
+def start_delay_s(car: Record, way: int) -> float:
+    return float(car.start_delay_s + (car.turn_s if way == -car.last_way else 0.0))
 
 
 @inner
@@ -111,7 +171,8 @@ def _depart(car: Record, lines: Array, flights: Array) -> None:
     else:
         car.phase, car.event_s = Phase.IDLE, np.inf
         return
-    car.phase, car.moved_s = Phase.MOVING, car.event_s + car.start_delay_s
+    car.phase, car.moved_s = Phase.MOVING, car.event_s + start_delay_s(car, car.direction)
+    car.last_way = car.direction
     _fly_to(car, flights, target)
 
 
@@ -165,7 +226,7 @@ def _can_enter(car: Record, lines: Array) -> bool:
 
 
 @inner
-def _can_brake(car: Record, flights: Array, floor: int, now_s: float) -> bool:
+def can_brake(car: Record, flights: Array, floor: int, now_s: float) -> bool:
     return bool(now_s <= car.moved_s + flights[car.floor, floor].brake_s)
 
 

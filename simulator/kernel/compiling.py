@@ -12,7 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _digest() -> str:
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
     checks = os.environ.get("NUMBA_BOUNDSCHECK", "").encode()
     return hashlib.sha256(b"".join([*sources, checks])).hexdigest()[:10]
 

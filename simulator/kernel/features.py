@@ -101,24 +101,24 @@ def _write_rows(rows: Array, at: Layout, copy: Copy, world: World) -> None:
         if group.next_rider == group.riders:
             continue
         row[at.rider + group.origin] = row[at.rider + floors + group.destination] = 1
-        _describe_traffic(row[at.traffic :], group)
+        describe_traffic(row[at.traffic :], group)
         for index in range(cars):
             car, offer = world.cars[building, index], world.offers[building, index]
             flights = world.flights[car.kind]
             without = row[at.plans + index * at.plan_size :]
             count = begin_plan(copy, world, building, index, np.False_)
-            _describe_plan(without, copy, count, flights, group.now_s)
+            describe_plan(without, copy, count, flights, group.now_s)
             keep_plan(car, copy.car[0])
             if offer.eligible:
                 count = begin_plan(copy, world, building, index, np.True_)
-                _describe_plan(without[cars * at.plan_size :], copy, count, flights, group.now_s)
-                keep_offer(offer, car, copy, count)
+                describe_plan(without[cars * at.plan_size :], copy, count, flights, group.now_s)
+                keep_offer(offer, car, copy, count - 1)
                 row[at.eligible + index] = 1
                 row[at.cost + index] = bounded(offer.marginal_cost / COST_UNIT)
 
 
 @inner
-def _describe_traffic(out: Array, group: Record) -> None:
+def describe_traffic(out: Array, group: Record) -> None:
     for i, span_s in enumerate(RECENT_S):
         column = i * (TRIP_KINDS + 1)
         for kind in range(TRIP_KINDS):
@@ -128,7 +128,7 @@ def _describe_traffic(out: Array, group: Record) -> None:
 
 
 @inner
-def _describe_plan(out: Array, copy: Copy, count: int, flights: Array, now_s: float) -> None:
+def describe_plan(out: Array, copy: Copy, count: int, flights: Array, now_s: float) -> None:
     car, floors = copy.car[0], len(copy.lines)
     stops_before, load, peak_load = car.stops, car.load, car.load
     departure_s, way = np.inf, car.direction

@@ -50,6 +50,7 @@ def _assign_all(copy: Copy, world: World, choices: Array, rewards: Array) -> Non
         # A rider may start to enter at once, but none starts to leave, so the offer stays whole.
         take_rider(car, lines, riders, flights, group.next_rider)
         car.owed = offer.owed
+        car.free_s += offer.added_free_s
         car.return_s += offer.added_return_s
         car.final_stops += offer.added_stops
         group.next_rider += 1
@@ -74,15 +75,26 @@ def _await_next_rider(world: World, building: int) -> None:
             flights[rider.origin, rider.destination],
             flights[rider.destination, rider.origin],
         )
-        offer.eligible = min(there.brake_s, back.brake_s) > -np.inf
-        offer.marginal_cost = offer.pickup_s = np.inf
-        offer.added_return_s, offer.added_stops = 0.0, 0
-        offer.owed = np.nan if offer.eligible else np.inf
+        open_offer(offer, min(there.brake_s, back.brake_s) > -np.inf)
+
+
+@inner
+def open_offer(offer: Record, eligible: bool) -> None:
+    """Leave an offer to be worked out when it is asked for."""
+    offer.eligible = eligible
+    offer.marginal_cost = offer.pickup_s = np.inf
+    offer.added_free_s, offer.added_return_s, offer.added_stops = 0.0, 0.0, 0
+    offer.owed = np.nan if eligible else np.inf
+
+
+@inner
+def trip_kind(rider: Record, lobby: int) -> int:
+    return 0 if rider.origin == lobby else 1 if rider.destination == lobby else 2
 
 
 @inner
 def _count_arrival(group: Record, rider: Record, lobby: int) -> None:
-    kind = 0 if rider.origin == lobby else 1 if rider.destination == lobby else 2
+    kind = trip_kind(rider, lobby)
     for i, span_s in enumerate(RECENT_S):
         fading = np.exp((group.now_s - rider.arrival_s) / span_s)
         for other in range(TRIP_KINDS):
@@ -175,9 +187,14 @@ def _log_legs(world: World, index: int, until_s: float, legs: Array, count: int)
     lines, riders, flights = world.lines[0, index], world.riders[0], world.flights[car.kind]
     while car.event_s < until_s:
         if car.phase == Phase.MOVING:
-            leg = legs[count]
-            leg.car, leg.load, leg.origin, leg.destination = index, car.load, car.floor, car.target
-            leg.depart_s, leg.arrive_s = car.moved_s, car.event_s
+            note_leg(legs[count], car, index)
             count += 1
         step(car, lines, riders, flights)
     return count
+
+
+@inner
+def note_leg(leg: Record, car: Record, index: int) -> None:
+    """Of a car that is about to arrive."""
+    leg.car, leg.load, leg.origin, leg.destination = index, car.load, car.floor, car.target
+    leg.depart_s, leg.arrive_s = car.moved_s, car.event_s

@@ -4,10 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simulator.kernel.car import cost, doors_open, join, step, take_rider
+from simulator.kernel.car import cost, doors_open, join, start_delay_s, step, take_rider
 from simulator.kernel.compiling import entry, inner
 from simulator.kernel.records import (
     CAR,
+    DOWN,
+    UP,
     LINE,
     LINES_PER_FLOOR,
     NONE,
@@ -27,6 +29,7 @@ class Copy(NamedTuple):
     car: Array  # [1] of CAR
     lines: Array  # [floor, line] of LINE
     riders: Array  # of RIDER
+    weights: Array  # under buttons, how many riders each of those stands for
 
 
 @entry
@@ -34,10 +37,15 @@ def make_room(world: World) -> Copy:
     longest = 0
     for car in world.cars.flat:
         longest = max(longest, car.assigned)
+    return room_for(world, longest + 1)
+
+
+@entry
+def room_for(world: World, riders: int) -> Copy:
     lines: Any = np.empty((len(world.levels_m), LINES_PER_FLOOR), LINE)
     for line in lines.flat:
         line.first = NONE
-    return Copy(np.empty(1, CAR), lines, np.empty(longest + 1, RIDER))
+    return Copy(np.empty(1, CAR), lines, np.empty(riders, RIDER), np.empty(riders))
 
 
 @inner
@@ -91,23 +99,27 @@ def end_plan(copy: Copy, count: int, flights: Array, now_s: float) -> None:
     car.owed = 0.0
     for index in range(count):
         car.owed += cost(car, copy.riders[index])
-    car.return_s, floor = free_at(car, now_s)
+    car.free_s, floor = free_at(car, now_s)
+    car.return_s = car.free_s
     if floor != car.lobby:
-        car.return_s += car.start_delay_s + flights[floor, car.lobby].flight_s
+        delay_s = start_delay_s(car, UP if floor < car.lobby else DOWN)
+        car.return_s += delay_s + flights[floor, car.lobby].flight_s
 
 
 @inner
 def keep_plan(car: Record, finished: Record) -> None:
-    car.owed, car.return_s, car.final_stops = finished.owed, finished.return_s, finished.stops
+    car.owed, car.final_stops = finished.owed, finished.stops
+    car.free_s, car.return_s = finished.free_s, finished.return_s
 
 
 @inner
-def keep_offer(offer: Record, car: Record, copy: Copy, count: int) -> None:
-    """Compare a finished plan with the next rider to the car's own."""
+def keep_offer(offer: Record, car: Record, copy: Copy, newcomer: int) -> None:
+    """Compare a finished plan with a newcomer, the rider of this index, to the car's own."""
     finished = copy.car[0]
     offer.owed = finished.owed
     offer.marginal_cost = np.rint((finished.owed - car.owed) * _COST_STEPS) / _COST_STEPS
-    offer.pickup_s = copy.riders[count - 1].pickup_s
+    offer.pickup_s = copy.riders[newcomer].pickup_s
+    offer.added_free_s = finished.free_s - car.free_s
     offer.added_return_s = finished.return_s - car.return_s
     offer.added_stops = finished.stops - car.final_stops
 
@@ -124,7 +136,7 @@ def make_offer(copy: Copy, world: World, building: int, index: int) -> None:
         keep_plan(car, copy.car[0])
     count = begin_plan(copy, world, building, index, np.True_)
     end_plan(copy, count, flights, now_s)
-    keep_offer(offer, car, copy, count)
+    keep_offer(offer, car, copy, count - 1)
 
 
 @inner
@@ -144,8 +156,14 @@ def make_offers(world: World) -> None:
 def list_stops(world: World, building: int, index: int) -> Array:
     """The floors at which a car will open its doors, in order."""
     copy = make_room(world)
-    floors = np.empty(2 * begin_plan(copy, world, building, index, np.False_), np.int64)
+    begin_plan(copy, world, building, index, np.False_)
+    return stops_of(copy, world)
+
+
+@entry
+def stops_of(copy: Copy, world: World) -> Array:
     car, count = copy.car[0], 0
+    floors = np.empty(2 * car.assigned, np.int64)
     while car.assigned:
         step(car, copy.lines, copy.riders, world.flights[car.kind])
         if car.phase == Phase.OPENING:

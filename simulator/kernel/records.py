@@ -33,11 +33,11 @@ class Phase(IntEnum):
     CLOSING = 7
 
 
-def _record(**fields: Any) -> np.dtype[np.void]:
+def record(**fields: Any) -> np.dtype[np.void]:
     return np.dtype(list(fields.items()), align=True)
 
 
-CAR = _record(
+CAR = record(
     # What the car is.
     kind="i4",  # its table in `World.flights`
     capacity="i4",
@@ -48,6 +48,7 @@ CAR = _record(
     acceleration_m_s2="f8",
     jerk_m_s3="f8",
     start_delay_s="f8",
+    turn_s="f8",
     door_open_s="f8",
     door_close_s="f8",
     dwell_s="f8",
@@ -61,18 +62,20 @@ CAR = _record(
     floor="i4",  # the last one that it stood at
     target="i4",
     load="i4",
-    assigned="i4",  # riders aboard or waiting
+    assigned="i4",  # riders aboard, and those who wait for it or its calls
+    last_way="i4",  # of its last flight; 0 before the first
     event_s="f8",
     moved_s="f8",  # when its present or last flight began
     opened_s="f8",  # when its doors last started to open
     stops="i8",  # so far
     # What its plan says. This holds until it gets a rider.
     owed="f8",  # the cost of its assigned riders; NaN until the plan is worked out
+    free_s="f8",  # when it stands with its doors closed and no work
     return_s="f8",  # when it is free and back at the lobby
     final_stops="i8",
 )
 
-RIDER = _record(
+RIDER = record(
     arrival_s="f8",
     pickup_s="f8",
     board_s="f8",
@@ -84,14 +87,14 @@ RIDER = _record(
     behind="i4",  # the next rider in the same line
 )
 
-LINE = _record(first="i4", last="i4")
+LINE = record(first="i4", last="i4")
 
-FLIGHT = _record(
+FLIGHT = record(
     flight_s="f8",
     brake_s="f8",  # the last moment to take or drop the stop; -inf at a floor that is not served
 )
 
-GROUP = _record(
+GROUP = record(
     riders="i8",
     next_rider="i8",  # who is to be assigned; equal to `riders` when all are
     now_s="f8",
@@ -100,16 +103,17 @@ GROUP = _record(
     recent=("f8", (len(RECENT_S), TRIP_KINDS)),  # arrivals, with exponentially fading weights
 )
 
-OFFER = _record(
+OFFER = record(
     eligible="?",
     marginal_cost="f8",  # infinite if the car cannot make the trip, as is `pickup_s`
     pickup_s="f8",
+    added_free_s="f8",  # how much later the car would be free
     added_return_s="f8",  # how much later the car would be free and back at the lobby
     added_stops="i8",
     owed="f8",  # what all its riders would cost; NaN until the offer is worked out
 )
 
-LEG = _record(
+LEG = record(
     depart_s="f8",  # at the end of the start delay
     arrive_s="f8",
     car="i4",

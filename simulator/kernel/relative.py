@@ -102,18 +102,17 @@ def _write_rows(rows: Array, profile: Profile, copy: Copy, world: World) -> None
         if group.next_rider == group.riders:
             continue
         row[0], row[1] = profile.places[group.origin], profile.places[group.destination]
-        _add(row[BUILDING:], profile.building, 1.0)
-        _describe_traffic(row, profile, group)
+        describe_building(row, profile, group)
         for index in range(world.cars.shape[1]):
             car, offer = world.cars[building, index], world.offers[building, index]
             block, flights = row[BLOCKS + index * BLOCK_SIZE :], world.flights[car.kind]
             for with_rider in range(1 + offer.eligible):
                 plan = block[PLANS + with_rider * PLAN_SIZE :]
                 count = begin_plan(copy, world, building, index, np.bool_(with_rider))
-                _add(plan[_OWN:], profile.cars[index], 1.0)
-                _run_plan(plan, profile, copy, count, flights, group.now_s)
+                describe_car(plan, profile, index)
+                describe_plan(plan, profile, copy, count, flights, group.now_s)
                 if with_rider:
-                    keep_offer(offer, car, copy, count)
+                    keep_offer(offer, car, copy, count - 1)
                     block[ELIGIBLE] = 1
                     block[COST] = bounded(offer.marginal_cost / profile.unit_cost)
                     block[REWARD] = -block[COST]
@@ -122,7 +121,8 @@ def _write_rows(rows: Array, profile: Profile, copy: Copy, world: World) -> None
 
 
 @inner
-def _describe_traffic(row: Array, profile: Profile, group: Record) -> None:
+def describe_building(row: Array, profile: Profile, group: Record) -> None:
+    _add(row[BUILDING:], profile.building, 1.0)
     for i, span_s in enumerate(RECENT_S):
         watched_s = min(span_s, span_s * (1 - np.exp(-group.now_s / span_s)) + _PRIOR_S)
         for kind in range(TRIP_KINDS):
@@ -134,7 +134,12 @@ def _describe_traffic(row: Array, profile: Profile, group: Record) -> None:
 
 
 @inner
-def _run_plan(
+def describe_car(out: Array, profile: Profile, index: int) -> None:
+    _add(out[_OWN:], profile.cars[index], 1.0)
+
+
+@inner
+def describe_plan(
     out: Array, profile: Profile, copy: Copy, count: int, flights: Array, now_s: float
 ) -> None:
     car, unit_s = copy.car[0], profile.unit_s

@@ -1,0 +1,253 @@
+"""Whole buildings, advanced from one offer to the next. Their cars share one order of events."""
+
+import numpy as np
+
+from simulator.kernel.buttons.calls import (
+    answers,
+    can_move,
+    move,
+    next_due,
+    start_round,
+    update_buttons,
+)
+from simulator.kernel.buttons.expecting import count_entry, update_traffic
+from simulator.kernel.buttons.records import RETRY_S, Halls
+from simulator.kernel.car import (
+    doors_open,
+    is_transferring,
+    join,
+    move_on,
+    resume_entering,
+    transfer,
+)
+from simulator.kernel.compiling import entry, inner
+from simulator.kernel.group import note_leg, open_offer
+from simulator.kernel.records import NONE, Array, Phase, Record, World
+
+_PATIENCE_S = 3600.0  # with a call that is left with no car
+
+
+@entry
+def first_refusal(world: World, halls: Halls, choices: Array) -> int:
+    """The first building whose choice breaks the rules, or NONE."""
+    for building in range(len(choices)):
+        board, car = halls.boards[building], choices[building]
+        if board.offered == NONE:
+            continue
+        if car == NONE:
+            age_s = world.groups[building].now_s - halls.calls[building, board.offered].lit_s
+            if age_s > _PATIENCE_S and not _any_has_work(world.cars[building]):
+                return building
+        elif not (0 <= car < world.cars.shape[1] and world.offers[building, car].eligible):
+            return building
+    return NONE
+
+
+@inner
+def _any_has_work(cars: Array) -> bool:
+    assigned = 0
+    for car in cars:
+        assigned += car.assigned
+    return assigned > 0
+
+
+@entry
+def choose(world: World, halls: Halls, choices: Array) -> None:
+    """Give each building's offered call to the chosen car, or to NONE. No time passes."""
+    _choose_all(world, halls, choices)
+
+
+@inner
+def _choose_all(world: World, halls: Halls, choices: Array) -> None:
+    for building in range(len(choices)):
+        board, index = halls.boards[building], choices[building]
+        board.decisions += not board.done
+        if board.offered == NONE:
+            continue
+        call = halls.calls[building, board.offered]
+        if index == NONE:
+            board.retry_s = world.groups[building].now_s + RETRY_S
+        if index != call.car:
+            move(world, halls, building, call, index)
+            # An open car may have just taken a direction.
+            if index != NONE and doors_open(world.cars[building, index]):
+                _serve_hall(world, halls, building, world.cars[building, index].floor)
+
+
+@entry
+def go_on(world: World, halls: Halls, buildings: Array) -> int:
+    """Bring these buildings to their next offer or their end. Returns how many have got there:
+    the next has stopped since its logs need more room."""
+    return _go_on_all(world, halls, buildings)
+
+
+@inner
+def _go_on_all(world: World, halls: Halls, buildings: Array) -> int:
+    for count in range(len(buildings)):
+        if not _go_on(world, halls, buildings[count]):
+            return count
+    return len(buildings)
+
+
+@inner
+def _go_on(world: World, halls: Halls, building: int) -> bool:
+    board, group, cars = halls.boards[building], world.groups[building], world.cars[building]
+    board.is_sample = False
+    while not board.done:
+        # An event logs one leg at most, and a choice or an event puts each button out once at most.
+        if max(board.legs, board.presses) + 2 * len(halls.buttons) > halls.legs.shape[1]:
+            return False
+        board.offered = next_due(world, halls, building)
+        if board.offered != NONE:
+            break
+        index = _next_car(cars)
+        arrival_s = np.inf
+        if group.next_rider < group.riders:
+            arrival_s = world.riders[building, group.next_rider].arrival_s
+        now_s = min(arrival_s, cars[index].event_s, board.retry_s)
+        if now_s == np.inf:
+            board.done = True
+            break
+        group.now_s = now_s
+        for car in cars:
+            car.owed = np.nan  # more riders are expected as calls age
+        if now_s == arrival_s and board.sampling and board.sampled < group.next_rider:
+            _take_sample(world, halls, building)
+            break
+        if now_s == arrival_s:
+            _arrive(world, halls, building)
+        elif now_s == cars[index].event_s:
+            _step_car(world, halls, building, index)
+        else:
+            _retry(halls, building)
+    update_traffic(board, group)
+    _present_offer(world, halls, building)
+    return True
+
+
+@inner
+def _next_car(cars: Array) -> int:
+    first = 0
+    for index in range(1, len(cars)):
+        if cars[index].event_s < cars[first].event_s:
+            first = index
+    return first
+
+
+@inner
+def _arrive(world: World, halls: Halls, building: int) -> None:
+    group, riders = world.groups[building], world.riders[building]
+    rider = riders[group.next_rider]
+    rider.car, rider.exit_s = NONE, np.nan
+    button = halls.button_of[rider.origin, rider.destination]
+    join(halls.queues[building, button], riders, group.next_rider)
+    group.next_rider += 1
+    halls.boards[building].waiting += 1
+    _serve_hall(world, halls, building, rider.origin)
+
+
+@inner
+def _serve_hall(world: World, halls: Halls, building: int, floor: int) -> None:
+    update_buttons(world, halls, building, floor)
+    for index in range(world.cars.shape[1]):
+        car = world.cars[building, index]
+        if car.phase == Phase.DWELLING and car.floor == floor:
+            queue = _first_queue(world, halls, building, index)
+            if queue != NONE:
+                _transfer(world, halls, building, index, queue)
+
+
+@inner
+def _step_car(world: World, halls: Halls, building: int, index: int) -> None:
+    board, car = halls.boards[building], world.cars[building, index]
+    if is_transferring(car):
+        _transfer(world, halls, building, index, _first_queue(world, halls, building, index))
+        return
+    arrives, was_open = car.phase == Phase.MOVING, doors_open(car)
+    if arrives:
+        note_leg(halls.legs[building, board.legs], car, index)
+        board.legs += 1
+    move_on(car, world.lines[building, index], world.flights[car.kind])
+    if doors_open(car) != was_open:
+        update_buttons(world, halls, building, car.floor)
+    departs = car.phase == Phase.MOVING
+    if arrives or departs:
+        start_round(halls, building, index if departs and car.load == car.capacity else NONE)
+
+
+@inner
+def _first_queue(world: World, halls: Halls, building: int, index: int) -> int:
+    """Of the buttons that a car answers, that whose first rider came first. NONE if no one waits."""
+    car, queues, best = world.cars[building, index], halls.queues[building], NONE
+    for button in range(halls.first_button[car.floor], halls.first_button[car.floor + 1]):
+        first = queues[button].first
+        waits = first != NONE and answers(car, index, halls, button)
+        if waits and (best == NONE or first < queues[best].first):
+            best = button
+    return best
+
+
+@inner
+def _transfer(world: World, halls: Halls, building: int, index: int, button: int) -> None:
+    car, lines = world.cars[building, index], world.lines[building, index]
+    riders, now_s = world.riders[building], world.groups[building].now_s
+    boarding, load = halls.boardings[building, index], car.load
+    if button == NONE:
+        # A car has no call where it answers, so this line of its own is empty.
+        transfer(car, lines, riders, lines[car.floor, car.direction])
+    else:
+        queue = halls.queues[building, button]
+        rider = riders[queue.first]
+        if car.phase == Phase.DWELLING:
+            resume_entering(car, lines, riders, queue, now_s)
+        else:
+            transfer(car, lines, riders, queue)
+        if car.load > load:
+            rider.car = index
+            car.assigned += 1
+            halls.boards[building].waiting -= 1
+            boarding.expected = max(0.0, boarding.expected - 1)
+            count_entry(halls.boards[building], rider, car.lobby, now_s)
+    if car.phase == Phase.DWELLING:
+        boarding.expected = 0.0
+    car.owed = np.nan
+
+
+@inner
+def _retry(halls: Halls, building: int) -> None:
+    board = halls.boards[building]
+    board.retry_s = np.inf
+    for call in halls.calls[building, : board.calls]:
+        call.is_due = call.car == NONE
+
+
+@inner
+def _take_sample(world: World, halls: Halls, building: int) -> None:
+    """Offer the calls in turn, one before each rider, so that a sample is a real decision."""
+    board, rider = halls.boards[building], world.groups[building].next_rider
+    board.is_sample, board.sampled = True, rider
+    for turn in range(board.calls):
+        place = (rider + turn) % board.calls
+        if can_move(world, halls, building, halls.calls[building, place]):
+            board.offered = place
+            return
+
+
+@inner
+def _present_offer(world: World, halls: Halls, building: int) -> None:
+    board, group, offers = halls.boards[building], world.groups[building], world.offers[building]
+    group.origin, group.destination = world.cars[building, 0].lobby, NONE
+    if board.offered == NONE:
+        for offer in offers:
+            _offer_nothing(offer)
+        return
+    button = halls.calls[building, board.offered].button
+    group.origin = halls.buttons[button].floor
+    for index in range(len(offers)):
+        open_offer(offers[index], halls.sets[button, index])
+
+
+@inner
+def _offer_nothing(offer: Record) -> None:
+    open_offer(offer, True)
+    offer.owed = offer.marginal_cost = offer.pickup_s = 0.0
