@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -28,7 +29,7 @@ def dispatcher(controller: Controller) -> Callable[[Facts], int]:
     def pick(facts: Facts) -> int:
         recent = traffic.add(facts["time_s"], **facts["rider"])
         state = state_from_facts(scenario, {**facts, "recent": recent})
-        return controller.pick(state, state.rider)
+        return cast(int, controller.pick(state, state.rider))  # None is for buttons alone
 
     return pick
 

@@ -5,6 +5,7 @@ python -m benchmarks.results [standard] [office-day] [crites-barto] [ablation]
 
 import shutil
 import sys
+from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
@@ -14,6 +15,7 @@ from evaluation.comparison import Comparison, compare
 from evaluation.intervals import Estimate
 from evaluation.plots import learning_curves, wait_distribution
 from evaluation.policies import PRETRAINED
+from simulator.episode import Episode
 from simulator.scenario_files import STANDARD_SCENARIOS
 from training.run_folder import RunFolder
 
@@ -59,12 +61,16 @@ def crites_barto() -> None:
     for scenario in ("crites-barto", "crites-barto-up2", "crites-barto-up4"):
         run = default_run(scenario)
         for name, episodes in _race(run, scenario).episodes.items():
-            riders = np.concatenate([episode.riders for episode in episodes])
-            # Theirs end when a rider has entered, and has left.
-            wait_s, system_s = (riders[end] - riders["arrival_s"] for end in ("board_s", "exit_s"))
-            figures = f"{wait_s.mean():.1f} / {(wait_s**2).mean():.0f} / {system_s.mean():.1f}"
-            rows.append([scenario, name, f"{figures} / {100 * (wait_s > 60).mean():.2f}"])
+            rows.append([scenario, name, crites_barto_figures(episodes)])
     print_table(["scenario", "controller", "wait / squared wait / system time / % over 60 s"], rows)
+
+
+def crites_barto_figures(episodes: Sequence[Episode]) -> str:
+    riders = np.concatenate([episode.riders for episode in episodes])
+    # Theirs end when a rider has entered, and has left.
+    wait_s, system_s = (riders[end] - riders["arrival_s"] for end in ("board_s", "exit_s"))
+    figures = f"{wait_s.mean():.1f} / {(wait_s**2).mean():.0f} / {system_s.mean():.1f}"
+    return f"{figures} / {100 * (wait_s > 60).mean():.2f}"
 
 
 def ablation() -> None:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.building import Building, Cars
+from simulator.button_batch import ButtonBatch
 from simulator.episode import Episode
-from simulator.installation import install
-from simulator.kernel.records import RIDER
+from simulator.installation import Installation, install
+from simulator.kernel.records import RIDER, Array
 from simulator.scenario import Scenario
 from simulator.statistics import measure
 from simulator.traffic import Period
@@ -66,7 +67,7 @@ def _full_car(scenario: Scenario, capacity: int) -> RoundTrip:
     riders = np.zeros(_TRIPS * capacity, RIDER)  # all at the lobby at time 0, all for car 0
     drawn = scenario.source.window(generator(Stream.TEST, 0, capacity), len(riders))
     riders["destination"] = drawn["destination"]
-    episode = Episode.played(install(dataclasses.replace(scenario, cars=cars)), riders)
+    episode = _played(install(dataclasses.replace(scenario, cars=cars)), riders)
     legs = episode.legs
     return RoundTrip(
         stops=np.count_nonzero(legs["destination"]) / _TRIPS,
@@ -75,7 +76,17 @@ def _full_car(scenario: Scenario, capacity: int) -> RoundTrip:
     )
 
 
+def _played(installation: Installation, riders: Array) -> Episode:
+    if not installation.building.has_buttons:
+        return Episode.played(installation, riders)
+    batch = ButtonBatch(installation, [riders])
+    while batch.active[0]:
+        batch.assign([0])
+    return Episode.of(batch, 0)
+
+
 if __name__ == "__main__":
     print(f"CIBSE, by the formula: {calculated_cibse_s():.2f} s")
-    print("CIBSE, simulated:", simulated(CIBSE, 8.064))
-    print("Khaleel, simulated:", simulated(KHALEEL, 16.8))
+    for calls in ("destination", "buttons"):
+        print(f"CIBSE, {calls}:", simulated(CIBSE.with_calls(calls), 8.064))
+        print(f"Khaleel, {calls}:", simulated(KHALEEL.with_calls(calls), 16.8))

@@ -12,14 +12,14 @@ from controllers.heuristics import ETD, RoundRobin
 from controllers.policy_files import Policy
 from controllers.protocol import BatchController
 from evaluation.policies import PRETRAINED
-from simulator.batch import Batch
+from simulator.button_batch import new_batch
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.installation import install
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.state import Rider, State
-from tests.simulator import reference_model
-from tests.simulator.reference_inputs import simulate
+from tests.simulator import reference_buttons, reference_model
+from tests.simulator.reference_inputs import simulate, simulate_buttons
 from training.roles.messages import Snapshot
 from training.roles.simulator import Simulator
 from utils.seeds import Stream, generator
@@ -50,8 +50,8 @@ def batched(scenario: Scenario, controller: BatchController, buildings: int = 25
     ]
 
     def work() -> int:
-        batch = Batch(install(scenario), arrivals)
-        for _ in range(1300):
+        batch = new_batch(install(scenario), arrivals)
+        while batch.active.any():
             batch.assign(controller.pick_batch(batch))
         return 1300 * buildings
 
@@ -61,6 +61,15 @@ def batched(scenario: Scenario, controller: BatchController, buildings: int = 25
 def simpy_model(rule: Any) -> Work:
     arrivals = LUNCH.source.window(generator(Stream.TEST, 0, 0), 1300)
     return lambda: len(simulate(LUNCH, arrivals, rule))
+
+
+def with_buttons(reassign: bool) -> tuple[Work, Work]:
+    """Batched ETD, and the SimPy model with that rule."""
+    building = dataclasses.replace(LUNCH.building, calls="buttons", reassign=reassign)
+    scenario = dataclasses.replace(LUNCH, building=building)
+    arrivals = scenario.source.window(generator(Stream.TEST, 0, 0), 1300)
+    ours = batched(scenario, ETD(), 64)
+    return ours, lambda: len(simulate_buttons(scenario, arrivals, reference_buttons.etd))
 
 
 def stepped(controller: type) -> Work:
@@ -109,6 +118,8 @@ if __name__ == "__main__":
     pairs = {
         "batched `etd` / SimPy": (batched(LUNCH, ETD()), etd),
         "batched `round-robin` / SimPy": (batched(LUNCH, RoundRobin()), turns),
+        "batched `etd`, buttons, fixed calls / SimPy": with_buttons(reassign=False),
+        "batched `etd`, buttons, reassigning / SimPy": with_buttons(reassign=True),
         "`Evolver.step()`, ETD in Python / SimPy": (stepped(PlainETD), etd),
         "`Evolver.step()`, round-robin in Python / SimPy": (stepped(PlainRoundRobin), turns),
         "collecting with the network / batched `etd`": (collected(), usual),

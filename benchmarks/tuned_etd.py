@@ -1,20 +1,30 @@
-"""Remake the shipped weights of `tuned-etd`, with half as much search again as users get."""
+"""Remake the shipped weights of `tuned-etd`, with half as much search again as users get.
 
+python -m benchmarks.tuned_etd [destination] [buttons]
+"""
+
+import json
+import sys
 from concurrent.futures import ProcessPoolExecutor
 
 from evaluation.tuning import SHIPPED, search, stored
-from simulator.scenario_files import load_scenario, shipped_scenarios
+from simulator.scenario import Scenario
+from simulator.scenario_files import STANDARD_SCENARIOS, load_scenario, shipped_scenarios
 from utils.files import write_json
 
 
-def tune(name: str) -> dict[str, object]:
-    scenario = load_scenario(name)
+def tune(scenario: Scenario) -> dict[str, object]:
     tuned = search(scenario, effort=1.5)
-    print(name, tuned, flush=True)
+    print(scenario.name, scenario.building.calls, tuned, flush=True)
     return stored(scenario, tuned)
 
 
 if __name__ == "__main__":
+    scenarios = [load_scenario(name) for name in shipped_scenarios()]
+    scenarios += [load_scenario(name, calls="buttons") for name in STANDARD_SCENARIOS]
+    kinds = sys.argv[1:] or ["destination", "buttons"]
+    entries = json.loads(SHIPPED.read_text()) if sys.argv[1:] else {}
     with ProcessPoolExecutor() as pool:
-        entries = list(pool.map(tune, shipped_scenarios()))
-    write_json(SHIPPED, {key: value for entry in entries for key, value in entry.items()})
+        for entry in pool.map(tune, [each for each in scenarios if each.building.calls in kinds]):
+            entries |= entry
+    write_json(SHIPPED, entries)

@@ -6,27 +6,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controllers.protocol import BatchController, least
-from simulator.kernel.records import DOWN, NONE, Array
+from simulator.kernel.records import DOWN, NONE, UP, Array
 
 Choices = NDArray[np.integer]
 
 
 class NearestCar(BatchController):
-    """The car with the highest figure of suitability."""
+    """The car with the highest figure of suitability, and of those the least busy."""
 
     def pick_batch(self, batch: Any) -> Choices:
-        return least(batch, -suitability(batch))
+        return least(batch, -suitability(batch), batch.assigned)
 
 
 class ZonedCalls(BatchController):
-    """A fixed band of floors per car. Any car may answer at the lobby, and the most suitable does."""
+    """A fixed band of floors per car. At the lobby, the most suitable of all cars answers."""
 
     def pick_batch(self, batch: Any) -> Choices:
         building, cars = batch.installation.building, batch.eligible.shape[1]
         zones, floor = min(cars, building.floors - 1), batch.origin[:, None]
         zone = (floor - (floor > building.lobby_index)) * zones // (building.floors - 1)
         is_outside = (np.arange(cars) * zones // cars != zone) & (floor != building.lobby_index)
-        return least(batch, is_outside, -suitability(batch))
+        return least(batch, is_outside, -suitability(batch), batch.assigned)
 
 
 class Collective(BatchController):
@@ -42,26 +42,27 @@ class Collective(BatchController):
 
 
 class HUFF(BatchController):
-    """Highest unanswered floor first. A car with nothing to do goes to the highest call that has
-    no car, and any car takes those that it meets on its way. A call keeps its car."""
+    """Highest unanswered floor first. An empty car rises to the highest down call that has no car,
+    and gives up a lower one for it. Any car takes the calls that it meets on its way."""
 
     def pick_batch(self, batch: Any) -> Choices:
         call, calls, cars, distance = batch.call(), batch.calls(), batch.cars(), floors_away(batch)
-        reaches = (cars["floor"] - call["origin"][:, None]) * cars["direction"] >= 0
-        meeting = _nearest(batch, distance, _passes(call, cars) & reaches & (distance < REACH))
-        is_open = (calls["car"] == NONE) & (calls["direction"] == DOWN)
-        is_highest = call["origin"] >= np.where(is_open, calls["origin"], 0).max(axis=1)
-        has_no_call = batch.assigned == cars["load"]
-        is_free = (
-            has_no_call
-            & (cars["direction"] != DOWN)
-            & (is_highest | (call["direction"] != DOWN))[:, None]
-        )
-        is_free &= (cars["direction"] == 0) | (cars["load"] == 0) | cars["is_coming"]
-        return _first_of(_unless_full(call, cars), meeting, _nearest(batch, distance, is_free))
+        is_down, floor = call["direction"] == DOWN, call["origin"][:, None]
+        reaches = (cars["floor"] - floor) * cars["direction"] >= 0
+        meeting = _nearest(batch, distance, _passes(call, cars) & reaches)
 
+        is_higher = (calls["direction"] == DOWN) & (calls["origin"] > floor) & is_down[:, None]
+        is_highest = ~(is_higher & (calls["car"] == NONE)).any(axis=1, keepdims=True)
+        numbers = np.arange(cars.shape[1])[:, None]
+        goes_higher = ((calls["car"][:, None] == numbers) & is_higher[:, None]).any(axis=2)
+        is_rising = (cars["direction"] == UP) & cars["is_coming"] & is_down[:, None]
+        is_free = (cars["direction"] == 0) | (is_rising & ~goes_higher & (cars["load"] == 0))
+        sent = _nearest(batch, distance, is_free & is_highest)
 
-REACH = 99
+        holder = _unless_full(call, cars)
+        is_given_up = (goes_higher & is_rising)[np.arange(len(call)), holder]
+        kept = np.where(is_given_up, NONE, holder)
+        return _first_of(meeting, kept, sent)
 
 
 def floors_away(batch: Any) -> NDArray[np.float64]:

@@ -30,7 +30,7 @@ def random_eligible(rng: np.random.Generator, eligible: NDArray[np.bool_]) -> ND
 
 
 def explore(
-    rng: np.random.Generator, cars: NDArray[np.integer], eligible: NDArray[np.bool_], epsilon: float
+    rng: np.random.Generator, cars: NDArray[np.integer], eligible: NDArray[np.bool_], epsilon: Any
 ) -> NDArray[np.integer]:
     """Replace a share `epsilon` of the choices by random eligible cars."""
     explores = rng.random(len(cars)) < epsilon

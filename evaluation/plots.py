@@ -25,6 +25,8 @@ _BASELINE_COLOURS = {
     "eta": "#e69f00",
     "etd": "#0072b2",
     "tuned-etd": "#009e73",
+    "collective": "#5f7f7f",
+    "huff": "#a6761d",
 }
 _OTHER_COLOURS = ("#d55e00", "#6a3d9a", "#000000", "#e7298a", "#17becf", "#7f6000", "#a50f15")
 Lines = Sequence[Mapping[str, Any]]  # of a run's `metrics.jsonl`

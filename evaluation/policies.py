@@ -15,6 +15,7 @@ PRETRAINED = Path(heuristics.__file__).with_name("pretrained")
 GENERAL = PRETRAINED / "general.npz"
 SHIPPED_NAMES = ("pretrained", "general")
 _SIZES = {"floors": "floors", "cars": "cars", "capacity": "riders per car", "speed_m_s": "m/s"}
+_CALLS = {False: "destination calls, not buttons", True: "buttons, not destination calls"}
 _FAR_BELOW, _FAR_ABOVE = 0.5, 1.5  # times the least and the most that a policy has met
 
 
@@ -57,6 +58,8 @@ def differences(policy: Policy, scenario: Scenario) -> list[str]:
 
 def _outside(mix: Mix, scenario: Scenario) -> list[str]:
     remarks = []
+    if mix.has_buttons != scenario.building.has_buttons:
+        remarks.append(f"was trained with {_CALLS[mix.has_buttons]}")
     if all(part.objective != scenario.objective for part in mix.parts):
         remarks.append("was trained for another [objective] than this one")
     for size, unit in _SIZES.items():

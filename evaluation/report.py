@@ -20,6 +20,10 @@ from utils.files import StrPath, atomic_write, to_json
 _PAGE = Path(__file__).with_name("page")
 _REPLAY_S = 600.0
 _FRAME_S = 0.5  # between stored positions; the page interpolates
+_HALLS = {
+    "destination": "The number beside its shaft is how many wait for it at that floor",
+    "buttons": "On the right are the buttons, orange while lit, and how many wait behind each",
+}
 
 
 def write_report(path: StrPath, result: Comparison, sweep: Sweep | None = None) -> None:
@@ -36,6 +40,7 @@ def write_report(path: StrPath, result: Comparison, sweep: Sweep | None = None) 
     page = Template((_PAGE / "report.html").read_text(encoding="utf-8")).substitute(
         scenario=escape(result.scenario.name),
         table=_table(comparison_table(result), colours),
+        halls=_HALLS[result.scenario.building.calls],
         sections="\n".join(sections),
         data=to_json(_replay(result)).replace("<", "\\u003c"),  # no name can end the script
         script=(_PAGE / "replay.js").read_text(encoding="utf-8"),
@@ -86,11 +91,16 @@ def _replay(result: Comparison) -> dict[str, Any]:
 
 
 def _film(episode: Episode, times_s: Any) -> dict[str, Any]:
-    riders = episode.riders
+    riders, presses = episode.riders, episode.presses
     riders = riders[(riders["arrival_s"] <= times_s[-1]) & (riders["exit_s"] >= times_s[0])]
-    columns = ("arrival_s", "pickup_s", "board_s", "exit_s", "origin", "car")
+    columns = ("arrival_s", "pickup_s", "board_s", "exit_s", "origin", "destination", "car")
+    if presses is not None:
+        presses = presses[(presses["lit_s"] <= times_s[-1]) & (presses["out_s"] >= times_s[0])]
     cars = range(episode.installation.num_cars)
     return {
         "paths_m": [episode.path_m(car, times_s).round(2).tolist() for car in cars],
         "riders": {name: riders[name].round(2).tolist() for name in columns},
+        "presses": None
+        if presses is None
+        else [[round(x, 2) for x in p] for p in presses.tolist()],
     }

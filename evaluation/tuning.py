@@ -66,7 +66,8 @@ def _read(path: Path, key: str) -> TunedETD | None:
 
 def _of_an_equal_shipped_scenario(scenario: Scenario) -> TunedETD | None:
     """A fingerprint tells 4 from 4.0, but these are the same building."""
-    equal = (each for each in map(load_scenario, shipped_scenarios()) if each == scenario)
+    shipped = (load_scenario(name, calls=scenario.building.calls) for name in shipped_scenarios())
+    equal = (each for each in shipped if each == scenario)
     return next((_read(SHIPPED, fingerprint(each)) for each in equal), None)
 
 
@@ -81,6 +82,10 @@ def search(
 ) -> TunedETD:
     """Successive halving over a grid, then round its winners: the weights interact too strongly
     to be found one at a time. The budget is counted in work, so the result is reproducible."""
+    if scenario.building.has_buttons:
+        from evaluation import button_tuning  # scipy.stats is slow to import
+
+        return button_tuning.search(scenario, effort, report)
     race = _Race(scenario, effort * _WORK / len(_ROUNDS))
     candidates = _grid(scenario, race.cost_per_s, race.room)
     for number, (kept, widen) in enumerate(_ROUNDS):

@@ -31,18 +31,18 @@ class ButtonBatch(Batch):
     the call with no car. An episode ends when all its riders are delivered.
 
     With `sampling`, a building also stops just before each rider arrives, as training needs.
+    One call is offered again then, in place of the rounds that offer them all.
     """
 
     def __init__(
-        self, installation: Installation, arrivals: Sequence[Arrivals], sampling: int | None = None
+        self, installation: Installation, arrivals: Sequence[Arrivals], sampling: bool = False
     ) -> None:
         self.installation, most = installation, max(map(len, arrivals))
         self.world = empty_world(installation, len(arrivals), most)
         self.halls = _empty_halls(installation, len(arrivals), most)
         for building, riders in enumerate(arrivals):
             self._load(building, riders)
-        if sampling is not None:
-            self.halls.boards["sampling"], self.halls.boards["round_every"] = True, sampling
+        self.halls.boards["sampling"] = sampling
         self._go_on(np.arange(len(arrivals)))
 
     def restart(self, building: int, arrivals: Arrivals) -> None:
@@ -148,7 +148,7 @@ class ButtonBatch(Batch):
         halls.boards[building] = halls.boardings[building] = halls.lit[building] = 0
         halls.queues["first"][building] = NONE
         board = halls.boards[building]
-        board["reassign"], board["round_every"] = self.installation.building.reassign, 1
+        board["reassign"] = self.installation.building.reassign
         board["retry_s"], board["sampled"] = np.inf, NONE
 
     def _choose(self, cars: Any, chooser: str) -> None:

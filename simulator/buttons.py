@@ -26,12 +26,14 @@ def make_panel(building: Building, serves: NDArray[np.bool_]) -> Panel:
     floors, lobby = building.floors, building.lobby_index
     shares = _shares_of_trips(building, serves)
     button_of = np.full((floors, floors), NONE, np.int32)
-    rows, sets = [], []
+    rows: list[tuple[object, ...]] = []
+    sets = []
     for floor in range(floors):
         for way, beyond in ((UP, range(floor + 1, floors)), (DOWN, range(floor))):
             by_set: dict[tuple[int, ...], list[int]] = {}
             for destination in beyond:
-                if cars := tuple(np.flatnonzero(serves[:, floor] & serves[:, destination])):
+                can_go = serves[:, floor] & serves[:, destination]
+                if cars := tuple(np.flatnonzero(can_go).tolist()):
                     by_set.setdefault(cars, []).append(destination)
             for cars, destinations in sorted(by_set.items()):
                 button_of[floor, destinations] = len(rows)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from simulator.building import Building
-from simulator.state import State
+from simulator.state import Call, State
 
 _ARROWS = {-1: "▼", 0: "", 1: "▲"}
 
@@ -25,7 +25,7 @@ def label_floors(axes: Axes, building: Building, positions: Any = None) -> None:
 
 
 def draw_state(state: State) -> Figure:
-    """Each car with its load and direction, its planned stops, and who waits for it."""
+    """Each car with its load and direction, its planned stops, and its riders or calls."""
     building, levels_m = state.building, state.levels_m
     figure = Figure(figsize=(6.4, 4.8), dpi=100, layout="constrained")
     axes = figure.subplots()
@@ -40,13 +40,26 @@ def draw_state(state: State) -> Figure:
         for floor in set(origins):
             waiting = str(origins.count(floor))
             axes.text(index + 0.3, levels_m[floor], waiting, color="#d55e00", va="center")
+    for call in state.calls:
+        place = -0.5 if call.car is None else call.car + 0.3 + 0.05 * call.direction
+        axes.text(
+            place, levels_m[call.origin], _ARROWS[call.direction], color="#d55e00", va="center"
+        )
     label_floors(axes, building)
     axes.set_xticks(range(len(state.cars)))
-    axes.set_xlabel("car (blue: aboard, orange: waiting, grey: planned stops)")
-    trip = (building.labels[floor - building.lowest_floor] for floor in state.rider[:2])
-    title = "{:.0f} s: a rider calls from {} to {}".format(state.time_s, *trip)
-    axes.set_title(title, parse_math=False)
+    orange = "calls" if building.has_buttons else "waiting"
+    axes.set_xlabel(f"car (blue: aboard, orange: {orange}, grey: planned stops)")
+    axes.set_title(f"{state.time_s:.0f} s: {_question(state)}", parse_math=False)
     return figure
+
+
+def _question(state: State) -> str:
+    rider, labels = state.rider, dict(zip(state.levels_m, state.building.labels, strict=True))
+    if not isinstance(rider, Call):
+        return f"a rider calls from {labels[rider.origin]} to {labels[rider.destination]}"
+    if rider.direction == 0:
+        return "everyone has been delivered"
+    return f"which car for the call {_ARROWS[rider.direction]} at {labels[rider.origin]}?"
 
 
 def draw_frame(state: State) -> NDArray[np.uint8]:

@@ -1,7 +1,8 @@
 """Gymnasium environments: a step assigns one rider.
 
 The observation is the row of `FV`, the action a car, and the reward minus the marginal cost. An
-episode is truncated at the horizon, and never terminates.
+episode is truncated at the horizon, and never terminates. Under buttons a step places one call,
+and an episode goes on until the riders from before the horizon are delivered.
 """
 
 import warnings
@@ -11,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.batch import Batch
+from simulator.batch import ChoiceError
+from simulator.button_batch import ButtonBatch, new_batch
 from simulator.episode import Episode
 from simulator.installation import install
 from simulator.kernel.features import LARGEST, layout
@@ -42,6 +44,7 @@ _KEYS = (
     "columns",
     "date_order",
     "demand",
+    "calls",
 )
 _DRAWS = 1000  # for an episode with a rider in it
 
@@ -66,8 +69,8 @@ class _Buildings:
         if render_mode not in (None, "rgb_array"):
             raise InputError(f"render_mode must be 'rgb_array' or None, not {render_mode!r}")
         self._scenario, self._horizon = load_scenario(scenario, **traffic), horizon
-        self._most_riders, self.render_mode = max_episode_steps, render_mode
-        self.batch = Batch(install(self._scenario), [np.empty(0, ARRIVAL)] * count)
+        self._most_steps, self.render_mode = max_episode_steps, render_mode
+        self.batch = new_batch(install(self._scenario), [np.empty(0, ARRIVAL)] * count)
         size = layout(self._scenario.building.floors, self._scenario.num_cars).size
         self.observation_space = gymnasium.spaces.Box(-LARGEST, LARGEST, (size,))
         self.action_space: Any = gymnasium.spaces.Discrete(self._scenario.num_cars)
@@ -80,6 +83,8 @@ class _Buildings:
         rider goes to the costliest eligible car: a mistake never pays."""
         cars, batch = np.asarray(actions), self.batch
         masked = np.zeros(len(batch), dtype=bool)
+        if isinstance(batch, ButtonBatch) and cars.dtype.kind == "i" and (cars < 0).any():
+            raise ChoiceError(f"the agent chose car {cars.min()}, but every call needs a car here")
         if cars.shape == masked.shape and cars.dtype.kind in "iu" and not batch.eligible.all():
             masked = ((cars[:, None] == np.arange(self.action_space.n)) & ~batch.eligible).any(1)
             worst = np.where(batch.eligible, batch.offers()["marginal_cost"], -np.inf).argmax(1)
@@ -88,8 +93,15 @@ class _Buildings:
 
     @property
     def truncated(self) -> NDArray[np.bool_]:
+        if isinstance(self.batch, ButtonBatch):
+            steps = self.batch.halls.boards["decisions"]
+            return np.asarray(~self.batch.active | (steps >= (self._most_steps or np.inf)))
         groups = self.batch.world.groups
         return np.asarray(groups["next_rider"] >= groups["riders"] - 1)
+
+    @property
+    def all_started(self) -> bool:
+        return bool(self.batch.world.groups["riders"].all())
 
     def statistics(self, building: int) -> Statistics:
         return measure(Episode.of(self.batch, building))
@@ -97,17 +109,21 @@ class _Buildings:
     def frame(self, building: int) -> NDArray[np.uint8]:
         from simulator.drawing import draw_frame  # matplotlib is slow to import
 
+        if isinstance(self.batch, ButtonBatch) and not self.batch.active[building]:
+            return draw_frame(State.at_rest(self.batch, building))
         return draw_frame(State.of(self.batch, building))
 
     def _arrivals(self, rng: np.random.Generator) -> Arrivals:
-        """An episode, and one rider beyond it for the last observation."""
+        """An episode. Destination calls need one rider beyond it, for the last observation."""
         source = self._scenario.source
         for _ in range(_DRAWS):
             if len(arrivals := source.episode(rng, self._horizon)):
+                if self._scenario.building.has_buttons:
+                    return arrivals
                 beyond = source.window(rng, 1)
                 beyond["arrival_s"] += self._horizon or source.duration_s
                 riders = np.concatenate([arrivals, beyond])
-                return riders[: self._most_riders + 1] if self._most_riders else riders
+                return riders[: self._most_steps + 1] if self._most_steps else riders
         raise InputError("no rider arrives before the horizon")
 
 
@@ -215,7 +231,7 @@ class HoistwayVectorEnv(VectorEnv[Any, Any, Any]):
 
     def step(self, actions: Any) -> tuple[Observation, Any, Any, Any, Info]:
         buildings = self._buildings
-        if not buildings.batch.active.all():
+        if not buildings.all_started:
             raise gymnasium.error.ResetNeeded("there is no episode under way: call reset()")
         ended = buildings.truncated
         rewards, masked = buildings.step(actions)

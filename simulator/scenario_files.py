@@ -117,7 +117,7 @@ def _merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     for name in base.keys() & own.keys() - {"traffic", "cars"}:
         merged[name] = over(base[name], own[name])
     if "cars" in base and "cars" in own:
-        pairs = zip_longest(_listed(base["cars"]), _listed(own["cars"]), fillvalue={})
+        pairs = zip_longest(_listed(base["cars"]), _listed(own["cars"]), fillvalue=dict[str, Any]())
         merged["cars"] = [over(*pair) for pair in pairs]
     return merged
 

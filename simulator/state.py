@@ -60,13 +60,22 @@ class State:
         return cls.alone(batch.snapshot(building))
 
     @classmethod
+    def at_rest(cls, batch: ButtonBatch, building: int) -> "State":
+        """For a picture of an episode's end, with no call. Its `rider` has no direction."""
+        return cls._at_call(batch.snapshot(building))
+
+    @classmethod
+    def _at_call(cls, snapshot: ButtonBatch) -> "State":
+        call = _call(snapshot, snapshot.call()[0])
+        return cls(float(snapshot.time_s[0]), call, snapshot, _trip(call))
+
+    @classmethod
     def alone(cls, snapshot: Batch) -> "State":
         """From a batch of one, whose last rider is the one to assign."""
         if not snapshot.active[0]:
             raise InputError("this building has no rider left to assign")
         if isinstance(snapshot, ButtonBatch):
-            call = _call(snapshot, snapshot.call()[0])
-            return cls(float(snapshot.time_s[0]), call, snapshot, _trip(call))
+            return cls._at_call(snapshot)
         rider = _rider(snapshot, -1)
         return cls(rider.arrival_s, rider, snapshot, rider[:2])
 
@@ -92,7 +101,7 @@ class State:
         """The lit buttons, from the oldest. There are none under destination calls."""
         if not isinstance(self._alone, ButtonBatch):
             return ()
-        return tuple(_call(self._alone, record) for record in self._alone.calls()[0])
+        return tuple(_call(self._alone, c) for c in self._alone.calls()[0] if c["direction"])
 
     @property
     def eligible(self) -> NDArray[np.bool_]:

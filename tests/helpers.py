@@ -50,6 +50,13 @@ BANKS = Scenario(
 )
 
 
+class Rule:
+    """A controller that is one function."""
+
+    def __init__(self, pick):
+        self.pick = pick
+
+
 def scripted(scenario, riders):
     """The scenario with these (arrival_s, origin index, destination index) as its traffic."""
     trace = Trace("script", scenario.building.floors, np.array([*riders], ARRIVAL))

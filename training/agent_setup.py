@@ -15,6 +15,7 @@ from controllers.policy_files import Policy, Weights
 from controllers.spec import CALIBRATION, AgentSpec, flat_sizes, network_of
 from evaluation.policies import find_policy
 from simulator.batch import Batch
+from simulator.button_batch import new_batch
 from simulator.installation import install
 from simulator.mix import Mix, scenario_of
 from simulator.scenario import Scenario
@@ -128,7 +129,7 @@ def _with_row_size(spec: AgentSpec, source: Scenario | Mix) -> AgentSpec:
         scenario = scenario_of(part, rng)
         buildings = _BUILDINGS + (scenario.num_cars == _BUILDINGS)  # so that swapped axes show
         windows = [scenario.source.window(rng, _RIDERS) for _ in range(buildings)]
-        spec = _observed(spec, Batch(install(scenario), windows))
+        spec = _observed(spec, new_batch(install(scenario), windows))
     return spec
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import math
 import uuid
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import psutil
@@ -13,7 +14,8 @@ from controllers.observations import row_size
 from controllers.policy_files import Policy, Weights
 from controllers.spec import AgentSpec
 from evaluation.comparison import check_warmup, draw_episodes
-from simulator.batch import Batch
+from simulator.button_batch import new_batch
+from simulator.facts import check_facts_apply
 from simulator.installation import install
 from simulator.kernel.features import to_half
 from simulator.mix import Mix, training_to_dict
@@ -23,7 +25,7 @@ from training.cluster.placement import place_workers, total
 from training.roles.replay import ReplayShape
 from training.roles.returns import Returns
 from training.settings import PART_FLAGS, Settings, Stop
-from utils.errors import InputError
+from utils.errors import InputError, located
 from utils.flags import with_flags
 from utils.hyper_params import HyperParams
 from utils.ray_startup import check_address, ray_is_running
@@ -39,6 +41,15 @@ _MIX = {
     "replay_megabytes": 800,
     "batch_size": 512,
     "checkpoint_every_s": 120,
+}
+# More is left to luck, so returns are shorter and twins more. Evaluations take ten times as long.
+_BUTTONS = {
+    "gamma": 0.98,
+    "return_steps": 3,
+    "twins": 16,
+    "shared_error": 0.02,
+    "epsilon": 0.03,
+    "eval_every_iterations": 60,
 }
 _OUTSIDE_DECISIONS = 2048  # per iteration, when all come from outside simulators
 _WORKER_BYTES = 500e6  # about what a process with JAX and Numba holds
@@ -68,7 +79,7 @@ class Plan:
             hparams,
             num_floors=floors,
             num_elevators=cars,
-            training_iterations=settings.stop.stop_iters or _usual_iterations(hparams, floors),
+            training_iterations=settings.stop.stop_iters or _usual_iterations(hparams, scenario),
             # An outside building has no twin.
             twins=1 if settings.collecting.listen else hparams.twins,
         )
@@ -95,6 +106,9 @@ class Plan:
         hparams.check_fit(*_largest(scenario))
         if isinstance(scenario, Mix) and settings.collecting.listen:
             raise InputError("outside simulators play one building: give --listen one --scenario")
+        if isinstance(scenario, Scenario) and settings.collecting.listen:
+            with located("--listen"):
+                check_facts_apply(scenario.building)
         if hparams.replay_megabytes < (least := _least_replay_megabytes(hparams)):
             shape = ReplayShape.within(hparams.replay_megabytes, hparams.twins, agent.row_size)
             raise InputError(
@@ -120,15 +134,18 @@ class Plan:
         drawn = [source.draw(rng) for _ in range(16)] if isinstance(source, Mix) else [source]
         for scenario in drawn:
             riders, count = hparams.episode_riders, 16 // len(drawn)
-            batch = Batch(
+            batch = new_batch(
                 install(scenario), [scenario.source.window(rng, riders) for _ in range(count)]
             )
             to_half(np.empty(1, np.uint16), observer.rows(batch).view(np.int32)[0, :1])
-            for _ in range(riders):
+            while batch.active.any():
                 rewards.append(observer.step(batch, ETD().pick_batch(batch)) / observer.unit(batch))
-        mean, centre = float(np.mean(rewards)), hparams.reward_centre
-        # A reward of one's own may have any sign, or a mean of zero.
-        size = float(np.sqrt(np.mean(np.square(rewards)))) if hparams.own_reward else -mean
+        # Under buttons there are more decisions than riders, and a transition spans a rider.
+        per_rider = len(rewards) / (len(drawn) * hparams.episode_riders)
+        mean, centre = float(np.mean(rewards)) * per_rider, hparams.reward_centre
+        size = -mean
+        if hparams.own_reward:  # which may have any sign, or a mean of zero
+            size = float(np.sqrt(np.mean(np.square(rewards)) * per_rider))
         agent = self.agent.with_hparams(
             reward_scale=hparams.reward_scale or max(size, 1e-3),
             reward_centre=mean if centre is None else centre,
@@ -208,20 +225,26 @@ def _largest(scenario: Scenario | Mix) -> tuple[int, int]:
 def _with_its_agents_defaults(
     settings: Settings, scenario: Scenario | Mix, start: Start | None
 ) -> Settings:
-    is_mix = isinstance(scenario, Mix)
-    if not (is_mix or settings.learner.any_building or (start and start.spec.hparams.any_building)):
-        return settings
-    usual, given = _ANY_BUILDING | (_MIX if is_mix else {}), settings.given()
-    if not given.get("any_building", True):
-        raise InputError("a mix, or a start from a policy for any building, needs --any-building")
+    is_mix, given = isinstance(scenario, Mix), settings.given()
+    usual: dict[str, Any] = {}
+    if is_mix or settings.learner.any_building or (start and start.spec.hparams.any_building):
+        if not given.get("any_building", True):
+            raise InputError(
+                "a mix, or a start from a policy for any building, needs --any-building"
+            )
+        usual |= _ANY_BUILDING | (_MIX if is_mix else {})
+    if Mix.of(scenario).has_buttons:
+        usual |= _BUTTONS
     return with_flags(settings, {name: usual[name] for name in usual if name not in given})
 
 
-def _usual_iterations(hparams: HyperParams, floors: int) -> int:
-    """A taller building has more to learn, so a budget that was left alone grows with it."""
-    if hparams.training_iterations != HyperParams.training_iterations:
+def _usual_iterations(hparams: HyperParams, scenario: Scenario | Mix) -> int:
+    """A taller building has more to learn, so a budget that was left alone grows with it. Under
+    buttons it does not, since each iteration is slower."""
+    is_given = hparams.training_iterations != HyperParams.training_iterations
+    if is_given or Mix.of(scenario).has_buttons:
         return hparams.training_iterations
-    by_height = _ITERATIONS_PER_FLOOR * floors
+    by_height = _ITERATIONS_PER_FLOOR * _largest(scenario)[0]
     return max(hparams.training_iterations, min(by_height, _MOST_ITERATIONS))
 
 

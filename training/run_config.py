@@ -46,8 +46,9 @@ def config_document(
     agent: AgentSpec,
     version: str | None,
 ) -> dict[str, Any]:
+    is_later = settings.init_from or Mix.of(scenario).has_buttons
     document = {
-        "format_version": 2 if settings.init_from else agent.format_version,
+        "format_version": 2 if is_later else agent.format_version,
         "hoistway_version": version,
         "scenario_name": scenario.name,
         "scenario": training_to_dict(scenario),

@@ -12,6 +12,8 @@ const LEFT = 36;
 const MARGIN = 14;
 const SHARPNESS = 2;
 const LONG_WAIT_S = 60;
+const BUTTON_WIDTH = 34;
+const ARROWS = ["▲", "▼"];
 
 function y(level_m) {
   return HEIGHT - MARGIN - ((HEIGHT - 2 * MARGIN) * level_m) / data.levels_m[floors - 1];
@@ -23,7 +25,8 @@ function position_m(path_m, time_s) {
   return path_m[before] + (frame - before) * (path_m[before + 1] - path_m[before]);
 }
 
-function census({ riders, paths_m }, time_s) {
+// Riders queue for their car or, under buttons, for their direction.
+function census({ riders, paths_m, presses }, time_s) {
   const loads = paths_m.map(() => 0);
   const halls = new Map();
   const waits_s = [];
@@ -32,10 +35,11 @@ function census({ riders, paths_m }, time_s) {
     const wait_s = Math.min(time_s, riders.pickup_s[i]) - arrival_s;
     if (arrival_s >= data.start_s) waits_s.push(wait_s);
     if (time_s < riders.board_s[i]) {
-      const [car, floor] = [riders.car[i], riders.origin[i]];
-      const hall = halls.get(car * floors + floor) ?? { car, floor, count: 0, wait_s };
+      const floor = riders.origin[i];
+      const queue = presses ? Number(riders.destination[i] < floor) : riders.car[i];
+      const hall = halls.get(queue * floors + floor) ?? { queue, floor, count: 0, wait_s };
       hall.count += 1;
-      halls.set(car * floors + floor, hall);
+      halls.set(queue * floors + floor, hall);
     } else if (time_s < riders.exit_s[i]) {
       loads[riders.car[i]] += 1;
     }
@@ -54,11 +58,31 @@ function drawFloors(pen) {
   });
 }
 
+function buttonX(place) {
+  return WIDTH - (2 - place) * BUTTON_WIDTH;
+}
+
+// Returns how many are lit.
+function drawButtons(pen, presses, time_s) {
+  const lit = presses.filter(([lit_s, out_s]) => lit_s <= time_s && time_s < out_s);
+  const arrow = (floor, place) =>
+    pen.fillText(ARROWS[place], buttonX(place), y(data.levels_m[floor]));
+  pen.fillStyle = "#ddd";
+  for (let floor = 1; floor < floors; floor++) {
+    arrow(floor - 1, 0);
+    arrow(floor, 1);
+  }
+  pen.fillStyle = "#ff8c00";
+  for (const [, , floor, direction] of lit) arrow(floor, Number(direction < 0));
+  return lit.length;
+}
+
 function drawSide(side, time_s) {
   const controller = data.controllers[side.querySelector("select").selectedIndex];
   const { loads, halls, waits_s } = census(controller, time_s);
   const pen = side.querySelector("canvas").getContext("2d");
-  const lane = (WIDTH - LEFT) / loads.length;
+  const { presses } = controller;
+  const lane = ((presses ? buttonX(0) : WIDTH) - LEFT) / loads.length;
   const carWidth = Math.min(30, 0.55 * lane);
   const x = (car) => LEFT + (car + 0.35) * lane;
   pen.setTransform(SHARPNESS, 0, 0, SHARPNESS, 0, 0);
@@ -77,14 +101,17 @@ function drawSide(side, time_s) {
     pen.fillText(load, x(car), middle + 1, carWidth);
   });
   pen.textAlign = "left";
-  for (const { car, floor, count, wait_s } of halls) {
+  const lit = presses ? `, ${drawButtons(pen, presses, time_s)} lit` : "";
+  for (const { queue, floor, count, wait_s } of halls) {
     pen.fillStyle = wait_s > LONG_WAIT_S ? "#d00" : "#222";
-    pen.fillText(count, x(car) + carWidth / 2 + 3, y(data.levels_m[floor]), lane - carWidth - 3);
+    const level = y(data.levels_m[floor]);
+    if (presses) pen.fillText(count, buttonX(queue) + 13, level, BUTTON_WIDTH - 14);
+    else pen.fillText(count, x(queue) + carWidth / 2 + 3, level, lane - carWidth - 3);
   }
   const waiting = halls.reduce((sum, hall) => sum + hall.count, 0);
   const mean_s = waits_s.reduce((sum, wait_s) => sum + wait_s, 0) / (waits_s.length || 1);
   side.querySelector("output").textContent =
-    `${waiting} waiting, mean wait so far ${mean_s.toFixed(1)} s`;
+    `${waiting} waiting${lit}, mean wait so far ${mean_s.toFixed(1)} s`;
 }
 
 function draw() {

@@ -9,11 +9,11 @@ from simulator.kernel.compiling import entry, inner
 from simulator.kernel.records import (
     CAR,
     DOWN,
-    UP,
     LINE,
     LINES_PER_FLOOR,
     NONE,
     RIDER,
+    UP,
     Array,
     Phase,
     Record,

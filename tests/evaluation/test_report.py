@@ -4,6 +4,7 @@ import io
 import shutil
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -28,9 +29,9 @@ CONTROLLERS = {"etd": "etd", HOSTILE: "random", "nearest": "nearest"}
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
-@pytest.fixture(scope="module")
-def result():
-    return compare(CONTROLLERS, SCENARIO, episodes=3)
+@pytest.fixture(scope="module", params=["destination", "buttons"])
+def result(request):
+    return compare(CONTROLLERS, SCENARIO.with_calls(request.param), episodes=3)
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +40,9 @@ def report(result, tmp_path_factory):
     if browser_path is None:
         pytest.skip("needs chromium on the PATH")
     path = tmp_path_factory.mktemp("report") / "report.html"
-    write_report(path, result, sweep_demand(CONTROLLERS, SCENARIO, demands=(1, 8), episodes=2))
+    write_report(
+        path, result, sweep_demand(CONTROLLERS, result.scenario, demands=(1, 8), episodes=2)
+    )
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=browser_path, args=QUIET)
         page, errors, requests = browser.new_context(offline=True).new_page(), [], []
@@ -82,6 +85,27 @@ def test_the_replay_shows_who_really_waits(report, result):
     assert left != right
     report.page.get_by_label("Right controller").select_option(label="etd")
     assert frames(report.page) == [left, left]
+
+
+def test_the_replay_lights_a_button_while_it_is_a_call(report, result):
+    report.page.get_by_label("Left controller").select_option(label="etd")
+    presses, output = result.episodes["etd"][0].presses, report.page.locator(".side output").first
+    count_orange = """canvas => {
+        const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+        copy.drawImage(canvas, 0, 0);
+        const bytes = copy.getImageData(0, 0, canvas.width, canvas.height).data;
+        return new Uint32Array(bytes.buffer).filter(pixel => pixel === 0xff008cff).length;
+    }"""
+    start_s, seen = float(report.page.locator("#time").get_attribute("min")), set()
+    for time_s in start_s + 0.005 + np.arange(0, 300, 10):
+        seek(report.page, time_s)
+        lit = 0
+        if presses is not None:
+            lit = ((presses["lit_s"] <= time_s) & (time_s < presses["out_s"])).sum()
+        assert (f", {lit} lit," in output.inner_text()) == (presses is not None)
+        assert bool(report.page.locator("canvas").first.evaluate(count_orange)) == bool(lit)
+        seen.add(bool(lit))
+    assert seen == {False, presses is not None}
 
 
 def test_play_pause_and_speed(report):

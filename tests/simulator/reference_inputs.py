@@ -1,9 +1,9 @@
-"""A scenario as the plain inputs of the reference model."""
+"""A scenario as the plain inputs of the reference models."""
 
-from tests.simulator import reference_model
+from tests.simulator import reference_buttons, reference_model
 
 
-def simulate(scenario, arrivals, choose):
+def lifts_of(scenario):
     building, lifts = scenario.building, []
     for kind in scenario.cars:
         serves = tuple(kind.served(building))
@@ -15,4 +15,23 @@ def simulate(scenario, arrivals, choose):
             else:
                 home = start if building.parking == "lobby" else None
             lifts.append(reference_model.Lift(**physics, serves=serves, start=start, home=home))
-    return reference_model.simulate(building.levels_m, lifts, arrivals.tolist(), choose)
+    return lifts
+
+
+def simulate(scenario, arrivals, choose):
+    levels_m = scenario.building.levels_m
+    return reference_model.simulate(levels_m, lifts_of(scenario), arrivals.tolist(), choose)
+
+
+def simulate_buttons(scenario, arrivals, choose):
+    building = scenario.building
+    return reference_buttons.simulate(
+        building.levels_m,
+        lifts_of(scenario),
+        arrivals.tolist(),
+        choose,
+        building.reassign,
+        lobby=building.lobby_index,
+        population=building.occupants,
+        entrances=building.entrance_weights,
+    )

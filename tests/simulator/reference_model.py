@@ -31,6 +31,7 @@ class Lift:
     serves: tuple[int, ...]  # sorted
     start: int
     home: int | None  # None stays where the work ended
+    turn_s: float = 0.0
 
 
 @dataclass
@@ -90,13 +91,13 @@ class Car:
         self.floor = lift.start  # the last one that it stood at
         self.target = lift.start
         self.direction = 0
+        self.flown = 0  # the direction of the latest flight
         self.moved_s = 0.0  # the end of the latest start delay
         self.opened_s = 0.0  # when the doors last started to open
         self.waiting: list[Person] = []  # in order of arrival
         self.aboard: list[Person] = []  # in order of entering
 
-    def assign(self, person: Person) -> None:
-        now = person.arrival_s
+    def assign(self, person: Person, now: float) -> None:
         self.waiting.append(person)
         if self.direction == 0:
             if person.origin == self.floor:
@@ -134,7 +135,8 @@ class Car:
         plan.waiting = [Person(p.arrival_s, p.origin, p.destination) for p in self.waiting]
         plan.aboard = [Person(p.arrival_s, p.origin, p.destination) for p in self.aboard]
         if newcomer:
-            plan.assign(Person(newcomer.arrival_s, newcomer.origin, newcomer.destination))
+            now = newcomer.arrival_s
+            plan.assign(Person(now, newcomer.origin, newcomer.destination), now)
         people = plan.aboard + plan.waiting
         while plan.aboard or plan.waiting:
             plan.step()
@@ -190,13 +192,19 @@ class Car:
             self._leave(now)
         elif home is not None and home != self.floor:
             self.direction = 1 if home > self.floor else -1
-            self.moved_s = now + self.lift.start_delay_s
+            self._start(now)
             self._head_for(home)
         else:
             self.phase, self.due_s = Phase.IDLE, math.inf
 
-    def _leave(self, now: float) -> None:
+    def _start(self, now: float) -> None:
         self.moved_s = now + self.lift.start_delay_s
+        if self.direction == -self.flown:
+            self.moved_s += self.lift.turn_s
+        self.flown = self.direction
+
+    def _leave(self, now: float) -> None:
+        self._start(now)
         self._head_for(self._next_stop(now))
 
     def _head_for(self, floor: int) -> None:
@@ -273,7 +281,7 @@ def dispatch(env: Clock, cars: Sequence[Car], people: Sequence[Person], choose: 
         person.car = choose(index, person, cars)
         car = cars[person.car]
         was_due_s = car.due_s
-        car.assign(person)
+        car.assign(person, person.arrival_s)
         if car.due_s != was_due_s:
             processes[person.car].interrupt()
 

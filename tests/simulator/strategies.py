@@ -1,5 +1,7 @@
 """Random buildings with random riders and assignments."""
 
+import random
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +10,9 @@ from hypothesis import strategies as st
 from simulator.building import Building, Cars
 from simulator.scenario import Objective, Scenario
 from tests.helpers import scripted
+
+# The chances that a call is left with no car, and else that it is moved if it can be.
+TEMPERS = {"steady": (0, 0), "mixed": (0.1, 0.3), "restless": (0, 1), "hesitant": (0.6, 0.5)}
 
 
 class Case(NamedTuple):
@@ -52,4 +57,41 @@ def cases(draw):
     trips = [rng.permutation(floors)[:2] for _ in range(riders)]
     choices = [int(rng.choice(np.flatnonzero(scenario.serves[:, t].all(axis=1)))) for t in trips]
     rows = [(round(s) if exact else s, *trip) for s, trip in zip(times_s, trips, strict=True)]
-    return Case(scripted(scenario, rows), choices)
+    kinds = tuple(replace(each, turn_s=seconds() if rng.random() < 0.5 else 0) for each in kinds)
+    return Case(scripted(replace(scenario, cars=kinds), rows), choices)
+
+
+class Whims:
+    """Random choices, which are the same for the same offers, and a list of those offers."""
+
+    def __init__(self, temper, seed, with_costs=False):
+        self.leave, self.move = TEMPERS[temper]
+        self.rng = random.Random(seed)
+        self.with_costs = with_costs
+        self.offers, self.times_s, self.costs_s = [], [], []
+
+    def pick(self, state, call):
+        assert np.flatnonzero(state.eligible).tolist() == list(call.cars)
+        if self.with_costs:
+            self.costs_s += [state.marginal_cost[car] for car in call.cars]
+        return self._choose(state.time_s, call, call.cars)
+
+    def __call__(self, call, group):
+        cars = call.button.cars
+        if self.with_costs:
+            self.costs_s += [group.cars[car].marginal_cost_s(call, group.now) for car in cars]
+        return self._choose(group.now, call, cars)
+
+    def _choose(self, time_s, call, cars):
+        self.offers.append((call.origin, call.direction, cars, call.car))
+        self.times_s.append((time_s, call.arrival_s))
+        if self.rng.random() < self.leave:
+            return None
+        if call.car is not None and self.rng.random() >= self.move:
+            return call.car
+        return self.rng.choice([car for car in cars if car != call.car] or cars)
+
+
+def with_buttons(scenario, reassign):
+    building = replace(scenario.building, calls="buttons", reassign=reassign)
+    return replace(scenario, building=building)

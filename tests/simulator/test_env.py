@@ -43,14 +43,17 @@ def test_a_masked_action_goes_to_the_costliest_eligible_car():
     assert (reward, info["masked_action"]) == (-max(costs[1], costs[3]), True)
 
 
-def test_the_native_vector_environment_equals_single_ones_across_resets():
+@pytest.mark.parametrize(("calls", "steps"), [("destination", 100), ("buttons", 500)])
+def test_the_native_vector_environment_equals_single_ones_across_resets(calls, steps):
     native, singles = (
-        gymnasium.make_vec(NAME, 3, vectorization_mode=mode, scenario=BANKS, horizon=100)
+        gymnasium.make_vec(
+            NAME, 3, vectorization_mode=mode, scenario=BANKS, horizon=100, calls=calls
+        )
         for mode in ("vector_entry_point", "sync")
     )
     np.testing.assert_array_equal(native.reset(seed=7)[0], singles.reset(seed=7)[0])
     resets = 0
-    for actions in np.random.default_rng(0).integers(4, size=(100, 3)):
+    for actions in np.random.default_rng(0).integers(4, size=(steps, 3)):
         (*ours, info), (*theirs, their_info) = native.step(actions), singles.step(actions)
         np.testing.assert_equal(ours, theirs)
         np.testing.assert_array_equal(info["action_mask"], their_info["action_mask"])
@@ -105,3 +108,30 @@ def test_it_is_made_as_libraries_and_users_make_it(tmp_path):
             each.reset(options={"scenario": "lunch"})
         with pytest.warns(InputWarning, match="no option 'epsiode'"):
             each.reset(options={"epsiode": 1})
+
+
+@pytest.mark.parametrize("scenario", ["lunch", BANKS])
+def test_it_passes_check_env_under_buttons(scenario):
+    made = gymnasium.make(NAME, scenario=scenario, calls="buttons", render_mode="rgb_array")
+    check_env(made.unwrapped)
+
+
+def test_under_buttons_an_episode_goes_on_until_its_riders_are_delivered():
+    env = gymnasium.make(NAME, calls="buttons", horizon=100, render_mode="rgb_array")
+    env.reset(seed=0)
+    with pytest.raises(ChoiceError, match="every call needs a car"):
+        env.step(-1)
+    earned, truncated = 0, False
+    while not truncated:
+        _, reward, _, truncated, info = env.step(env.unwrapped.state().marginal_cost.argmin())
+        earned += reward
+    assert -earned == pytest.approx(info["statistics"].mean_cost * info["statistics"].riders)
+    assert env.render().shape == (480, 640, 3)
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        env.step(0)
+
+    many = gymnasium.make_vec(NAME, 2, calls="buttons", max_episode_steps=3)
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        many.step([0, 0])
+    many.reset(seed=0)
+    assert [many.step([0, 0])[3].all() for _ in range(7)] == [0, 0, 1, 0, 0, 0, 1]

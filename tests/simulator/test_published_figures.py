@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.other_simulator import COLUMNS, PUBLISHED_S, mean_wait_s
 from benchmarks.round_trips import CIBSE, KHALEEL, calculated_cibse_s, flight_s, simulated
 from simulator.building import Cars
 from tests.helpers import finish, one_car
@@ -38,15 +39,24 @@ def test_the_cibse_round_trip_from_our_flight_time():
     assert calculated_cibse_s() == pytest.approx(128.07, abs=0.005)
 
 
-def test_a_simulated_car_has_the_cibse_stops_highest_floor_and_round_trip():
-    trip = simulated(CIBSE, 8.064)
+@pytest.mark.parametrize("calls", ["destination", "buttons"])
+def test_a_simulated_car_has_the_cibse_stops_highest_floor_and_round_trip(calls):
+    trip = simulated(CIBSE.with_calls(calls), 8.064)
     assert trip.stops == pytest.approx(6.298226, rel=0.01)
     assert trip.highest_floor == pytest.approx(12.907602, rel=0.01)
     # The formula takes every extra floor at top speed, which this slow-starting car does not reach.
     assert 128.07 < trip.round_trip_s < 128.07 * 1.03
 
 
-def test_a_simulated_full_car_has_the_khaleel_round_trip():
-    trip = simulated(KHALEEL, 16.8)
+@pytest.mark.parametrize("calls", ["destination", "buttons"])
+def test_a_simulated_full_car_has_the_khaleel_round_trip(calls):
+    trip = simulated(KHALEEL.with_calls(calls), 16.8)
     assert trip.stops == pytest.approx(9.737, rel=0.01)
     assert trip.round_trip_s == pytest.approx(176.33, rel=0.01)
+
+
+@pytest.mark.parametrize("calls", ["destination", "buttons"])
+@pytest.mark.parametrize("shares", PUBLISHED_S)
+def test_etd_has_the_waits_of_another_simulator(shares, calls):
+    published_s = PUBLISHED_S[shares][COLUMNS.index(("etd", calls))]
+    assert mean_wait_s(shares, "etd", calls, episodes=30) == pytest.approx(published_s, rel=0.15)

@@ -194,5 +194,40 @@ def test_a_capacity_in_kilograms_gets_a_warning(load):
 
 
 def test_a_misspelt_name_gets_a_suggestion():
-    with pytest.raises(InputError, match="did you mean 'lunch'"):
+    with pytest.raises(InputError, match="extends lunhc: no such scenario"):
         load_scenario("lnch")
+
+
+def test_a_file_extends_a_shipped_scenario_or_a_file_beside_it(load, tmp_path):
+    (tmp_path / "base.toml").write_text(
+        'extends = "lunch"\n[[cars]]\ncount = 2\n[[cars]]\ncount = 3\ncapacity = 8'
+    )
+    scenario = load(
+        'extends = "base.toml"\n[building]\ncalls = "buttons"\n[[cars]]\nturn_s = 1\n'
+        "[[traffic]]\nriders_per_5min = 10"
+    )
+    assert scenario.building == Building(16, calls="buttons")
+    assert scenario.cars == (Cars(2, turn_s=1), Cars(3, 8))
+    assert scenario.traffic == (Period(riders_per_5min=10),)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('extends = "mine.toml"', "extends itself"),
+        ('extends = "lunhc"', "extends lunhc: no such scenario"),
+        ("extends = 3", "must name a shipped scenario or a file"),
+        ('[building]\nextends = "lunch"', "belongs at the top"),
+        ('[building]\ncalls = "button"', "buttons"),
+    ],
+)
+def test_a_bad_extension_names_its_cause(load, text, cause):
+    with pytest.raises(InputError, match=cause):
+        load(text)
+
+
+@pytest.mark.parametrize("suffix", ["", "-up2", "-up4"])
+def test_crites_and_bartos_building_has_their_buttons_and_their_second_to_reverse(suffix):
+    plain, theirs = (load_scenario(f"crites-barto{kind}{suffix}") for kind in ("", "-buttons"))
+    assert theirs.with_calls("destination").building == plain.building != theirs.building
+    assert (theirs.traffic, theirs.cars[0].turn_s) == (plain.traffic, 1)

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controllers.observations import Observer, row_size
-from simulator.batch import Batch
 from utils.hyper_params import HyperParams
 
 
@@ -16,7 +15,7 @@ class Batches:
     """Rows are filled up with zeros to those of the largest group, so one call of the network
     serves them all, and one buffer holds them."""
 
-    def __init__(self, batches: Sequence[Batch], observer: Observer, hparams: HyperParams) -> None:
+    def __init__(self, batches: Sequence[Any], observer: Observer, hparams: HyperParams) -> None:
         self._observer, self._hparams = observer, hparams
         ends = pairwise(accumulate(map(len, batches), initial=0))
         self._places = [(batch, slice(*span)) for batch, span in zip(batches, ends, strict=True)]
@@ -35,6 +34,29 @@ class Batches:
 
     def step(self, cars: NDArray[np.integer]) -> NDArray[np.float64]:
         return np.concatenate([self._observer.step(b, cars[place]) for b, place in self._places])
+
+    def is_active(self) -> bool:
+        return any(batch.active.any() for batch, _ in self._places)
+
+    def assign(self, cars: NDArray[np.integer]) -> None:
+        for batch, place in self._places:
+            batch.assign(cars[place])
+
+    def own_rewards(self, cars: NDArray[np.integer]) -> NDArray[np.float64]:
+        each = [self._observer.rewards(batch) for batch, _ in self._places]
+        filled = self._filled(each, self._hparams.num_elevators)
+        return np.asarray(filled[np.arange(len(cars)), cars])
+
+    def waiting_per_car(self) -> NDArray[np.float64]:
+        return np.concatenate([b.waiting / b.installation.num_cars for b, _ in self._places])
+
+    def is_sample(self) -> NDArray[np.bool_]:
+        """Under buttons, as is `informed_totals`."""
+        return np.concatenate([batch.halls.boards["is_sample"] for batch, _ in self._places])
+
+    def informed_totals(self, buildings: NDArray[np.bool_]) -> NDArray[np.float64]:
+        chosen = [(b, np.flatnonzero(buildings[place])) for b, place in self._places]
+        return np.concatenate([b.totals(at, informed=True) for b, at in chosen])
 
     def stop(self, buildings: NDArray[np.bool_]) -> None:
         for batch, place in self._places:

@@ -10,6 +10,7 @@ from controllers.acting import QFunction
 from controllers.heuristics import ETD
 from controllers.spec import AgentSpec
 from simulator.batch import Batch
+from simulator.button_batch import new_batch
 from simulator.episode import Episode
 from simulator.installation import Installation, install
 from simulator.mix import Mix, scenario_of
@@ -65,14 +66,19 @@ class Evaluator:
         waiting: list[Batch] = []
         for installation, arrivals in self._arrivals.items():
             for start in range(0, len(arrivals), _BUILDINGS):
-                waiting.append(Batch(installation, arrivals[start : start + _BUILDINGS]))
+                waiting.append(new_batch(installation, arrivals[start : start + _BUILDINGS]))
                 if sum(map(len, waiting)) >= _BUILDINGS:
                     figures, waiting = figures + self._play(choose, waiting), []
         return np.array(figures + (self._play(choose, waiting) if waiting else []))
 
     def _play(self, choose: Choose, each: list[Batch]) -> list[list[float]]:
         batches = Batches(each, self._q.observer, self._q.hparams)
-        earned = np.sum([batches.step(choose(each, batches)) for _ in range(_RIDERS)], axis=0)
+        earned = np.zeros(len(batches.units))
+        while batches.is_active():
+            cars = choose(each, batches)
+            if self._q.hparams.own_reward:
+                earned += batches.own_rewards(cars)
+            batches.assign(cars)
         episodes = (Episode.of(batch, place) for batch in each for place in range(len(batch)))
         figures = []
         for total, s in zip(earned, map(measure, episodes), strict=True):

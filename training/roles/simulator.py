@@ -1,16 +1,15 @@
 """The role that makes experience."""
 
 import time
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from controllers.protocol import explore
 from controllers.spec import AgentSpec
 from simulator.batch import Batch
+from simulator.button_batch import ButtonBatch
 from simulator.installation import install
 from simulator.kernel.features import to_half
 from simulator.mix import Mix
@@ -18,11 +17,8 @@ from simulator.scenario import Scenario
 from training.roles.batches import Batches
 from training.roles.messages import Experience, Report, Snapshot
 from training.roles.returns import centred, played
+from training.roles.samples import RANDOM_START, Greedy, play_sampled
 from utils.seeds import Stream, generator
-
-_RANDOM_START = 4  # decisions; without them, twins would stay the same building
-
-Greedy = Callable[[NDArray[np.float32]], NDArray[np.integer]]
 
 
 class Simulator:
@@ -45,7 +41,11 @@ class Simulator:
         """`greedy` may run the network elsewhere, as central inference does."""
         started, keys = time.perf_counter(), (self._hparams.seed, self._index, request)
         batches = self._new_batches(generator(Stream.TRAINING, *keys))
-        episodes = self._play(batches, greedy, generator(Stream.EXPLORATION, *keys))
+        rng = generator(Stream.EXPLORATION, *keys)
+        if Mix.of(self._scenario).has_buttons:
+            episodes = play_sampled(batches, self._agent, greedy, rng)
+        else:
+            episodes = self._play(batches, greedy, rng)
         sums = played(episodes, self._hparams.gamma, self._hparams.episode_riders)
         if self._hparams.any_building:
             episodes = [centred(each, self._hparams.reward_centre or 0) for each in episodes]
@@ -71,6 +71,8 @@ class Simulator:
         riders = self._hparams.episode_riders + 1
         windows = [scenario.source.window(rng, riders) for _ in range(sets)]
         arrivals = [window for window in windows for _ in range(self._hparams.twins)]
+        if scenario.building.has_buttons:
+            return ButtonBatch(install(scenario), arrivals, sampling=True)
         return Batch(install(scenario), arrivals)
 
     def _play(self, batches: Batches, greedy: Greedy, rng: np.random.Generator) -> list[Experience]:
@@ -91,7 +93,7 @@ class Simulator:
                 batches.stop(jammed.repeat(twins))
             if step == ends.max():
                 break
-            epsilon = 1 if step < _RANDOM_START else hparams.epsilon
+            epsilon = 1 if step < RANDOM_START else hparams.epsilon
             cars = explore(rng, greedy(rows), batches.eligible(), epsilon)
             actions[:, step] = cars.reshape(sets, twins)
             rewards[:, step] = (batches.step(cars) / batches.units).reshape(sets, twins)

@@ -107,8 +107,7 @@ def _release(world: World, halls: Halls, building: int, call: Record) -> None:
 def start_round(halls: Halls, building: int, full_car: int) -> None:
     """`full_car` is the car that departs, if it is full, and otherwise NONE."""
     board = halls.boards[building]
-    board.rounds += 1
-    everyone = board.reassign and board.rounds % board.round_every == 0
+    everyone = board.reassign and not board.sampling
     for call in halls.calls[building, : board.calls]:
         call.is_due |= everyone or call.car == NONE or call.car == full_car
 

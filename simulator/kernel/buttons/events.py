@@ -177,7 +177,7 @@ def _step_car(world: World, halls: Halls, building: int, index: int) -> None:
 
 @inner
 def _first_queue(world: World, halls: Halls, building: int, index: int) -> int:
-    """Of the buttons that a car answers, that whose first rider came first. NONE if no one waits."""
+    """Of the buttons that a car answers, that whose first rider came first, or NONE."""
     car, queues, best = world.cars[building, index], halls.queues[building], NONE
     for button in range(halls.first_button[car.floor], halls.first_button[car.floor + 1]):
         first = queues[button].first
@@ -226,6 +226,8 @@ def _take_sample(world: World, halls: Halls, building: int) -> None:
     """Offer the calls in turn, one before each rider, so that a sample is a real decision."""
     board, rider = halls.boards[building], world.groups[building].next_rider
     board.is_sample, board.sampled = True, rider
+    if not board.reassign:
+        return
     for turn in range(board.calls):
         place = (rider + turn) % board.calls
         if can_move(world, halls, building, halls.calls[building, place]):

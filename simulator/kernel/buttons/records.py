@@ -60,8 +60,6 @@ BOARD = record(
     sampling="?",
     is_sample="?",
     sampled="i8",  # the last rider before whom it did
-    rounds="i8",
-    round_every="i8",
 )
 
 
