@@ -44,11 +44,12 @@ _MIX = {
 }
 # More is left to luck, so returns are shorter and twins more. Evaluations take ten times as long.
 _BUTTONS = {
-    "gamma": 0.98,
-    "return_steps": 3,
+    "gamma": 0.995,
+    "return_steps": 2,
     "twins": 16,
-    "shared_error": 0.02,
-    "epsilon": 0.03,
+    "shared_error": 0.01,
+    "epsilon": 0.08,
+    "samples_per_decision": 2.0,
     "eval_every_iterations": 60,
 }
 _OUTSIDE_DECISIONS = 2048  # per iteration, when all come from outside simulators
