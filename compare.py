@@ -25,7 +25,7 @@ from evaluation.sweep import EPISODES, Sweep, sweep_demand, sweep_table
 from evaluation.tables import comparison_table
 from simulator.flags import ScenarioFlags
 from simulator.scenario import Scenario
-from simulator.scenario_files import SHIPPED
+from simulator.scenario_files import SHIPPED, scenario_paths
 from training.run_folder import belongs_to_a_run
 from utils.command_line import run_command
 from utils.console import console
@@ -154,7 +154,8 @@ def _print(flags: Race, cases: list[Case]) -> None:
 
 
 def _check_outputs(flags: Race) -> None:
-    inputs = [str(each.scenario) for each in flags.building.each()]
+    files = (each.scenario for each in flags.building.each() if isinstance(each.scenario, str))
+    inputs = [str(path) for name in files for path in scenario_paths(name)]
     inputs += [flags.building.trace or "", *flags.controllers]
     entrants = named(flags.controllers).values() if flags.controllers else []
     inputs += [run for each in entrants if isinstance(each, dict) for run in each]

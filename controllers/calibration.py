@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from controllers.observations import marginal_costs
+from controllers.observations import marginal_costs, split_features
 from controllers.transitions import Transitions
 from utils.hyper_params import HyperParams
 
@@ -26,7 +26,14 @@ def calibrate(seen: Transitions, hparams: HyperParams) -> Calibration:
     weight = float(np.sum(1 - seen.discounts))
     centre = (1 - gamma) * returns.sum() / weight if weight > 0 else 0.0
     scale = np.abs(known).mean() if is_marginal_cost else returns.std() or np.abs(returns).mean()
+    # Under buttons a reward also holds what has become known since the choice before.
+    is_marginal_cost |= _are_of_buttons(seen.fvs, hparams)
     return Calibration(float(centre), float(max(scale, 1e-6)) if scale else 1.0, is_marginal_cost)
+
+
+def _are_of_buttons(fvs: np.ndarray, hparams: HyperParams) -> bool:
+    """A call's row has every floor in its direction as a destination."""
+    return not hparams.any_building and bool(split_features(fvs, hparams).rider.sum(1).max() > 2)
 
 
 def _could_sum(returns: np.ndarray, known: np.ndarray, discounts: np.ndarray, gamma: float) -> bool:

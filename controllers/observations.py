@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.batch import Batch
+from simulator.button_batch import ButtonBatch
 from simulator.kernel import relative
 from simulator.kernel.features import COST_UNIT, LARGEST, layout
+from simulator.kernel.records import NONE
 from simulator.view import View
 from utils.code.importing import own_errors
 from utils.errors import InputError
@@ -141,7 +143,12 @@ class OwnReward(NamedTuple):
                 f"{self.label} must return [building, car], here {eligible.shape}, "
                 f"not the shape {values.shape}"
             )
-        return _finite(values, eligible & batch.active[:, None], self.label)
+        rewards = _finite(values, eligible & batch.active[:, None], self.label)
+        if isinstance(batch, ButtonBatch):  # the call was paid for when it got its car
+            holders = batch.call()["car"]
+            held = np.flatnonzero(holders != NONE)
+            rewards[held] -= rewards[held, holders[held], None]
+        return rewards
 
 
 class Observer(NamedTuple):

@@ -98,7 +98,8 @@ def _play_alone(name: str, controller: Controller, batch: Batch, episode: str) -
         with blamed(partial(_raised_at, name, episode, batch, index, state.rider)):
             car = controller.pick(state, state.rider)
         with located(_place(episode, batch, index)):
-            batch.assign([car], f"controller {name}")
+            chooser = f"controller {name}"
+            batch.assign(batch.picked(car, chooser), chooser)
         yield index
 
 

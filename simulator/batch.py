@@ -132,6 +132,10 @@ class Batch:
         relative.write_rows(rows, self.installation.profile, self.world)
         return rows
 
+    def picked(self, car: Any, chooser: str) -> list[Any]:
+        """What a `pick` returned, as the choices of a batch of one."""
+        return [car]
+
     def assign(self, cars: Any, chooser: str = "the caller") -> None:
         """Give each building's next rider to a car, without running any plan."""
         self._assign(cars, _NO_REWARDS, chooser)

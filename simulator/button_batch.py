@@ -99,6 +99,11 @@ class ButtonBatch(Batch):
         features.write_relative(rows, self.installation.profile, self.world, self.halls)
         return rows
 
+    def picked(self, car: Any, chooser: str) -> list[Any]:
+        if car is not None and self._choices([car], chooser)[0] == NONE:
+            raise ChoiceError(f"{chooser} chose car -1; for no car yet, return None")
+        return [NONE if car is None else car]
+
     def assign(self, cars: Any, chooser: str = "the caller") -> None:
         self._choose(cars, chooser)
         self._go_on(np.arange(len(self)))
@@ -152,10 +157,6 @@ class ButtonBatch(Batch):
         board["retry_s"], board["sampled"] = np.inf, NONE
 
     def _choose(self, cars: Any, chooser: str) -> None:
-        if isinstance(cars, list) and len(cars) == 1:  # what a `pick` returned
-            if cars[0] is not None and self._choices(cars, chooser)[0] == NONE:
-                raise ChoiceError(f"{chooser} chose car -1; for no car yet, return None")
-            cars = [NONE] if cars[0] is None else cars
         choices = self._choices(cars, chooser)
         refused = events.first_refusal(self.world, self.halls, choices)
         if refused != NONE:

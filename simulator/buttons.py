@@ -57,6 +57,19 @@ def _button(floor: int, way: int, shares: NDArray[np.float64], lobby: int) -> tu
     return floor, way, shares[lobby], others.sum(), 0 if floor == lobby else 2, destinations
 
 
+def expected_trips(
+    building: Building, serves: NDArray[np.bool_], rates: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """[origin, destination]: riders a second, as plans expect them from the rate of each kind."""
+    return np.asarray(_shares_of_trips(building, serves) * rates[_kinds_of_trips(building)])
+
+
+def _kinds_of_trips(building: Building) -> NDArray[np.int64]:
+    kinds = np.full((building.floors, building.floors), 2)
+    kinds[:, building.lobby_index], kinds[building.lobby_index] = 1, 0
+    return kinds
+
+
 def _shares_of_trips(building: Building, serves: NDArray[np.bool_]) -> NDArray[np.float64]:
     """[origin, destination]: each trip's share of its kind, as far as the building tells."""
     people, lobby = np.array(building.occupants), building.lobby_index
@@ -64,7 +77,6 @@ def _shares_of_trips(building: Building, serves: NDArray[np.bool_]) -> NDArray[n
     weights[lobby] = 1
     trips = np.outer(weights, weights) * (serves.T @ serves)
     np.fill_diagonal(trips, 0)
-    kinds = np.full(trips.shape, 2)
-    kinds[:, lobby], kinds[lobby] = 1, 0
+    kinds = _kinds_of_trips(building)
     totals = np.bincount(kinds.ravel(), trips.ravel(), TRIP_KINDS)
     return np.asarray(trips / np.where(totals, totals, 1)[kinds])

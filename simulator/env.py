@@ -106,12 +106,15 @@ class _Buildings:
     def statistics(self, building: int) -> Statistics:
         return measure(Episode.of(self.batch, building))
 
+    def state(self, building: int) -> State:
+        if isinstance(self.batch, ButtonBatch) and not self.batch.active[building]:
+            return State.at_rest(self.batch, building)
+        return State.of(self.batch, building)
+
     def frame(self, building: int) -> NDArray[np.uint8]:
         from simulator.drawing import draw_frame  # matplotlib is slow to import
 
-        if isinstance(self.batch, ButtonBatch) and not self.batch.active[building]:
-            return draw_frame(State.at_rest(self.batch, building))
-        return draw_frame(State.of(self.batch, building))
+        return draw_frame(self.state(building))
 
     def _arrivals(self, rng: np.random.Generator) -> Arrivals:
         """An episode. Destination calls need one rider beyond it, for the last observation."""
@@ -179,7 +182,7 @@ class HoistwayEnv(gymnasium.Env[Observation, np.int64]):
 
     def state(self) -> State:
         """What a controller would see now."""
-        return State.of(self._buildings.batch, 0)
+        return self._buildings.state(0)
 
     def action_masks(self) -> NDArray[np.bool_]:
         return np.asarray(self._buildings.batch.eligible[0])
@@ -252,7 +255,7 @@ class HoistwayVectorEnv(VectorEnv[Any, Any, Any]):
     def state(self, building: int) -> State:
         """What a controller would see now in this building."""
         check_whole("building", building, 0, self.num_envs - 1)
-        return State.of(self._buildings.batch, building)
+        return self._buildings.state(building)
 
     def action_masks(self) -> NDArray[np.bool_]:
         return self._buildings.batch.eligible

@@ -65,8 +65,13 @@ class Evolver:
         return not self._batch.active[0]
 
     def time(self) -> float:
-        """The time of the next decision, or the horizon when none is left."""
-        return self.horizon if self.done else float(self._batch.time_s[0])
+        """The time of the next decision, or the horizon when none is left.
+
+        Under buttons, calls are still offered after the horizon, until the halls are empty."""
+        now_s = float(self._batch.time_s[0])
+        if not self.done:
+            return now_s
+        return max(self.horizon, now_s) if self.scenario.building.has_buttons else self.horizon
 
     def state(self) -> State:
         """What the controller will see at the next step."""
@@ -82,7 +87,7 @@ class Evolver:
             chooser = f"controller {type(controller).__name__}"
         elif car is None:
             car = int(state.marginal_cost.argmin())
-        reward = self._batch.step([car], chooser)
+        reward = self._batch.step(self._batch.picked(car, chooser), chooser)
         return state.rider, state, None if car is None else int(car), float(reward[0])
 
     def record(self) -> Episode:
@@ -113,10 +118,9 @@ class Evolver:
         return other
 
     def _with_new_future(self, batch: Batch, seed: int) -> Batch:
-        now_s = float(batch.time_s[0])
         if self.scenario.building.has_buttons:  # who waits is as hidden as who will come
             batch = batch.snapshot(0)
-        return batch.with_later_riders(imagined_riders(self.scenario, now_s, self.horizon, seed))
+        return batch.with_later_riders(imagined_riders(self.scenario, batch, self.horizon, seed))
 
 
 def _scenario(cfg: EvolverConfig) -> Scenario:

@@ -3,9 +3,13 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
+from simulator.batch import Batch
+from simulator.button_batch import ButtonBatch
+from simulator.buttons import expected_trips
 from simulator.scenario import Scenario
-from simulator.traffic import Arrivals
+from simulator.traffic import ARRIVAL, Arrivals
 from utils.errors import check_whole
 from utils.seeds import MAX_SEED, Stream, generator
 
@@ -13,24 +17,43 @@ _RECENT_S, _LEAST_RECENT_S = 900.0, 60.0  # of a passenger list, the past that i
 _AHEAD_S = 3600.0  # how far that is carried on
 
 
-def imagined_riders(scenario: Scenario, now_s: float, horizon_s: float, seed: int) -> Arrivals:
-    """Those after `now_s`. They have a stream of their own, so no seed gives the real ones."""
+def imagined_riders(scenario: Scenario, present: Batch, horizon_s: float, seed: int) -> Arrivals:
+    """Those who come later to a batch of one. They have a stream of their own, so no seed gives
+    the real ones."""
     check_whole("seed", seed, 0, MAX_SEED)
-    rng = generator(Stream.IMAGINED, seed)
+    rng, now_s = generator(Stream.IMAGINED, seed), float(present.time_s[0])
     if scenario.trace is None:
         arrivals = scenario.source.episode(rng, horizon_s)
         return arrivals[arrivals["arrival_s"] > now_s]
 
-    # A passenger list is the real future, so only those of its riders who have come are used.
-    past = scenario.source.episode(rng, now_s) if now_s else scenario.trace.arrivals[:0]
+    ahead_s = np.clip(horizon_s - now_s, 0, _AHEAD_S)
+    if isinstance(present, ButtonBatch):  # the list would also tell who waits in the halls
+        rates = present.halls.boards["rates"][0]
+        arrivals = _drawn(expected_trips(scenario.building, scenario.serves, rates) * ahead_s, rng)
+    else:
+        arrivals = _like_the_past(scenario, now_s, ahead_s, rng)
+    arrivals["arrival_s"] = now_s + ahead_s * np.sort(rng.random(len(arrivals)))
+    return arrivals
+
+
+def _drawn(expected: NDArray[np.float64], rng: np.random.Generator) -> Arrivals:
+    """With no times yet. `expected` is the mean number of riders, [origin, destination]."""
+    trips = rng.permutation(np.arange(expected.size).repeat(rng.poisson(expected).ravel()))
+    arrivals = np.zeros(len(trips), ARRIVAL)
+    arrivals["origin"], arrivals["destination"] = np.divmod(trips, len(expected))
+    return arrivals
+
+
+def _like_the_past(
+    scenario: Scenario, now_s: float, ahead_s: float, rng: np.random.Generator
+) -> Arrivals:
+    """A passenger list is the real future, so only those of its riders who have come are used."""
+    past = scenario.source.episode(rng, now_s) if now_s else np.empty(0, ARRIVAL)
     recent = past[past["arrival_s"] >= now_s - _RECENT_S]
     if not len(recent):
         return recent
     seen_s = np.clip(now_s - past["arrival_s"][0], _LEAST_RECENT_S, _RECENT_S)
-    ahead_s = min(_AHEAD_S, horizon_s - now_s)
-    arrivals = rng.choice(recent, rng.poisson(len(recent) * ahead_s / seen_s))
-    arrivals["arrival_s"] = now_s + ahead_s * np.sort(rng.random(len(arrivals)))
-    return np.asarray(arrivals)
+    return np.asarray(rng.choice(recent, rng.poisson(len(recent) * ahead_s / seen_s)))
 
 
 def usual_horizon_s(scenario: Scenario, now_s: float) -> float:

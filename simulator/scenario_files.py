@@ -91,12 +91,22 @@ def scenario_from_dict(
     return Scenario(**parse_tables(document), trace=trace, name=name)
 
 
-def read_toml(name: str, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
+def read_toml(name: str) -> dict[str, Any]:
     """A file's tables, over those of the file that it `extends`."""
+    return _read_extended(name, ())[0]
+
+
+def scenario_paths(name: str) -> list[Path]:
+    """The file of a scenario, and those that it extends."""
+    with located(name):
+        return _read_extended(name, ())[1]
+
+
+def _read_extended(name: str, extending: tuple[Path, ...]) -> tuple[dict[str, Any], list[Path]]:
     path = SHIPPED / f"{name}.toml" if name in shipped_scenarios() else Path(name)
     document = _read_one(name, path)
     if (base := document.pop("extends", None)) is None:
-        return document
+        return document, [path]
     if not isinstance(base, str) or not base:
         raise InputError(f"extends must name a shipped scenario or a file, not {base!r}")
     if path.resolve() in extending:
@@ -104,7 +114,10 @@ def read_toml(name: str, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
     check_format_version(document.get("format_version", 1), FORMAT_VERSION)
     with located(f"extends {base}"):
         named = base if base in shipped_scenarios() else str(path.parent / base)
-        return _merged(read_toml(named, (*extending, path.resolve())), document)
+        under, paths = _read_extended(named, (*extending, path.resolve()))
+        if "any" not in under:
+            parse_tables(under)  # so that a mistake is blamed on the file that has it
+    return _merged(under, document), [path, *paths]
 
 
 def _merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:

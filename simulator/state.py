@@ -61,7 +61,7 @@ class State:
 
     @classmethod
     def at_rest(cls, batch: ButtonBatch, building: int) -> "State":
-        """For a picture of an episode's end, with no call. Its `rider` has no direction."""
+        """At an episode's end, when there is no call. Its `rider` has no direction."""
         return cls._at_call(batch.snapshot(building))
 
     @classmethod

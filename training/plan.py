@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import uuid
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,7 +26,7 @@ from training.cluster.placement import place_workers, total
 from training.roles.replay import ReplayShape
 from training.roles.returns import Returns
 from training.settings import PART_FLAGS, Settings, Stop
-from utils.errors import InputError, located
+from utils.errors import InputError, InputWarning, located
 from utils.flags import with_flags
 from utils.hyper_params import HyperParams
 from utils.ray_startup import check_address, ray_is_running
@@ -85,6 +86,7 @@ class Plan:
             twins=1 if settings.collecting.listen else hparams.twins,
         )
         agent, weights = new_agent(settings, hparams, scenario, start)
+        _warn_of_fixed_calls(scenario, agent)
         settings = _with_room_for_replay(settings, agent.hparams)
         settings = with_flags(
             settings, dict.fromkeys(PART_FLAGS.values())
@@ -237,6 +239,18 @@ def _with_its_agents_defaults(
     if Mix.of(scenario).has_buttons:
         usual |= _BUTTONS
     return with_flags(settings, {name: usual[name] for name in usual if name not in given})
+
+
+def _warn_of_fixed_calls(scenario: Scenario | Mix, agent: AgentSpec) -> None:
+    buildings = [part.building for part in Mix.of(scenario).parts if isinstance(part, Scenario)]
+    is_fixed = any(building.has_buttons and not building.reassign for building in buildings)
+    if is_fixed and agent.network not in ("default", "any-building"):
+        warnings.warn(
+            "with reassign = false, training stores states but no choices, so only a network that "
+            "values the plans after a choice can learn, as the default one does",
+            InputWarning,
+            stacklevel=3,
+        )
 
 
 def _usual_iterations(hparams: HyperParams, scenario: Scenario | Mix) -> int:

@@ -116,16 +116,25 @@ def test_what_is_hidden_changes_nothing_until_those_riders_enter(case, reassign,
     assert shown[0] == shown[1]
 
 
-def test_a_copy_with_a_seed_does_not_know_who_waits():
+@pytest.mark.parametrize("from_the_list", [False, True])
+def test_a_copy_with_a_seed_does_not_know_who_waits(from_the_list):
     lunch = load_scenario("lunch", calls="buttons")
     records = []
-    for crowd in (1, 5):
-        riders = [*[(0, 9, 0)] * crowd, (1, 4, 0)]
+    for crowd in ([(0, 9, 0)], [(0, 9, 3)] * 5):
+        riders = [*crowd, (1, 4, 0)]
         evolver = Evolver(EvolverConfig(scenario=scripted(lunch, riders)))
         while evolver.time() < 1:
             evolver.step()
-        records.append(finish(evolver.state().imagine(lunch, seed=3)).riders.tolist())
+        future = evolver.state().imagine(evolver.scenario if from_the_list else lunch, seed=3)
+        records.append(finish(future).riders.tolist())
     assert records[0] == records[1]
+    assert len(records[0]) > 100
+
+
+def test_calls_are_offered_past_the_horizon_and_the_clock_never_goes_back():
+    evolver = Evolver(EvolverConfig(scenario="crites-barto-buttons-up4", horizon=1500, seed=0))
+    times_s = [state.time_s for _, state, _, _ in run(evolver)]
+    assert evolver.time() >= times_s[-1] > 1500
 
 
 @settings(max_examples=25)

@@ -127,6 +127,8 @@ def test_under_buttons_an_episode_goes_on_until_its_riders_are_delivered():
         earned += reward
     assert -earned == pytest.approx(info["statistics"].mean_cost * info["statistics"].riders)
     assert env.render().shape == (480, 640, 3)
+    assert env.unwrapped.state().calls == ()
+    assert not env.unwrapped.state().marginal_cost.any()
     with pytest.raises(gymnasium.error.ResetNeeded):
         env.step(0)
 

@@ -194,7 +194,7 @@ def test_a_capacity_in_kilograms_gets_a_warning(load):
 
 
 def test_a_misspelt_name_gets_a_suggestion():
-    with pytest.raises(InputError, match="extends lunhc: no such scenario"):
+    with pytest.raises(InputError, match="did you mean 'lunch'"):
         load_scenario("lnch")
 
 
