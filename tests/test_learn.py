@@ -161,6 +161,7 @@ def test_an_existing_run_folder_is_never_overwritten(capsys, tmp_path, taken):
         ("lobby", HyperParams(), 360),
         ("crites-barto", HyperParams(), 600),
         ("tower", HyperParams(), 800),
+        ("crites-barto-buttons", HyperParams(), 240),
         ("tower", HyperParams(training_iterations=7), 7),
     ],
 )

@@ -32,7 +32,7 @@ from utils.hyper_params import HyperParams
 from utils.ray_startup import check_address, ray_is_running
 from utils.seeds import Stream, generator
 
-_ITERATIONS_PER_FLOOR, _MOST_ITERATIONS = 60, 800
+_ITERATIONS_PER_FLOOR, _MOST_ITERATIONS, _BUTTON_ITERATIONS = 60, 800, 240
 TEST_BUILDINGS = 3  # random ones, in the final table
 _ANY_BUILDING = {"any_building": True, "hidden_size": 64, "gamma": 0.99, "learning_rate": 1e-3}
 # Short episodes and a large buffer, so that each update meets many buildings.
@@ -256,9 +256,10 @@ def _warn_of_fixed_calls(scenario: Scenario | Mix, agent: AgentSpec) -> None:
 def _usual_iterations(hparams: HyperParams, scenario: Scenario | Mix) -> int:
     """A taller building has more to learn, so a budget that was left alone grows with it. Under
     buttons it does not, since each iteration is slower."""
-    is_given = hparams.training_iterations != HyperParams.training_iterations
-    if is_given or Mix.of(scenario).has_buttons:
+    if hparams.training_iterations != HyperParams.training_iterations:
         return hparams.training_iterations
+    if Mix.of(scenario).has_buttons:
+        return _BUTTON_ITERATIONS
     by_height = _ITERATIONS_PER_FLOOR * _largest(scenario)[0]
     return max(hparams.training_iterations, min(by_height, _MOST_ITERATIONS))
 

@@ -25,7 +25,7 @@ class Stop:
     """When to stop. Any of these replaces the default budget, and the first one reached wins."""
 
     stop_iters: Annotated[int | None, Between(0, 10**9), Flag(alias="--training-iterations")] = None
-    """Iterations of training. The default budget is 60 per floor, from 360 to 800, and 360
+    """Iterations of training. The default budget is 60 per floor, from 360 to 800, and 240
     under buttons."""
     stop_timesteps: Annotated[int | None, Between(1, 10**15)] = None
     """Decisions collected."""
