@@ -17,7 +17,18 @@ from typing import NamedTuple
 import simpy
 from simpy.events import NORMAL, URGENT
 
-from tests.simulator.reference_model import Car, Clock, Lift, Person, Phase, Process
+from tests.simulator.reference_model import (
+    HOMES_CHANGE,
+    SERVICE_CHANGE,
+    Car,
+    Clock,
+    Homes,
+    Lift,
+    Outcome,
+    Person,
+    Phase,
+    Process,
+)
 
 MAX_TAKEN = 16
 RETRY_S = 1.0
@@ -124,7 +135,7 @@ class ReversingCar(Car):
 
     def release(self, call: Call, now: float) -> None:
         self.waiting.remove(call)
-        if self.phase is Phase.IDLE and not self.waiting:
+        if self.phase is Phase.IDLE and not (self.waiting or self.aboard):
             self.direction = 0
         elif self.phase is Phase.MOVING and not self.is_braking(now):
             self._head_for(self._next_stop(now))
@@ -146,9 +157,10 @@ class ButtonCar(ReversingCar):
     """Its calls decide where it goes and when it opens. Its riders come from the halls."""
 
     def __init__(self, lift: Lift, levels_m: Sequence[float], number: int, group: Group) -> None:
-        super().__init__(lift, levels_m)
+        super().__init__(lift, levels_m, cost_per_wh=group.cost_per_wh)
         self.number = number
         self.group = group
+        self.is_in_service = lift.is_in_service(0.0)
         self.expects: dict[Button, float] = {}  # riders yet to enter, of the calls it answered
 
     def answers(self, button: Button) -> bool:
@@ -156,6 +168,7 @@ class ButtonCar(ReversingCar):
             self.phase in (Phase.TRANSFERRING, Phase.DWELLING)
             and (self.floor, self.direction) == (button.floor, button.direction)
             and self.number in button.cars
+            and self.is_in_service
         )
 
     def take_rider(self, now: float) -> bool:
@@ -177,7 +190,7 @@ class ButtonCar(ReversingCar):
         return False
 
     def marginal_cost_s(self, call: Call, now: float) -> float:
-        """What the call adds to the time to destination that is still to come."""
+        """What the call adds to the time to destination and the energy's price still to come."""
         with_call, without = self._copy(), self._copy()
         if call.car == self.number:
             without.release(call, now)
@@ -200,9 +213,8 @@ class ButtonCar(ReversingCar):
         plan.waiting = expected
         plan.aboard = [Expected(p.arrival_s, p.origin, p.destination) for p in self.aboard]
         people = plan.aboard + plan.waiting
-        while plan.aboard or plan.waiting:
-            plan.step()
-        return sum(p.weight * max(p.dropoff_s - now, 0) for p in people)
+        energy_cost_s = plan.play_out()
+        return sum(p.weight * max(p.dropoff_s - now, 0) for p in people) + energy_cost_s
 
     def _transfer(self, now: float) -> None:
         if self._next_to_leave():
@@ -224,8 +236,10 @@ class Group:
         reassign: bool,
         lobby: int,
         weights: Sequence[float],
+        cost_per_wh: float,
     ) -> None:
         self.env, self.choose, self.reassign = env, choose, reassign
+        self.cost_per_wh = cost_per_wh
         self.buttons: dict[tuple[int, int], Button] = {}  # by trip
         for a, b in permutations(range(len(levels_m)), 2):
             able = tuple(n for n, lift in enumerate(lifts) if a in lift.serves and b in lift.serves)
@@ -243,6 +257,10 @@ class Group:
     def now(self) -> float:
         return self.env.now
 
+    def eligible(self, call: Call) -> tuple[int, ...]:
+        """The cars that may be given the call now."""
+        return tuple(number for number in call.button.cars if self.cars[number].is_in_service)
+
     def admit(self, people: Sequence[Person]) -> Process:
         for person in people:
             yield self.env.at(person.arrival_s, URGENT)
@@ -254,6 +272,46 @@ class Group:
             if new := self._light(person.origin):
                 self._round(new)
             self._wake_cars()
+
+    def move_homes(self, homes: Homes, people: Sequence[Person]) -> Process:
+        for time_s, floors in homes:
+            yield self.env.at(time_s, HOMES_CHANGE)
+            if time_s > 0 and have_all_entered(people):
+                return
+            for car, floor in zip(self.cars, floors, strict=True):
+                car.move_home(floor, time_s)
+            self._wake_cars()
+
+    def follow_outages(self, people: Sequence[Person]) -> Process:
+        times_s = {s for car in self.cars for outage in car.lift.out_of_service for s in outage}
+        for time_s in sorted(times_s):
+            yield self.env.at(time_s, SERVICE_CHANGE)
+            if have_all_entered(people):
+                return
+            # Where a car's outages touch or overlap, nothing changes.
+            if any(car.is_in_service != car.lift.is_in_service(time_s) for car in self.cars):
+                self._change_service()
+                self._wake_cars()
+
+    def _change_service(self) -> None:
+        for car in self.cars:
+            car.is_in_service = car.lift.is_in_service(self.now)
+            if not car.is_in_service:
+                car.expects.clear()
+        for call in self.calls.values():
+            if call.car is not None and not self.cars[call.car].is_in_service:
+                self.cars[call.car].release(call, self.now)
+                call.car = None
+        new = []
+        for floor in sorted(self.queues):
+            here = [car for car in self.cars if car.floor == floor]
+            for car in here:
+                self._answer(car)
+            for car in here:
+                if car.phase is Phase.DWELLING and not car.take_rider(self.now):
+                    car.expects.clear()
+            new += self._light(floor)
+        self._round(new)
 
     def _operate(self, car: ButtonCar) -> Process:
         priority = NORMAL + car.number  # at one instant the lowest car goes first
@@ -293,7 +351,7 @@ class Group:
         """The new calls of a floor."""
         new = []
         dark = {button for _, button in self.queues[floor] if button not in self.calls}
-        for button in sorted(dark, key=lambda button: button.cars):
+        for button in sorted(dark, key=lambda button: (button.cars, button.direction)):
             if not any(car.answers(button) for car in self.cars):
                 self.calls[button] = Call(button, self.now)
                 new.append(self.calls[button])
@@ -355,12 +413,16 @@ class Group:
 Choose = Callable[[Call, Group], int | None]
 
 
-def etd(call: Call, group: Group) -> int:
+def have_all_entered(people: Sequence[Person]) -> bool:
+    return all(person.car >= 0 for person in reversed(people))
+
+
+def etd(call: Call, group: Group) -> int | None:
     def marginal_cost_s(number: int) -> float:
         # Rounded, so that the order of a sum cannot break a tie.
         return round(group.cars[number].marginal_cost_s(call, group.now), 9)
 
-    return min(call.button.cars, key=marginal_cost_s)
+    return min(group.eligible(call), key=marginal_cost_s, default=None)
 
 
 def simulate(
@@ -370,13 +432,15 @@ def simulate(
     choose: Choose,
     reassign: bool = True,
     *,
+    homes: Homes = (),
+    cost_per_wh: float = 0.0,
     lobby: int = 0,
     population: Sequence[float] | None = None,
     entrances: Sequence[float] | None = None,
-) -> list[Person]:
+) -> Outcome:
     """Deliver `arrivals`, a time-sorted list of (arrival_s, origin, destination).
 
-    Only plans depend on the last three. `population` and `entrances` have a weight per floor. By
+    Only plans depend on the last four. `population` and `entrances` have a weight per floor. By
     default the lobby is the one entrance, and the other floors are alike.
     """
     floors = range(len(levels_m))
@@ -388,6 +452,9 @@ def simulate(
     ]
     env = Clock()
     people = [Person(*arrival) for arrival in arrivals]
-    env.process(Group(env, levels_m, lifts, choose, reassign, lobby, weights).admit(people))
+    group = Group(env, levels_m, lifts, choose, reassign, lobby, weights, cost_per_wh)
+    env.process(group.move_homes(homes, people))
+    env.process(group.follow_outages(people))
+    env.process(group.admit(people))
     env.run()
-    return people
+    return Outcome(people, group.cars)

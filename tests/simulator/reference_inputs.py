@@ -1,6 +1,20 @@
 """A scenario as the plain inputs of the reference models."""
 
-from tests.simulator import reference_buttons, reference_model
+from dataclasses import fields
+
+from tests.simulator import reference_buttons, reference_homes, reference_model
+from tests.simulator.reference_energy import RIDER_KG, Drive
+
+
+def keys_of(kind, record):
+    """The keys of a table of cars that the dataclass `record` has too."""
+    return {f.name: getattr(kind, f.name) for f in fields(record) if hasattr(kind, f.name)}
+
+
+def drive_of(kind):
+    rated_kg = kind.rated_load_kg or kind.capacity * RIDER_KG / kind.capacity_factor
+    masses = {"rated_load_kg": rated_kg, "car_mass_kg": kind.car_mass_kg or 1.1 * rated_kg}
+    return Drive(**keys_of(kind, Drive) | masses)
 
 
 def lifts_of(scenario):
@@ -8,29 +22,49 @@ def lifts_of(scenario):
     for kind in scenario.cars:
         serves = tuple(kind.served(building))
         start = building.lobby_index if building.lobby_index in serves else serves[0]
-        physics = {k: v for k, v in vars(kind).items() if k not in ("count", "serves")}
+        keys = keys_of(kind, reference_model.Lift) | {"serves": serves, "drive": drive_of(kind)}
         for _ in range(kind.count):
             if isinstance(building.parking, tuple):
                 home = building.index(building.parking[len(lifts)])
             else:
                 home = start if building.parking == "lobby" else None
-            lifts.append(reference_model.Lift(**physics, serves=serves, start=start, home=home))
+            lifts.append(reference_model.Lift(**keys, start=start, home=home))
     return lifts
 
 
+def homes_of(scenario, lifts):
+    building, periods = scenario.building, []
+    if building.parking != "spread":
+        return ()
+    for period in scenario.traffic:
+        shares = period.trip_shares(building).tolist() if period.riders_per_s(building) else None
+        periods.append(reference_homes.Period(period.duration_s, shares))
+    return reference_homes.schedule(lifts, periods)
+
+
 def simulate(scenario, arrivals, choose):
-    levels_m = scenario.building.levels_m
-    return reference_model.simulate(levels_m, lifts_of(scenario), arrivals.tolist(), choose)
+    building, lifts = scenario.building, lifts_of(scenario)
+    return reference_model.simulate(
+        building.levels_m,
+        lifts,
+        arrivals.tolist(),
+        choose,
+        walk_s=building.walk_s,
+        homes=homes_of(scenario, lifts),
+        cost_per_wh=scenario.objective.energy,
+    )
 
 
 def simulate_buttons(scenario, arrivals, choose):
-    building = scenario.building
+    building, lifts = scenario.building, lifts_of(scenario)
     return reference_buttons.simulate(
         building.levels_m,
-        lifts_of(scenario),
+        lifts,
         arrivals.tolist(),
         choose,
         building.reassign,
+        homes=homes_of(scenario, lifts),
+        cost_per_wh=scenario.objective.energy,
         lobby=building.lobby_index,
         population=building.occupants,
         entrances=building.entrance_weights,

@@ -6,15 +6,20 @@ disagree, settle it from the rules. Floors are indices from 0, and a direction i
 
 from __future__ import annotations
 
-import copy
 import heapq
 import math
-from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 import simpy
 from simpy.events import NORMAL, URGENT, EventPriority
+
+from tests.simulator.reference_energy import J_PER_WH, Drive, flight_wh
+
+# At one instant these changes come before the arrivals, which are URGENT.
+HOMES_CHANGE = EventPriority(URGENT - 2)
+SERVICE_CHANGE = EventPriority(URGENT - 1)
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,13 @@ class Lift:
     start: int
     home: int | None  # None stays where the work ended
     turn_s: float = 0.0
+    advance_opening_s: float = 0.0
+    levelling_s: float = 0.0
+    out_of_service: tuple[tuple[float, float], ...] = ()
+    drive: Drive = field(default_factory=Drive)
+
+    def is_in_service(self, now: float) -> bool:
+        return not self.out_of_service or not any(a <= now < b for a, b in self.out_of_service)
 
 
 @dataclass
@@ -65,9 +77,9 @@ def flight(lift: Lift, distance_m: float) -> tuple[float, float]:
 
 
 class Phase(Enum):
-    IDLE = auto()
+    IDLE = auto()  # also from arriving with closed doors until the flight ends
     MOVING = auto()  # from the beginning of the start delay
-    TRANSFERRING = auto()  # the doors open, or someone leaves or enters
+    TRANSFERRING = auto()  # the doors open or are held, or someone leaves or enters
     DWELLING = auto()
     CLOSING = auto()
 
@@ -78,14 +90,23 @@ class Car:
     Its state is in fields, not in a generator's frame, because a plan needs a copy of it.
     """
 
-    def __init__(self, lift: Lift, levels_m: Sequence[float]) -> None:
-        self.lift = lift
+    def __init__(
+        self, lift: Lift, levels_m: Sequence[float], walk_s: float = 0.0, cost_per_wh: float = 0.0
+    ) -> None:
+        self.lift, self.levels_m = lift, levels_m
+        self.walk_s, self.cost_per_wh = walk_s, cost_per_wh
+        # These count from the end of the start delay, and the first leaves out the levelling.
         self.flight_s: dict[tuple[int, int], float] = {}
         self.brake_s: dict[tuple[int, int], float] = {}
+        self.arrive_s: dict[tuple[int, int], float] = {}
         for a in lift.serves:
             for b in lift.serves:
                 distance_m = abs(levels_m[b] - levels_m[a])
                 self.flight_s[a, b], self.brake_s[a, b] = flight(lift, distance_m)
+                early_s = self.flight_s[a, b] + lift.levelling_s - lift.advance_opening_s
+                self.arrive_s[a, b] = max(early_s, self.brake_s[a, b])
+        self.known_wh: dict[tuple[int, int, int], float] = {}  # by flight and riders aboard
+        self.home = lift.home
         self.phase = Phase.IDLE
         self.due_s = 0.0  # it may have to park at once
         self.floor = lift.start  # the last one that it stood at
@@ -93,9 +114,13 @@ class Car:
         self.direction = 0
         self.flown = 0  # the direction of the latest flight
         self.moved_s = 0.0  # the end of the latest start delay
+        self.landed_s = 0.0  # the end of the latest flight on which it has arrived
         self.opened_s = 0.0  # when the doors last started to open
         self.waiting: list[Person] = []  # in order of arrival
         self.aboard: list[Person] = []  # in order of entering
+        self.is_metered = True
+        self.motor_wh = 0.0  # a flight counts when the car arrives
+        self.door_wh = 0.0  # an opening counts, with its closing, when it starts
 
     def assign(self, person: Person, now: float) -> None:
         self.waiting.append(person)
@@ -105,11 +130,17 @@ class Car:
             else:
                 self.direction = 1 if person.origin > self.floor else -1
         if self.phase is Phase.IDLE:
-            self.due_s = now
-        elif self.phase is Phase.DWELLING and self._next_to_enter():
-            self.phase, self.due_s = Phase.TRANSFERRING, now
+            self.due_s = max(now, self.landed_s)
+        elif self.phase is Phase.DWELLING:
+            if (first := self._next_to_enter()) and self._holds_for(first, self.due_s):
+                self.phase, self.due_s = Phase.TRANSFERRING, max(now, first.arrival_s + self.walk_s)
         elif self.phase is Phase.MOVING and self._can_stop_at(self.target, now):
             self._head_for(self._next_stop(now))
+
+    def move_home(self, floor: int, now: float) -> None:
+        self.home = floor
+        if self.phase is Phase.IDLE:
+            self.due_s = max(now, self.landed_s)
 
     def step(self) -> None:
         now = self.due_s
@@ -117,9 +148,7 @@ class Car:
             case Phase.IDLE:
                 self._open_or_leave(now)
             case Phase.MOVING:
-                self.floor = self.target
-                self.direction = self._direction_at_rest()
-                self._open_or_leave(now)
+                self._arrive(now)
             case Phase.TRANSFERRING:
                 self._transfer(now)
             case Phase.DWELLING:
@@ -130,17 +159,26 @@ class Car:
                 self._open_or_leave(now)
 
     def plan_cost_s(self, newcomer: Person | None = None) -> float:
-        """The riders' total time to destination, if no one comes but `newcomer`."""
-        plan = copy.copy(self)
+        """The riders' time to destination and the energy's price, if only `newcomer` comes."""
+        plan = Car.__new__(Car)
+        plan.__dict__ = vars(self).copy()
         plan.waiting = [Person(p.arrival_s, p.origin, p.destination) for p in self.waiting]
         plan.aboard = [Person(p.arrival_s, p.origin, p.destination) for p in self.aboard]
         if newcomer:
             now = newcomer.arrival_s
             plan.assign(Person(now, newcomer.origin, newcomer.destination), now)
         people = plan.aboard + plan.waiting
-        while plan.aboard or plan.waiting:
-            plan.step()
-        return sum(p.dropoff_s - p.arrival_s for p in people)
+        energy_cost_s = plan.play_out()
+        return sum(p.dropoff_s - p.arrival_s for p in people) + energy_cost_s
+
+    def play_out(self) -> float:
+        """Run this copy of a car as a plan, and give the price of the energy that it draws."""
+        self.is_metered, self.motor_wh, self.door_wh = self.cost_per_wh > 0, 0.0, 0.0
+        while self.aboard or self.waiting:
+            self.step()
+        while self.is_metered and self.due_s < math.inf:  # the way home
+            self.step()
+        return self.cost_per_wh * (self.motor_wh + self.door_wh)
 
     def _is_ahead(self, floor: int) -> bool:
         return (floor - self.floor) * self.direction > 0
@@ -160,6 +198,9 @@ class Car:
         here = (p for p in self.waiting if p.origin == self.floor)
         return next((p for p in here if p.direction == self.direction), None)
 
+    def _holds_for(self, person: Person, closing_s: float) -> bool:
+        return person.arrival_s <= self.opened_s or person.arrival_s + self.walk_s <= closing_s
+
     def _next_stop(self, now: float) -> int:
         nearest, farthest = (min, max) if self.direction > 0 else (max, min)
         calls = [p for p in self.waiting if self._can_stop_at(p.origin, now)]
@@ -173,7 +214,7 @@ class Car:
         # Only a parking car that is called back has nothing ahead of it.
         return nearest(floor for floor in self.lift.serves if self._can_stop_at(floor, now))
 
-    def _direction_at_rest(self) -> int:
+    def _direction_on_arrival(self) -> int:
         ways_here = {p.direction for p in self.waiting if p.origin == self.floor}
         if any(p.destination != self.floor for p in self.aboard) or self.direction in ways_here:
             return self.direction
@@ -183,11 +224,36 @@ class Car:
             return self.direction
         return -self.direction if self.waiting else 0
 
+    def _flight_wh(self) -> float:
+        a, b, riders = key = self.floor, self.target, len(self.aboard)
+        if key not in self.known_wh:
+            rise_m, flight_s = self.levels_m[b] - self.levels_m[a], self.flight_s[a, b]
+            self.known_wh[key] = flight_wh(
+                self.lift.drive, rise_m, riders, flight_s, self.lift.speed_m_s
+            )
+        return self.known_wh[key]
+
+    def _arrive(self, now: float) -> None:
+        if self.is_metered:
+            self.motor_wh += self._flight_wh()
+        flight_s = self.flight_s[self.floor, self.target] + self.lift.levelling_s
+        self.landed_s = self.moved_s + flight_s
+        self.floor = self.target
+        self.direction = self._direction_on_arrival()
+        if now < self.landed_s and not (self._next_to_leave() or self._next_to_enter()):
+            self.phase, self.due_s = Phase.IDLE, self.landed_s
+        else:
+            self._open_or_leave(now)
+
     def _open_or_leave(self, now: float) -> None:
-        home = self.lift.home
+        lift, home = self.lift, self.home
         if self._next_to_leave() or self._next_to_enter():
             self.opened_s = now
-            self.phase, self.due_s = Phase.TRANSFERRING, now + self.lift.door_open_s
+            self.phase, self.due_s = Phase.TRANSFERRING, now + lift.door_open_s
+            if self.is_metered:
+                self.door_wh += (
+                    lift.drive.door_w * (lift.door_open_s + lift.door_close_s) / J_PER_WH
+                )
         elif self.aboard or self.waiting:
             self._leave(now)
         elif home is not None and home != self.floor:
@@ -209,7 +275,7 @@ class Car:
 
     def _head_for(self, floor: int) -> None:
         self.target = floor
-        self.phase, self.due_s = Phase.MOVING, self.moved_s + self.flight_s[self.floor, floor]
+        self.phase, self.due_s = Phase.MOVING, self.moved_s + self.arrive_s[self.floor, floor]
 
     def _transfer(self, now: float) -> None:
         # `remove` finds the first equal person, and the first of equals is the one chosen.
@@ -217,15 +283,27 @@ class Car:
             self.aboard.remove(person)
             person.dropoff_s = self.opened_s
             person.exit_s = self.due_s = now + self.lift.transfer_s
-        elif person := self._next_to_enter():
+        elif (person := self._next_to_enter()) and person.arrival_s + self.walk_s <= now:
             self.waiting.remove(person)
             self.aboard.append(person)
-            person.pickup_s = max(self.opened_s, person.arrival_s)
+            person.pickup_s = max(self.opened_s, person.arrival_s + self.walk_s)
             person.board_s = self.due_s = now + self.lift.transfer_s
+        elif person and self._holds_for(person, now + self.lift.dwell_s):
+            self.due_s = person.arrival_s + self.walk_s
         else:
             self.phase, self.due_s = Phase.DWELLING, now + self.lift.dwell_s
 
 
+class Outcome(list[Person]):
+    """The people of an episode, and the energy that each car drew until it rested."""
+
+    def __init__(self, people: Iterable[Person], cars: Sequence[Car]) -> None:
+        super().__init__(people)
+        self.motor_wh = [car.motor_wh for car in cars]
+        self.door_wh = [car.door_wh for car in cars]
+
+
+Homes = Iterable[tuple[float, Sequence[int]]]  # in order of time: from when, and each car's home
 Choose = Callable[[int, Person, Sequence[Car]], int]
 Process = Generator[simpy.Event, None, None]
 
@@ -234,7 +312,9 @@ def eligible(person: Person, cars: Sequence[Car]) -> list[int]:
     return [
         number
         for number, car in enumerate(cars)
-        if person.origin in car.lift.serves and person.destination in car.lift.serves
+        if person.origin in car.lift.serves
+        and person.destination in car.lift.serves
+        and car.lift.is_in_service(person.arrival_s)
     ]
 
 
@@ -273,8 +353,31 @@ def operate(env: Clock, car: Car) -> Process:
         car.step()
 
 
-def dispatch(env: Clock, cars: Sequence[Car], people: Sequence[Person], choose: Choose) -> Process:
-    processes = [env.process(operate(env, car)) for car in cars]
+def move_homes(
+    env: Clock,
+    cars: Sequence[Car],
+    processes: Sequence[simpy.Process],
+    homes: Homes,
+    last_call_s: float,
+) -> Process:
+    for time_s, floors in homes:
+        if time_s > last_call_s:
+            return
+        yield env.at(time_s, HOMES_CHANGE)
+        for car, process, floor in zip(cars, processes, floors, strict=True):
+            was_due_s = car.due_s
+            car.move_home(floor, time_s)
+            if car.due_s != was_due_s:
+                process.interrupt()
+
+
+def dispatch(
+    env: Clock,
+    cars: Sequence[Car],
+    processes: Sequence[simpy.Process],
+    people: Sequence[Person],
+    choose: Choose,
+) -> Process:
     for index, person in enumerate(people):
         # Urgent, because arrivals come before any car event at their instant.
         yield env.at(person.arrival_s, URGENT)
@@ -291,10 +394,17 @@ def simulate(
     lifts: Sequence[Lift],
     arrivals: Sequence[tuple[float, int, int]],
     choose: Choose,
-) -> list[Person]:
+    *,
+    walk_s: float = 0.0,
+    homes: Homes = (),
+    cost_per_wh: float = 0.0,
+) -> Outcome:
     """Deliver `arrivals`, a time-sorted list of (arrival_s, origin, destination)."""
     env = Clock()
     people = [Person(*arrival) for arrival in arrivals]
-    env.process(dispatch(env, [Car(lift, levels_m) for lift in lifts], people, choose))
+    cars = [Car(lift, levels_m, walk_s, cost_per_wh) for lift in lifts]
+    processes = [env.process(operate(env, car)) for car in cars]
+    env.process(move_homes(env, cars, processes, homes, people[-1].arrival_s if people else 0.0))
+    env.process(dispatch(env, cars, processes, people, choose))
     env.run()
-    return people
+    return Outcome(people, cars)
