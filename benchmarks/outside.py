@@ -17,7 +17,8 @@ from controllers.protocol import Controller
 from controllers.rl import RLAssigner
 from evaluation.intervals import Estimate, estimate
 from examples.held_doors import simulate
-from simulator.facts import Facts, RecentTraffic, state_from_facts
+from simulator.car_facts import Facts
+from simulator.facts import RecentTraffic, state_from_facts
 from simulator.scenario_files import load_scenario
 
 

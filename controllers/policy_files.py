@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controllers.spec import CALIBRATION, AgentSpec
-from simulator.scenario import Scenario
+from simulator.scenario import Scenario, as_dispatched
 from simulator.scenario_files import parse_tables
 from utils.archives import read_archive, write_archive
 from utils.errors import InputError, located
@@ -75,4 +75,7 @@ class Policy:
             trained_on = parse_tables(self.scenario)
         except InputError:  # a program may have stored its own notes there
             return list(tables)
-        return [table for table in tables if trained_on[table] != getattr(scenario, table)]
+        given = dict(vars(scenario))
+        for parts in (trained_on, given):
+            parts["cars"] = as_dispatched(parts["cars"], parts["objective"])
+        return [table for table in tables if trained_on[table] != given[table]]

@@ -10,11 +10,12 @@ from evaluation.groups import Group, as_group, matching_runs, split_group
 from evaluation.playing import play
 from evaluation.results import MEANS, Results
 from evaluation.tables import comparison_table
+from simulator.building import MAX_DURATION_S
 from simulator.episode import Episode
 from simulator.installation import install
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
-from simulator.traffic import MAX_DURATION_S, MAX_RIDERS, Arrivals
+from simulator.traffic import MAX_RIDERS, Arrivals
 from utils.errors import InputError, InputWarning, check_number, check_whole, require, suggest
 from utils.files import StrPath, spreadsheet_text, write_csv
 from utils.progress import LongWork, tracked
@@ -88,15 +89,12 @@ class Comparison(Results):
 
     def _rider_rows(self) -> Iterator[tuple[Any, ...]]:
         lowest = self.scenario.building.lowest_floor
-        for name, episodes in self.episodes.items():
-            for place, episode in enumerate(episodes):
-                run, number = divmod(place, self.episode_count)
-                label = f"{name}={self.runs[name][run]}" if name in self.runs else name
-                riders = episode.riders
-                floors = (riders["origin"] + lowest, riders["destination"] + lowest)
-                columns = (*floors, riders["car"], *(riders[time] for time in _TIMES))
-                for index, row in enumerate(zip(*(c.tolist() for c in columns), strict=True)):
-                    yield label, number, index, *row
+        for label, number, episode in self.labelled_episodes():
+            riders = episode.riders
+            floors = (riders["origin"] + lowest, riders["destination"] + lowest)
+            columns = (*floors, riders["car"], *(riders[time] for time in _TIMES))
+            for index, row in enumerate(zip(*(c.tolist() for c in columns), strict=True)):
+                yield label, number, index, *row
 
 
 def compare(

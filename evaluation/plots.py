@@ -187,6 +187,28 @@ def demand_sweep(sweep: Sweep) -> Figure:
     return figure
 
 
+def trade_off(*scenarios: Sequence[Comparison]) -> Figure:
+    """Time against energy. Each argument has one scenario's races, at several prices of a Wh."""
+    figure, grid = _figure(4, 1, len(scenarios))
+    colour = colours(list(dict.fromkeys(name for races in scenarios for name in races[0].names)))
+    for axes, unsorted in zip(grid, scenarios, strict=True):
+        races = sorted(unsorted, key=lambda race: race.scenario.objective.energy)
+        for name in races[0].names:
+            times_s = [race.mean(name).mean for race in races]
+            whs = [race.mean(name, "motor_and_door_wh_per_rider").mean for race in races]
+            axes.plot(times_s, whs, ".-", color=colour[name])
+            # A controller that ignores the price has one point, with no label.
+            for race, *point in zip(races, times_s, whs, strict=True) if np.ptp(whs) else ():
+                style = {"textcoords": "offset points", "fontsize": "x-small"}
+                price = f"{race.scenario.objective.energy:g}"
+                axes.annotate(price, point, (3, 3), color=colour[name], **style)
+        axes.set_title(races[0].scenario.name, parse_math=False)
+    grid[0].set(ylabel="motors and doors (Wh per rider)")
+    figure.supxlabel("mean time to destination (s). Labels give the cost of a Wh", size="medium")
+    _key(figure, colour)
+    return figure
+
+
 def learning_curves(runs: Mapping[str, Lines | Sequence[Lines]]) -> Figure:
     """By name, a run's lines of `metrics.jsonl`, or a list of several runs' lines.
 

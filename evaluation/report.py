@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 from string import Template
@@ -13,7 +14,7 @@ from matplotlib.figure import Figure
 from evaluation import plots
 from evaluation.comparison import Comparison
 from evaluation.sweep import Sweep, sweep_table
-from evaluation.tables import Table, comparison_table
+from evaluation.tables import Table, comparison_table, energy_table, trade_off_table
 from simulator.episode import Episode
 from utils.files import StrPath, atomic_write, to_json
 
@@ -26,9 +27,14 @@ _HALLS = {
 }
 
 
-def write_report(path: StrPath, result: Comparison, sweep: Sweep | None = None) -> None:
+def write_report(
+    path: StrPath, result: Comparison, sweep: Sweep | None = None, priced: Sequence[Comparison] = ()
+) -> None:
+    """`priced` has the same race at several prices of energy, for the trade-off."""
     colours = plots.colours(result.names)
     sections = [
+        "<h2>Energy</h2>",
+        _table(energy_table(result), colours.values()),
         _picture("Distribution of waits", plots.wait_distribution(result)),
         _picture("Waits and queues through time", plots.through_time(result)),
         _picture("The cars in space and time", plots.space_time(result)),
@@ -36,10 +42,10 @@ def write_report(path: StrPath, result: Comparison, sweep: Sweep | None = None) 
     ]
     if sweep is not None:
         sections.append(_picture("Demand sweep", plots.demand_sweep(sweep)))
-        sections.append(_table(sweep_table(sweep), colours))
+        sections.append(_table(sweep_table(sweep), colours.values()))
     page = Template((_PAGE / "report.html").read_text(encoding="utf-8")).substitute(
         scenario=escape(result.scenario.name),
-        table=_table(comparison_table(result), colours),
+        table=_trade_off(priced, result) + _table(comparison_table(result), colours.values()),
         halls=_HALLS[result.scenario.building.calls],
         sections="\n".join(sections),
         data=to_json(_replay(result)).replace("<", "\\u003c"),  # no name can end the script
@@ -49,6 +55,17 @@ def write_report(path: StrPath, result: Comparison, sweep: Sweep | None = None) 
         file.write(page.encode(errors="replace"))
 
 
+def _trade_off(priced: Sequence[Comparison], shown: Comparison) -> str:
+    if not priced:
+        return ""
+    colours = [colour for colour in plots.colours(shown.names).values() for _ in priced]
+    return (
+        _picture("Time against energy", plots.trade_off(priced))
+        + _table(trade_off_table(priced), colours)
+        + f"<h2>From here on, a Wh costs {shown.scenario.objective.energy:g}</h2>"
+    )
+
+
 def _picture(title: str, figure: Figure) -> str:
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=140)
@@ -56,13 +73,13 @@ def _picture(title: str, figure: Figure) -> str:
     return f'<h2>{title}</h2>\n<img alt="{title}" src="{source}">'
 
 
-def _table(table: Table, colours: dict[str, str]) -> str:
+def _table(table: Table, colours: Iterable[str]) -> str:
     header = "".join(f"<th>{escape(name)}</th>" for name in table.header)
     rows = [
         f'<tr><th scope="row" style="border-left-color: {colour}">{escape(row[0])}</th>'
         + "".join(f"<td>{escape(cell)}</td>" for cell in row[1:])
         + "</tr>"
-        for row, colour in zip(table.rows, colours.values(), strict=True)
+        for row, colour in zip(table.rows, colours, strict=True)
     ]
     return (
         f"<table><caption>{escape(table.title)}</caption><tr>{header}</tr>{''.join(rows)}</table>"

@@ -1,6 +1,7 @@
 """The episodes of a race, and their paired statistics."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
@@ -22,6 +23,8 @@ MEANS = (
     "mean_squared_wait_s2",
     "share_over_60s",
     "mean_cost",
+    "energy_wh_per_rider",
+    "motor_and_door_wh_per_rider",
 )
 
 
@@ -44,6 +47,14 @@ class Results:
 
     def run_count(self, name: str) -> int:
         return len(self.runs.get(name, [name]))
+
+    def labelled_episodes(self) -> Iterator[tuple[str, int, Episode]]:
+        """Each with its controller, which for a group is NAME=RUN, and its number."""
+        for name, episodes in self.episodes.items():
+            for place, episode in enumerate(episodes):
+                run, number = divmod(place, self.episode_count)
+                label = f"{name}={self.runs[name][run]}" if name in self.runs else name
+                yield label, number, episode
 
     @cached_property
     def statistics(self) -> dict[str, list[Statistics]]:
@@ -73,7 +84,7 @@ class Results:
     ) -> Estimate:
         """How far ahead of the reference it is, as a share of the reference's mean."""
         difference = self.difference(name, figure, reference)
-        base = self.mean(reference or self.reference, figure).mean or math.nan
+        base = abs(self.mean(reference or self.reference, figure).mean) or math.nan
         margin = None if difference.margin is None else difference.margin / base
         return Estimate(0 - difference.mean / base, margin)
 

@@ -1,6 +1,6 @@
 """Results as tables of text, for the terminal, the notebook and the report alike."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from rich import box
@@ -42,6 +42,7 @@ def comparison_table(result: Results, fold: Container[str] = ()) -> Table:
         if name in fold and name not in ("etd", "tuned-etd") and result.saturated_episodes(name)
     ]
     by_cost = result.scenario.objective != Objective()
+    is_priced = result.scenario.objective.energy > 0
     figure = "mean_cost" if by_cost else "mean_time_to_destination_s"
     rows = []
     for name in (name for name in result.names if name not in folded):
@@ -56,6 +57,7 @@ def comparison_table(result: Results, fold: Container[str] = ()) -> Table:
                 f"{overall.p95_wait_s:.1f}",
                 _shown(result.mean(name, "share_over_60s"), scale=100),
                 _shown(result.mean(name)),
+                *[f"{overall.energy_wh_per_rider:.1f}"] * is_priced,
                 *[_shown(result.mean(name, figure))] * by_cost,
                 "reference" if name == result.reference else against,
             ]
@@ -67,8 +69,42 @@ def comparison_table(result: Results, fold: Container[str] = ()) -> Table:
         "over\n60 s (%)",
         "time to\ndest. (s)",
     ]
+    header += ["Wh per\nrider"] * is_priced
     header += ["cost"] * by_cost + [f"{'cost' if by_cost else 'time'}\nvs {result.reference}"]
     return Table(_title(result), header, rows, _notes(result, rows, folded))
+
+
+def energy_table(result: Results) -> Table:
+    header = ["controller", "Wh per\nrider", "motors\n(kWh)", "doors\n(kWh)", "standing\n(kWh)"]
+    rows = []
+    for name in result.names:
+        overall = result.overall(name)
+        parts = (overall.motor_kwh, overall.doors_kwh, overall.standing_kwh, overall.energy_kwh)
+        per_rider = _shown(result.mean(name, "energy_wh_per_rider"))
+        rows.append([_label(result, name), per_rider, *(f"{kwh:.2f}" for kwh in parts)])
+    notes = ["The cars' masses, losses and powers are assumptions, unless the scenario gives them."]
+    return Table("Energy in a mean episode", [*header, "in all\n(kWh)"], rows, notes)
+
+
+def trade_off_table(results: Sequence[Results]) -> Table:
+    """Of races that differ only in the price of energy."""
+    rows = [
+        [
+            _label(result, name),
+            f"{result.scenario.objective.energy:g}",
+            _shown(result.mean(name)),
+            _shown(result.mean(name, "motor_and_door_wh_per_rider")),
+        ]
+        for name in results[0].names
+        for result in results
+    ]
+    header = [
+        "controller",
+        "cost of\na Wh",
+        "time to\ndest. (s)",
+        "motors and doors\n(Wh per rider)",
+    ]
+    return Table(f"{results[0].scenario.name}: time against energy", header, rows, [])
 
 
 def _label(result: Results, name: str) -> str:

@@ -1,5 +1,6 @@
 """The search for tuned ETD's weights, on seeds of its own."""
 
+import dataclasses
 import hashlib
 import json
 import os
@@ -15,7 +16,7 @@ from controllers.heuristics import TunedETD
 from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.installation import install
-from simulator.scenario import Scenario
+from simulator.scenario import Scenario, as_dispatched
 from simulator.scenario_files import load_scenario, scenario_to_dict, shipped_scenarios
 from simulator.statistics import measure
 from utils.console import console
@@ -37,6 +38,7 @@ Settings = NDArray[np.float64]  # [candidate, field of TunedETD]
 
 def tuned_etd(scenario: Scenario) -> TunedETD:
     """The shipped weights, or those found earlier on this machine, or else a new search."""
+    scenario = dataclasses.replace(scenario, cars=as_dispatched(scenario.cars, scenario.objective))
     key = fingerprint(scenario)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hoistway"
     path = cache / f"tuned-etd-{key}.json"
@@ -108,7 +110,8 @@ class _Race:
             queues.append(batch.assigned[0])
             batch.assign(TunedETD().pick_batch(batch))
         plain = measure(Episode.of(batch, 0))
-        self.cost_per_s = float(f"{plain.mean_cost / plain.mean_time_to_destination_s:.2g}") or 1.0
+        cost_per_s = abs(plain.mean_cost) / plain.mean_time_to_destination_s
+        self.cost_per_s = float(f"{cost_per_s:.2g}") or 1.0
         self._jam = 3 * np.max(queues) + 50  # a candidate with such a queue has lost
         per_decision = scenario.num_cars * (np.mean(queues) + 4 + scenario.building.floors / 8)
         self._decisions = work / per_decision

@@ -197,6 +197,8 @@ class Batch:
         count, labels = self.installation.num_cars, self.installation.building.labels
         if not 0 <= car < count:
             return f"car {car}, but the cars are numbered 0 to {count - 1}"
+        if not self.world.cars["in_service"][building, car]:
+            return f"car {car}, which is out of service (see state.eligible)"
         origin, destination = labels[self.origin[building]], labels[self.destination[building]]
         trip = f"floor {origin} and floor {destination}"
         return f"car {car}, which does not serve both {trip} (see state.eligible)"
@@ -206,7 +208,7 @@ class Batch:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.installation, arrays = state["installation"], unpacked(state, _CHANGING)
-        self.world = World(self.installation.levels_m, self.installation.flights, **arrays)
+        self.world = World(*fixed_parts(self.installation), **arrays)
 
 
 def packed(parts: Any, names: Iterable[str]) -> dict[str, Any]:
@@ -232,11 +234,15 @@ def widened(records: Array, room: int) -> Array:
     return wider
 
 
+def fixed_parts(installation: Installation) -> tuple[Array, Array, Array, Array]:
+    """Those of a `World`."""
+    return installation.levels_m, installation.flights, installation.homes, installation.service
+
+
 def empty_world(installation: Installation, buildings: int, riders: int) -> World:
     cars, floors = installation.num_cars, installation.building.floors
     return World(
-        installation.levels_m,
-        installation.flights,
+        *fixed_parts(installation),
         np.empty(buildings, GROUP),
         np.empty((buildings, cars), CAR),
         np.empty((buildings, cars, floors, LINES_PER_FLOOR), LINE),
@@ -247,7 +253,7 @@ def empty_world(installation: Installation, buildings: int, riders: int) -> Worl
 
 def load(world: World, installation: Installation, building: int, arrivals: Arrivals) -> None:
     """Put one building at time 0, with these riders to come."""
-    world.groups[building] = 0
+    world.groups[building] = installation.group[0]
     world.groups["riders"][building] = len(arrivals)
     world.cars[building] = installation.cars
     world.lines["first"][building] = NONE

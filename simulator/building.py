@@ -1,7 +1,8 @@
 """The building and its cars, as a scenario file describes them."""
 
+import math
 from collections.abc import Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Annotated, Literal
@@ -9,11 +10,14 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import StrictInt
 
+from simulator.kernel.records import RIDER_KG
 from utils.errors import InputError
 from utils.schema import NOT_EMPTY, Between, Share, validate
 
 MAX_FLOORS = 250
 MAX_CARS = 64
+MAX_DURATION_S = 1e9  # times stay exact to a microsecond
+_MAX_CAPACITY = 1000
 _GROUND = ("g", "gf", "ground", "l", "lobby", "0", "eg")
 
 Floor = StrictInt | str  # a number, or one of `floor_names`
@@ -22,6 +26,26 @@ Calls = Literal["destination", "buttons"]
 Height = Annotated[float, Between(0.1, 1000)]
 People = Annotated[float, Between(0, 100_000)]
 Delay = Annotated[float, Between(0, 300)]
+Moment = Annotated[float, Between(0, MAX_DURATION_S)]
+Watts = Annotated[float, Between(0, 100_000)]
+
+
+class _LeftOut(int):
+    """A default that can be told from the same number when it is given."""
+
+
+_USUAL_CAPACITY = _LeftOut(13)
+_ONLY_FOR_ENERGY = (
+    "rated_load_kg",
+    "capacity_factor",
+    "balance",
+    "efficiency",
+    "regeneration",
+    "car_mass_kg",
+    "friction_n",
+    "door_w",
+    "idle_w",
+)
 
 
 @dataclass(frozen=True)
@@ -32,13 +56,14 @@ class Building:
     lowest_floor: Annotated[int, Between(-MAX_FLOORS, MAX_FLOORS)] = 0
     lobby: Floor | None = None  # floor 0, or the lowest if there is none
     floor_height_m: Height | tuple[Height, ...] = 4.0
-    parking: Literal["stay", "lobby"] | Floors = "stay"
+    parking: Literal["stay", "lobby", "spread"] | Floors = "stay"
     floor_names: tuple[str, ...] | None = None
     population: People | tuple[People, ...] | None = None
     entrances: Floors | None = None  # the lobby alone
     entrance_shares: tuple[Share, ...] | None = None  # equal
     calls: Calls = "destination"
     reassign: bool = True  # under buttons, whether an open call is offered again
+    walk_s: Delay = 0.0  # under destination calls, from the call panel to the car
 
     def __post_init__(self) -> None:
         validate(self)
@@ -144,7 +169,7 @@ class Cars:
     """One or more identical cars."""
 
     count: Annotated[int, Between(1, MAX_CARS)] = 1
-    capacity: Annotated[int, Between(1, 1000)] = 13
+    capacity: Annotated[int, Between(1, _MAX_CAPACITY)] = _USUAL_CAPACITY
     speed_m_s: Annotated[float, Between(0.05, 50)] = 2.5
     acceleration_m_s2: Annotated[float, Between(0.05, 100)] = 1.0
     jerk_m_s3: Annotated[float, Between(0.05, 1000)] = 1.2
@@ -155,9 +180,54 @@ class Cars:
     transfer_s: Delay = 1.2
     serves: Floors | None = None  # every floor
     turn_s: Delay = 0.0  # added to the start delay when a car reverses
+    advance_opening_s: Delay = 0.0
+    levelling_s: Delay = 0.0
+    out_of_service: tuple[tuple[Moment, ...], ...] = ()  # each is (from_s, to_s)
+    rated_load_kg: Annotated[float | None, Between(RIDER_KG, 100_000)] = None  # from `capacity`
+    capacity_factor: Annotated[float, Between(0.1, 1)] = 0.8
+    balance: Share = 0.5
+    efficiency: Annotated[float, Between(0.05, 1)] = 0.8
+    regeneration: Share = 0.0
+    car_mass_kg: Annotated[float | None, Between(10, 100_000)] = None  # from the rated load
+    friction_n: Annotated[float, Between(0, 100_000)] = 400
+    door_w: Watts = 350
+    idle_w: Watts = 500
 
     def __post_init__(self) -> None:
         validate(self)
+        if self.capacity is _USUAL_CAPACITY:
+            object.__setattr__(self, "capacity", self._riders_in_rated_load())
+        if self.advance_opening_s > self.door_open_s:
+            raise InputError(
+                f"advance_opening_s must be at most door_open_s, {self.door_open_s:g}, "
+                f"not {self.advance_opening_s:g}"
+            )
+        for outage in self.out_of_service:
+            if len(outage) != 2 or outage[0] >= outage[1]:
+                raise InputError(
+                    f"out_of_service needs pairs of a start and a later end, not {list(outage)}"
+                )
+
+    @property
+    def masses_kg(self) -> tuple[float, float]:
+        """The rated load, and the empty car."""
+        rated_kg = self.rated_load_kg or self.capacity * RIDER_KG / self.capacity_factor
+        return rated_kg, self.car_mass_kg or 1.1 * rated_kg
+
+    def with_usual_energy(self) -> "Cars":
+        """Cars that move and fill as these do."""
+        return replace(self, **{key: getattr(Cars, key) for key in _ONLY_FOR_ENERGY})
+
+    def _riders_in_rated_load(self) -> int:
+        if self.rated_load_kg is None:
+            return int(_USUAL_CAPACITY)
+        riders = math.floor(round(self.rated_load_kg * self.capacity_factor / RIDER_KG, 9))
+        if not 1 <= riders <= _MAX_CAPACITY:
+            raise InputError(
+                f"rated_load_kg × capacity_factor gives {riders:,} riders of {RIDER_KG:g} kg, "
+                f"and a car must hold 1 to {_MAX_CAPACITY:,}"
+            )
+        return riders
 
     def served(self, building: Building) -> list[int]:
         """The indices of the floors that these cars serve, from the lowest."""

@@ -12,7 +12,7 @@ from simulator.kernel import relative
 from simulator.kernel.buttons import accounts, events, features, plans, sights, snapshots
 from simulator.kernel.buttons.records import BOARD, BOARDING, CALL, PRESS, Halls
 from simulator.kernel.features import layout
-from simulator.kernel.records import LEG, LINE, NONE, Array, World
+from simulator.kernel.records import LEG, LINE, NONE, OPENING, Array, World
 from simulator.traffic import Arrivals
 
 _CHANGING = {
@@ -22,8 +22,10 @@ _CHANGING = {
     "calls": CALL,
     "boardings": BOARDING,
     "legs": LEG,
+    "openings": OPENING,
     "presses": PRESS,
 }
+_LOGS = ("legs", "openings", "presses")
 
 
 class ButtonBatch(Batch):
@@ -125,17 +127,16 @@ class ButtonBatch(Batch):
         add_up = accounts.informed_totals if informed else accounts.expected_totals
         return add_up(self.world, self.halls, buildings)
 
-    def delivered(self, building: int) -> tuple[Array, Array, Array]:
-        """The riders who have come so far, with the legs and the presses that deliver them.
+    def delivered(self, building: int) -> tuple[Array, dict[str, Array]]:
+        """The riders who have come so far, and the logs of what delivers them.
 
         If some are under way, a copy goes on in which each new call gets the cheapest car."""
         alone, place = self, building
         if self.active[building] or self.waiting[building] or self.assigned[building].any():
             alone, place = self._finished_copy(building), 0
         board = alone.halls.boards[place]
-        legs, presses = alone.halls.legs[place], alone.halls.presses[place]
-        logs = copy_records(legs[: board["legs"]]), copy_records(presses[: board["presses"]])
-        return alone.assigned_riders(place), *logs
+        logs = {log: copy_records(getattr(alone.halls, log)[place, : board[log]]) for log in _LOGS}
+        return alone.assigned_riders(place), logs
 
     def snapshot(self, building: int) -> "ButtonBatch":
         """A batch of one, whose halls hold the riders that a controller would expect."""
@@ -167,24 +168,24 @@ class ButtonBatch(Batch):
         call = f"the call at floor {self.installation.building.labels[self.origin[building]]}"
         if car == NONE:
             return f"no car for {call}, which has waited an hour, though every car is idle"
-        if not 0 <= car < self.installation.num_cars:
+        if not (
+            0 <= car < self.installation.num_cars and self.world.cars[building, car]["in_service"]
+        ):
             return super()._fault(building, car)
         return f"car {car}, which cannot answer {call} (see state.eligible)"
 
     def _go_on(self, buildings: NDArray[np.intp]) -> None:
         while len(buildings := buildings[events.go_on(self.world, self.halls, buildings) :]):
-            legs, presses = self.halls.legs, self.halls.presses
-            room = 2 * legs.shape[1]
-            self.halls = self.halls._replace(
-                legs=widened(legs, room), presses=widened(presses, room)
-            )
+            room = 2 * self.halls.legs.shape[1]
+            wider = {log: widened(getattr(self.halls, log), room) for log in _LOGS}
+            self.halls = self.halls._replace(**wider)
 
     def _finished_copy(self, building: int) -> "ButtonBatch":
         def own(parts: Any, shared: int) -> list[Array]:
             changing = (copy_records(array[building : building + 1]) for array in parts[shared:])
             return [*parts[:shared], *changing]
 
-        alone = self._around(World(*own(self.world, 2)), Halls(*own(self.halls, 4)))
+        alone = self._around(World(*own(self.world, 4)), Halls(*own(self.halls, 4)))
         alone.world.groups["riders"] = alone.world.groups["next_rider"]
         alone.halls.boards["done"] = False
         while alone.active[0]:
@@ -234,5 +235,6 @@ def _empty_halls(installation: Installation, buildings: int, riders: int) -> Hal
         np.zeros((buildings, buttons), CALL),
         np.zeros((buildings, installation.num_cars), BOARDING),
         np.zeros((buildings, logged), LEG),
+        np.zeros((buildings, logged), OPENING),
         np.zeros((buildings, logged), PRESS),
     )

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.batch import ChoiceError
+from simulator.building import MAX_DURATION_S
 from simulator.button_batch import ButtonBatch, new_batch
 from simulator.episode import Episode
 from simulator.installation import install
@@ -21,7 +22,7 @@ from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.state import State
 from simulator.statistics import Statistics, measure
-from simulator.traffic import ARRIVAL, MAX_DURATION_S, Arrivals
+from simulator.traffic import ARRIVAL, Arrivals
 from utils.errors import InputError, InputWarning, check_number, check_whole, require
 from utils.files import StrPath
 from utils.schema import check_keys

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from simulator.batch import Batch, empty_world, load
 from simulator.button_batch import ButtonBatch
 from simulator.installation import Installation
-from simulator.kernel import group, motion
+from simulator.kernel import logs, motion
 from simulator.kernel.records import Array
 
 
@@ -20,15 +20,18 @@ class Episode:
     installation: Installation
     riders: Array  # of RIDER, in order of arrival
     legs: Array  # of LEG, in order of time within each car
+    openings: Array  # of OPENING
     presses: Array | None = None  # of PRESS: under buttons, when each call was lit
+    start_s: float = 0.0  # later if it goes on from a snapshot
 
     @classmethod
     def of(cls, batch: Batch, building: int) -> "Episode":
         """Deliver the riders that a building has assigned so far, in a copy of it."""
         if isinstance(batch, ButtonBatch):
-            riders, legs, presses = batch.delivered(building)
+            riders, logged = batch.delivered(building)
             in_order = riders[riders["arrival_s"].argsort(kind="stable")]  # a snapshot's are not
-            return cls(batch.installation, in_order, legs, presses)
+            start_s = float(batch.halls.boards["logged_from_s"][building])
+            return cls(batch.installation, in_order, **logged, start_s=start_s)
         return cls.played(batch.installation, batch.assigned_riders(building))
 
     @classmethod
@@ -38,7 +41,7 @@ class Episode:
         load(world, installation, 0, assigned)
         riders = world.riders[0, : len(assigned)]
         riders["car"], riders["exit_s"] = assigned["car"], np.nan
-        return cls(installation, riders, group.play_back(world))
+        return cls(installation, riders, *logs.play_back(world))
 
     @classmethod
     def continued(cls, snapshot: Batch, assigned: Array) -> "Episode":
@@ -52,9 +55,11 @@ class Episode:
         )
         riders["car"][0, :under_way] = np.arange(len(cars)).repeat(cars)
         world.groups["riders"] = len(assigned)
-        legs = group.play_back(world._replace(riders=riders))
+        legs, openings = logs.play_back(world._replace(riders=riders))
         order = riders["arrival_s"][0, : len(assigned)].argsort(kind="stable")
-        return cls(snapshot.installation, riders[0, order], legs)
+        return cls(
+            snapshot.installation, riders[0, order], legs, openings, None, float(snapshot.time_s[0])
+        )
 
     @property
     def end_s(self) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from simulator.batch import Batch
+from simulator.building import MAX_DURATION_S
 from simulator.button_batch import new_batch
 from simulator.episode import Episode
 from simulator.imagining import imagined_riders, usual_horizon_s
@@ -14,7 +15,6 @@ from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.state import Controller, State
 from simulator.statistics import Statistics, measure
-from simulator.traffic import MAX_DURATION_S
 from utils.errors import InputError
 from utils.files import StrPath
 from utils.hyper_params import HyperParams

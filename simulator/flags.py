@@ -4,11 +4,10 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from simulator.building import Calls
+from simulator.building import MAX_DURATION_S, Calls
 from simulator.mix import Mix, load_part
 from simulator.scenario import Demand, Scenario
 from simulator.scenario_files import load_scenario
-from simulator.traffic import MAX_DURATION_S
 from utils.errors import InputError
 from utils.flags import Flag
 from utils.schema import Between, validate

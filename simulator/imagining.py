@@ -29,7 +29,8 @@ def imagined_riders(scenario: Scenario, present: Batch, horizon_s: float, seed: 
     ahead_s = np.clip(horizon_s - now_s, 0, _AHEAD_S)
     if isinstance(present, ButtonBatch):  # the list would also tell who waits in the halls
         rates = present.halls.boards["rates"][0]
-        arrivals = _drawn(expected_trips(scenario.building, scenario.serves, rates) * ahead_s, rng)
+        trips = expected_trips(scenario.building, scenario.serves, rates) * scenario.safe_trips
+        arrivals = _drawn(trips * ahead_s, rng)
     else:
         arrivals = _like_the_past(scenario, now_s, ahead_s, rng)
     arrivals["arrival_s"] = now_s + ahead_s * np.sort(rng.random(len(arrivals)))

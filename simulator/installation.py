@@ -8,11 +8,12 @@ import numpy as np
 
 from simulator.building import Building, Cars
 from simulator.buttons import Panel, make_panel
-from simulator.kernel import motion
-from simulator.kernel.records import CAR, FLIGHT, NONE, Array, Phase
+from simulator.kernel import energy, motion
+from simulator.kernel.records import CAR, FLIGHT, GROUP, LEG, NONE, Array, Phase
 from simulator.kernel.relative import Profile
 from simulator.profile import make_profile
 from simulator.scenario import Objective, Scenario
+from simulator.timetable import Homes, fixed_homes, home_table, service_table
 
 
 class Installation:
@@ -24,17 +25,19 @@ class Installation:
         building: Building,
         kinds: tuple[Cars, ...],
         objective: Objective,
+        homes: tuple[Homes, ...] | None = None,
     ) -> None:
+        """`homes` are needed where they follow the traffic."""
         self.building, self.kinds, self.objective = building, kinds, objective
+        self._homes = homes or fixed_homes(building, kinds)
+        self.homes, self.service = home_table(self._homes), service_table(kinds)
         self._levels_m = np.array(building.levels_m)
         self.flights = np.empty((len(kinds), building.floors, building.floors), FLIGHT)
         cars = np.zeros(len(kinds), CAR)
         for index, kind in enumerate(kinds):
             served = kind.served(building)
             car = cars[index : index + 1]
-            for name, value in dataclasses.asdict(kind).items():
-                if name in CAR.names:  # type: ignore[operator]
-                    car[name] = value
+            _describe(car, kind)
             car["kind"], car["mean_served_floor"] = index, np.mean(served)
             car["floor"] = kind.start_floor(building)
             serves = np.isin(np.arange(building.floors), served)
@@ -42,9 +45,11 @@ class Installation:
         self.flights.flags.writeable = False
         self._cars = cars.repeat([kind.count for kind in kinds])
         self._cars["phase"], self._cars["lobby"] = Phase.STARTING, building.lobby_index
-        self._cars["home"] = self._homes()
-        for name in ("wait", "transit", "squared_wait"):
-            self._cars[f"{name}_weight"] = getattr(objective, name)
+        self._cars["home"] = self.homes["floor"][0]
+        self._cars["in_service"] = self.service["in_service"][0]
+        self._cars["walk_s"] = 0 if building.has_buttons else building.walk_s
+        for name, weight in vars(objective).items():
+            self._cars[f"{name}_weight"] = weight
         self.num_cars = len(self._cars)
 
     @property
@@ -65,15 +70,39 @@ class Installation:
         serves = self.flights["brake_s"][self._cars["kind"], 0] > -np.inf
         return make_panel(self.building, serves)
 
-    def _homes(self) -> Any:
-        parking = self.building.parking
-        if isinstance(parking, tuple):
-            return [self.building.index(floor) for floor in parking]
-        return self._cars["floor"] if parking == "lobby" else NONE
+    @cached_property
+    def group(self) -> Array:
+        """One GROUP record at time 0, with no riders."""
+        group = np.zeros(1, GROUP)
+        group["change_s"] = min(self.homes["until_s"][0, 0], self.service["until_s"][0, 0])
+        if self.objective.energy:
+            group["unbilled"] = self.objective.energy * self.legs_wh(self._first_parking()).sum()
+        group.flags.writeable = False
+        return group
+
+    def legs_wh(self, legs: Array) -> Array:
+        """What the motors draw for these legs."""
+        return energy.legs_wh(legs, self._cars, self.flights)
+
+    def _first_parking(self) -> Array:
+        legs = np.zeros(self.num_cars, LEG)
+        legs["car"] = np.arange(self.num_cars)
+        legs["origin"], legs["destination"] = self._cars["floor"], self._cars["home"]
+        return np.asarray(legs[legs["destination"] != NONE])
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The tables are large and quickly made again, so only the description travels."""
-        return _shared, (self.building, self.kinds, self.objective)
+        return _shared, (self.building, self.kinds, self.objective, self._homes)
+
+
+def _describe(car: Array, kind: Cars) -> None:
+    for name, value in dataclasses.asdict(kind).items():
+        if name in CAR.names:  # type: ignore[operator]
+            car[name] = value
+    rated_kg, empty_kg = kind.masses_kg
+    car["excess_kg"] = kind.balance * rated_kg
+    car["moving_kg"] = 2 * empty_kg + car["excess_kg"]
+    car["opening_wh"] = kind.door_w * (kind.door_open_s + kind.door_close_s) / energy.JOULES_PER_WH
 
 
 def copy_records(records: Array) -> Array:
@@ -82,9 +111,11 @@ def copy_records(records: Array) -> Array:
 
 
 @lru_cache(maxsize=16)
-def _shared(building: Building, kinds: tuple[Cars, ...], objective: Objective) -> Installation:
-    return Installation(building, kinds, objective)
+def _shared(
+    building: Building, kinds: tuple[Cars, ...], objective: Objective, homes: tuple[Homes, ...]
+) -> Installation:
+    return Installation(building, kinds, objective, homes)
 
 
 def install(scenario: Scenario) -> Installation:
-    return _shared(scenario.building, scenario.cars, scenario.objective)
+    return _shared(scenario.building, scenario.cars, scenario.objective, scenario.homes)

@@ -51,6 +51,7 @@ def round_trip(building: Building, cars: Cars, flights: Array) -> RoundTrip:
     stops = float(np.sum(1 - (1 - shares) ** cars.capacity))
     farthest_m = np.diff(shares.cumsum() ** cars.capacity, prepend=0) @ distances_m[served]
     stop_s = cars.start_delay_s + cars.door_open_s + cars.dwell_s + cars.door_close_s
+    stop_s -= cars.advance_opening_s
     return RoundTrip(
         stops=stops + 1,
         flying_s=stops * flight_s(farthest_m / stops) + flight_s(farthest_m),

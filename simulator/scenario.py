@@ -1,6 +1,7 @@
 """A scenario: a building, its cars, its traffic, and what counts as good service."""
 
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any
@@ -9,27 +10,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.building import MAX_CARS, Building, Calls, Cars, check_length
+from simulator.timetable import Flow, Homes, fixed_homes, service_table, spread_homes
 from simulator.traces.trace import Trace
-from simulator.traffic import Period, RandomTraffic, Traffic
+from simulator.traffic import Period, RandomTraffic, Traffic, rates_and_shares
 from utils.errors import InputError, check_number, located
 from utils.schema import Between, validate
 
 Weight = Annotated[float, Between(0, 1000)]
 Demand = Annotated[float, Between(0.001, 1000)]
 
+_MOST_OUTAGES = 1000
+_MOST_CHANGES = 100_000  # of the homes, during a passenger list
+
 
 @dataclass(frozen=True)
 class Objective:
-    """A rider's cost per second of wait, per second of transit, and per squared second of wait."""
+    """A rider's cost per second of wait, per second of transit, and per squared second of wait,
+    and the cost of one Wh for motors and doors."""
 
     wait: Weight = 1.0
     transit: Weight = 1.0
     squared_wait: Weight = 0.0
+    energy: Weight = 0.0
 
     def __post_init__(self) -> None:
         validate(self)
         if not (self.wait or self.transit or self.squared_wait):
-            raise InputError("at least one weight must be above 0")
+            raise InputError("at least one weight must be above 0, other than that of energy")
 
     def cost(self, wait_s: Any, transit_s: Any) -> Any:
         return self.wait * wait_s + self.transit * transit_s + self.squared_wait * wait_s**2
@@ -55,8 +62,9 @@ class Scenario:
             raise InputError(f"there are {self.num_cars} cars; the limit is {MAX_CARS}")
         if self.trace is not None and self.trace.floors != self.building.floors:
             raise InputError(f"the passenger list is of a building of {self.trace.floors} floors")
-        self._check_trips()
         self._check_parking()
+        self._check_trips()
+        self._check_outages()
 
     @property
     def num_cars(self) -> int:
@@ -67,7 +75,20 @@ class Scenario:
         """Where this scenario's riders come from."""
         if self.trace is not None:
             return self.trace.faster(self.demand)
-        return RandomTraffic(self.traffic, self.building, self.demand)
+        has_timetable = len(self.homes) > 1 or any(cars.out_of_service for cars in self.cars)
+        return RandomTraffic(self.traffic, self.building, self.demand, has_timetable)
+
+    @cached_property
+    def homes(self) -> tuple[Homes, ...]:
+        fixed = fixed_homes(self.building, self.cars)
+        if self.building.parking != "spread":
+            return fixed
+        rates, shares = rates_and_shares(self.traffic, self.building)
+        if not any(rates):
+            raise InputError('parking = "spread" follows [[traffic]], which has no riders')
+        periods = zip(self.traffic, rates, shares, strict=True)
+        flows = [Flow(period.duration_s, rate * share) for period, rate, share in periods]
+        return spread_homes(flows, self.serves, fixed[0].floors)
 
     @cached_property
     def serves(self) -> NDArray[np.bool_]:
@@ -98,11 +119,50 @@ class Scenario:
                 f"{labels[destination]}, but no car serves both"
             )
 
+    def _check_outages(self) -> None:
+        if (count := sum(len(cars.out_of_service) for cars in self.cars)) > _MOST_OUTAGES:
+            raise InputError(
+                f"out_of_service has {count:,} periods; the limit is {_MOST_OUTAGES:,}"
+            )
+        from_s, labels = 0.0, self.building.labels
+        for until_s, possible in self._possible_trips() if count else ():
+            for origin, destination in np.argwhere(self.source.trips() & ~possible)[:1]:
+                raise InputError(
+                    f"out_of_service leaves no car for the trips from floor {labels[origin]} to "
+                    f"floor {labels[destination]} between {from_s:g} s and {until_s:g} s"
+                )
+            from_s = until_s
+
+    @property
+    def safe_trips(self) -> NDArray[np.bool_]:
+        """[origin, destination]: whether at all times some car in service can make that trip."""
+        return np.asarray(np.all([possible for _, possible in self._possible_trips()], axis=0))
+
+    def _possible_trips(self) -> Iterator[tuple[float, NDArray[np.bool_]]]:
+        """When each spell of service ends, and the trips that its cars can make."""
+        for spell in service_table(self.cars):
+            serves = self.serves[spell["in_service"]].astype(np.float32)
+            yield spell["until_s"][0], serves.T @ serves > 0
+
     def _check_parking(self) -> None:
         homes = self.building.parking
+        if homes == "spread" and self.trace is not None:
+            rounds = self.source.duration_s / self.homes[-1].until_s
+            if rounds * len(self.homes) > _MOST_CHANGES:
+                raise InputError(
+                    f'parking = "spread" would change the homes over {_MOST_CHANGES:,} times '
+                    "during this passenger list: lengthen the periods of [[traffic]]"
+                )
         if isinstance(homes, str):
             return
         check_length("[building]: parking", homes, self.num_cars, "a home floor per car")
         for car, home in enumerate(homes):
             if not self.serves[car, self.building.index(home)]:
                 raise InputError(f"[building]: car {car} parks at {home!r} but does not serve it")
+
+
+def as_dispatched(cars: tuple[Cars, ...], objective: Objective) -> tuple[Cars, ...]:
+    """Without the keys that cannot change a choice, so that policies and tuned weights match."""
+    if objective.energy:
+        return tuple(dataclasses.replace(kind, idle_w=Cars.idle_w) for kind in cars)
+    return tuple(kind.with_usual_energy() for kind in cars)

@@ -22,7 +22,7 @@ STANDARD_SCENARIOS = ("lobby", "up-peak", "heavy-up-peak", "lunch", "down-peak",
 _ONLY_TO_TRAIN = "stands for random buildings to train on, and here one scenario is needed"
 _LARGEST_CAR = 100  # riders
 SHIPPED = Path(__file__).with_name("scenarios")
-_TABLES = {"building": Building, "cars": Cars, "traffic": Period, "objective": Objective}
+TABLES = {"building": Building, "cars": Cars, "traffic": Period, "objective": Objective}
 _FORMAT_1_KEYS = {
     Building: """floors lowest_floor lobby floor_height_m parking floor_names population entrances
         entrance_shares""",
@@ -59,7 +59,8 @@ def load_scenario(
         place = str(scenario)
         with located(place):
             parts = parse_tables(read_toml(place)) | {"name": Path(place).stem}
-        if (most := max((cars.capacity for cars in parts["cars"]), default=0)) > _LARGEST_CAR:
+        counted = (cars.capacity for cars in parts["cars"] if not cars.rated_load_kg)
+        if (most := max(counted, default=0)) > _LARGEST_CAR:
             message = f"{place}: capacity counts riders, not kilograms, and {most} is very many"
             warnings.warn(message, InputWarning, stacklevel=2)
     if trace is not None:
@@ -117,22 +118,31 @@ def _read_extended(name: str, extending: tuple[Path, ...]) -> tuple[dict[str, An
         under, paths = _read_extended(named, (*extending, path.resolve()))
         if "any" not in under:
             parse_tables(under)  # so that a mistake is blamed on the file that has it
-    return _merged(under, document), [path, *paths]
+    return merged(under, document), [path, *paths]
 
 
-def _merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+def merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     """Keys override, `[[cars]]` merge by position, and `[[traffic]]` replaces."""
 
     def over(under: Any, table: Any) -> Any:
         return under | table if isinstance(under, dict) and isinstance(table, dict) else table
 
-    merged = base | own
+    both = base | own
     for name in base.keys() & own.keys() - {"traffic", "cars"}:
-        merged[name] = over(base[name], own[name])
+        both[name] = over(base[name], own[name])
     if "cars" in base and "cars" in own:
         pairs = zip_longest(_listed(base["cars"]), _listed(own["cars"]), fillvalue=dict[str, Any]())
-        merged["cars"] = [over(*pair) for pair in pairs]
-    return merged
+        both["cars"] = [over(_without_old_capacity(*pair), pair[1]) for pair in pairs]
+    return both
+
+
+def _without_old_capacity(under: Any, table: Any) -> Any:
+    """A new rated load, or a new share of it, gives a new capacity."""
+    if not (isinstance(under, dict) and isinstance(table, dict)):
+        return under
+    if "rated_load_kg" in table or ("capacity_factor" in table and "rated_load_kg" in under):
+        return {key: value for key, value in under.items() if key != "capacity"}
+    return under
 
 
 def _listed(tables: object) -> Sequence[Any]:
@@ -160,7 +170,7 @@ def parse_tables(document: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError(_ONLY_TO_TRAIN)
     if "extends" in document:
         raise InputError("only a file can extend another")
-    known = [*_TABLES, "demand", "format_version", "extends"]
+    known = [*TABLES, "demand", "format_version", "extends"]
     _check_tables_of_keys(document, known)
     check_keys(document, known)
     building = document.get("building", {})
@@ -191,6 +201,6 @@ def _check_tables_of_keys(keys: Iterable[str], known: Container[str]) -> None:
     """A key that is unknown here may be a good one under the wrong heading."""
     if "extends" in keys and "extends" not in known:
         raise InputError("extends belongs at the top of the file, before any table")
-    for key, (name, kind) in product(keys, _TABLES.items()):
+    for key, (name, kind) in product(keys, TABLES.items()):
         if key not in known and key in annotations(kind):
             raise InputError(f"unknown key {key!r}; it belongs under [{name}]")

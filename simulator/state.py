@@ -105,7 +105,7 @@ class State:
 
     @property
     def eligible(self) -> NDArray[np.bool_]:
-        """Per car, whether it serves both of the rider's floors."""
+        """Per car, whether it is in service, and serves both of the rider's floors."""
         return _read_only(self._alone.eligible[0])
 
     @property
@@ -199,7 +199,7 @@ def _with_other_rider(alone: Batch, rider: Rider | Call) -> Batch:
         raise InputError(f"{rider} goes nowhere")
     group.start(other.world, np.arange(1))
     if not other.eligible.any():
-        raise InputError(f"no car serves both floors of {rider}")
+        raise InputError(f"no car serves both floors of {rider} now")
     other.world.groups["recent"] = alone.world.groups["recent"]
     return other
 
@@ -213,7 +213,9 @@ def _rider(alone: Batch, index: int) -> Rider:
 def _call(alone: ButtonBatch, record: Any) -> Call:
     arrival_s, origin, direction, car, button = record.item()
     floor = origin + alone.installation.building.lowest_floor
-    cars = tuple(np.flatnonzero(alone.halls.sets[button]).tolist())
+    cars = tuple(
+        np.flatnonzero(alone.halls.sets[button] & alone.world.cars["in_service"][0]).tolist()
+    )
     return Call(floor, None, arrival_s, direction, None if car == NONE else car, cars)
 
 

@@ -15,8 +15,8 @@ _FIVE_MINUTES_S = 300.0
 _HOUR_S = 3600.0
 
 
-def _figure(label: str, form: str = "{:.1f} s") -> Any:
-    return field(metadata={"label": label, "form": form})
+def _figure(label: str, form: str = "{:.1f} s", **default: Any) -> Any:
+    return field(metadata={"label": label, "form": form}, **default)
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,17 @@ class Statistics:
     starts: tuple[int, ...] = _figure("starts per car", "{:,}")
     distance_m: tuple[float, ...] = _figure("distance per car", "{:.0f} m")
     saturated: bool = False
+    energy_kwh: float = _figure("energy", "{:.2f} kWh", default=math.nan)
+    energy_wh_per_rider: float = _figure("energy per rider", "{:.1f} Wh", default=math.nan)
+    motor_and_door_wh_per_rider: float = _figure(
+        "  for motors and doors", "{:.1f} Wh", default=math.nan
+    )
+    motor_kwh: float = _figure("motors", "{:.2f} kWh", default=math.nan)
+    doors_kwh: float = _figure("doors", "{:.2f} kWh", default=math.nan)
+    standing_kwh: float = _figure("standing", "{:.2f} kWh", default=math.nan)
+    motor_kwh_per_car: tuple[float, ...] = _figure("motor per car", "{:.2f} kWh", default=())
+    doors_kwh_per_car: tuple[float, ...] = _figure("doors per car", "{:.2f} kWh", default=())
+    standing_kwh_per_car: tuple[float, ...] = _figure("standing per car", "{:.2f} kWh", default=())
 
     def __str__(self) -> str:
         lines = []
@@ -66,7 +77,7 @@ def waits_s(riders: Array) -> NDArray[np.float64]:
     return np.asarray(riders["pickup_s"] - riders["arrival_s"])
 
 
-def wait_quantiles(wait_s: NDArray[np.float64]) -> dict[str, float]:
+def wait_quantiles(wait_s: NDArray[np.float64]) -> dict[str, Any]:
     values = np.quantile(wait_s, [0.5, 0.95, 1]).tolist() if len(wait_s) else [math.nan] * 3
     return dict(zip(("median_wait_s", "p95_wait_s", "max_wait_s"), values, strict=True))
 
@@ -80,7 +91,8 @@ def measure(episode: Episode, warmup_s: float = 0.0) -> Statistics:
     flown_m = np.abs(
         installation.levels_m[legs["destination"]] - installation.levels_m[legs["origin"]]
     )
-    cars = installation.num_cars
+    cars, objective = installation.num_cars, installation.objective
+    energy = _energy_figures(episode, legs, warmup_s, len(riders))
     # After an hour without a rider, such as a night, a new spell of traffic begins.
     spells = np.split(riders, np.flatnonzero(np.diff(riders["arrival_s"]) > _HOUR_S) + 1)
     return Statistics(
@@ -93,13 +105,36 @@ def measure(episode: Episode, warmup_s: float = 0.0) -> Statistics:
         worst_5min_wait_s=_worst_five_minutes_s(riders),
         mean_transit_s=_mean(transit_s),
         mean_time_to_destination_s=_mean(wait_s + transit_s),
-        mean_cost=_mean(installation.objective.cost(wait_s, transit_s)),
+        mean_cost=_mean(objective.cost(wait_s, transit_s))
+        + objective.energy * energy["motor_and_door_wh_per_rider"],
         riders_per_5min=_delivery_rate(spells),
         **_lobby_figures(episode, legs, spells),
         starts=tuple(np.bincount(legs["car"], minlength=cars).tolist()),
         distance_m=tuple(np.bincount(legs["car"], flown_m, minlength=cars).astype(float).tolist()),
         saturated=is_saturated(episode),
+        **energy,
     )
+
+
+def _energy_figures(episode: Episode, legs: Array, warmup_s: float, riders: int) -> dict[str, Any]:
+    installation, cars = episode.installation, episode.installation.num_cars
+    opened = episode.openings["car"][episode.openings["opened_s"] >= warmup_s]
+    hours = max(0.0, episode.end_s - max(episode.start_s, warmup_s)) / _HOUR_S
+    idle_w = [kind.idle_w for kind in installation.kinds for _ in range(kind.count)]
+    parts_wh = {
+        "motor": np.bincount(legs["car"], installation.legs_wh(legs), minlength=cars),
+        "doors": np.bincount(opened, minlength=cars) * installation.cars["opening_wh"],
+        "standing": hours * np.array(idle_w),
+    }
+    motor_wh, doors_wh, standing_wh = (float(wh.sum()) for wh in parts_wh.values())
+    total_wh, per_rider = motor_wh + doors_wh + standing_wh, 1 / (riders or math.nan)
+    return {
+        "energy_kwh": total_wh / 1000,
+        "energy_wh_per_rider": total_wh * per_rider,
+        "motor_and_door_wh_per_rider": (motor_wh + doors_wh) * per_rider,
+        **{f"{part}_kwh": float(wh.sum()) / 1000 for part, wh in parts_wh.items()},
+        **{f"{part}_kwh_per_car": tuple((wh / 1000).tolist()) for part, wh in parts_wh.items()},
+    }
 
 
 def is_saturated(episode: Episode) -> bool:
@@ -144,7 +179,7 @@ def _delivery_rate(spells: list[Array]) -> float:
     return float(sum(map(len, spells)) * _FIVE_MINUTES_S / span_s)
 
 
-def _lobby_figures(episode: Episode, legs: Array, spells: list[Array]) -> dict[str, float]:
+def _lobby_figures(episode: Episode, legs: Array, spells: list[Array]) -> dict[str, Any]:
     lobby = episode.installation.building.lobby_index
     upward = legs[(legs["origin"] == lobby) & (legs["destination"] > lobby)]
     starts_s = [riders["arrival_s"][0] for riders in spells[1:]]

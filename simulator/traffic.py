@@ -8,12 +8,11 @@ from typing import Annotated, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.building import Building, check_length, check_shares
+from simulator.building import MAX_DURATION_S, Building, check_length, check_shares
 from utils.errors import InputError, check_number, located
 from utils.schema import Between, Share, validate
 
 MAX_RIDERS = 10_000_000  # in one episode
-MAX_DURATION_S = 1e9  # times stay exact to a microsecond
 DEFAULT_RIDERS_PER_5MIN = 126
 DEFAULT_MIX = {"incoming": 0.85, "outgoing": 0.10, "interfloor": 0.05}
 
@@ -110,17 +109,22 @@ class Period:
 
 
 class RandomTraffic:
-    """The arrivals that consecutive periods describe, with their demand multiplied."""
+    """The arrivals that consecutive periods describe, with their demand multiplied.
 
-    def __init__(self, periods: tuple[Period, ...], building: Building, demand: float) -> None:
-        self._periods = periods
+    A window starts at time 0, unless `keeps_time` leaves it at its place in a timetable.
+    """
+
+    def __init__(
+        self,
+        periods: tuple[Period, ...],
+        building: Building,
+        demand: float,
+        keeps_time: bool = False,
+    ) -> None:
+        self._periods, self._keeps_time = periods, keeps_time
         self._floors = building.floors
-        rates, shares = [], []
-        for number, period in enumerate(periods, start=1):
-            with located(f"[[traffic]] {number}"):
-                rates.append(demand * period.riders_per_s(building))
-                shares.append(period.trip_shares(building))
-        self._riders_per_s = np.array(rates)
+        rates, shares = rates_and_shares(periods, building)
+        self._riders_per_s = demand * np.array(rates)
         self._trips = np.any([s * rate > 0 for s, rate in zip(shares, rates, strict=True)], axis=0)
         self._cumulative_shares = [share.cumsum() for share in shares]
         self._mean_riders = self._riders_per_s * [period.duration_s for period in periods]
@@ -149,6 +153,8 @@ class RandomTraffic:
         index = rng.choice(len(self._periods), p=self._mean_riders / self._mean_riders.sum())
         left_s = self._periods[index].duration_s * rng.random()
         parts, start_s, missing = [], 0.0, riders
+        if self._keeps_time:
+            start_s = sum(period.duration_s for period in self._periods[: index + 1]) - left_s
         while missing > 0:
             rate = self._riders_per_s[index]
             span_s = min(left_s, 1.2 * riders / rate) if rate else left_s
@@ -169,6 +175,18 @@ class RandomTraffic:
         trips = cumulative.searchsorted(cumulative[-1] * rng.random(count), side="right")
         groups["origin"], groups["destination"] = np.divmod(trips, self._floors)
         return groups if mean_size == 1 else groups.repeat(1 + rng.poisson(mean_size - 1, count))
+
+
+def rates_and_shares(
+    periods: tuple[Period, ...], building: Building
+) -> tuple[list[float], list[NDArray[np.float64]]]:
+    """Each period's riders a second, and the share of them that makes each trip."""
+    rates, shares = [], []
+    for number, period in enumerate(periods, start=1):
+        with located(f"[[traffic]] {number}"):
+            rates.append(period.riders_per_s(building))
+            shares.append(period.trip_shares(building))
+    return rates, shares
 
 
 def check_size(riders: float, duration_s: float) -> None:

@@ -146,7 +146,7 @@ class Plan:
         # Under buttons there are more decisions than riders, and a transition spans a rider.
         per_rider = len(rewards) / (len(drawn) * hparams.episode_riders)
         mean, centre = float(np.mean(rewards)) * per_rider, hparams.reward_centre
-        size = -mean
+        size = abs(mean)
         if hparams.own_reward:  # which may have any sign, or a mean of zero
             size = float(np.sqrt(np.mean(np.square(rewards)) * per_rider))
         agent = self.agent.with_hparams(

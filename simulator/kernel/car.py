@@ -8,6 +8,7 @@ buttons a line may be marked with a call while the riders queue in the hall.
 import numpy as np
 
 from simulator.kernel.compiling import inner
+from simulator.kernel.energy import flight_wh, spend
 from simulator.kernel.records import ABOARD, DOWN, NONE, UP, Array, Phase, Record
 
 
@@ -46,10 +47,24 @@ def forget_call(car: Record, lines: Array, flights: Array, now_s: float) -> None
 
 @inner
 def resume_entering(car: Record, lines: Array, riders: Array, queue: Record, now_s: float) -> None:
-    """A dwelling car with room takes the first rider of the queue at once."""
-    if car.phase == Phase.DWELLING and queue.first != NONE and car.load < car.capacity:
+    """A dwelling car turns at once to the first rider of the queue, if that rider gets in."""
+    if car.phase == Phase.DWELLING and gets_in(car, riders, queue, car.event_s):
         car.event_s = now_s
         transfer(car, lines, riders, queue)
+
+
+@inner
+def gets_in(car: Record, riders: Array, queue: Record, closing_s: float) -> bool:
+    """Whether the first rider of the queue enters an open car that would start to close then."""
+    if queue.first == NONE or car.load == car.capacity:
+        return False
+    rider = riders[queue.first]
+    return bool(rider.arrival_s <= car.opened_s or reaches_s(car, rider) <= closing_s)
+
+
+@inner
+def reaches_s(car: Record, rider: Record) -> float:
+    return float(rider.arrival_s + car.walk_s)
 
 
 @inner
@@ -58,8 +73,8 @@ def _choose_stop_again(car: Record, lines: Array, flights: Array, now_s: float) 
         nearest = car.floor + car.direction
         while not can_brake(car, flights, nearest, now_s):
             nearest += car.direction
-        stop = _next_stop(car, lines, nearest)
-        _fly_to(car, flights, nearest if stop == NONE else stop)
+        stop = next_stop(car, lines, nearest)
+        fly_to(car, flights, nearest if stop == NONE else stop)
 
 
 @inner
@@ -84,16 +99,32 @@ def move_on(car: Record, lines: Array, flights: Array) -> None:
         _begin(car, Phase.CLOSING, car.door_close_s)
     else:
         if car.phase == Phase.MOVING:
-            car.floor = car.target
-            car.direction = _direction_on_arrival(car, lines)
+            _arrive(car, lines, flights)
         elif _has_lost_its_way(car, lines):
             car.phase, car.direction = Phase.STARTING, -car.direction if car.assigned else 0
         if _must_open(car, lines):
-            car.opened_s = car.event_s
-            car.stops += 1
-            _begin(car, Phase.OPENING, car.door_open_s)
+            _open(car)
+        elif car.event_s < car.level_s:
+            car.phase, car.event_s = Phase.STARTING, car.level_s
         else:
             _depart(car, lines, flights)
+
+
+@inner
+def _arrive(car: Record, lines: Array, flights: Array) -> None:
+    if car.energy_weight:
+        spend(car, flight_wh(car, flights[car.floor, car.target], car.load))
+    car.floor = car.target
+    car.direction = _direction_on_arrival(car, lines)
+
+
+@inner
+def _open(car: Record) -> None:
+    if car.energy_weight:
+        spend(car, car.opening_wh)
+    car.opened_s = car.event_s
+    car.stops += 1
+    _begin(car, Phase.OPENING, car.door_open_s)
 
 
 @inner
@@ -105,7 +136,7 @@ def doors_open(car: Record) -> bool:
 @inner
 def is_transferring(car: Record) -> bool:
     """Whether a rider may start to leave or enter at the end of its present phase."""
-    return bool(Phase.OPENING <= car.phase <= Phase.ENTERING)
+    return bool(Phase.OPENING <= car.phase <= Phase.HOLDING)
 
 
 @inner
@@ -133,15 +164,18 @@ def transfer(car: Record, lines: Array, riders: Array, queue: Record) -> None:
         car.load -= 1
         car.assigned -= 1
         car.owed = car.owed - cost(car, rider) if car.assigned else 0.0
-    elif queue.first != NONE and car.load < car.capacity:
+    elif not gets_in(car, riders, queue, car.event_s + car.dwell_s):
+        _begin(car, Phase.DWELLING, car.dwell_s)
+    elif reaches_s(car, riders[queue.first]) > car.event_s:
+        car.phase, car.event_s = Phase.HOLDING, reaches_s(car, riders[queue.first])
+    else:
         index = _pop(queue, riders)
         rider = riders[index]
         _begin(car, Phase.ENTERING, car.transfer_s)
-        rider.pickup_s, rider.board_s = max(car.opened_s, rider.arrival_s), car.event_s
+        rider.pickup_s = max(car.opened_s, car.returned_s, reaches_s(car, rider))
+        rider.board_s = car.event_s
         join(lines[rider.destination, ABOARD], riders, index)
         car.load += 1
-    else:
-        _begin(car, Phase.DWELLING, car.dwell_s)
 
 
 @inner
@@ -164,7 +198,7 @@ def start_delay_s(car: Record, way: int) -> float:
 def _depart(car: Record, lines: Array, flights: Array) -> None:
     """With the doors closed: leave for the next stop, or for home, or rest."""
     if car.assigned:
-        target = _next_stop(car, lines, car.floor + car.direction)
+        target = next_stop(car, lines, car.floor + car.direction)
     elif car.home != NONE and car.home != car.floor:
         target = car.home
         car.direction = np.sign(target - car.floor)
@@ -173,11 +207,11 @@ def _depart(car: Record, lines: Array, flights: Array) -> None:
         return
     car.phase, car.moved_s = Phase.MOVING, car.event_s + start_delay_s(car, car.direction)
     car.last_way = car.direction
-    _fly_to(car, flights, target)
+    fly_to(car, flights, target)
 
 
 @inner
-def _next_stop(car: Record, lines: Array, nearest: int) -> int:
+def next_stop(car: Record, lines: Array, nearest: int) -> int:
     """Where the car must stop, from floor `nearest` onwards in its direction."""
     has_room = car.load < car.capacity
     turn = NONE
@@ -231,9 +265,10 @@ def can_brake(car: Record, flights: Array, floor: int, now_s: float) -> bool:
 
 
 @inner
-def _fly_to(car: Record, flights: Array, target: int) -> None:
-    car.target = target
-    car.event_s = car.moved_s + flights[car.floor, target].flight_s
+def fly_to(car: Record, flights: Array, target: int) -> None:
+    flight = flights[car.floor, target]
+    car.target, car.level_s = target, car.moved_s + flight.flight_s
+    car.event_s = max(car.level_s - car.advance_opening_s, car.moved_s + flight.brake_s)
 
 
 @inner

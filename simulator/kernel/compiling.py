@@ -26,6 +26,12 @@ def inner(function: Function) -> Function:
     return cast(Function, numba.njit(function, **options))
 
 
+def seldom(function: Function) -> Function:
+    """The same for code that rarely runs, and so is not copied into its callers."""
+    options: dict[str, Any] = {"error_model": "numpy", "forceinline": False, "_nrt": False}
+    return cast(Function, numba.njit(function, **options))
+
+
 def entry(function: Function) -> Function:
     """For what allocates, or what Python calls. It is compiled once and kept on disk."""
     # Numba names a cache file after its function, and watches only that function's source file.

@@ -2,18 +2,20 @@
 
 import numpy as np
 
-from simulator.kernel.car import advance, step, take_rider
-from simulator.kernel.compiling import entry, inner
+from simulator.kernel.car import advance, take_rider
+from simulator.kernel.compiling import entry, inner, seldom
 from simulator.kernel.motion import covered_m
-from simulator.kernel.plans import Copy, copy_riders, make_offer, make_offers, make_room
-from simulator.kernel.records import LEG, NONE, RECENT_S, TRIP_KINDS, Array, Phase, Record, World
+from simulator.kernel.plans import Copy, copy_riders, make_offer, make_offers, make_room, renew_plan
+from simulator.kernel.records import NONE, RECENT_S, TRIP_KINDS, Array, Phase, Record, World
+from simulator.kernel.timetable import make_change
 
 
 @entry
 def start(world: World, buildings: Array) -> None:
     """Bring buildings to the arrival of their next rider."""
+    copy = make_room(world)
     for building in buildings:
-        _await_next_rider(world, building)
+        _await_next_rider(copy, world, building)
 
 
 @entry
@@ -43,7 +45,8 @@ def _assign_all(copy: Copy, world: World, choices: Array, rewards: Array) -> Non
         car, offer = world.cars[building, index], world.offers[building, index]
         if len(rewards):
             make_offer(copy, world, building, index)
-            rewards[building] = -offer.marginal_cost
+            rewards[building] = -offer.marginal_cost - group.unbilled
+        group.unbilled = 0.0
         riders = world.riders[building]
         riders[group.next_rider].car = index
         lines, flights = world.lines[building, index], world.flights[car.kind]
@@ -54,17 +57,19 @@ def _assign_all(copy: Copy, world: World, choices: Array, rewards: Array) -> Non
         car.return_s += offer.added_return_s
         car.final_stops += offer.added_stops
         group.next_rider += 1
-        _await_next_rider(world, building)
+        _await_next_rider(copy, world, building)
 
 
 @inner
-def _await_next_rider(world: World, building: int) -> None:
+def _await_next_rider(copy: Copy, world: World, building: int) -> None:
     group, riders = world.groups[building], world.riders[building]
     if group.next_rider == group.riders:
         for offer in world.offers[building]:
             offer.owed = offer.marginal_cost = offer.pickup_s = 0.0
         return
     rider = riders[group.next_rider]
+    if group.change_s <= rider.arrival_s:
+        _follow_timetable(copy, world, building, rider.arrival_s)
     _count_arrival(group, rider, world.cars[building, 0].lobby)
     group.now_s, group.origin, group.destination = rider.arrival_s, rider.origin, rider.destination
     for index in range(world.cars.shape[1]):
@@ -75,7 +80,29 @@ def _await_next_rider(world: World, building: int) -> None:
             flights[rider.origin, rider.destination],
             flights[rider.destination, rider.origin],
         )
-        open_offer(offer, min(there.brake_s, back.brake_s) > -np.inf)
+        open_offer(offer, car.in_service and min(there.brake_s, back.brake_s) > -np.inf)
+
+
+@seldom
+def _follow_timetable(copy: Copy, world: World, building: int, until_s: float) -> None:
+    """Make the changes up to this time. What they add to the plans' cost, no choice has caused."""
+    group, riders = world.groups[building], world.riders[building]
+    while group.change_s <= until_s:
+        for index, car in enumerate(world.cars[building]):
+            lines, flights = world.lines[building, index], world.flights[car.kind]
+            advance(car, lines, riders, flights, group.change_s)
+        before = _planned_cost(copy, world, building)
+        make_change(world, building)
+        group.unbilled += _planned_cost(copy, world, building) - before
+
+
+@seldom
+def _planned_cost(copy: Copy, world: World, building: int) -> float:
+    total = 0.0
+    for index, car in enumerate(world.cars[building]):
+        renew_plan(copy, world, building, index)
+        total += car.owed
+    return total
 
 
 @inner
@@ -157,44 +184,3 @@ def _position_m(car: Record, levels_m: Array, now_s: float) -> float:
         distance_m = abs(levels_m[car.target] - position_m)
         position_m += car.direction * covered_m(car, distance_m, now_s - car.moved_s)
     return position_m
-
-
-@entry
-def play_back(world: World) -> Array:
-    """Run a building whose coming riders all have their cars to its end. Returns the legs flown."""
-    riders = world.riders[0, : world.groups[0].riders]
-    # A rider causes at most four: a parking car's halt, the pickup, the drop-off and the way home.
-    legs = np.empty(4 * len(riders) + 2 * world.cars.shape[1], LEG)
-    return legs[: _play_back(world, riders, legs)].copy()
-
-
-@inner
-def _play_back(world: World, riders: Array, legs: Array) -> int:
-    count = 0
-    for index in range(world.groups[0].next_rider, len(riders)):
-        rider = riders[index]
-        count = _log_legs(world, rider.car, rider.arrival_s, legs, count)
-        car = world.cars[0, rider.car]
-        take_rider(car, world.lines[0, rider.car], riders, world.flights[car.kind], index)
-    for index in range(world.cars.shape[1]):
-        count = _log_legs(world, index, np.inf, legs, count)
-    return count
-
-
-@inner
-def _log_legs(world: World, index: int, until_s: float, legs: Array, count: int) -> int:
-    car = world.cars[0, index]
-    lines, riders, flights = world.lines[0, index], world.riders[0], world.flights[car.kind]
-    while car.event_s < until_s:
-        if car.phase == Phase.MOVING:
-            note_leg(legs[count], car, index)
-            count += 1
-        step(car, lines, riders, flights)
-    return count
-
-
-@inner
-def note_leg(leg: Record, car: Record, index: int) -> None:
-    """Of a car that is about to arrive."""
-    leg.car, leg.load, leg.origin, leg.destination = index, car.load, car.floor, car.target
-    leg.depart_s, leg.arrive_s = car.moved_s, car.event_s

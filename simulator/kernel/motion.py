@@ -22,11 +22,16 @@ def _profile(distance_m: float, v: float, a: float, j: float) -> tuple[float, fl
 
 
 @inner
+def _speed_up_s(car: Record, flight_s: float, jerk_s: float) -> float:
+    return float(min(flight_s / 2, car.speed_m_s / (car.jerk_m_s3 * jerk_s) + jerk_s))
+
+
+@inner
 def covered_m(car: Record, distance_m: float, elapsed_s: float) -> float:
     """How far a car has come, `elapsed_s` into a flight."""
     j = car.jerk_m_s3
     flight_s, _, jerk_s = _profile(distance_m, car.speed_m_s, car.acceleration_m_s2, j)
-    speed_up_s = min(flight_s / 2, car.speed_m_s / (j * jerk_s) + jerk_s)
+    speed_up_s = _speed_up_s(car, flight_s, jerk_s)
     # Slowing down mirrors speeding up, which is the sum of four steps in jerk.
     t = max(0.0, min(elapsed_s, flight_s - elapsed_s))
     from_end_m = 0.0
@@ -41,9 +46,14 @@ def fill_flights(flights: Array, levels_m: Array, serves: Array, car: Array) -> 
     v, a, j = car[0].speed_m_s, car[0].acceleration_m_s2, car[0].jerk_m_s3
     for origin in range(len(levels_m)):
         for target in range(len(levels_m)):
-            flight_s, brake_s, _ = _profile(abs(levels_m[target] - levels_m[origin]), v, a, j)
-            flights[origin, target].flight_s = flight_s
-            flights[origin, target].brake_s = brake_s if serves[target] else -np.inf
+            flight = flights[origin, target]
+            flight.rise_m = levels_m[target] - levels_m[origin]
+            flight_s, brake_s, jerk_s = _profile(abs(flight.rise_m), v, a, j)
+            flight.flight_s = flight_s + (car[0].levelling_s if target != origin else 0.0)
+            flight.brake_s = brake_s if serves[target] else -np.inf
+            speed_up_s = _speed_up_s(car[0], flight_s, jerk_s)
+            flight.peak_m_s = j * jerk_s * (speed_up_s - jerk_s)
+            flight.speed_up_m = flight.peak_m_s * speed_up_s / 2
 
 
 @entry

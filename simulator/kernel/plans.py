@@ -6,6 +6,7 @@ import numpy as np
 
 from simulator.kernel.car import cost, doors_open, join, start_delay_s, step, take_rider
 from simulator.kernel.compiling import entry, inner
+from simulator.kernel.energy import parking_wh
 from simulator.kernel.records import (
     CAR,
     DOWN,
@@ -49,6 +50,13 @@ def room_for(world: World, riders: int) -> Copy:
 
 
 @inner
+def copy_car(copy: Copy, world: World, building: int, index: int) -> None:
+    """The copy counts only the energy that is still to come."""
+    copy.car[0] = world.cars[building, index]
+    copy.car[0].spent = 0.0
+
+
+@inner
 def copy_riders(lines: Array, riders: Array, to_lines: Array, to_riders: Array, start: int) -> int:
     """Copy a car's riders into empty lines, from index `start` on. Returns the index after."""
     for floor in range(len(lines)):
@@ -68,7 +76,7 @@ def begin_plan(copy: Copy, world: World, building: int, car: int, with_rider: np
 
     With a plain `True` or `False` here, Numba would compile this once for each.
     """
-    copy.car[0] = world.cars[building, car]
+    copy_car(copy, world, building, car)
     riders = world.riders[building]
     count = copy_riders(world.lines[building, car], riders, copy.lines, copy.riders, 0)
     if with_rider:
@@ -86,8 +94,9 @@ def is_busy(car: Record) -> bool:
 @inner
 def free_at(car: Record, now_s: float) -> tuple[float, int]:
     """When and where a car that is not busy stands with its doors closed."""
-    floor = car.target if car.phase == Phase.MOVING else car.floor
-    return (now_s if car.phase == Phase.IDLE else car.event_s), floor
+    if car.phase == Phase.MOVING:
+        return car.level_s, car.target
+    return (now_s if car.phase == Phase.IDLE else car.event_s), car.floor
 
 
 @inner
@@ -96,7 +105,9 @@ def end_plan(copy: Copy, count: int, flights: Array, now_s: float) -> None:
     car = copy.car[0]
     while is_busy(car):
         step(car, copy.lines, copy.riders, flights)
-    car.owed = 0.0
+    if car.energy_weight:
+        car.spent += car.energy_weight * parking_wh(car, flights)
+    car.owed = car.spent
     for index in range(count):
         car.owed += cost(car, copy.riders[index])
     car.free_s, floor = free_at(car, now_s)
@@ -125,6 +136,14 @@ def keep_offer(offer: Record, car: Record, copy: Copy, newcomer: int) -> None:
 
 
 @inner
+def renew_plan(copy: Copy, world: World, building: int, index: int) -> None:
+    car, now_s = world.cars[building, index], world.groups[building].now_s
+    count = begin_plan(copy, world, building, index, np.False_)
+    end_plan(copy, count, world.flights[car.kind], now_s)
+    keep_plan(car, copy.car[0])
+
+
+@inner
 def make_offer(copy: Copy, world: World, building: int, index: int) -> None:
     car, offer = world.cars[building, index], world.offers[building, index]
     if not np.isnan(offer.owed):
@@ -132,8 +151,7 @@ def make_offer(copy: Copy, world: World, building: int, index: int) -> None:
     flights, now_s = world.flights[car.kind], world.groups[building].now_s
     # A car without riders may park or stand, so its return is not fixed.
     if np.isnan(car.owed) or not car.assigned:
-        end_plan(copy, begin_plan(copy, world, building, index, np.False_), flights, now_s)
-        keep_plan(car, copy.car[0])
+        renew_plan(copy, world, building, index)
     count = begin_plan(copy, world, building, index, np.True_)
     end_plan(copy, count, flights, now_s)
     keep_offer(offer, car, copy, count - 1)

@@ -16,6 +16,8 @@ UP, DOWN = 1, -1
 ABOARD = 0
 LINES_PER_FLOOR = 3
 
+RIDER_KG = 75.0
+
 RECENT_S = (60.0, 300.0)  # the time constants over which recent traffic is counted
 TRIP_KINDS = 3  # from the lobby, to the lobby, other
 
@@ -24,13 +26,14 @@ class Phase(IntEnum):
     """What a car is doing until its `event_s`."""
 
     IDLE = 0
-    STARTING = 1  # takes no time: lets all the arrivals of an instant come first
+    STARTING = 1  # lets all the arrivals of an instant come first, or the car's flight end
     MOVING = 2
     OPENING = 3
     LEAVING = 4
     ENTERING = 5
-    DWELLING = 6
-    CLOSING = 7
+    HOLDING = 6  # its doors, for a rider who walks to it
+    DWELLING = 7
+    CLOSING = 8
 
 
 def record(**fields: Any) -> np.dtype[np.void]:
@@ -41,7 +44,6 @@ CAR = record(
     # What the car is.
     kind="i4",  # its table in `World.flights`
     capacity="i4",
-    home="i4",  # NONE if it stays where it is
     lobby="i4",
     mean_served_floor="f8",
     speed_m_s="f8",
@@ -49,6 +51,9 @@ CAR = record(
     jerk_m_s3="f8",
     start_delay_s="f8",
     turn_s="f8",
+    advance_opening_s="f8",
+    levelling_s="f8",
+    walk_s="f8",
     door_open_s="f8",
     door_close_s="f8",
     dwell_s="f8",
@@ -56,6 +61,17 @@ CAR = record(
     wait_weight="f8",
     transit_weight="f8",
     squared_wait_weight="f8",
+    energy_weight="f8",
+    excess_kg="f8",  # of the counterweight, over the empty car
+    moving_kg="f8",  # the empty car and the counterweight
+    friction_n="f8",
+    efficiency="f8",
+    regeneration="f8",
+    opening_wh="f8",  # to open and close its doors
+    # What the timetable says now.
+    home="i4",  # NONE if it stays where it is
+    in_service="?",
+    returned_s="f8",  # to service, under buttons: no wait for this car ends before that
     # What it is doing.
     phase="i4",
     direction="i4",
@@ -66,10 +82,12 @@ CAR = record(
     last_way="i4",  # of its last flight; 0 before the first
     event_s="f8",
     moved_s="f8",  # when its present or last flight began
+    level_s="f8",  # when that flight ends
     opened_s="f8",  # when its doors last started to open
     stops="i8",  # so far
+    spent="f8",  # the cost of its energy so far
     # What its plan says. This holds until it gets a rider.
-    owed="f8",  # the cost of its assigned riders; NaN until the plan is worked out
+    owed="f8",  # for its assigned riders and the energy to come; NaN until that is worked out
     free_s="f8",  # when it stands with its doors closed and no work
     return_s="f8",  # when it is free and back at the lobby
     final_stops="i8",
@@ -92,7 +110,13 @@ LINE = record(first="i4", last="i4")
 FLIGHT = record(
     flight_s="f8",
     brake_s="f8",  # the last moment to take or drop the stop; -inf at a floor that is not served
+    rise_m="f8",
+    peak_m_s="f8",
+    speed_up_m="f8",  # the distance in which it reaches that speed
 )
+
+HOME = record(until_s="f8", floor="i4")  # of a car in one period
+SERVICE = record(until_s="f8", in_service="?")  # of a car in one spell
 
 GROUP = record(
     riders="i8",
@@ -101,6 +125,10 @@ GROUP = record(
     origin="i4",
     destination="i4",
     recent=("f8", (len(RECENT_S), TRIP_KINDS)),  # arrivals, with exponentially fading weights
+    period="i8",  # how often the homes have changed
+    spell="i8",  # how often the service has
+    change_s="f8",  # when either changes next
+    unbilled="f8",  # the cost of energy that no choice caused, until the next reward
 )
 
 OFFER = record(
@@ -122,12 +150,16 @@ LEG = record(
     load="i4",
 )
 
+OPENING = record(opened_s="f8", car="i4")
+
 
 class World(NamedTuple):
     """Any number of copies of one building, each with its own riders and its own clock."""
 
     levels_m: Array  # [floor]
     flights: Array  # [kind of car, from, to] of FLIGHT
+    homes: Array  # [period, car] of HOME. The periods repeat
+    service: Array  # [spell, car] of SERVICE
     groups: Array  # [building] of GROUP
     cars: Array  # [building, car] of CAR
     lines: Array  # [building, car, floor, line] of LINE

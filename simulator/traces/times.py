@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.traffic import MAX_DURATION_S
+from simulator.building import MAX_DURATION_S
 from utils.errors import InputError
 
 DAY_S = 86_400

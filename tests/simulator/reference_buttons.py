@@ -102,7 +102,7 @@ class Traffic:
         """Those who stand for a crowd that came from `since_s` to `until_s`."""
         count = min(math.floor(crowd + 0.5), room, MAX_EXPECTED)
         rates = self._rates(button, now)
-        elsewhere = (rates["from lobby"] + rates["other"]) / sum(rates.values())
+        elsewhere = round((rates["from lobby"] + rates["other"]) / sum(rates.values()), 9)
         riders = []
         for i in range(count):
             u = (i + 0.5) / count
@@ -161,6 +161,7 @@ class ButtonCar(ReversingCar):
         self.number = number
         self.group = group
         self.is_in_service = lift.is_in_service(0.0)
+        self.back_s = 0.0  # when it last came back into service
         self.expects: dict[Button, float] = {}  # riders yet to enter, of the calls it answered
 
     def answers(self, button: Button) -> bool:
@@ -181,7 +182,7 @@ class ButtonCar(ReversingCar):
                 del queue[place]
                 self.aboard.append(person)
                 person.car = self.number
-                person.pickup_s = max(self.opened_s, person.arrival_s)
+                person.pickup_s = max(self.opened_s, self.back_s, person.arrival_s)
                 person.board_s = now + self.lift.transfer_s
                 self.phase, self.due_s = Phase.TRANSFERRING, person.board_s
                 self.group.traffic.count(person, now)
@@ -295,6 +296,8 @@ class Group:
 
     def _change_service(self) -> None:
         for car in self.cars:
+            if not car.is_in_service:
+                car.back_s = self.now
             car.is_in_service = car.lift.is_in_service(self.now)
             if not car.is_in_service:
                 car.expects.clear()
@@ -351,7 +354,7 @@ class Group:
         """The new calls of a floor."""
         new = []
         dark = {button for _, button in self.queues[floor] if button not in self.calls}
-        for button in sorted(dark, key=lambda button: (button.cars, button.direction)):
+        for button in sorted(dark, key=lambda button: (-button.direction, button.cars)):
             if not any(car.answers(button) for car in self.cars):
                 self.calls[button] = Call(button, self.now)
                 new.append(self.calls[button])

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from simulator.building import Building, Cars
 from simulator.scenario import Objective, Scenario
+from simulator.traffic import Period
 from tests.helpers import scripted
 
 # The chances that a call is left with no car, and else that it is moved if it can be.
@@ -58,7 +59,52 @@ def cases(draw):
     choices = [int(rng.choice(np.flatnonzero(scenario.serves[:, t].all(axis=1)))) for t in trips]
     rows = [(round(s) if exact else s, *trip) for s, trip in zip(times_s, trips, strict=True)]
     kinds = tuple(replace(each, turn_s=seconds() if rng.random() < 0.5 else 0) for each in kinds)
-    return Case(scripted(replace(scenario, cars=kinds), rows), choices)
+    case = Case(scripted(replace(scenario, cars=kinds), rows), choices)
+    return _with_real_lifts(case, rng, seconds) if draw(st.booleans()) else case
+
+
+def _with_real_lifts(case, rng, seconds):
+    """Walking, levelling, outages, spread homes and energy. Each is used most of the time."""
+    scenario, arrivals = case.scenario, case.arrivals
+    end_s = int(arrivals["arrival_s"][-1]) + 60
+
+    def often(value, otherwise=0):
+        return value if rng.random() < 0.7 else otherwise
+
+    def real(index, kind):
+        # The first car serves every trip, and is never out.
+        times_s = np.sort(rng.choice(end_s, 6, replace=False)).reshape(3, 2).tolist()
+        return replace(
+            kind,
+            advance_opening_s=often(min(seconds(), kind.door_open_s)),
+            levelling_s=often(seconds()),
+            out_of_service=often(times_s, ()) if index else (),
+            rated_load_kg=often(rng.uniform(300, 2000), None),
+            car_mass_kg=often(rng.uniform(300, 2000), None),
+            **{key: rng.uniform(0.1, 1) for key in ("capacity_factor", "efficiency", "balance")},
+            **{key: rng.uniform(0, 800) for key in ("friction_n", "door_w", "idle_w")},
+            regeneration=often(rng.random()),
+        )
+
+    def period():
+        floors = scenario.building.floors
+        matrix = (rng.random((floors, floors)) ** 9 + 1e-9) * (1 - np.eye(floors))
+        return Period(int(rng.integers(5, end_s)), matrix=matrix)
+
+    parking = scenario.building.parking if rng.random() < 0.5 else "spread"
+    scenario = replace(
+        scenario,
+        building=replace(scenario.building, walk_s=often(3 * seconds()), parking=parking),
+        cars=[real(*each) for each in enumerate(scenario.cars)],
+        traffic=[period(), Period(30, riders_per_5min=0, matrix=period().matrix), period()],
+        objective=replace(scenario.objective, energy=often(rng.uniform(0, 2))),
+    )
+
+    def in_service(car, time_s):
+        return not any(start <= time_s < end for start, end in scenario.cars[car].out_of_service)
+
+    choices = zip(case.choices, arrivals["arrival_s"], strict=True)
+    return Case(scenario, [car if in_service(car, time_s) else 0 for car, time_s in choices])
 
 
 class Whims:
@@ -77,7 +123,7 @@ class Whims:
         return self._choose(state.time_s, call, call.cars)
 
     def __call__(self, call, group):
-        cars = call.button.cars
+        cars = group.eligible(call)
         if self.with_costs:
             self.costs_s += [group.cars[car].marginal_cost_s(call, group.now) for car in cars]
         return self._choose(group.now, call, cars)

@@ -41,6 +41,8 @@ def test_everyone_is_delivered_once_and_the_rewards_add_up_to_the_cost(evolver):
     times_s = [riders[f"{name}_s"] for name in ("arrival", "pickup", "board", "dropoff", "exit")]
     assert (np.diff(times_s, axis=0) >= 0).all()
     for rider in riders:
+        outages = evolver.scenario.cars[rider["car"]].out_of_service
+        assert not any(from_s <= rider["pickup_s"] < to_s for from_s, to_s in outages)
         legs = episode.legs[episode.legs["car"] == rider["car"]]
         ridden = legs[
             (legs["depart_s"] >= rider["board_s"]) & (legs["depart_s"] < rider["dropoff_s"])
@@ -66,7 +68,9 @@ def test_no_one_stays_in_the_hall_while_a_car_with_room_that_suits_them_stands_o
         for end_s, floor in zip(ends_s + EPSILON, floors, strict=True):
             is_busy = ((ends_s - car["transfer_s"] < end_s) & (end_s < ends_s)).any()
             aboard = own & (riders["board_s"] < end_s) & (end_s < riders["exit_s"])
-            if not is_busy and 0 < aboard.sum() < car["capacity"]:
+            outages = evolver.scenario.cars[index].out_of_service
+            is_out = any(from_s <= end_s and end_s - 2 * EPSILON < to_s for from_s, to_s in outages)
+            if not (is_busy or is_out) and 0 < aboard.sum() < car["capacity"]:
                 suits = (ways == ways[aboard][0]) & serves[riders["destination"]]
                 waits = (riders["arrival_s"] < end_s - 2 * EPSILON) & (end_s < steps_in_s)
                 assert not (suits & waits & (riders["origin"] == floor)).any()

@@ -1,5 +1,7 @@
 """What must hold in any building, and agreement with the independent SimPy model."""
 
+from dataclasses import replace
+
 import numba
 import numpy as np
 import pytest
@@ -11,7 +13,9 @@ from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.installation import install
 from simulator.kernel import compiling, plans
+from simulator.scenario import Objective
 from simulator.scenario_files import load_scenario
+from simulator.statistics import measure
 from tests.simulator import reference_model
 from tests.simulator.reference_inputs import simulate
 from tests.simulator.strategies import cases
@@ -29,6 +33,14 @@ def assert_same_times(episode, people):
     for name in ["car", *TIMES]:
         expected = [getattr(person, name) for person in people]
         np.testing.assert_allclose(episode.riders[name], expected, rtol=0, atol=1e-6, err_msg=name)
+    assert_same_energy(episode, people)
+
+
+def assert_same_energy(episode, people):
+    legs, cars = episode.legs, episode.installation.cars
+    motors_wh = np.bincount(legs["car"], episode.installation.legs_wh(legs), len(cars))
+    doors_wh = np.bincount(episode.openings["car"], minlength=len(cars)) * cars["opening_wh"]
+    np.testing.assert_allclose([motors_wh, doors_wh], [people.motor_wh, people.door_wh], atol=1e-6)
 
 
 def test_bounds_are_checked_in_these_tests():
@@ -55,6 +67,23 @@ def test_the_simpy_model_makes_the_same_etd_choices(name):
     assert_same_times(episode, simulate(scenario, arrivals, reference_model.etd))
 
 
+@settings(max_examples=60)
+@given(cases())
+def test_the_simpy_model_has_the_same_marginal_costs(case):
+    scenario = replace(case.scenario, objective=Objective(energy=case.scenario.objective.energy))
+    batch = Batch(install(scenario), [case.arrivals])
+
+    def choose(index, person, cars):
+        expected = np.full(len(cars), np.inf)
+        for car in reference_model.eligible(person, cars):
+            expected[car] = cars[car].plan_cost_s(person) - cars[car].plan_cost_s()
+        np.testing.assert_allclose(batch.offers()["marginal_cost"][0], expected, atol=1e-6)
+        batch.step([case.choices[index]])
+        return case.choices[index]
+
+    simulate(scenario, case.arrivals[:50], choose)
+
+
 @given(cases())
 def test_every_rider_is_delivered_once_and_no_car_breaks_a_limit(case):
     episode, _ = played(case)
@@ -70,8 +99,9 @@ def test_every_rider_is_delivered_once_and_no_car_breaks_a_limit(case):
         np.testing.assert_allclose(legs["arrive_s"] - legs["depart_s"], least_s)
         # [rider, leg]
         aboard = (own["board_s"][:, None] <= legs["depart_s"]) & (
-            legs["arrive_s"] <= own["dropoff_s"][:, None]
+            legs["depart_s"] < own["dropoff_s"][:, None]
         )
+        assert (own["pickup_s"] >= own["arrival_s"] + case.scenario.building.walk_s).all()
         assert aboard.sum(axis=0).tolist() == legs["load"].tolist()
         assert (legs["load"] <= car["capacity"]).all()
         # Each rider is carried exactly their own trip, and never a floor the other way.
@@ -81,13 +111,16 @@ def test_every_rider_is_delivered_once_and_no_car_breaks_a_limit(case):
 
 
 @given(cases())
-def test_rewards_add_up_to_minus_the_riders_real_cost(case):
+def test_rewards_add_up_to_minus_the_real_cost(case):
     episode, rewards = played(case)
     riders, weights = episode.riders, case.scenario.objective
     wait_s = riders["pickup_s"] - riders["arrival_s"]
     transit_s = riders["dropoff_s"] - riders["pickup_s"]
     cost = weights.wait * wait_s + weights.transit * transit_s + weights.squared_wait * wait_s**2
-    assert sum(rewards) == pytest.approx(-cost.sum(), rel=1e-12, abs=1e-6)
+    figures = measure(episode)
+    total = cost.sum() + weights.energy * 1000 * (figures.motor_kwh + figures.doors_kwh)
+    assert sum(rewards) == pytest.approx(-total, rel=1e-12, abs=1e-6)
+    assert figures.mean_cost * len(riders) == pytest.approx(total)
 
 
 @given(cases())

@@ -15,6 +15,7 @@ from tests.helpers import finish, scripted
 from tests.simulator.reference_buttons import etd, simulate
 from tests.simulator.reference_inputs import simulate_buttons
 from tests.simulator.strategies import TEMPERS, Whims, cases, with_buttons
+from tests.simulator.test_properties import assert_same_times
 from tests.simulator.test_reference_model import LEVELS_M, LIFT
 
 
@@ -67,16 +68,15 @@ def test_a_lone_new_call_costs_one_expected_riders_time():
 
 
 def timed(scenario, reassign):
-    """The model's plans know only the default objective."""
-    return replace(with_buttons(scenario, reassign), objective=Objective())
+    """The model's plans know only the default objective, and the price of energy."""
+    objective = Objective(energy=scenario.objective.energy)
+    return replace(with_buttons(scenario, reassign), objective=objective)
 
 
 def assert_same_riders(scenario, controller, choose):
-    riders = finish(Evolver(EvolverConfig(scenario=scenario, controller=controller))).riders
+    episode = finish(Evolver(EvolverConfig(scenario=scenario, controller=controller)))
     people = simulate_buttons(scenario, scenario.trace.arrivals, choose)
-    for name in ["car", "pickup_s", "board_s", "dropoff_s", "exit_s"]:
-        expected = [getattr(person, name) for person in people]
-        np.testing.assert_allclose(riders[name], expected, rtol=0, atol=1e-6, err_msg=name)
+    assert_same_times(episode, people)
 
 
 @settings(max_examples=200)

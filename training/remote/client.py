@@ -10,7 +10,8 @@ from controllers.acting import QFunction
 from controllers.policy_files import FORMAT_VERSION
 from controllers.protocol import explore
 from controllers.spec import AgentSpec
-from simulator.facts import Facts, RecentTraffic, state_from_facts, with_recent
+from simulator.car_facts import Facts
+from simulator.facts import RecentTraffic, state_from_facts, with_recent
 from simulator.scenario_files import scenario_from_dict
 from simulator.state import State
 from training.remote import wire

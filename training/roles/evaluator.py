@@ -48,7 +48,7 @@ class Evaluator:
         etd_reward, _, _, etd_time_s = self._etd.mean(axis=0).tolist()
         counts = np.array([len(episodes) for episodes in self._arrivals.values()])
         costs, etds = (np.add.reduceat(x[:, 1], counts.cumsum() - counts) for x in (own, self._etd))
-        shares = np.divide(costs, etds, out=np.ones(len(counts)), where=etds > 0)
+        gains = np.divide(etds - costs, abs(etds), out=np.zeros(len(counts)), where=etds != 0)
         return Score(
             version=snapshot.version,
             mean_reward=reward,
@@ -56,7 +56,7 @@ class Evaluator:
             mean_time_to_destination_s=time_s,
             etd_mean_reward=etd_reward,
             etd_mean_time_to_destination_s=etd_time_s,
-            gain_over_etd=1 - float(np.average(shares, weights=counts)),
+            gain_over_etd=float(np.average(gains, weights=counts)),
             busy_s=time.perf_counter() - started,
         )
 

@@ -1,4 +1,4 @@
-"""The cost that riders have really borne, plus that which the plans still expect.
+"""The cost that has really been borne, plus that which the plans still expect.
 
 Rewards are minus its changes. It reads the true queues, so it is never shown to a controller.
 """
@@ -46,6 +46,8 @@ def _borne(world: World, halls: Halls, building: int) -> float:
         board.settled_cost += cost(car, riders[board.settled])
         board.settled += 1
     total: float = board.settled_cost
+    for each in world.cars[building]:
+        total += each.spent
     for rider in riders[board.settled : group.next_rider]:
         if rider.car == NONE:
             total += wait_cost(car, group.now_s - rider.arrival_s)

@@ -13,7 +13,7 @@ from simulator.kernel.records import NONE, Phase, Record, World
 def answers(car: Record, index: int, halls: Halls, button: int) -> bool:
     own = halls.buttons[button]
     is_there = car.floor == own.floor and car.direction == own.way
-    return bool(is_there and doors_open(car) and halls.sets[button, index])
+    return bool(is_there and doors_open(car) and car.in_service and halls.sets[button, index])
 
 
 @inner
@@ -84,6 +84,18 @@ def move(world: World, halls: Halls, building: int, call: Record, index: int) ->
         car.assigned += 1
         car.owed = np.nan
         heed_call(car, lines, world.flights[car.kind], button.floor, button.way, now_s)
+
+
+@inner
+def withdraw_cars(world: World, halls: Halls, building: int) -> None:
+    """The cars that are out of service lose their calls, and expect no one."""
+    cars = world.cars[building]
+    for call in halls.calls[building, : halls.boards[building].calls]:
+        if call.car != NONE and not cars[call.car].in_service:
+            _release(world, halls, building, call)
+    for index in range(len(cars)):
+        if not cars[index].in_service:
+            halls.boardings[building, index].expected = 0.0
 
 
 @inner

@@ -9,6 +9,7 @@ from simulator.kernel.buttons.calls import (
     next_due,
     start_round,
     update_buttons,
+    withdraw_cars,
 )
 from simulator.kernel.buttons.expecting import count_entry, update_traffic
 from simulator.kernel.buttons.records import RETRY_S, Halls
@@ -20,9 +21,11 @@ from simulator.kernel.car import (
     resume_entering,
     transfer,
 )
-from simulator.kernel.compiling import entry, inner
-from simulator.kernel.group import note_leg, open_offer
+from simulator.kernel.compiling import entry, inner, seldom
+from simulator.kernel.group import open_offer
+from simulator.kernel.logs import note_leg, note_opening
 from simulator.kernel.records import NONE, Array, Phase, Record, World
+from simulator.kernel.timetable import make_change
 
 _PATIENCE_S = 3600.0  # with a call that is left with no car
 
@@ -94,8 +97,11 @@ def _go_on(world: World, halls: Halls, building: int) -> bool:
     board, group, cars = halls.boards[building], world.groups[building], world.cars[building]
     board.is_sample = False
     while not board.done:
-        # An event logs one leg at most, and a choice or an event puts each button out once at most.
-        if max(board.legs, board.presses) + 2 * len(halls.buttons) > halls.legs.shape[1]:
+        # An event logs one leg and one opening at most, and it or a choice one press per button.
+        if (
+            max(board.legs, board.openings, board.presses) + 2 * len(halls.buttons)
+            > halls.legs.shape[1]
+        ):
             return False
         board.offered = next_due(world, halls, building)
         if board.offered != NONE:
@@ -104,17 +110,20 @@ def _go_on(world: World, halls: Halls, building: int) -> bool:
         arrival_s = np.inf
         if group.next_rider < group.riders:
             arrival_s = world.riders[building, group.next_rider].arrival_s
-        now_s = min(arrival_s, cars[index].event_s, board.retry_s)
+        change_s = group.change_s if arrival_s < np.inf or board.waiting else np.inf
+        now_s = min(change_s, arrival_s, cars[index].event_s, board.retry_s)
         if now_s == np.inf:
             board.done = True
             break
         group.now_s = now_s
         for car in cars:
             car.owed = np.nan  # more riders are expected as calls age
-        if now_s == arrival_s and board.sampling and board.sampled < group.next_rider:
+        if now_s == change_s:
+            _follow_timetable(world, halls, building)
+        elif now_s == arrival_s and board.sampling and board.sampled < group.next_rider:
             _take_sample(world, halls, building)
             break
-        if now_s == arrival_s:
+        elif now_s == arrival_s:
             _arrive(world, halls, building)
         elif now_s == cars[index].event_s:
             _step_car(world, halls, building, index)
@@ -132,6 +141,20 @@ def _next_car(cars: Array) -> int:
         if cars[index].event_s < cars[first].event_s:
             first = index
     return first
+
+
+@seldom
+def _follow_timetable(world: World, halls: Halls, building: int) -> None:
+    group, spell = world.groups[building], world.groups[building].spell
+    for car in world.cars[building]:
+        if not car.in_service:
+            car.returned_s = group.now_s  # if it has not, the change at which it does comes later
+    make_change(world, building)
+    if group.spell != spell:
+        withdraw_cars(world, halls, building)
+        for floor in range(len(world.levels_m)):
+            _serve_hall(world, halls, building, floor)
+        start_round(halls, building, NONE)
 
 
 @inner
@@ -168,6 +191,9 @@ def _step_car(world: World, halls: Halls, building: int, index: int) -> None:
         note_leg(halls.legs[building, board.legs], car, index)
         board.legs += 1
     move_on(car, world.lines[building, index], world.flights[car.kind])
+    if car.phase == Phase.OPENING:
+        note_opening(halls.openings[building, board.openings], car, index)
+        board.openings += 1
     if doors_open(car) != was_open:
         update_buttons(world, halls, building, car.floor)
     departs = car.phase == Phase.MOVING
@@ -246,7 +272,8 @@ def _present_offer(world: World, halls: Halls, building: int) -> None:
     button = halls.calls[building, board.offered].button
     group.origin = halls.buttons[button].floor
     for index in range(len(offers)):
-        open_offer(offers[index], halls.sets[button, index])
+        is_able = halls.sets[button, index] and world.cars[building, index].in_service
+        open_offer(offers[index], is_able)
 
 
 @inner

@@ -58,7 +58,9 @@ def records_for(riders: float, most: int) -> int:
 def imagine(rider: Record, board: Record, button: Record, lobby: int, i: int, count: int) -> None:
     """Give the trip of the i-th of `count` expected riders."""
     to_lobby, to_others = _rates(board, button)
-    share, quantile = to_others / (to_lobby + to_others), (i + 0.5) / count
+    # Rounded, so that noise cannot decide where a share of exactly a half sends a rider.
+    share = np.rint(1e9 * to_others / (to_lobby + to_others)) / 1e9
+    quantile = (i + 0.5) / count
     rider.origin, rider.destination = button.floor, lobby
     if quantile < share:
         place = min(int(QUANTILES * quantile / share), QUANTILES - 1)

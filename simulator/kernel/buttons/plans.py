@@ -6,7 +6,15 @@ from simulator.kernel.buttons.expecting import MOST_EXPECTED, imagine, records_f
 from simulator.kernel.buttons.records import Halls
 from simulator.kernel.car import forget_call, heed_call, join, resume_entering, wait_cost
 from simulator.kernel.compiling import entry, inner
-from simulator.kernel.plans import Copy, end_plan, keep_offer, keep_plan, room_for, stops_of
+from simulator.kernel.plans import (
+    Copy,
+    copy_car,
+    end_plan,
+    keep_offer,
+    keep_plan,
+    room_for,
+    stops_of,
+)
 from simulator.kernel.records import ABOARD, NONE, Array, Record, World
 
 
@@ -20,7 +28,7 @@ def make_room(world: World, halls: Halls) -> Copy:
 
 @inner
 def copy_aboard(copy: Copy, world: World, building: int, index: int) -> int:
-    copy.car[0] = world.cars[building, index]
+    copy_car(copy, world, building, index)
     lines, riders, count = world.lines[building, index], world.riders[building], 0
     for floor in range(len(lines)):
         rider = lines[floor, ABOARD].first
@@ -92,7 +100,7 @@ def price_plan(copy: Copy, aboard: int, count: int, now_s: float) -> None:
     """Set what a finished plan owes to the cost that is still to come. The first riders were
     aboard, and when they came to the hall is not for a controller to know."""
     car = copy.car[0]
-    car.owed = 0.0
+    car.owed = car.spent
     for rider in copy.riders[:aboard]:
         car.owed += car.transit_weight * (rider.dropoff_s - now_s)
     for index in range(aboard, count):

@@ -46,7 +46,9 @@ BOARD = record(
     decisions="i8",  # so far
     waiting="i8",  # riders in the halls
     retry_s="f8",
+    logged_from_s="f8",
     legs="i8",
+    openings="i8",
     presses="i8",
     # The traffic that has been seen.
     entered=("f8", (len(RECENT_S), TRIP_KINDS)),  # with fading weights, as of `entered_s`
@@ -74,4 +76,5 @@ class Halls(NamedTuple):
     calls: Array  # [building, place] of CALL, from the oldest
     boardings: Array  # [building, car] of BOARDING
     legs: Array  # [building, leg] of LEG
+    openings: Array  # [building, opening] of OPENING
     presses: Array  # [building, press] of PRESS, for the calls that have gone out

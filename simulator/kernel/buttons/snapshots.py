@@ -25,7 +25,8 @@ def extract(
     to.groups[place], to_halls.boards[place] = world.groups[building], halls.boards[building]
     group, board = to.groups[place], to_halls.boards[place]
     group.next_rider = board.legs = board.presses = board.settled = board.sampled = 0
-    board.waiting = 0
+    board.waiting = board.openings = 0
+    board.logged_from_s = group.now_s
     board.settled_cost, board.charged, board.sampling = 0.0, np.nan, False
     for queue in to_halls.queues[place]:
         queue.first = NONE

@@ -1,0 +1,86 @@
+"""Each car's home and service through time, as the kernel's tables."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.building import Building, Cars
+from simulator.kernel.records import HOME, NONE, SERVICE, Array
+
+
+class Flow(NamedTuple):
+    """Of one period of the traffic."""
+
+    duration_s: float
+    trips: NDArray[np.float64]  # [origin, destination], in proportion to their riders
+
+
+class Homes(NamedTuple):
+    """Of one period. The periods repeat, unless one lasts for ever."""
+
+    until_s: float
+    floors: tuple[int, ...]  # by car
+
+
+def fixed_homes(building: Building, kinds: Sequence[Cars]) -> tuple[Homes, ...]:
+    if isinstance(building.parking, tuple):
+        return (Homes(np.inf, tuple(map(building.index, building.parking))),)
+    floors = [NONE if building.parking == "stay" else k.start_floor(building) for k in kinds]
+    return (Homes(np.inf, tuple(np.repeat(floors, [kind.count for kind in kinds]).tolist())),)
+
+
+def spread_homes(
+    periods: Sequence[Flow], serves: NDArray[np.bool_], starts: Sequence[int]
+) -> tuple[Homes, ...]:
+    """`serves` is [car, floor], and `starts` has each car's home where the traffic gives none."""
+    busy = [bool(period.trips.any()) for period in periods]
+    homes = []
+    for index in range(len(periods)):
+        next_busy = (busy + busy).index(True, index) % len(periods)
+        homes.append(_at_quantiles(periods[next_busy].trips, serves, starts))
+    if len(set(homes)) == 1:
+        return (Homes(np.inf, homes[0]),)
+    return tuple(map(Homes, accumulate(float(period.duration_s) for period in periods), homes))
+
+
+def _at_quantiles(
+    trips: NDArray[np.float64], serves: NDArray[np.bool_], starts: Sequence[int]
+) -> tuple[int, ...]:
+    per_car = trips / np.maximum(serves.T.astype(float) @ serves, 1)
+    homes = np.array(starts)
+    for served in np.unique(serves, axis=0):
+        cars = np.flatnonzero((serves == served).all(axis=1))
+        weights = (per_car @ served) * served
+        if weights.any():
+            # Rounded, so that the noise of a sum cannot move a home that lies between two floors.
+            below = (weights.cumsum() / weights.sum()).round(12)
+            homes[cars] = below.searchsorted(((np.arange(len(cars)) + 0.5) / len(cars)).round(12))
+    return tuple(homes.tolist())
+
+
+def home_table(homes: Sequence[Homes]) -> Array:
+    """[period, car] of HOME."""
+    return _fixed([[(until_s, floor) for floor in floors] for until_s, floors in homes], HOME)
+
+
+def service_table(kinds: Sequence[Cars]) -> Array:
+    """[spell, car] of SERVICE. A spell ends whenever a car goes out of service or comes back."""
+    moments_s = {0, *(time_s for kind in kinds for ends in kind.out_of_service for time_s in ends)}
+    starts_s = np.array(sorted(moments_s), float)
+    working = np.ones((len(starts_s), len(kinds)), bool)
+    for index, kind in enumerate(kinds):
+        for from_s, to_s in kind.out_of_service:
+            working[(from_s <= starts_s) & (starts_s < to_s), index] = False
+    working = working.repeat([kind.count for kind in kinds], axis=1)
+    changes = np.flatnonzero((working[1:] != working[:-1]).any(axis=1)) + 1
+    spells = zip([*starts_s[changes], np.inf], working[[0, *changes]], strict=True)
+    return _fixed([[(until_s, car) for car in cars] for until_s, cars in spells], SERVICE)
+
+
+def _fixed(rows: object, kind: np.dtype[np.void]) -> Array:
+    table = np.array(rows, kind)
+    table.flags.writeable = False
+    return table
