@@ -15,7 +15,7 @@ from evaluation.policies import PRETRAINED
 from simulator.button_batch import new_batch
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.installation import install
-from simulator.scenario import Scenario
+from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import load_scenario
 from simulator.state import Rider, State
 from tests.simulator import reference_buttons, reference_model
@@ -115,6 +115,7 @@ if __name__ == "__main__":
     usual = batched(LUNCH, ETD(), 64)
     # Demand is set so that a car has about as many riders as in `lunch`.
     tall, wide = _resized(160, 6, 0.2), _resized(16, 30, 8)
+    priced = dataclasses.replace(LUNCH, objective=Objective(energy=0.3))
     pairs = {
         "batched `etd` / SimPy": (batched(LUNCH, ETD()), etd),
         "batched `round-robin` / SimPy": (batched(LUNCH, RoundRobin()), turns),
@@ -123,6 +124,7 @@ if __name__ == "__main__":
         "`Evolver.step()`, ETD in Python / SimPy": (stepped(PlainETD), etd),
         "`Evolver.step()`, round-robin in Python / SimPy": (stepped(PlainRoundRobin), turns),
         "collecting with the network / batched `etd`": (collected(), usual),
+        "`etd` with a price on energy / with none": (batched(priced, ETD(), 64), usual),
         "`etd` on 160 floors / on 16": (batched(tall, ETD(), 64), usual),
         "`etd` with 30 cars / with 6": (batched(wide, ETD(), 64), usual),
     }

@@ -6,6 +6,7 @@ written without reading it. Keep it so: where the two disagree, settle it from t
 
 from __future__ import annotations
 
+import itertools
 import math
 from bisect import bisect_left
 from collections import defaultdict
@@ -50,6 +51,7 @@ class Call:
 
     button: Button
     arrival_s: float
+    number: int  # in order of lighting
     car: int | None = None
     taken: int = 0  # how often from a car
     origin: int = field(init=False)
@@ -208,7 +210,7 @@ class ButtonCar(ReversingCar):
         traffic, room, expected = self.group.traffic, self.lift.capacity, []
         for button, crowd in self.expects.items():
             expected += traffic.riders(button, crowd, room, self.opened_s, self.opened_s, now)
-        for call in sorted(plan.waiting, key=lambda c: (c.arrival_s, c.button.cars)):
+        for call in sorted(plan.waiting, key=lambda call: call.number):
             crowd = traffic.crowd(call, now)
             expected += traffic.riders(call.button, crowd, room, call.arrival_s, now, now)
         plan.waiting = expected
@@ -249,6 +251,7 @@ class Group:
         self.traffic = Traffic(self.buttons, lobby, weights)
         self.queues: dict[int, list[tuple[Person, Button]]] = defaultdict(list)  # by floor
         self.calls: dict[Button, Call] = {}  # from the oldest
+        self.numbers = itertools.count()
         self.retry_s = math.inf
         self.cars = [ButtonCar(lift, levels_m, n, self) for n, lift in enumerate(lifts)]
         self.awaited_s = [car.due_s for car in self.cars]  # by each car's process
@@ -356,7 +359,7 @@ class Group:
         dark = {button for _, button in self.queues[floor] if button not in self.calls}
         for button in sorted(dark, key=lambda button: (-button.direction, button.cars)):
             if not any(car.answers(button) for car in self.cars):
-                self.calls[button] = Call(button, self.now)
+                self.calls[button] = Call(button, self.now, next(self.numbers))
                 new.append(self.calls[button])
         return new
 

@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from controllers.heuristics import ETD
+from simulator.building import Building
 from simulator.evolver import Evolver, EvolverConfig
-from simulator.scenario import Objective
+from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import load_scenario
-from tests.helpers import finish, scripted
+from tests.helpers import ROUND, finish, scripted
 from tests.simulator.reference_buttons import etd, simulate
 from tests.simulator.reference_inputs import simulate_buttons
 from tests.simulator.strategies import TEMPERS, Whims, cases, with_buttons
@@ -103,3 +104,18 @@ def test_the_kernel_makes_the_same_etd_choices(name, reassign):
     scenario = timed(load_scenario(name), reassign)
     arrivals = scenario.source.window(np.random.default_rng(0), 200)
     assert_same_riders(scripted(scenario, arrivals), ETD(), etd)
+
+
+def test_a_rider_who_enters_because_of_a_choice_changes_every_plan():
+    """Car 0 dwells with no direction when it gets the last call, while the others' are open."""
+    riders = [(0, 0, 1), (1, 9, 0), (2, 8, 0), (15.5, 1, 2)]
+    building = Building(floors=10, calls="buttons", parking="lobby")
+    scenario = scripted(Scenario(building, (replace(ROUND, count=3, capacity=8),)), riders)
+
+    class Scripted(Whims):
+        def _choose(self, time_s, call, cars):
+            return {9: 1, 8: 2}.get(call.origin, 0)
+
+    kernel, model = (Scripted("steady", 0, with_costs=True) for _ in range(2))
+    assert_same_riders(scenario, kernel, model)
+    np.testing.assert_allclose(kernel.costs_s, model.costs_s, rtol=0, atol=1e-6)

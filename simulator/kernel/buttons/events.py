@@ -75,6 +75,14 @@ def _choose_all(world: World, halls: Halls, choices: Array) -> None:
             # An open car may have just taken a direction.
             if index != NONE and doors_open(world.cars[building, index]):
                 _serve_hall(world, halls, building, world.cars[building, index].floor)
+                update_traffic(board, world.groups[building])  # someone may have entered
+                _drop_plans(world.cars[building])
+
+
+@inner
+def _drop_plans(cars: Array) -> None:
+    for car in cars:
+        car.owed = np.nan
 
 
 @entry
@@ -116,8 +124,7 @@ def _go_on(world: World, halls: Halls, building: int) -> bool:
             board.done = True
             break
         group.now_s = now_s
-        for car in cars:
-            car.owed = np.nan  # more riders are expected as calls age
+        _drop_plans(cars)  # more riders are expected as calls age
         if now_s == change_s:
             _follow_timetable(world, halls, building)
         elif now_s == arrival_s and board.sampling and board.sampled < group.next_rider:
