@@ -17,7 +17,7 @@ from evaluation.policies import PRETRAINED
 from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import load_scenario
 
-PRICES = {"lunch": (0.3, 0.6, 1), "interfloor": (0.3, 0.6, 1), "up-peak": (0.3, 0.6, 1)}
+PRICES = {"lunch": (0.3, 0.6, 1, 3), "interfloor": (0.3, 0.6, 1, 2), "up-peak": (0.3, 0.6, 1, 4)}
 ENERGY, TIME = "motor_and_door_wh_per_rider", "mean_time_to_destination_s"
 _ITERATIONS = 200
 
