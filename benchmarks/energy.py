@@ -56,10 +56,9 @@ def results() -> None:
     print_table([*header, "time saved", "energy saved", "cost saved against `tuned-etd`"], rows)
     for name, own in races.items():
         etd_s, etd_wh = (own[0].mean("etd", figure).mean for figure in (TIME, ENERGY))
-        for each in ("tuned-etd", "pretrained"):
-            curve = sorted((race.mean(each).mean, race.mean(each, ENERGY).mean) for race in own)
-            wh = np.interp(etd_s, *np.transpose(curve))
-            print(f"{name}: at the time of etd, {each} saves {1 - wh / etd_wh:.1%}")
+        curve = [[race.mean("tuned-etd", figure).mean for figure in (TIME, ENERGY)] for race in own]
+        wh = np.interp(etd_s, *np.transpose(sorted(curve)))
+        print(f"{name}: at the time of etd, tuned-etd saves {1 - wh / etd_wh:.1%}")
 
 
 def against_plain_etd(race: Comparison, free: Comparison) -> Comparison:

@@ -189,6 +189,7 @@ def check_warmup(warmup_s: float, arrivals: list[Arrivals]) -> None:
         raise InputError(f"no rider arrives {cause}")
     if warmup_s and all((riders["arrival_s"] >= warmup_s).all() for riders in arrivals):
         message = (
-            f"the warmup of {warmup_s:g} s ends before the first rider, so it leaves out no one"
+            f"the warmup of {warmup_s:g} s ends before the first rider, so it leaves out no one, "
+            "but only that time's standing and parking"
         )
         warnings.warn(message, InputWarning, stacklevel=2)

@@ -53,7 +53,7 @@ def _flight_rows(result: Comparison) -> Iterator[tuple[Any, ...]]:
     for label, number, episode in result.labelled_episodes():
         legs = episode.legs[np.lexsort((episode.legs["depart_s"], episode.legs["car"]))]
         columns = [legs[name].tolist() for name in FLIGHT_COLUMNS[2:8]]
-        columns.append(episode.installation.legs_wh(legs).tolist())
+        columns.append((episode.installation.legs_wh(legs) + 0.0).tolist())  # with no -0.0
         for car, origin, destination, *rest in zip(*columns, strict=True):
             floors = origin + building.lowest_floor, destination + building.lowest_floor
             named = names[origin], names[destination]

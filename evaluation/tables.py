@@ -57,7 +57,7 @@ def comparison_table(result: Results, fold: Container[str] = ()) -> Table:
                 f"{overall.p95_wait_s:.1f}",
                 _shown(result.mean(name, "share_over_60s"), scale=100),
                 _shown(result.mean(name)),
-                *[f"{overall.energy_wh_per_rider:.1f}"] * is_priced,
+                *[f"{overall.motor_and_door_wh_per_rider:.1f}"] * is_priced,
                 *[_shown(result.mean(name, figure))] * by_cost,
                 "reference" if name == result.reference else against,
             ]
@@ -137,6 +137,8 @@ def _notes(result: Results, rows: list[list[str]], folded: list[str]) -> list[st
         notes += ["± is the 95% interval, paired by episode in the last column."]
         if any(result.run_count(name) > 1 for name in result.names):
             notes.append("For a group it also covers the spread between its runs.")
+    if result.scenario.objective.energy:
+        notes.append("The Wh are those of motors and doors, which the cost includes.")
     if any(row[-1].endswith("~") for row in rows):
         notes.append("~ cannot be told from noise.")
     if any(result.saturated_episodes(name) for name in result.names if name not in folded):

@@ -184,6 +184,10 @@ def _lobby_figures(episode: Episode, legs: Array, spells: list[Array]) -> dict[s
     upward = legs[(legs["origin"] == lobby) & (legs["destination"] > lobby)]
     starts_s = [riders["arrival_s"][0] for riders in spells[1:]]
     spell = np.searchsorted(starts_s, upward["depart_s"], side="right")
+    if len(episode.installation.homes) > 1 and len(spells[0]):  # homes change in the night too
+        first_s, last_s = np.array([(s["arrival_s"][0], s["exit_s"].max()) for s in spells]).T
+        during = (first_s[spell] <= upward["depart_s"]) & (upward["depart_s"] <= last_s[spell])
+        upward, spell = upward[during], spell[during]
     car_and_spell = upward["car"] * len(spells) + spell
     return {
         "round_trip_s": _mean_gap_s(upward["depart_s"], car_and_spell),

@@ -38,6 +38,9 @@ def parse_vary(texts: Sequence[str]) -> dict[str, list[Any]]:
 
 def variants(scenario: Scenario, vary: Mapping[str, Sequence[Any]]) -> list[Variant]:
     """Every combination. A key of `cars` or `traffic` is set in each of those tables."""
+    for key, path in product(vary, _KEYS):
+        if path.endswith(f".{key}"):
+            raise InputError(f"unknown key {key!r}; did you mean {path!r}?")
     check_keys(vary, _KEYS)
     if (count := math.prod(map(len, vary.values()))) > _MOST_VARIANTS:
         raise InputError(f"that makes {count:,} combinations; the limit is {_MOST_VARIANTS}")

@@ -8,6 +8,7 @@ import pytest
 
 import compare
 import learn
+from benchmarks import energy, real_lifts
 from evaluation import comparison
 from evaluation.tuning import tuned_etd
 from simulator.scenario_files import load_scenario
@@ -80,6 +81,7 @@ def test_other_keys_vary_too(capsys):
     ("words", "cause"),
     [
         (["--vary", "objective.enrgy=1"], "did you mean 'objective.energy'"),
+        (["--vary", "walk_s=0,5"], "did you mean 'building.walk_s'"),
         (["--vary", "objective.energy"], "needs KEY=A,B"),
         (["--vary", "objective.energy=0,lots"], "energy must be a number from 0 to 1,000"),
         ([*PRICES, *PRICES], "given twice"),
@@ -118,3 +120,24 @@ def test_a_building_with_every_real_effect_trains_and_resumes(calls, tmp_path, m
     assert learn.main([*words, "--stop-iters", "2"]) == 0
     assert learn.main(["--resume", run, "--stop-iters", "3"]) == 0
     assert open_run(run).summary()["test"]["controllers"]["learned"]["energy_kwh"] > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "saved"), [("lunch", 0.25), ("interfloor", 0.3), ("up-peak", 0.1)]
+)
+def test_a_shipped_policy_saves_energy_and_is_no_slower_than_etd(name, saved):
+    free = comparison.compare(["etd"], name)
+    dear = comparison.compare(["etd", "pretrained"], energy.priced(name, energy.PRICES[name][-1]))
+    paired = energy.against_plain_etd(dear, free)
+    assert paired.gain("pretrained").mean > 0
+    assert paired.gain("pretrained", energy.ENERGY).mean > saved
+
+
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [("down-peak", 0.08), *((n, -0.03) for n in ("lunch", "interfloor", "up-peak"))],
+)
+def test_spread_parking_in_light_traffic(name, least):
+    race = real_lifts.etd_in(load_scenario(name, demand=0.25), real_lifts.PARKING, episodes=40)
+    assert min(race.gain("spread", reference=rival).mean for rival in ("stay", "lobby")) > least

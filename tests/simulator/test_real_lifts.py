@@ -145,6 +145,12 @@ def test_spread_homes_follow_the_periods_also_on_a_passenger_list():
     assert episode.riders["pickup_s"].tolist() == [450]
 
 
+def test_parking_in_the_night_is_no_round_trip():
+    played = evolver([(10_000, 0, 2), (10_050, 0, 2)], traffic=(IN, OUT), parking="spread")
+    finish(played)
+    assert played.stats().round_trip_s < 60
+
+
 def test_training_meets_a_timetable_at_its_own_times():
     day = Scenario(Building(floors=10, parking="spread"), (ROUND,), (IN, OUT))
     rng = np.random.default_rng(0)
