@@ -48,8 +48,8 @@ class Installation:
         self._cars["home"] = self.homes["floor"][0]
         self._cars["in_service"] = self.service["in_service"][0]
         self._cars["walk_s"] = 0 if building.has_buttons else building.walk_s
-        for name, weight in vars(objective).items():
-            self._cars[f"{name}_weight"] = weight
+        for name in ("wait", "transit", "squared_wait", "energy"):
+            self._cars[f"{name}_weight"] = getattr(objective, name)
         self.num_cars = len(self._cars)
 
     @property

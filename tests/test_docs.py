@@ -73,10 +73,11 @@ def test_the_documented_defaults_are_the_defaults(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", page.read_text()):
         assert (page.parent / target).exists(), target
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
+            text = (page.parent / target).read_text().lower().replace(",", "")
+            assert f"# {anchor.replace('-', ' ')}\n" in text
 
 
 def test_the_page_of_inputs_has_every_part_and_every_column_in_its_place():

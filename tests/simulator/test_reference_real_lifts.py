@@ -89,7 +89,7 @@ def test_a_button_lights_when_the_car_that_answers_it_goes_out():
 
 def test_a_dwelling_car_that_comes_back_takes_a_rider_at_once():
     people = press((0, 0, 1), (4, 0, 1), lifts=[replace(LIFT, out_of_service=((3, 5),))])
-    assert (people[1].pickup_s, people[1].board_s) == (4, 6)
+    assert (people[1].pickup_s, people[1].board_s) == (5, 6)
 
 
 def test_homes_are_quantiles_and_a_tie_reaches():

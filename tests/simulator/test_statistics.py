@@ -17,6 +17,11 @@ def test_every_figure_of_a_hand_worked_episode():
     figures = stats([(0, 0, 2)] * 7 + [(400, 0, 2)])
     figures = dict(vars(figures))
     assert (figures.pop("starts"), figures.pop("distance_m")) == ((9,), (72,))
+    # In joules: three flights up with two riders, two with one, and four down empty.
+    motor_wh = (3 * 9518.125 + 2 * 3021.484375 + 4 * 13196.875) / 3600
+    parts_wh = {"motor": motor_wh, "doors": 10 * 5 * 350 / 3600, "standing": 424 * 500 / 3600}
+    for part, wh in parts_wh.items():
+        assert figures.pop(f"{part}_kwh_per_car") == pytest.approx((wh / 1000,))
     assert figures == pytest.approx(
         {
             "riders": 8,
@@ -36,6 +41,10 @@ def test_every_figure_of_a_hand_worked_episode():
             "lobby_interval_s": (414 - 8) / 4,
             "load_factor": 0.8,
             "saturated": False,
+            "energy_kwh": sum(parts_wh.values()) / 1000,
+            "energy_wh_per_rider": sum(parts_wh.values()) / 8,
+            "motor_and_door_wh_per_rider": (motor_wh + parts_wh["doors"]) / 8,
+            **{f"{part}_kwh": wh / 1000 for part, wh in parts_wh.items()},
         }
     )
 
