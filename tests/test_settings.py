@@ -27,7 +27,7 @@ from utils.schema import build
         (
             Building,
             {"parking": "loby"},
-            'parking must be "stay" or "lobby" or a list that is not empty, '
+            'parking must be "stay" or "lobby" or "spread" or a list that is not empty, '
             "not 'loby'; did you mean 'lobby'?",
         ),
         (
