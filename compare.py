@@ -104,7 +104,8 @@ def race(flags: Race) -> int:
     _check_outputs(flags)
     scenarios = [each.load() for each in flags.building.each()]
     with located("--vary"):
-        designs = [each for one in scenarios for each in variants(one, parse_vary(flags.vary))]
+        vary = parse_vary(flags.vary)
+        designs = [design for scenario in scenarios for design in variants(scenario, vary)]
     try:
         with redirect_stdout(sys.stderr):  # a controller's own prints must not spoil the results
             if len(designs) > 1 and flags.controllers:

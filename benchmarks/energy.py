@@ -42,13 +42,13 @@ def results() -> None:
     races = {name: [_race(name, price) for price in (0, *PRICES[name])] for name in PRICES}
     trade_off(*races.values()).savefig(ROOT / "docs" / "energy.png")
     rows = []
-    for name, (free, *others) in races.items():
-        for race in (free, *others):
+    for name, own in races.items():
+        for race in own:
             cells = [
                 f"{race.mean(each).mean:.1f}, {race.mean(each, ENERGY).mean:.1f}"
                 for each in race.names
             ]
-            paired = against_plain_etd(race, free)
+            paired = against_plain_etd(race, free=own[0])
             gains = [percent(paired.gain("pretrained", figure)) for figure in (TIME, ENERGY)]
             ahead = percent(race.gain("pretrained", "mean_cost", "tuned-etd"))
             rows.append([f"`{name}`", f"{race.scenario.objective.energy:g}", *cells, *gains, ahead])

@@ -10,9 +10,14 @@ from evaluation.comparison import Comparison
 from utils.files import StrPath, spreadsheet_text, write_csv
 from utils.progress import tracked
 
+_OF_A_LEG = ("car", "origin", "destination", "load", "depart_s", "arrive_s")
 FLIGHT_COLUMNS = (
-    *("controller", "episode", "car", "origin", "destination", "load", "depart_s", "arrive_s"),
-    *("energy_wh", "origin_name", "destination_name"),
+    "controller",
+    "episode",
+    *_OF_A_LEG,
+    "energy_wh",
+    "origin_name",
+    "destination_name",
 )
 
 
@@ -52,7 +57,7 @@ def _flight_rows(result: Comparison) -> Iterator[tuple[Any, ...]]:
     names = [spreadsheet_text(name) for name in building.floor_names or ()] or building.labels
     for label, number, episode in result.labelled_episodes():
         legs = episode.legs[np.lexsort((episode.legs["depart_s"], episode.legs["car"]))]
-        columns = [legs[name].tolist() for name in FLIGHT_COLUMNS[2:8]]
+        columns = [legs[name].tolist() for name in _OF_A_LEG]
         columns.append((episode.installation.legs_wh(legs) + 0.0).tolist())  # with no -0.0
         for car, origin, destination, *rest in zip(*columns, strict=True):
             floors = origin + building.lowest_floor, destination + building.lowest_floor

@@ -197,8 +197,9 @@ def trade_off(*scenarios: Sequence[Comparison]) -> Figure:
             times_s = [race.mean(name).mean for race in races]
             whs = [race.mean(name, "motor_and_door_wh_per_rider").mean for race in races]
             axes.plot(times_s, whs, ".-", color=colour[name])
-            # A controller that ignores the price has one point, with no label.
-            for race, *point in zip(races, times_s, whs, strict=True) if np.ptp(whs) else ():
+            if not np.ptp(whs):  # it ignores the price, and its one point needs no label
+                continue
+            for race, *point in zip(races, times_s, whs, strict=True):
                 style = {"textcoords": "offset points", "fontsize": "x-small"}
                 price = f"{race.scenario.objective.energy:g}"
                 axes.annotate(price, point, (3, 3), color=colour[name], **style)

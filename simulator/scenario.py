@@ -124,8 +124,10 @@ class Scenario:
             raise InputError(
                 f"out_of_service has {count:,} periods; the limit is {_MOST_OUTAGES:,}"
             )
+        if not count:
+            return
         from_s, labels = 0.0, self.building.labels
-        for until_s, possible in self._possible_trips() if count else ():
+        for until_s, possible in self._possible_trips():
             for origin, destination in np.argwhere(self.source.trips() & ~possible)[:1]:
                 raise InputError(
                     f"out_of_service leaves no car for the trips from floor {labels[origin]} to "
