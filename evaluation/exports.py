@@ -26,15 +26,14 @@ def write_table_csv(path: StrPath, cases: Sequence[tuple[Comparison, dict[str, A
     rows = []
     for result, varied in cases:
         for name, figures in result.rows().items():
-            names = {
+            names: dict[str, Any] = {
                 "scenario": result.scenario.name,
                 "controller": name,
                 "reference": result.reference,
             }
             gain = result.gain(name)
-            row: dict[str, Any] = {key: spreadsheet_text(text) for key, text in names.items()}
             rows.append(
-                row
+                names
                 | {
                     "runs": figures["runs"],
                     "episodes": result.episode_count,
@@ -67,5 +66,7 @@ def _flight_rows(result: Comparison) -> Iterator[tuple[Any, ...]]:
 
 def _cell(value: Any) -> Any:
     """A figure of each car becomes their sum."""
+    if isinstance(value, str):
+        return spreadsheet_text(value)
     value = sum(value) if isinstance(value, tuple) else value
     return None if isinstance(value, float) and math.isnan(value) else value

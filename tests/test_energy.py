@@ -141,3 +141,10 @@ def test_a_shipped_policy_saves_energy_and_is_no_slower_than_etd(name, saved):
 def test_spread_parking_in_light_traffic(name, least):
     race = real_lifts.etd_in(load_scenario(name, demand=0.25), real_lifts.PARKING, episodes=40)
     assert min(race.gain("spread", reference=rival).mean for rival in ("stay", "lobby")) > least
+
+
+def test_a_varied_name_stays_text_in_the_table(tmp_path, capsys):
+    (tmp_path / "mine.toml").write_text("[building]\nfloor_names = ['=B', 'G', 'Top']")
+    words = ["etd", "--scenario", tmp_path / "mine.toml", "--demand", 0.1, "--episodes", 1]
+    printed_json(capsys, *words, "--vary", "building.lobby==B,G", "--csv", tmp_path / "t.csv")
+    assert [row["building.lobby"] for row in rows_of(tmp_path / "t.csv")] == ["'=B", "G"]
