@@ -1,39 +1,35 @@
-"""Race elevator controllers on the same riders."""
+"""Race elevator controllers on the same riders, in one design or in several."""
 
 import os
 import sys
-import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated
 
-from evaluation.comparison import (
-    DEFAULT_EPISODES,
-    MAX_EPISODES,
-    Comparison,
-    compare,
-    factories,
-    named,
-)
-from evaluation.entrants import baselines
-from evaluation.exports import write_flights_csv, write_table_csv
+from evaluation.comparison import DEFAULT_EPISODES, MAX_EPISODES, compare, named
+from evaluation.exports import write_flights_csv, write_riders_csv, write_table_csv
 from evaluation.playing import ControllerError, user_traceback
 from evaluation.policies import PRETRAINED
-from evaluation.sweep import EPISODES, Sweep, sweep_demand, sweep_table
-from evaluation.tables import comparison_table, trade_off_table
+from evaluation.studies import Study, criteria, study
+from evaluation.studies.cases import Case
+from evaluation.studies.tables import study_tables
+from evaluation.sweep import sweep_table
+from evaluation.tables import race_tables
 from simulator.flags import ScenarioFlags
 from simulator.scenario_files import SHIPPED, scenario_paths
-from simulator.variants import Variant, describe, parse_vary, variants
+from simulator.variants import parse_vary
 from training.run_folder import belongs_to_a_run
 from utils.command_line import run_command
-from utils.console import console
+from utils.console import console, printable
 from utils.errors import InputError, located
 from utils.files import check_writable, is_standard_output, to_json
 from utils.flags import Flag
 from utils.schema import Between, validate
 from utils.seeds import Seed
+
+__all__ = ["compare", "main", "study"]
 
 
 @dataclass(frozen=True)
@@ -53,152 +49,135 @@ class Race:
     details: bool = False
     """Print every figure of each controller."""
     sweep: bool = False
-    """Also race at rising demand, until each controller saturates."""
+    """Also race at rising demand, and find each controller's handling capacity."""
     json: bool = False
     """Print JSON, and nothing else."""
     riders_csv: Annotated[str | None, Flag("FILE")] = None
     """Write a row per controller, episode and rider."""
     report: Annotated[str | None, Flag("FILE.html")] = None
-    """Write a page with the table, pictures, the sweep and a replay."""
+    """Write a page with the conclusion, the inputs, tables, pictures, the sweep and a replay."""
     csv: Annotated[str | None, Flag("FILE")] = None
-    """Write a row per scenario and controller, with every figure and its interval."""
+    """Write a row per design, controller and bank, with every figure and its interval."""
     trust_code: bool = False
     """Allow the code that a run folder or a policy holds to run."""
     flights_csv: Annotated[str | None, Flag("FILE")] = None
     """Write a row per flight, with its load and its energy."""
     vary: Annotated[tuple[str, ...], Flag("KEY=A,B", form="repeated")] = ()
-    """Race at each value of a scenario's key, such as cars.count=5,6. With objective.energy, it
-    gives the trade-off between time and energy, and --report draws that."""
+    """Race at each value of a scenario's key, such as cars.count=5,6, or cars.High.count=5,6 for
+    the bank High. Repeat it for every combination."""
+    criteria: Annotated[str | None, Flag("bco|FILE")] = None
+    """Run these tests, and say which banks and designs pass them."""
+    by: Annotated[tuple[str, ...], Flag("{floor,bank,hour,day}", form="repeated")] = ()
+    """Break the results down. Repeat it for several breakdowns."""
+    from_: Annotated[str | None, Flag("TIME")] = None
+    """Count only the calls from this time on, such as 08:00 or '2026-03-02 08:00'."""
+    to: Annotated[str | None, Flag("TIME")] = None
+    """Count only the calls before this time."""
+    title: Annotated[str, Flag("TEXT")] = ""
+    """The heading of the report."""
 
     def __post_init__(self) -> None:
         validate(self, as_flags=True)
-        if len(self.building.each()) > 1 and (self.riders_csv or self.flights_csv or self.report):
-            raise InputError(
-                "--flights-csv, --riders-csv and --report are of one race: give --scenario once"
-            )
-        if self.vary and (self.riders_csv or self.flights_csv):
-            raise InputError("--flights-csv and --riders-csv are of one race: leave out --vary")
-        if self.vary and self.report and not self.is_trade_off:
-            raise InputError("with --report, only objective.energy can vary")
 
     @property
-    def is_trade_off(self) -> bool:
-        with located("--vary"):
-            return list(parse_vary(self.vary)) == ["objective.energy"]
+    def is_one_race(self) -> bool:
+        return not (self.vary or self.criteria or len(self.building.each()) > 1)
 
     @property
     def outputs(self) -> list[str]:
         return [path for path in (self.riders_csv, self.flights_csv, self.report, self.csv) if path]
 
 
-class Case(NamedTuple):
-    result: Comparison
-    sweep: Sweep | None
-    varied: dict[str, Any]
-
-    def to_dict(self) -> dict[str, Any]:
-        return self.result.to_dict() | ({"sweep": self.sweep.to_dict()} if self.sweep else {})
-
-
 def race(flags: Race) -> int:
     _check_outputs(flags)
-    scenarios = [each.load() for each in flags.building.each()]
     with located("--vary"):
         vary = parse_vary(flags.vary)
-        designs = [design for scenario in scenarios for design in variants(scenario, vary)]
     try:
         with redirect_stdout(sys.stderr):  # a controller's own prints must not spoil the results
-            if len(designs) > 1 and flags.controllers:
-                _check_entrants(flags, designs)
-            cases = [
-                _race_on(design, flags, flags.sweep or (bool(flags.report) and number == 0))
-                for number, design in enumerate(designs)
-            ]
+            outcome = study(
+                flags.controllers or None,
+                [each.load() for each in flags.building.each()],
+                vary=vary,
+                criteria=flags.criteria,
+                by=flags.by,
+                between=(flags.from_, flags.to),
+                sweep="featured" if flags.report and not flags.sweep else flags.sweep,
+                episodes=flags.episodes,
+                seed=flags.seed,
+                warmup_s=flags.building.warmup,
+                reference=flags.reference,
+                trust_code=flags.trust_code,
+            )
     except ControllerError as error:
         print(f"{user_traceback(error)}error: {error}", file=sys.stderr)
         return 1
 
-    if flags.csv:
-        write_table_csv(flags.csv, [(case.result, case.varied) for case in cases])
-    if flags.riders_csv:
-        cases[0].result.write_riders_csv(flags.riders_csv)
-    if flags.flights_csv:
-        write_flights_csv(flags.flights_csv, cases[0].result)
+    _write_tables(flags, outcome)
     # A file that goes to the standard output has it to itself.
     is_taken = any(map(is_standard_output, flags.outputs)) and not sys.stdout.isatty()
     with redirect_stdout(sys.stderr if is_taken else sys.stdout):
-        _print(flags, cases)
+        _print(flags, outcome)
     if flags.report:
         from evaluation.report import write_report  # matplotlib is slow to import
 
-        priced = [case.result for case in cases] if flags.is_trade_off else []
-        write_report(flags.report, cases[0].result, cases[0].sweep, priced)
+        write_report(flags.report, outcome, title=flags.title)
     return 0
 
 
-def _race_on(design: Variant, flags: Race, with_sweep: bool) -> Case:
-    varied, scenario = design
-    shared: dict[str, Any] = {"seed": flags.seed, "trust_code": flags.trust_code}
-    controllers = flags.controllers or baselines(scenario)
-    result = compare(
-        controllers,
-        scenario,
-        episodes=flags.episodes,
-        warmup_s=flags.building.warmup,
-        reference=flags.reference,
-        **shared,
-    )
-    if not with_sweep:
-        return Case(result, None, varied)
-    episodes = min(flags.episodes, EPISODES)
-    return Case(result, sweep_demand(controllers, scenario, episodes=episodes, **shared), varied)
+def _write_tables(flags: Race, outcome: Study) -> None:
+    if flags.csv:
+        write_table_csv(flags.csv, *outcome.table())
+    races = []
+    for design, case in outcome.each():
+        about = {"scenario": design.base.name} | ({"test": case.test.name} if case.test else {})
+        races.append((case.result, {} if flags.is_one_race else about | design.values))
+    if flags.riders_csv:
+        write_riders_csv(flags.riders_csv, races)
+    if flags.flights_csv:
+        write_flights_csv(flags.flights_csv, races)
 
 
-def _check_entrants(flags: Race, designs: list[Variant]) -> None:
-    """A policy that does not fit the last scenario must not cost the races before it."""
-    entrants = {
-        name: each for name, each in named(flags.controllers).items() if each != "tuned-etd"
-    }
-    for varied, scenario in designs:
-        place = f"{scenario.name} with {describe(varied)}" if varied else scenario.name
-        with located(place), warnings.catch_warnings(action="ignore"):
-            factories(entrants, scenario, flags.seed, flags.trust_code)
-
-
-def _print(flags: Race, cases: list[Case]) -> None:
+def _print(flags: Race, outcome: Study) -> None:
     if flags.json:
-        several = {"cases": [case.to_dict() | {"vary": case.varied} for case in cases]}
-        print(to_json(several if len(cases) > 1 or flags.vary else cases[0].to_dict(), indent=2))
+        one = outcome.designs[0].cases[0] if flags.is_one_race else None
+        print(to_json(one.to_dict(outcome.by) if one else outcome.to_dict(), indent=2))
         return
-    for number, (result, sweep, varied) in enumerate(cases):
-        if number:
-            print()
-        if varied:
-            print(describe(varied))
-        console().print(comparison_table(result))
-        if sweep and flags.sweep:
-            console().print("", sweep_table(sweep))
-        if flags.details:
-            for name in result.names:
-                print(f"\n{name}\n{result.overall(name)}")
-    if flags.is_trade_off:
-        prices = len(cases) // len(flags.building.each())
-        for start in range(0, len(cases), prices):
-            results = [case.result for case in cases[start : start + prices]]
-            console().print("", trade_off_table(results))
-        if not flags.report:
-            print("--report FILE.html draws this.")
+    if flags.title:
+        print(printable(flags.title), end="\n\n")
+    # With one controller, the study's own tables say all that each race's would.
+    if not flags.criteria or len(outcome.names) > 1 or flags.details or flags.by or flags.sweep:
+        for number, (design, case) in enumerate(outcome.each()):
+            words = [design.label] * bool(design.values) + ([case.test.name] if case.test else [])
+            print("\n" * bool(number), printable(", ".join(words)), sep="", end="\n" * bool(words))
+            _print_race(flags, case, outcome)
+    if not flags.is_one_race:
+        for table in study_tables(outcome):
+            console().print("", table)
+        console().print("", *map(printable, outcome.conclusion()), sep="\n")
+
+
+def _print_race(flags: Race, case: Case, outcome: Study) -> None:
+    result = case.result
+    first, *more = race_tables(result, outcome.by)
+    console().print(first)
+    for table in more + ([sweep_table(case.sweep)] if case.sweep and flags.sweep else []):
+        console().print("", table)
+    for name in result.names if flags.details else ():
+        print(f"\n{name}\n{result.overall(name)}")
+        for bank, own in result.banks.items() if len(result.banks) > 1 else ():
+            print(f"\n{name}, bank {printable(bank)}\n{own.overall(name)}")
 
 
 def _check_outputs(flags: Race) -> None:
     files = (each.scenario for each in flags.building.each() if isinstance(each.scenario, str))
     inputs = [str(path) for name in files for path in scenario_paths(name)]
-    inputs += [flags.building.trace or "", *flags.controllers]
+    inputs += [flags.building.trace or "", flags.criteria or "", *flags.controllers]
     entrants = named(flags.controllers).values() if flags.controllers else []
     inputs += [run for each in entrants if isinstance(each, dict) for run in each]
     inputs += [controller.rpartition(":")[0] for controller in flags.controllers]
     taken = {Path(name).resolve() for name in inputs if name}
     taken |= {path.resolve() for path in (*PRETRAINED.iterdir(), *SHIPPED.iterdir())}
+    taken |= {path.resolve() for path in criteria.SHIPPED.values()}
     for output in flags.outputs:
         check_writable(output)
         path = Path(output).resolve()

@@ -1,29 +1,31 @@
 """Racing controllers on identical riders."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from evaluation.breakdowns import Figures, breakdown, parse_by
 from evaluation.entrants import Entrant, Factory, baselines, entrant_name, factory
+from evaluation.exports import RIDER_COLUMNS, rider_rows, write_riders_csv
 from evaluation.groups import Group, as_group, matching_runs, split_group
 from evaluation.playing import play
 from evaluation.results import MEANS, Results
-from evaluation.tables import comparison_table
+from evaluation.tables import race_tables
 from simulator.building import MAX_DURATION_S
+from simulator.clock import Moment, Window, window_between
 from simulator.episode import Episode
 from simulator.installation import install
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.traffic import MAX_RIDERS, Arrivals
 from utils.errors import InputError, InputWarning, check_number, check_whole, require, suggest
-from utils.files import StrPath, spreadsheet_text, write_csv
+from utils.files import StrPath
 from utils.progress import LongWork, tracked
 from utils.seeds import MAX_SEED, Stream, generator
 
 DEFAULT_EPISODES, MAX_EPISODES = 20, 100_000
-_TIMES = ("arrival_s", "pickup_s", "board_s", "dropoff_s", "exit_s")
-RIDER_COLUMNS = ("controller", "episode", "rider", "origin", "destination", "car", *_TIMES)
 
 __all__ = ["MEANS", "Comparison", "compare"]
 
@@ -33,9 +35,16 @@ Entrants = Sequence[Entrant] | Mapping[str, Entrant | Sequence[Entrant] | Group]
 class Comparison(Results):
     """The results of a race, with the forms in which they are shown and exported."""
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, by: str | Iterable[str] = ()) -> dict[str, Any]:
+        """`by` names the breakdowns that it is to hold."""
+        entries = {name: self._entry(name) for name in self.names}
+        for name, entry in entries.items():
+            entry["banks"] = {bank: own._entry(name) for bank, own in self.banks.items()}
+            if parts := parse_by(by):
+                entry["by"] = {part: self.breakdown(name, part) for part in parts}
+        window = {"from": self.window.start, "to": self.window.end} if self.window else {}
         return {
-            "controllers": {name: self._entry(name) for name in self.names},
+            "controllers": entries,
             "reference": self.reference,
             "scenario": self.scenario.name,
             "trace": self.scenario.trace and self.scenario.trace.name,
@@ -43,58 +52,47 @@ class Comparison(Results):
             "episodes": self.episode_count,
             "seed": self.seed,
             "warmup_s": self.warmup_s,
+            **window,
         }
 
-    def rows(self) -> dict[str, dict[str, Any]]:
-        """By controller: every figure, the margins, and the paired differences."""
-        rows = {}
-        for name in self.names:
-            row = vars(self.overall(name)) | {"saturated_episodes": self.saturated_episodes(name)}
-            for figure in MEANS:
-                difference = self.difference(name, figure)
-                row[f"{figure}_margin"] = self.mean(name, figure).margin
-                row[f"{figure}_difference"] = difference.mean
-                row[f"{figure}_difference_margin"] = difference.margin
-            rows[name] = row | {"runs": self.run_count(name)}
-        return rows
+    def breakdown(self, name: str, by: str) -> dict[str, Figures]:
+        """A controller's figures by floor, bank, hour or day."""
+        (part,) = parse_by(by)
+        return breakdown(self, name, part)
+
+    def row(self, name: str) -> dict[str, Any]:
+        """Every figure, the margins, and the paired differences."""
+        row = vars(self.overall(name)) | {"saturated_episodes": self.saturated_episodes(name)}
+        for figure in MEANS:
+            difference = self.difference(name, figure)
+            row[f"{figure}_margin"] = self.mean(name, figure).margin
+            row[f"{figure}_difference"] = difference.mean
+            row[f"{figure}_difference_margin"] = difference.margin
+        return row | {"runs": self.run_count(name)}
 
     def to_dataframe(self) -> Any:
         pandas = require("pandas", extra="notebooks")
-        return pandas.DataFrame.from_dict(self.rows(), orient="index").rename_axis("controller")
+        rows = {name: self.row(name) for name in self.names}
+        return pandas.DataFrame.from_dict(rows, orient="index").rename_axis("controller")
 
     def riders_dataframe(self) -> Any:
         """A row per controller, episode and rider."""
         pandas = require("pandas", extra="notebooks")
-        return pandas.DataFrame(self._rider_rows(), columns=RIDER_COLUMNS)
+        return pandas.DataFrame(rider_rows(self), columns=RIDER_COLUMNS)
 
     def write_riders_csv(self, path: StrPath) -> None:
-        rows = ((spreadsheet_text(name), *rest) for name, *rest in self._rider_rows())
-        total = sum(len(each.riders) for episodes in self.episodes.values() for each in episodes)
-        write_csv(path, RIDER_COLUMNS, tracked(rows, f"Writing {path}", total))
+        write_riders_csv(path, [(self, {})])
 
     def __repr__(self) -> str:
-        return repr(comparison_table(self))
+        return "\n\n".join(map(repr, race_tables(self)))
 
     def _entry(self, name: str) -> dict[str, Any]:
-        differences = {figure: self.difference(name, figure) for figure in MEANS}
         return vars(self.overall(name)) | {
             **({"runs": self.runs[name]} if name in self.runs else {}),
             "saturated_episodes": self.saturated_episodes(name),
             "intervals": {figure: self.mean(name, figure).interval for figure in MEANS},
-            "differences": {
-                figure: {"mean": d.mean, "interval": d.interval, "clear_of_zero": d.clear_of_zero}
-                for figure, d in differences.items()
-            },
+            "differences": {figure: self.difference(name, figure).to_dict() for figure in MEANS},
         }
-
-    def _rider_rows(self) -> Iterator[tuple[Any, ...]]:
-        lowest = self.scenario.building.lowest_floor
-        for label, number, episode in self.labelled_episodes():
-            riders = episode.riders
-            floors = (riders["origin"] + lowest, riders["destination"] + lowest)
-            columns = (*floors, riders["car"], *(riders[time] for time in _TIMES))
-            for index, row in enumerate(zip(*(c.tolist() for c in columns), strict=True)):
-                yield label, number, index, *row
 
 
 def compare(
@@ -106,34 +104,52 @@ def compare(
     warmup_s: float = 0.0,
     reference: str | None = None,
     trust_code: bool = False,
+    between: tuple[Moment, Moment] = (None, None),
 ) -> Comparison:
     """Race controllers on the same riders. A trace is one episode, played whole.
 
     A controller is anything that `compare.py` takes, a class, or an instance to be copied. The
     reference is `etd` if it takes part, and otherwise the first. A name may stand for a list of
-    runs, or for a pattern that matches them. By default the baselines race.
+    runs, or for a pattern that matches them. By default the baselines race. `between` has the
+    first and the last time that count, as `--from` and `--to` take them.
     """
     scenario = load_scenario(scenario)
     arrivals = draw_episodes(scenario, episodes, seed)
     check_warmup(warmup_s, arrivals)
+    window = window_between(*between, scenario.clock, scenario.source.duration_s)
+    if window is not None:
+        _check_window(window, warmup_s, scenario, arrivals)
     entrants = named(baselines(scenario) if controllers is None else controllers)
     reference = reference or ("etd" if "etd" in entrants else next(iter(entrants)))
     if reference not in entrants:
         raise InputError(
             f"the reference {reference!r} is not racing; {suggest(reference, entrants)}"
         )
+    result = race(factories(entrants, scenario, seed, trust_code), scenario, arrivals, seed)
+    return replace(result, warmup_s=warmup_s, reference=reference, window=window)
+
+
+def race(
+    made: Mapping[str, Factory | dict[str, Factory]],
+    scenario: Scenario,
+    arrivals: list[Arrivals],
+    seed: int,
+    expects_saturation: bool = False,
+) -> Comparison:
+    """Every rider counts, and the first controller is the reference."""
     installation = install(scenario)
     played: dict[str, list[Episode]] = {}
-    made = factories(entrants, scenario, seed, trust_code)
     for name, one_or_more in made.items():
         played[name] = []
         for run, make in (
             one_or_more.items() if isinstance(one_or_more, dict) else [(name, one_or_more)]
         ):
             with LongWork(f"Playing {run}") as work:
-                played[name] += play(run, make, installation, arrivals, seed, work)
+                played[name] += play(
+                    run, make, installation, arrivals, seed, work, expects_saturation
+                )
     runs = {name: list(group) for name, group in made.items() if isinstance(group, dict)}
-    return Comparison(scenario, seed, warmup_s, reference, played, runs)
+    return Comparison(scenario, seed, 0.0, next(iter(made)), played, runs)
 
 
 def named(controllers: Entrants) -> dict[str, Any]:
@@ -193,3 +209,14 @@ def check_warmup(warmup_s: float, arrivals: list[Arrivals]) -> None:
             "but only that time's standing and parking"
         )
         warnings.warn(message, InputWarning, stacklevel=2)
+
+
+def _check_window(
+    window: Window, warmup_s: float, scenario: Scenario, arrivals: list[Arrivals]
+) -> None:
+    each_s = (riders["arrival_s"] for riders in arrivals)
+    if not any((window.holds(times_s) & (times_s >= warmup_s)).any() for times_s in each_s):
+        clock = scenario.clock
+        ends = f"{clock.text(warmup_s)} to {clock.text(scenario.source.duration_s)}"
+        hint = "" if clock.is_set else '; a scenario sets its clock with start = "07:00"'
+        raise InputError(f"no rider arrives {window}: the traffic runs from {ends}{hint}")

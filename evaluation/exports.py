@@ -1,72 +1,90 @@
 """The results of one or more races as tables for a spreadsheet or a paper."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from evaluation.comparison import Comparison
+from evaluation.results import Results
 from utils.files import StrPath, spreadsheet_text, write_csv
 from utils.progress import tracked
 
-_OF_A_LEG = ("car", "origin", "destination", "load", "depart_s", "arrive_s")
-FLIGHT_COLUMNS = (
-    "controller",
-    "episode",
-    *_OF_A_LEG,
-    "energy_wh",
-    "origin_name",
-    "destination_name",
-)
+_OF_A_RIDER = ("car", "arrival_s", "pickup_s", "board_s", "dropoff_s", "exit_s")
+_OF_A_LEG = ("load", "depart_s", "arrive_s")
+_IN_WORDS = ("origin_name", "destination_name", "clock")
+_FLOORS = ("origin", "destination")
+RIDER_COLUMNS = ("controller", "episode", "rider", *_FLOORS, *_OF_A_RIDER, *_IN_WORDS)
+FLIGHT_COLUMNS = ("controller", "episode", "car", *_FLOORS, *_OF_A_LEG, "energy_wh", *_IN_WORDS)
+
+# Each race has the values of further columns, which tell it from the others.
+Races = Sequence[tuple[Results, Mapping[str, Any]]]
+Rows = Iterator[tuple[Any, ...]]
+Text = Callable[[str], str]  # what a name goes through
 
 
-def write_table_csv(path: StrPath, cases: Sequence[tuple[Comparison, dict[str, Any]]]) -> None:
-    """A row per case and controller. Each case has the values of the keys that vary."""
-    rows = []
-    for result, varied in cases:
-        for name, figures in result.rows().items():
-            names: dict[str, Any] = {
-                "scenario": result.scenario.name,
-                "controller": name,
-                "reference": result.reference,
-            }
-            gain = result.gain(name)
-            rows.append(
-                names
-                | {
-                    "runs": figures["runs"],
-                    "episodes": result.episode_count,
-                    "gain": gain.mean,
-                    "gain_margin": gain.margin,
-                }
-                | {key: value for key, value in figures.items() if not key.endswith("_per_car")}
-                | varied
-            )
-    write_csv(path, list(rows[0]), ([_cell(value) for value in row.values()] for row in rows))
+def write_table_csv(
+    path: StrPath, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]
+) -> None:
+    write_csv(path, columns, ([_cell(row.get(column)) for column in columns] for row in rows))
 
 
-def write_flights_csv(path: StrPath, result: Comparison) -> None:
-    total = sum(len(episode.legs) for *_, episode in result.labelled_episodes())
-    write_csv(path, FLIGHT_COLUMNS, tracked(_flight_rows(result), f"Writing {path}", total))
+def write_riders_csv(path: StrPath, races: Races) -> None:
+    total = sum(len(e.riders) for result, _ in races for *_, e in result.labelled_episodes())
+    _write(path, RIDER_COLUMNS, rider_rows, races, total)
 
 
-def _flight_rows(result: Comparison) -> Iterator[tuple[Any, ...]]:
-    building = result.scenario.building
-    names = [spreadsheet_text(name) for name in building.floor_names or ()] or building.labels
+def write_flights_csv(path: StrPath, races: Races) -> None:
+    total = sum(len(e.legs) for result, _ in races for *_, e in result.labelled_episodes())
+    _write(path, FLIGHT_COLUMNS, _flight_rows, races, total)
+
+
+def rider_rows(result: Results, text: Text = str) -> Rows:
+    for label, number, episode in result.labelled_episodes():
+        riders = episode.riders
+        columns = [range(len(riders)), *_floor_numbers(result, riders)]
+        columns += [riders[name].tolist() for name in _OF_A_RIDER]
+        columns += _in_words(result, riders, "arrival_s", text)
+        yield from ((text(label), number, *row) for row in zip(*columns, strict=True))
+
+
+def _flight_rows(result: Results, text: Text) -> Rows:
     for label, number, episode in result.labelled_episodes():
         legs = episode.legs[np.lexsort((episode.legs["depart_s"], episode.legs["car"]))]
-        columns = [legs[name].tolist() for name in _OF_A_LEG]
+        columns = [legs["car"].tolist(), *_floor_numbers(result, legs)]
+        columns += [legs[name].tolist() for name in _OF_A_LEG]
         columns.append((episode.installation.legs_wh(legs) + 0.0).tolist())  # with no -0.0
-        for car, origin, destination, *rest in zip(*columns, strict=True):
-            floors = origin + building.lowest_floor, destination + building.lowest_floor
-            named = names[origin], names[destination]
-            yield spreadsheet_text(label), number, car, *floors, *rest, *named
+        columns += _in_words(result, legs, "depart_s", text)
+        yield from ((text(label), number, *row) for row in zip(*columns, strict=True))
+
+
+def _floor_numbers(result: Results, trips: Any) -> list[Any]:
+    return [(trips[end] + result.scenario.building.lowest_floor).tolist() for end in _FLOORS]
+
+
+def _in_words(result: Results, trips: Any, time: str, text: Text) -> list[Any]:
+    building, clock = result.scenario.building, result.scenario.clock
+    names = [text(name) for name in building.floor_names or ()] or building.labels
+    floors = [map(names.__getitem__, trips[end].tolist()) for end in _FLOORS]
+    return [*floors, (text(clock.text(time_s)) for time_s in trips[time].tolist())]
+
+
+def _write(
+    path: StrPath,
+    columns: Sequence[str],
+    rows_of: Callable[[Results, Text], Rows],
+    races: Races,
+    total: int,
+) -> None:
+    def rows() -> Rows:
+        for result, further in races:
+            cells = tuple(map(_cell, further.values()))
+            yield from (row + cells for row in rows_of(result, spreadsheet_text))
+
+    write_csv(path, [*columns, *races[0][1]], tracked(rows(), f"Writing {path}", total))
 
 
 def _cell(value: Any) -> Any:
-    """A figure of each car becomes their sum."""
     if isinstance(value, str):
         return spreadsheet_text(value)
-    value = sum(value) if isinstance(value, tuple) else value
     return None if isinstance(value, float) and math.isnan(value) else value

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
 
@@ -22,6 +23,10 @@ class Estimate:
         """For a difference: whether it can be told from noise."""
         return None if self.margin is None else abs(self.mean) > self.margin
 
+    def to_dict(self) -> dict[str, Any]:
+        """Of a difference."""
+        return {"mean": self.mean, "interval": self.interval, "clear_of_zero": self.clear_of_zero}
+
 
 def estimate(episode_means: ArrayLike, episode_riders: ArrayLike) -> Estimate:
     """The mean over all riders, with Student's interval for a ratio of sums.
@@ -38,6 +43,28 @@ def estimate(episode_means: ArrayLike, episode_riders: ArrayLike) -> Estimate:
         return Estimate(mean, None)
     error = np.std((means - mean) * riders / riders.mean(), ddof=1) / math.sqrt(len(means))
     return Estimate(mean, float(stdtrit(len(means) - 1, 0.975) * error))
+
+
+def over_runs(riders: NDArray[Any], *terms: NDArray[np.float64]) -> Estimate:
+    """Of the sum of these terms' means. Each is [run, episode], and `riders` is [episode]."""
+    between_episodes = estimate(sum(term.mean(axis=0) for term in terms), riders)
+    run_means = ([estimate(run, riders).mean for run in term] for term in terms)
+    return with_runs(between_episodes, int(np.count_nonzero(riders)), *run_means)
+
+
+def paired(*sides: tuple[NDArray[np.float64], NDArray[np.float64]]) -> Estimate:
+    """The first mean minus the second, where an episode may have other riders on each side.
+
+    A side is its means, [run, episode], and its riders, [episode]. Each episode counts by how far
+    it moves its side's mean, so with the same riders this is the interval of their differences.
+    """
+    if not all(riders.any() for _, riders in sides):
+        return Estimate(math.nan, None)
+    pulls = []
+    for means, riders in sides:
+        mean = estimate(means.mean(axis=0), riders).mean
+        pulls.append(mean + np.where(riders > 0, means - mean, 0) * riders / riders.mean())
+    return over_runs(np.ones(pulls[0].shape[1]), pulls[0] - pulls[1])
 
 
 def with_runs(episodes: Estimate, episode_count: int, *groups: ArrayLike) -> Estimate:

@@ -51,6 +51,7 @@ def play(
     arrivals: Sequence[Arrivals],
     seed: int = 0,
     work: LongWork | None = None,
+    expects_saturation: bool = False,
 ) -> list[Episode]:
     """One episode per list of arrivals. `name` and `seed` serve to say what went wrong where."""
     episodes: list[Episode] = []
@@ -66,7 +67,7 @@ def play(
         for step in steps:
             if work is not None and step % _STEPS_PER_LOOK == 0:
                 work.advance((number + batch.progress * len(batch)) / len(arrivals))
-                if work.is_showing:
+                if work.is_showing and not expects_saturation:
                     _warn_of_saturation(name, batch, work)
         episodes += [Episode.of(batch, building) for building in range(len(batch))]
     return episodes

@@ -1,26 +1,34 @@
-"""One self-contained page about a comparison. It loads nothing, so it works offline."""
+"""One self-contained page about a race or a study. It loads nothing, so it works offline."""
 
-import base64
-import io
-from collections.abc import Iterable, Sequence
+import datetime as dt
+from collections.abc import Iterable, Iterator
 from html import escape
 from pathlib import Path
 from string import Template
-from typing import Any
-
-import numpy as np
-from matplotlib.figure import Figure
 
 from evaluation import plots
+from evaluation.breakdowns import By, parse_by
 from evaluation.comparison import Comparison
+from evaluation.figures import colours
+from evaluation.page.film import film
+from evaluation.page.inputs import inputs
+from evaluation.page.markup import heading, paragraph, picture, table
+from evaluation.studies import Study
+from evaluation.studies.cases import Case, Design
+from evaluation.studies.conclusions import featured
+from evaluation.studies.tables import capacity_table, design_tables, trade_offs
 from evaluation.sweep import Sweep, sweep_table
-from evaluation.tables import Table, comparison_table, energy_table, trade_off_table
-from simulator.episode import Episode
+from evaluation.tables import (
+    Table,
+    breakdown_table,
+    energy_table,
+    race_tables,
+    trade_off_table,
+)
 from utils.files import StrPath, atomic_write, to_json
+from utils.progress import tracked
 
 _PAGE = Path(__file__).with_name("page")
-_REPLAY_S = 600.0
-_FRAME_S = 0.5  # between stored positions; the page interpolates
 _HALLS = {
     "destination": "The number beside its shaft is how many wait for it at that floor",
     "buttons": "On the right are the buttons, orange while lit, and how many wait behind each",
@@ -28,96 +36,108 @@ _HALLS = {
 
 
 def write_report(
-    path: StrPath, result: Comparison, sweep: Sweep | None = None, priced: Sequence[Comparison] = ()
+    path: StrPath,
+    result: Comparison | Study,
+    sweep: Sweep | None = None,
+    *,
+    title: str | None = None,
+    by: str | Iterable[str] = (),
 ) -> None:
-    """`priced` has the same race at several prices of energy, for the trade-off."""
-    colours = plots.colours(result.names)
-    sections = [
-        "<h2>Energy</h2>",
-        _table(energy_table(result), colours.values()),
-        _picture("Distribution of waits", plots.wait_distribution(result)),
-        _picture("Waits and queues through time", plots.through_time(result)),
-        _picture("The cars in space and time", plots.space_time(result)),
-        _picture("Which car takes which floors", plots.floors_by_car(result)),
-    ]
-    if sweep is not None:
-        sections.append(_picture("Demand sweep", plots.demand_sweep(sweep)))
-        sections.append(_table(sweep_table(sweep), colours.values()))
+    """A study has its own sweeps. `by` adds breakdowns to those that the page would have."""
+    if isinstance(result, Comparison):
+        scenario = result.scenario
+        result = Study([Design(scenario.name, scenario, {}, [Case(result, None, sweep)])])
+    design = featured(result)
+    shown = design.cases[0].result
+    names = dict.fromkeys(each.base.name for each in result.designs)
+    first, *reasons = result.conclusion()
+    sections = _sections(result, design, (*result.by, *parse_by(by)))
+    data = film(shown)
     page = Template((_PAGE / "report.html").read_text(encoding="utf-8")).substitute(
-        scenario=escape(result.scenario.name),
-        table=_trade_off(priced, result) + _table(comparison_table(result), colours.values()),
-        halls=_HALLS[result.scenario.building.calls],
-        sections="\n".join(sections),
-        data=to_json(_replay(result)).replace("<", "\\u003c"),  # no name can end the script
+        title=escape(title or f"Hoistway: {', '.join(names)}"),
+        date=dt.date.today(),
+        conclusion=paragraph(first, "lead") + "".join(map(paragraph, reasons)),
+        sections="\n".join(tracked(sections, f"Writing {path}")),
+        replayed=escape(_replayed(result, design, data["is_whole"])),
+        halls=_HALLS[shown.scenario.building.calls],
+        data=to_json(data).replace("<", "\\u003c"),  # no name can end the script
+        style=(_PAGE / "report.css").read_text(encoding="utf-8"),
         script=(_PAGE / "replay.js").read_text(encoding="utf-8"),
     )
     with atomic_write(path) as file:
         file.write(page.encode(errors="replace"))
 
 
-def _trade_off(priced: Sequence[Comparison], shown: Comparison) -> str:
-    if not priced:
-        return ""
-    colours = [colour for colour in plots.colours(shown.names).values() for _ in priced]
-    return (
-        _picture("Time against energy", plots.trade_off(priced))
-        + _table(trade_off_table(priced), colours)
-        + f"<h2>From here on, a Wh costs {shown.scenario.objective.energy:g}</h2>"
-    )
+def _sections(study: Study, design: Design, by: tuple[By, ...]) -> Iterator[str]:
+    yield heading("Inputs")
+    yield from inputs(study, design)
+    if study.criteria or len(study.designs) > 1:
+        yield heading("Designs" if len(study.designs) > 1 else "Tests")
+        yield from _designs(study)
+    for case in design.cases:
+        words = [design.label] * (len(study.designs) > 1) + ([case.test.name] if case.test else [])
+        yield heading("Results" + f": {', '.join(words)}" * bool(words))
+        yield from _results(case.result, by, with_cars=case is design.cases[0])
+    yield from _capacity(study, design)
 
 
-def _picture(title: str, figure: Figure) -> str:
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=140)
-    source = "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
-    return f'<h2>{title}</h2>\n<img alt="{title}" src="{source}">'
+def _designs(study: Study) -> Iterator[str]:
+    yield from map(table, design_tables(study))
+    key = "A dashed line is a limit, and a cross at the edge is saturated"
+    key = key if study.criteria else "A cross at the edge is saturated"
+    yield picture(f"Mean waits. {key}.", plots.designs(study))
+    yield picture("Mean times to destination", plots.designs(study, "mean_time_to_destination_s"))
+    for races in trade_offs(study):
+        yield picture("Time against energy", plots.trade_off(races))
+        yield table(trade_off_table(races), colours(study.names))
 
 
-def _table(table: Table, colours: Iterable[str]) -> str:
-    header = "".join(f"<th>{escape(name)}</th>" for name in table.header)
+def _results(result: Comparison, by: tuple[By, ...], with_cars: bool) -> Iterator[str]:
+    """A breakdown that was not asked for is of the two main controllers, and needs two parts."""
+    colour, main = colours(result.names), plots.contenders(result)
+    tables = [*race_tables(result, ["bank"] if "bank" in by else []), energy_table(result)]
+    for part in ("floor", "hour", "day"):
+        if part in by:
+            tables.append(breakdown_table(result, part))
+        elif with_cars and (part == "floor" or _spans_several(result, part)):
+            tables.append(breakdown_table(result, part, main))
+    yield from (table(each, colour) for each in tables)
+    yield picture("Waits and queues through time", plots.through_time(result))
+    if with_cars:
+        yield picture("Distribution of waits", plots.wait_distribution(result))
+        yield picture("The cars in space and time", plots.space_time(result))
+        yield picture("Which car takes which floors", plots.floors_by_car(result))
+
+
+def _spans_several(result: Comparison, part: By) -> bool:
+    return len(result.breakdown(result.reference, part)) > 1
+
+
+def _capacity(study: Study, design: Design) -> Iterator[str]:
+    calculation, sweep = capacity_table(study), design.cases[0].sweep
+    if calculation or sweep:
+        yield heading("Handling capacity")
+    if calculation:
+        yield table(calculation)
+    if sweep and any(sweep.points.values()):
+        of = f" of {design.label}" * (len(study.designs) > 1)
+        yield picture(f"Demand sweep{of}", plots.demand_sweep(sweep))
+    if sweep:
+        yield table(_turned(sweep_table(sweep)))
+
+
+def _turned(content: Table) -> Table:
+    """A row per demand, since a page is longer than it is wide."""
+    header, *rows = map(list, zip(content.header, *content.rows, strict=True))
     rows = [
-        f'<tr><th scope="row" style="border-left-color: {colour}">{escape(row[0])}</th>'
-        + "".join(f"<td>{escape(cell)}</td>" for cell in row[1:])
-        + "</tr>"
-        for row, colour in zip(table.rows, colours, strict=True)
+        [first.replace("\n", ": ", "×" in first).replace("\n", " "), *rest] for first, *rest in rows
     ]
-    return (
-        f"<table><caption>{escape(table.title)}</caption><tr>{header}</tr>{''.join(rows)}</table>"
-        f'<p class="notes">{escape(" ".join(table.notes))}</p>'
-    )
+    return content._replace(header=["demand", *header[1:]], rows=rows)
 
 
-def _replay(result: Comparison) -> dict[str, Any]:
-    building, colours = result.scenario.building, plots.colours(result.names)
-    start_s = np.floor(plots.busiest_start_s(result.episodes[result.reference][0], _REPLAY_S))
-    last_s = max(episodes[0].end_s for episodes in result.episodes.values())
-    times_s = np.arange(start_s, min(start_s + _REPLAY_S, np.ceil(last_s) + 1) + _FRAME_S, _FRAME_S)
-    pair = [result.names.index(name) for name in plots.contenders(result)]
-    return {
-        "start_s": times_s[0],
-        "end_s": times_s[-1],
-        "frame_s": _FRAME_S,
-        "labels": building.labels,
-        "levels_m": building.levels_m,
-        "shown": [pair[0], pair[-1]],
-        "controllers": [
-            {"name": name, "colour": colours[name], **_film(episodes[0], times_s)}
-            for name, episodes in result.episodes.items()
-        ],
-    }
-
-
-def _film(episode: Episode, times_s: Any) -> dict[str, Any]:
-    riders, presses = episode.riders, episode.presses
-    riders = riders[(riders["arrival_s"] <= times_s[-1]) & (riders["exit_s"] >= times_s[0])]
-    columns = ("arrival_s", "pickup_s", "board_s", "exit_s", "origin", "destination", "car")
-    if presses is not None:
-        presses = presses[(presses["lit_s"] <= times_s[-1]) & (presses["out_s"] >= times_s[0])]
-    cars = range(episode.installation.num_cars)
-    return {
-        "paths_m": [episode.path_m(car, times_s).round(2).tolist() for car in cars],
-        "riders": {name: riders[name].round(2).tolist() for name in columns},
-        "presses": None
-        if presses is None
-        else [[round(x, 2) for x in p] for p in presses.tolist()],
-    }
+def _replayed(study: Study, design: Design, is_whole: bool) -> str:
+    case = design.cases[0]
+    what = "the passenger list" if case.result.scenario.trace else "the first episode"
+    what = what if is_whole else f"the busiest part of each day of {what}"
+    what += f", for {design.label}" * (len(study.designs) > 1)
+    return f"This is {what}" + (f", in the test {case.test.name}." if case.test else ".")

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluation.intervals import Estimate, estimate, with_runs
+from evaluation.intervals import Estimate, over_runs, paired
+from simulator.banks import Bank
+from simulator.clock import Window
 from simulator.episode import Episode
+from simulator.kernel.records import Array
 from simulator.scenario import Scenario
-from simulator.statistics import Statistics, counted_riders, measure, wait_quantiles, waits_s
+from simulator.statistics import Scope, Statistics, measure, wait_quantiles, waits_s
 from utils.progress import tracked
 
 # The figures that are means over riders, and so have intervals and paired differences.
@@ -36,6 +39,22 @@ class Results:
     reference: str
     episodes: dict[str, list[Episode]]  # by controller. A group has its runs' one after another
     runs: dict[str, list[str]] = field(default_factory=dict)  # the names of each group's runs
+    window: Window | None = None  # the times that count, if not all do
+    bank: Bank | None = None  # the one that counts, if not all do
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.warmup_s, self.window, self.bank)
+
+    @property
+    def banks(self) -> dict[str, Self]:
+        """By name, the same results with only that bank's riders and cars."""
+        banks = self.scenario.banks
+        return self._several_banks if len(banks) > 1 else {banks[0].name: self}
+
+    @cached_property
+    def _several_banks(self) -> dict[str, Self]:
+        return {bank.name: replace(self, bank=bank) for bank in self.scenario.banks}
 
     @property
     def names(self) -> list[str]:
@@ -61,7 +80,7 @@ class Results:
         """By controller, then by episode."""
         return {
             name: [
-                measure(episode, self.warmup_s)
+                measure(episode, *self.scope)
                 for episode in tracked(episodes, f"Measuring {name}", len(episodes))
             ]
             for name, episodes in self.episodes.items()
@@ -79,6 +98,13 @@ class Results:
             return self._estimate(ours - ours)
         return self._estimate(ours, -self._by_run(other, figure))
 
+    def difference_from(
+        self, other: "Results", name: str, figure: str = "mean_time_to_destination_s"
+    ) -> Estimate:
+        """This race minus another of the same seed, for one controller, paired by episode."""
+        sides = ((r._by_run(name, figure), r._by_run(name, "riders")[0]) for r in (self, other))
+        return paired(*sides)
+
     def gain(
         self, name: str, figure: str = "mean_time_to_destination_s", reference: str | None = None
     ) -> Estimate:
@@ -92,11 +118,17 @@ class Results:
         return int(self._column(name, "saturated").sum())
 
     def waits_s(self, name: str) -> NDArray[np.float64]:
-        episodes = self.episodes[name]
-        return np.concatenate([waits_s(counted_riders(e, self.warmup_s)) for e in episodes])
+        return np.concatenate([waits_s(self.scope.riders(e)) for e in self.episodes[name]])
 
     def overall(self, name: str) -> Statistics:
         """Counts, means and quantiles are over all riders. The rest is the mean over episodes."""
+        return self._overall[name]
+
+    @cached_property
+    def _overall(self) -> dict[str, Statistics]:
+        return {name: self._pooled(name) for name in self.names}
+
+    def _pooled(self, name: str) -> Statistics:
         figures: dict[str, Any] = {}
         for figure in fields(Statistics):
             mean = np.ma.masked_invalid(self._column(name, figure.name)).mean(axis=0)
@@ -110,12 +142,18 @@ class Results:
         figures["saturated"] = self.saturated_episodes(name) > 0
         return Statistics(**figures)
 
+    def counted_riders(self, name: str) -> Array:
+        """Those of all the episodes."""
+        return np.concatenate([self.scope.riders(episode) for episode in self.episodes[name]])
+
+    @cached_property
+    def counted_times(self) -> tuple[str, str]:
+        """The clock at the first and at the last call that counts."""
+        times_s, clock = self.counted_riders(self.reference)["arrival_s"], self.scenario.clock
+        return clock.text(times_s.min()), clock.text(times_s.max())
+
     def _estimate(self, *terms: NDArray[np.float64]) -> Estimate:
-        """Of the sum of these terms' means. Each is [run, episode]."""
-        riders = self._by_run(self.reference, "riders")[0]
-        between_episodes = estimate(sum(term.mean(axis=0) for term in terms), riders)
-        run_means = ([estimate(run, riders).mean for run in term] for term in terms)
-        return with_runs(between_episodes, int(np.count_nonzero(riders)), *run_means)
+        return over_runs(self._by_run(self.reference, "riders")[0], *terms)
 
     def _by_run(self, name: str, figure: str) -> NDArray[np.float64]:
         return self._column(name, figure).reshape(self.run_count(name), -1)

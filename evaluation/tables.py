@@ -1,17 +1,21 @@
 """Results as tables of text, for the terminal, the notebook and the report alike."""
 
+import math
 from collections.abc import Container, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rich import box
 from rich.console import Group
 from rich.table import Column
 from rich.table import Table as RichTable
 
+from evaluation.breakdowns import By, breakdown
 from evaluation.intervals import Estimate
 from evaluation.results import Results
 from simulator.scenario import Objective
-from utils.console import as_text
+from utils.console import as_text, printable
+
+SATURATED_NOTE = "Where the queue kept growing, the means grow with the run. Do not quote them."
 
 
 class Table(NamedTuple):
@@ -27,11 +31,19 @@ class Table(NamedTuple):
         ]
         table = RichTable(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
         for row in self.rows:
-            table.add_row(*row)
-        return Group(self.title, table, *self.notes)
+            table.add_row(*map(printable, row))
+        return Group(printable(self.title), table, *map(printable, self.notes))
 
     def __repr__(self) -> str:
         return as_text(self)
+
+
+def race_tables(result: Results, by: Sequence[By] = ()) -> list[Table]:
+    """The controllers, the banks if there are several, and these breakdowns."""
+    tables = [comparison_table(result)]
+    if len(result.banks) > 1 or "bank" in by:
+        tables.append(bank_table(result))
+    return tables + [breakdown_table(result, part) for part in by if part != "bank"]
 
 
 def comparison_table(result: Results, fold: Container[str] = ()) -> Table:
@@ -49,16 +61,16 @@ def comparison_table(result: Results, fold: Container[str] = ()) -> Table:
         overall = result.overall(name)
         difference, gain = result.difference(name, figure), result.gain(name, figure).mean
         noise = " ~" * (difference.clear_of_zero is False)
-        against = f"{_shown(difference, '+')} ({0 - gain:+.1%}){noise}"
+        against = f"{shown(difference, '+')} ({0 - gain:+.1%}){noise}"
         rows.append(
             [
-                _label(result, name),
-                _shown(result.mean(name, "mean_wait_s")),
+                label(result, name),
+                shown(result.mean(name, "mean_wait_s")),
                 f"{overall.p95_wait_s:.1f}",
-                _shown(result.mean(name, "share_over_60s"), scale=100),
-                _shown(result.mean(name)),
+                shown(result.mean(name, "share_over_60s"), scale=100),
+                shown(result.mean(name)),
                 *[f"{overall.motor_and_door_wh_per_rider:.1f}"] * is_priced,
-                *[_shown(result.mean(name, figure))] * by_cost,
+                *[shown(result.mean(name, figure))] * by_cost,
                 "reference" if name == result.reference else against,
             ]
         )
@@ -74,14 +86,61 @@ def comparison_table(result: Results, fold: Container[str] = ()) -> Table:
     return Table(_title(result), header, rows, _notes(result, rows, folded))
 
 
+def bank_table(result: Results) -> Table:
+    rows = []
+    for name in result.names:
+        for bank, own in result.banks.items():
+            overall = own.overall(name)
+            rows.append(
+                [
+                    label(own, name),
+                    bank,
+                    f"{overall.riders:,}",
+                    shown(own.mean(name, "mean_wait_s")),
+                    number(overall.p95_wait_s),
+                    shown(own.mean(name)),
+                    number(overall.lobby_interval_s),
+                    number(overall.energy_wh_per_rider),
+                ]
+            )
+    header = ["controller", "bank", "riders", "mean\nwait (s)", "95th\npct (s)"]
+    header += ["time to\ndest. (s)", "inter-\nval (s)", "Wh per\nrider"]
+    return Table("By bank", header, rows, [])
+
+
+def breakdown_table(result: Results, by: By, names: Sequence[str] | None = None) -> Table:
+    def mean(figures: dict[str, Any], key: str, scale: float = 1) -> str:
+        ends = figures["intervals"][key]
+        return shown(Estimate(figures[key], ends and ends[1] - figures[key]), scale=scale)
+
+    rows = [
+        [
+            name,
+            part,
+            f"{figures['riders']:,}",
+            mean(figures, "mean_wait_s"),
+            number(figures["p95_wait_s"]),
+            mean(figures, "share_over_60s", 100),
+            mean(figures, "mean_time_to_destination_s"),
+        ]
+        for name in names or result.names
+        for part, figures in breakdown(result, name, by).items()
+    ]
+    header = ["controller", by, "riders", "mean\nwait (s)", "95th\npct (s)", "over\n60 s (%)"]
+    return Table(f"By the {by} of the call", [*header, "time to\ndest. (s)"], rows, [])
+
+
 def energy_table(result: Results) -> Table:
     header = ["controller", "Wh per\nrider", "motors\n(kWh)", "doors\n(kWh)", "standing\n(kWh)"]
     rows = []
     for name in result.names:
-        overall = result.overall(name)
-        parts = (overall.motor_kwh, overall.doors_kwh, overall.standing_kwh, overall.energy_kwh)
-        per_rider = _shown(result.mean(name, "energy_wh_per_rider"))
-        rows.append([_label(result, name), per_rider, *(f"{kwh:.2f}" for kwh in parts)])
+        banks = result.banks.items() if len(result.banks) > 1 else ()
+        for bank, own in (("", result), *banks):
+            overall = own.overall(name)
+            parts = (overall.motor_kwh, overall.doors_kwh, overall.standing_kwh, overall.energy_kwh)
+            per_rider = shown(own.mean(name, "energy_wh_per_rider"))
+            who = f"{name}, bank {bank}" if bank else label(result, name)
+            rows.append([who, per_rider, *(f"{kwh:.2f}" for kwh in parts)])
     notes = ["The cars' masses, losses and powers are assumptions, unless the scenario gives them."]
     return Table("Energy in a mean episode", [*header, "in all\n(kWh)"], rows, notes)
 
@@ -90,13 +149,14 @@ def trade_off_table(results: Sequence[Results]) -> Table:
     """Of races that differ only in the price of energy."""
     rows = [
         [
-            _label(result, name),
+            label(result, name),
             f"{result.scenario.objective.energy:g}",
-            _shown(result.mean(name)),
-            _shown(result.mean(name, "motor_and_door_wh_per_rider")),
+            shown(result.mean(name)),
+            shown(result.mean(name, "motor_and_door_wh_per_rider")),
         ]
         for name in results[0].names
         for result in results
+        if name in result.names
     ]
     header = [
         "controller",
@@ -107,13 +167,13 @@ def trade_off_table(results: Sequence[Results]) -> Table:
     return Table(f"{results[0].scenario.name}: time against energy", header, rows, [])
 
 
-def _label(result: Results, name: str) -> str:
-    label, runs = name, result.run_count(name)
+def label(result: Results, name: str, with_saturation: bool = True) -> str:
+    text, runs = name, result.run_count(name)
     if name in result.runs:
-        label += f" ({runs} run{'s' * (runs > 1)})"
-    if saturated := result.saturated_episodes(name):
-        label += f" SATURATED {saturated}/{len(result.episodes[name])}"
-    return label
+        text += f" ({runs} run{'s' * (runs > 1)})"
+    if with_saturation and (saturated := result.saturated_episodes(name)):
+        text += f" SATURATED {saturated}/{len(result.episodes[name])}"
+    return text
 
 
 def _title(result: Results) -> str:
@@ -125,6 +185,7 @@ def _title(result: Results) -> str:
         f"{riders:,} riders",
         *[f"demand ×{scenario.demand:g}"] * (scenario.demand != 1),
         *[f"first {result.warmup_s:g} s left out"] * (result.warmup_s > 0),
+        *[f"calls {result.window}"] * bool(result.window),
     ]
     return ", ".join(parts)
 
@@ -144,10 +205,20 @@ def _notes(result: Results, rows: list[list[str]], folded: list[str]) -> list[st
     if any(result.saturated_episodes(name) for name in result.names if name not in folded):
         notes.append("SATURATED: in that many episodes the queue kept growing. They are counted,")
         notes.append("so those means depend on the length of the run. Do not quote them.")
-    return notes
+    return notes + [sentence(notice) for notice in result.scenario.notices]
 
 
-def _shown(value: Estimate, sign: str = "", scale: float = 1) -> str:
+def sentence(words: str) -> str:
+    return f"{words[0].upper()}{words[1:]}."
+
+
+def number(value: float) -> str:
+    return shown(Estimate(value, None))
+
+
+def shown(value: Estimate, sign: str = "", scale: float = 1) -> str:
+    if math.isnan(value.mean):
+        return "–"
     digits = 0 if abs(scale * value.mean) >= 1000 else 1
     margin = "" if value.margin is None else f"±{scale * value.margin:.{digits}f}"
     return f"{scale * value.mean:{sign}.{digits}f}{margin}"

@@ -38,7 +38,8 @@ Settings = NDArray[np.float64]  # [candidate, field of TunedETD]
 
 def tuned_etd(scenario: Scenario) -> TunedETD:
     """The shipped weights, or those found earlier on this machine, or else a new search."""
-    scenario = dataclasses.replace(scenario, cars=as_dispatched(scenario.cars, scenario.objective))
+    cars = as_dispatched(scenario.cars, scenario.objective)
+    scenario = dataclasses.replace(scenario, cars=cars, start=None)
     key = fingerprint(scenario)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hoistway"
     path = cache / f"tuned-etd-{key}.json"

@@ -1,7 +1,8 @@
 """The building and its cars, as a scenario file describes them."""
 
 import math
-from collections.abc import Sized
+import re
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -100,6 +101,30 @@ class Building:
             )
         return self.index(floor, role)
 
+    def typed_indices(self, floors: Floor, role: str) -> range:
+        """Of one floor, or of a range such as "12..21", whose ends are names or else numbers."""
+        if not isinstance(floors, str) or floors in self.labels:
+            return range(index := self.typed_index(floors, role), index + 1)
+        ends = [end.strip() for end in floors.split("..")]
+        if len(ends) != 2 or not all(end in self.labels or _is_whole(end) for end in ends):
+            hint = re.sub(r"(?<=\w)\s*(?:-|–|to|\.+|…)\s*(?=\w)", "..", floors, count=1)
+            raise InputError(
+                f"{role} {floors!r} is not in the building, whose floors are {self.span}"
+                + f'; a range is written "{hint}"' * (hint != floors and ".." not in floors)
+            )
+        are_names = all(end in self.labels for end in ends)
+        low, high = sorted(
+            self.typed_index(end if are_names or not _is_whole(end) else int(end), role)
+            for end in ends
+        )
+        return range(low, high + 1)
+
+    def describe(self, indices: Sequence[int]) -> str:
+        """Floors from the lowest, such as "G, 12..21"."""
+        runs = np.split(np.array(indices), np.flatnonzero(np.diff(indices) > 1) + 1)
+        ends = (dict.fromkeys(self.labels[floor] for floor in run[[0, -1]]) for run in runs)
+        return ", ".join(map("..".join, ends))
+
     @cached_property
     def labels(self) -> tuple[str, ...]:
         return self.floor_names or tuple(str(self.lowest_floor + i) for i in range(self.floors))
@@ -124,11 +149,21 @@ class Building:
         return tuple(accumulate(self._rises_m[: self.floors - 1], initial=0.0))
 
     @cached_property
+    def entrance_indices(self) -> tuple[int, ...]:
+        return tuple(self.index(floor) for floor in self.entrances or ()) or (self.lobby_index,)
+
+    @cached_property
     def entrance_weights(self) -> tuple[float, ...]:
         """Per floor, its share of those who enter or leave the building."""
-        entrances = [self.index(floor, "entrance") for floor in self.entrances or ()]
-        entrances = entrances or [self.lobby_index]
-        shares = dict(zip(entrances, self.entrance_shares or [1.0] * len(entrances), strict=True))
+        return self.spread_over_floors(self.entrance_shares)
+
+    def spread_over_floors(self, entrance_shares: tuple[float, ...] | None) -> tuple[float, ...]:
+        """From a share per entrance to one per floor. None stands for equal shares."""
+        entrances = self.entrance_indices
+        if entrance_shares is not None:
+            check_length("entrance_shares", entrance_shares, len(entrances), "one per entrance")
+            check_shares("entrance_shares", entrance_shares)
+        shares = dict(zip(entrances, entrance_shares or [1.0] * len(entrances), strict=True))
         return tuple(shares.get(i, 0.0) / sum(shares.values()) for i in range(self.floors))
 
     @cached_property
@@ -137,7 +172,11 @@ class Building:
         if isinstance(self.population, tuple):
             return self.population
         each = 1.0 if self.population is None else self.population
-        return tuple(0.0 if share else each for share in self.entrance_weights)
+        return tuple(0.0 if i in self.entrance_indices else each for i in range(self.floors))
+
+    @property
+    def total_population(self) -> float | None:
+        return None if self.population is None else sum(self.occupants)
 
     @property
     def _rises_m(self) -> tuple[float, ...]:
@@ -158,10 +197,7 @@ class Building:
         entrances = self.entrances or ()
         if len({self.typed_index(floor, "entrance") for floor in entrances}) < len(entrances):
             raise InputError("entrances has the same floor twice")
-        if self.entrance_shares is not None:
-            count = len(entrances) or 1
-            check_length("entrance_shares", self.entrance_shares, count, "one per entrance")
-            check_shares("entrance_shares", self.entrance_shares)
+        self.spread_over_floors(self.entrance_shares)
 
 
 @dataclass(frozen=True)
@@ -178,7 +214,7 @@ class Cars:
     door_close_s: Delay = 2.9
     dwell_s: Delay = 1.0
     transfer_s: Delay = 1.2
-    serves: Floors | None = None  # every floor
+    serves: Floors | None = None  # every floor. An item may be a range, such as "12..21"
     turn_s: Delay = 0.0  # added to the start delay when a car reverses
     advance_opening_s: Delay = 0.0
     levelling_s: Delay = 0.0
@@ -192,9 +228,12 @@ class Cars:
     friction_n: Annotated[float, Between(0, 100_000)] = 400
     door_w: Watts = 350
     idle_w: Watts = 500
+    bank: str | None = None  # its name. Banks themselves follow from the trips that cars share
 
     def __post_init__(self) -> None:
         validate(self)
+        if self.bank is not None and not self.bank.strip():
+            raise InputError("bank must be a name that is not empty")
         if self.capacity is _USUAL_CAPACITY:
             object.__setattr__(self, "capacity", self._riders_in_rated_load())
         if self.advance_opening_s > self.door_open_s:
@@ -233,7 +272,9 @@ class Cars:
         """The indices of the floors that these cars serve, from the lowest."""
         if self.serves is None:
             return list(range(building.floors))
-        floors = sorted({building.typed_index(floor, "served floor") for floor in self.serves})
+        floors = sorted(
+            {i for each in self.serves for i in building.typed_indices(each, "served floor")}
+        )
         if len(floors) < 2:
             raise InputError("serves must list at least two floors")
         return floors
@@ -241,6 +282,10 @@ class Cars:
     def start_floor(self, building: Building) -> int:
         served = self.served(building)
         return building.lobby_index if building.lobby_index in served else served[0]
+
+
+def _is_whole(text: str) -> bool:
+    return bool(re.fullmatch(r"-?[0-9]{1,9}", text))
 
 
 def check_length(name: str, values: Sized, length: int, why: str) -> None:

@@ -19,7 +19,7 @@ def label_floors(axes: Axes, building: Building, positions: Any = None) -> None:
     positions = building.levels_m if positions is None else positions
     every = -(-building.floors // 20)
     shown = range(building.lobby_index % every, building.floors, every)
-    labels = [building.labels[floor] for floor in shown]
+    labels = [building.labels[floor][:16] for floor in shown]
     axes.set_yticks([positions[floor] for floor in shown], labels, parse_math=False)
     axes.set_ylabel("floor")
 

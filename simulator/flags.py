@@ -23,9 +23,11 @@ class ScenarioFlags:
     """A shipped scenario or a TOML file. Repeat it to race on each, or to train on the mix. To
     train, `any` is random buildings."""
     trace: Annotated[str | None, Flag("FILE")] = None
-    """A passenger list (CSV, TSV, JSON, JSON Lines, xlsx) to use as the traffic."""
-    columns: Annotated[str | tuple[str | int, ...] | None, Flag("T,O,D")] = None
-    """The list's time, origin and destination columns: names, or positions from 1."""
+    """A passenger list (CSV, TSV, JSON, JSON Lines, xlsx, xls, ods) to use as the traffic."""
+    columns: Annotated[
+        str | tuple[str | int, ...] | None, Flag("TIME,ORIGIN,DESTINATION[,COUNT]")
+    ] = None
+    """The list's columns: names, or positions from 1."""
     date_order: Literal["day-first", "month-first", "year-first"] | None = None
     """How to read a date such as 01/02/2026."""
     demand: Demand = 1.0

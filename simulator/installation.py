@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from simulator.banks import Bank
 from simulator.building import Building, Cars
 from simulator.buttons import Panel, make_panel
 from simulator.kernel import energy, motion
@@ -26,8 +27,10 @@ class Installation:
         kinds: tuple[Cars, ...],
         objective: Objective,
         homes: tuple[Homes, ...] | None = None,
+        banks: tuple[Bank, ...] = (),
     ) -> None:
-        """`homes` are needed where they follow the traffic."""
+        """`homes` are needed where they follow the traffic, and `banks` if there are several."""
+        self.banks = banks
         self.building, self.kinds, self.objective = building, kinds, objective
         self._homes = homes or fixed_homes(building, kinds)
         self.homes, self.service = home_table(self._homes), service_table(kinds)
@@ -92,7 +95,7 @@ class Installation:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The tables are large and quickly made again, so only the description travels."""
-        return _shared, (self.building, self.kinds, self.objective, self._homes)
+        return _shared, (self.building, self.kinds, self.objective, self._homes, self.banks)
 
 
 def _describe(car: Array, kind: Cars) -> None:
@@ -111,11 +114,11 @@ def copy_records(records: Array) -> Array:
 
 
 @lru_cache(maxsize=16)
-def _shared(
-    building: Building, kinds: tuple[Cars, ...], objective: Objective, homes: tuple[Homes, ...]
-) -> Installation:
-    return Installation(building, kinds, objective, homes)
+def _shared(*description: Any) -> Installation:
+    return Installation(*description)
 
 
 def install(scenario: Scenario) -> Installation:
-    return _shared(scenario.building, scenario.cars, scenario.objective, scenario.homes)
+    return _shared(
+        scenario.building, scenario.cars, scenario.objective, scenario.homes, scenario.banks
+    )

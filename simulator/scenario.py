@@ -9,10 +9,12 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.banks import Bank, find_banks
 from simulator.building import MAX_CARS, Building, Calls, Cars, check_length
+from simulator.clock import Clock
 from simulator.timetable import Flow, Homes, fixed_homes, service_table, spread_homes
 from simulator.traces.trace import Trace
-from simulator.traffic import Period, RandomTraffic, Traffic, rates_and_shares
+from simulator.traffic import Period, RandomTraffic, Traffic, Trips, rates_and_shares
 from utils.errors import InputError, check_number, located
 from utils.schema import Between, validate
 
@@ -51,8 +53,13 @@ class Scenario:
     demand: Demand = 1.0  # multiplies the rate of arrivals
     trace: Trace | None = None  # replaces `traffic`
     name: str = field(default="custom", compare=False)
+    start: str | None = None  # the clock at time 0, such as "07:00" or "2026-03-02 07:00"
 
     def __post_init__(self) -> None:
+        if self.start is not None:
+            with located("start"):
+                Clock.at(self.start)
+            object.__setattr__(self, "start", str(self.start))  # TOML has times of its own
         for name in ("cars", "traffic"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
             if not getattr(self, name):
@@ -65,6 +72,7 @@ class Scenario:
         self._check_parking()
         self._check_trips()
         self._check_outages()
+        _ = self.banks  # which checks their names
 
     @property
     def num_cars(self) -> int:
@@ -76,14 +84,50 @@ class Scenario:
         if self.trace is not None:
             return self.trace.faster(self.demand)
         has_timetable = len(self.homes) > 1 or any(cars.out_of_service for cars in self.cars)
-        return RandomTraffic(self.traffic, self.building, self.demand, has_timetable)
+        return RandomTraffic(
+            self.traffic, self.building, self.demand, has_timetable, self.served_trips
+        )
+
+    @cached_property
+    def clock(self) -> Clock:
+        """A passenger list's own clock comes before `start`."""
+        clock = Clock() if self.start is None else Clock.at(self.start)
+        if self.trace is None or not (self.trace.clock or self.start):
+            return clock
+        own = self.trace.clock or clock
+        date = own.date or (None if own.day_names else clock.date)
+        return dataclasses.replace(own, date=date, speed=self.demand)
+
+    @cached_property
+    def banks(self) -> tuple[Bank, ...]:
+        return find_banks(self.building, self.cars, self.source.trips())
+
+    @cached_property
+    def served_trips(self) -> Trips:
+        """Those that some car can make."""
+        return np.asarray(self.serves.T @ self.serves)
+
+    @cached_property
+    def notices(self) -> tuple[str, ...]:
+        """How the traffic was fitted to the cars."""
+        if self.trace is not None or self.served_trips.all():
+            return ()
+        unserved = RandomTraffic(self.traffic, self.building, self.demand).trips()
+        unserved = unserved & ~self.served_trips
+        is_populated = np.array(self.building.occupants) > 0
+        between, notices = np.outer(is_populated, is_populated), []
+        if (unserved & between).any():
+            notices.append("trips between floors are drawn among the pairs that some car serves")
+        if (unserved & ~between).any():
+            notices.append("each floor's riders use only the entrances from which a car goes there")
+        return tuple(notices)
 
     @cached_property
     def homes(self) -> tuple[Homes, ...]:
         fixed = fixed_homes(self.building, self.cars)
         if self.building.parking != "spread":
             return fixed
-        rates, shares = rates_and_shares(self.traffic, self.building)
+        rates, shares = rates_and_shares(self.traffic, self.building, self.served_trips)
         if not any(rates):
             raise InputError('parking = "spread" follows [[traffic]], which has no riders')
         periods = zip(self.traffic, rates, shares, strict=True)
@@ -99,6 +143,19 @@ class Scenario:
                 rows[index, cars.served(self.building)] = True
         return rows.repeat([cars.count for cars in self.cars], axis=0)
 
+    @cached_property
+    def busiest_period(self) -> Period:
+        """That of `traffic`, or one like a passenger list's busiest hour."""
+        if self.trace is not None:
+            return self.trace.busiest_period()
+        return max(self.traffic, key=lambda period: period.riders_per_s(self.building))
+
+    @property
+    def peak_riders_per_5min(self) -> NDArray[np.float64]:
+        """[origin, destination]: the demand of the busiest period."""
+        shares = self.busiest_period.trip_shares(self.building, self.served_trips)
+        return 300 * self.demand * self.busiest_period.riders_per_s(self.building) * shares
+
     def scaled(self, demand: float) -> "Scenario":
         """The same scenario with `demand` times as many riders a minute."""
         check_number("demand", demand, 0.001, 1000)
@@ -111,8 +168,7 @@ class Scenario:
         return dataclasses.replace(self, building=dataclasses.replace(self.building, calls=calls))
 
     def _check_trips(self) -> None:
-        possible = self.serves.T @ self.serves  # [origin, destination]
-        for origin, destination in np.argwhere(self.source.trips() & ~possible)[:1]:
+        for origin, destination in np.argwhere(self.source.trips() & ~self.served_trips)[:1]:
             labels = self.building.labels
             raise InputError(
                 f"the traffic has trips from floor {labels[origin]} to floor "
@@ -165,6 +221,7 @@ class Scenario:
 
 def as_dispatched(cars: tuple[Cars, ...], objective: Objective) -> tuple[Cars, ...]:
     """Without the keys that cannot change a choice, so that policies and tuned weights match."""
+    cars = tuple(dataclasses.replace(kind, bank=None) for kind in cars)
     if objective.energy:
         return tuple(dataclasses.replace(kind, idle_w=Cars.idle_w) for kind in cars)
     return tuple(kind.with_usual_energy() for kind in cars)

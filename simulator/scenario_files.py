@@ -1,7 +1,6 @@
 """Scenarios from and to TOML files and plain dictionaries."""
 
 import dataclasses
-import tomllib
 import warnings
 from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import product, zip_longest
@@ -14,7 +13,7 @@ from simulator.traces.reader import read_trace
 from simulator.traces.trace import Trace
 from simulator.traffic import Period
 from utils.errors import InputError, InputWarning, located, suggest
-from utils.files import StrPath, check_format_version, decode, read_bytes
+from utils.files import StrPath, check_format_version, load_toml
 from utils.schema import annotations, build, check_keys, to_table
 
 FORMAT_VERSION = 1
@@ -23,6 +22,7 @@ _ONLY_TO_TRAIN = "stands for random buildings to train on, and here one scenario
 _LARGEST_CAR = 100  # riders
 SHIPPED = Path(__file__).with_name("scenarios")
 TABLES = {"building": Building, "cars": Cars, "traffic": Period, "objective": Objective}
+_TOP_KEYS = ("demand", "start", "format_version", "extends")
 _FORMAT_1_KEYS = {
     Building: """floors lowest_floor lobby floor_height_m parking floor_names population entrances
         entrance_shares""",
@@ -67,7 +67,10 @@ def load_scenario(
         parts["trace"] = read_trace(trace, parts["building"], columns, date_order)
         place = f"{trace} in {place}"
     with located(place):
-        return Scenario(**parts).scaled(demand).with_calls(calls)
+        loaded = Scenario(**parts).scaled(demand).with_calls(calls)
+    for notice in () if isinstance(scenario, Scenario) else loaded.notices:
+        warnings.warn(f"{loaded.name}: {notice}", InputWarning, stacklevel=2)
+    return loaded
 
 
 def scenario_to_dict(scenario: Scenario) -> dict[str, Any]:
@@ -83,7 +86,7 @@ def scenario_to_dict(scenario: Scenario) -> dict[str, Any]:
         "cars": [table(cars) for cars in scenario.cars],
         "traffic": [table(period) for period in scenario.traffic],
         "objective": table(scenario.objective),
-    }
+    } | ({"start": scenario.start} if scenario.start else {})
 
 
 def scenario_from_dict(
@@ -154,13 +157,7 @@ def _read_one(name: str, path: Path) -> dict[str, Any]:
         raise InputError(_ONLY_TO_TRAIN)
     if not path.suffix and not path.exists():
         raise InputError(f"no such scenario or file; {suggest(name, shipped_scenarios())}")
-    try:
-        document = tomllib.loads(decode(read_bytes(path)))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"is not valid TOML: {error}") from None
-    if not document:
-        raise InputError("is empty")
-    return document
+    return load_toml(path, "scenarios are TOML files, such as examples/building.toml")
 
 
 def parse_tables(document: Mapping[str, Any]) -> dict[str, Any]:
@@ -170,7 +167,7 @@ def parse_tables(document: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError(_ONLY_TO_TRAIN)
     if "extends" in document:
         raise InputError("only a file can extend another")
-    known = [*TABLES, "demand", "format_version", "extends"]
+    known = [*TABLES, *_TOP_KEYS]
     _check_tables_of_keys(document, known)
     check_keys(document, known)
     building = document.get("building", {})
@@ -182,6 +179,7 @@ def parse_tables(document: Mapping[str, Any]) -> dict[str, Any]:
         "traffic": _sections(Period, document.get("traffic", {}), "[[traffic]]"),
         "objective": _section(Objective, document.get("objective", {}), "[objective]"),
         "demand": document.get("demand", 1.0),
+        "start": document.get("start"),
     }
 
 
@@ -199,8 +197,9 @@ def _section(kind: type[Section], table: object, place: str) -> Section:
 
 def _check_tables_of_keys(keys: Iterable[str], known: Container[str]) -> None:
     """A key that is unknown here may be a good one under the wrong heading."""
-    if "extends" in keys and "extends" not in known:
-        raise InputError("extends belongs at the top of the file, before any table")
+    for key in _TOP_KEYS:
+        if key in keys and key not in known:
+            raise InputError(f"{key} belongs at the top of the file, before any table")
     for key, (name, kind) in product(keys, TABLES.items()):
         if key not in known and key in annotations(kind):
             raise InputError(f"unknown key {key!r}; it belongs under [{name}]")

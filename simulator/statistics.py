@@ -2,17 +2,18 @@
 
 import math
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.banks import Bank
+from simulator.clock import HOUR_S, Window
 from simulator.episode import Episode
 from simulator.kernel.records import Array
 
 LONG_WAIT_S = 60.0
 _FIVE_MINUTES_S = 300.0
-_HOUR_S = 3600.0
 
 
 def _figure(label: str, form: str = "{:.1f} s", **default: Any) -> Any:
@@ -38,8 +39,11 @@ class Statistics:
     riders_per_5min: float = _figure("riders delivered per 5 minutes", "{:.1f}")
     round_trip_s: float = _figure("round-trip time")
     lobby_interval_s: float = _figure("lobby interval")
-    load_factor: float = _figure("load factor", "{:.0%}")
-    starts: tuple[int, ...] = _figure("starts per car", "{:,}")
+    load_factor: float = _figure("load factor, up from the lobby", "{:.0%}")
+    arrival_load_factor: float = _figure(
+        "load factor, down to the lobby", "{:.0%}", default=math.nan, kw_only=True
+    )
+    starts: tuple[int, ...] = _figure("starts per car", "{:,.0f}")
     distance_m: tuple[float, ...] = _figure("distance per car", "{:.0f} m")
     saturated: bool = False
     energy_kwh: float = _figure("energy", "{:.2f} kWh", default=math.nan)
@@ -69,8 +73,40 @@ class Statistics:
         return "\n".join(lines)
 
 
-def counted_riders(episode: Episode, warmup_s: float) -> Array:
-    return episode.riders[episode.riders["arrival_s"].searchsorted(warmup_s) :]
+class Scope(NamedTuple):
+    """What counts: a rider by the time of arrival, and a leg or an opening by its start."""
+
+    warmup_s: float = 0.0
+    window: Window | None = None
+    bank: Bank | None = None
+
+    def select(self, records: Array, time: str) -> Array:
+        if not (self.warmup_s or self.window or self.bank):
+            return records
+        counts = records[time] >= self.warmup_s
+        if self.window is not None:
+            counts &= self.window.holds(records[time])
+        if self.bank is not None:
+            counts &= np.isin(records["car"], self.bank.cars)
+        return np.asarray(records[counts])
+
+    def riders(self, episode: Episode) -> Array:
+        return self.select(episode.riders, "arrival_s")
+
+    def cars(self, episode: Episode) -> list[int]:
+        return list(self.bank.cars if self.bank else range(episode.installation.num_cars))
+
+    def length_s(self, episode: Episode) -> float:
+        """Up to the exit of the building's last rider, so that the banks' energy adds up."""
+        from_s = max(episode.start_s, self.warmup_s)
+        if self.window is None:
+            return max(0.0, episode.end_s - from_s)
+        return self.window.length_s(from_s, episode.end_s)
+
+
+def split_into_spells(riders: Array) -> list[Array]:
+    """After an hour without a rider, such as a night, a new spell of traffic begins."""
+    return np.split(riders, np.flatnonzero(np.diff(riders["arrival_s"]) > HOUR_S) + 1)
 
 
 def waits_s(riders: Array) -> NDArray[np.float64]:
@@ -82,19 +118,20 @@ def wait_quantiles(wait_s: NDArray[np.float64]) -> dict[str, Any]:
     return dict(zip(("median_wait_s", "p95_wait_s", "max_wait_s"), values, strict=True))
 
 
-def measure(episode: Episode, warmup_s: float = 0.0) -> Statistics:
-    """Riders who arrive, and legs that start, before `warmup_s` are left out."""
-    installation = episode.installation
-    riders = counted_riders(episode, warmup_s)
+def measure(
+    episode: Episode, warmup_s: float = 0.0, window: Window | None = None, bank: Bank | None = None
+) -> Statistics:
+    """Only what is in that `Scope` counts."""
+    installation, scope = episode.installation, Scope(warmup_s, window, bank)
+    riders = scope.riders(episode)
     wait_s, transit_s = waits_s(riders), riders["dropoff_s"] - riders["pickup_s"]
-    legs = episode.legs[episode.legs["depart_s"] >= warmup_s]
+    legs = scope.select(episode.legs, "depart_s")
     flown_m = np.abs(
         installation.levels_m[legs["destination"]] - installation.levels_m[legs["origin"]]
     )
-    cars, objective = installation.num_cars, installation.objective
-    energy = _energy_figures(episode, legs, warmup_s, len(riders))
-    # After an hour without a rider, such as a night, a new spell of traffic begins.
-    spells = np.split(riders, np.flatnonzero(np.diff(riders["arrival_s"]) > _HOUR_S) + 1)
+    cars, objective = scope.cars(episode), installation.objective
+    energy = _energy_figures(episode, legs, scope, len(riders))
+    spells = split_into_spells(riders)
     return Statistics(
         riders=len(riders),
         delivered=int(np.isfinite(riders["exit_s"]).sum()),
@@ -109,22 +146,25 @@ def measure(episode: Episode, warmup_s: float = 0.0) -> Statistics:
         + objective.energy * energy["motor_and_door_wh_per_rider"],
         riders_per_5min=_delivery_rate(spells),
         **_lobby_figures(episode, legs, spells),
-        starts=tuple(np.bincount(legs["car"], minlength=cars).tolist()),
-        distance_m=tuple(np.bincount(legs["car"], flown_m, minlength=cars).astype(float).tolist()),
-        saturated=is_saturated(episode),
+        starts=tuple(_per_car(legs, cars).tolist()),
+        distance_m=tuple(_per_car(legs, cars, flown_m).astype(float).tolist()),
+        saturated=is_saturated(episode, window, bank),
         **energy,
     )
 
 
-def _energy_figures(episode: Episode, legs: Array, warmup_s: float, riders: int) -> dict[str, Any]:
-    installation, cars = episode.installation, episode.installation.num_cars
-    opened = episode.openings["car"][episode.openings["opened_s"] >= warmup_s]
-    hours = max(0.0, episode.end_s - max(episode.start_s, warmup_s)) / _HOUR_S
+def _per_car(records: Array, cars: list[int], weights: Array | None = None) -> NDArray[Any]:
+    return np.bincount(records["car"], weights, minlength=cars[-1] + 1)[cars]
+
+
+def _energy_figures(episode: Episode, legs: Array, scope: Scope, riders: int) -> dict[str, Any]:
+    installation, cars = episode.installation, scope.cars(episode)
+    openings = scope.select(episode.openings, "opened_s")
     idle_w = [kind.idle_w for kind in installation.kinds for _ in range(kind.count)]
     parts_wh = {
-        "motor": np.bincount(legs["car"], installation.legs_wh(legs), minlength=cars),
-        "doors": np.bincount(opened, minlength=cars) * installation.cars["opening_wh"],
-        "standing": hours * np.array(idle_w),
+        "motor": _per_car(legs, cars, installation.legs_wh(legs)),
+        "doors": _per_car(openings, cars) * installation.cars["opening_wh"][cars],
+        "standing": scope.length_s(episode) / HOUR_S * np.array(idle_w)[cars],
     }
     motor_wh, doors_wh, standing_wh = (float(wh.sum()) for wh in parts_wh.values())
     total_wh, per_rider = motor_wh + doors_wh + standing_wh, 1 / (riders or math.nan)
@@ -137,25 +177,33 @@ def _energy_figures(episode: Episode, legs: Array, warmup_s: float, riders: int)
     }
 
 
-def is_saturated(episode: Episode) -> bool:
+def is_saturated(episode: Episode, window: Window | None = None, bank: Bank | None = None) -> bool:
+    """Of one bank, or else whether any is."""
+    banks, capacities = episode.installation.banks, episode.installation.cars["capacity"]
+    if bank is None and len(banks) > 1:
+        return any(is_saturated(episode, window, each) for each in banks)
+    scope = Scope(0, window, bank)
+    return _keeps_filling(scope.riders(episode), capacities[scope.cars(episode)].sum())
+
+
+def _keeps_filling(riders: Array, room: int) -> bool:
     """Whether the halls keep filling, over the whole of the arrivals or any hour of them.
 
     That is: the mean number waiting rises from each quarter of the stretch to the next, and in
     all by more than the cars hold together.
     """
-    arrival_s = episode.riders["arrival_s"]
+    arrival_s = riders["arrival_s"]
     if not len(arrival_s) or arrival_s[0] == arrival_s[-1]:
         return False
     quarters = np.linspace(0, 1, 5)
-    hours_s = np.unique(arrival_s // (_HOUR_S / 4)) * (_HOUR_S / 4)
-    hours_s = hours_s[hours_s + _HOUR_S <= arrival_s[-1]]
+    hours_s = np.unique(arrival_s // (HOUR_S / 4)) * (HOUR_S / 4)
+    hours_s = hours_s[hours_s + HOUR_S <= arrival_s[-1]]
     whole_s = arrival_s[0] + np.ptp(arrival_s) * quarters
-    edges_s = np.vstack([whole_s, hours_s[:, None] + _HOUR_S * quarters])  # [stretch, edge]
-    pickup_s = np.sort(episode.riders["pickup_s"])
+    edges_s = np.vstack([whole_s, hours_s[:, None] + HOUR_S * quarters])  # [stretch, edge]
+    pickup_s = np.sort(riders["pickup_s"])
     waited_s = _time_since(arrival_s, edges_s) - _time_since(pickup_s, edges_s)
     queue = np.diff(waited_s) / np.diff(edges_s)
     rising = (np.diff(queue) > 0).all(axis=1)
-    room = episode.installation.cars["capacity"].sum()
     return bool((rising & (queue[:, -1] - queue[:, 0] > room)).any())
 
 
@@ -180,19 +228,26 @@ def _delivery_rate(spells: list[Array]) -> float:
 
 
 def _lobby_figures(episode: Episode, legs: Array, spells: list[Array]) -> dict[str, Any]:
-    lobby = episode.installation.building.lobby_index
+    installation = episode.installation
+    lobby, capacities = installation.building.lobby_index, installation.cars["capacity"]
+    downward = legs[(legs["destination"] == lobby) & (legs["origin"] > lobby)]
     upward = legs[(legs["origin"] == lobby) & (legs["destination"] > lobby)]
     starts_s = [riders["arrival_s"][0] for riders in spells[1:]]
     spell = np.searchsorted(starts_s, upward["depart_s"], side="right")
-    if len(episode.installation.homes) > 1 and len(spells[0]):  # homes change in the night too
+    if len(installation.homes) > 1 and len(spells[0]):  # homes change in the night too
         first_s, last_s = np.array([(s["arrival_s"][0], s["exit_s"].max()) for s in spells]).T
         during = (first_s[spell] <= upward["depart_s"]) & (upward["depart_s"] <= last_s[spell])
         upward, spell = upward[during], spell[during]
+    bank_of_car = np.zeros(installation.num_cars, int)
+    for number, bank in enumerate(installation.banks):
+        bank_of_car[list(bank.cars)] = number
     car_and_spell = upward["car"] * len(spells) + spell
+    bank_and_spell = bank_of_car[upward["car"]] * len(spells) + spell
     return {
         "round_trip_s": _mean_gap_s(upward["depart_s"], car_and_spell),
-        "lobby_interval_s": _mean_gap_s(upward["depart_s"], spell),
-        "load_factor": _mean(upward["load"] / episode.installation.cars["capacity"][upward["car"]]),
+        "lobby_interval_s": _mean_gap_s(upward["depart_s"], bank_and_spell),
+        "load_factor": _mean(upward["load"] / capacities[upward["car"]]),
+        "arrival_load_factor": _mean(downward["load"] / capacities[downward["car"]]),
     }
 
 

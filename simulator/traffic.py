@@ -13,11 +13,13 @@ from utils.errors import InputError, check_number, located
 from utils.schema import Between, Share, validate
 
 MAX_RIDERS = 10_000_000  # in one episode
-DEFAULT_RIDERS_PER_5MIN = 126
+DEFAULT_RIDERS_PER_5MIN, MOST_RIDERS_PER_5MIN = 126, 100_000
+LARGEST_GROUP = 1000
 DEFAULT_MIX = {"incoming": 0.85, "outgoing": 0.10, "interfloor": 0.05}
 
 ARRIVAL = np.dtype([("arrival_s", "f8"), ("origin", "i4"), ("destination", "i4")], align=True)
 Arrivals = NDArray[Any]  # of ARRIVAL, in order of time, with floors as indices
+Trips = NDArray[np.bool_]  # [origin, destination]
 TripWeight = Annotated[float, Between(0, 1e9)]
 
 
@@ -40,14 +42,15 @@ class Period:
     """Steady traffic for a time. Groups arrive as a Poisson process."""
 
     duration_s: Annotated[float, Between(1, MAX_DURATION_S)] = 3600
-    riders_per_5min: Annotated[float | None, Between(0, 100_000)] = None
+    riders_per_5min: Annotated[float | None, Between(0, MOST_RIDERS_PER_5MIN)] = None
     population_percent_per_5min: Annotated[float | None, Between(0, 1000)] = None
     incoming: Share | None = None
     outgoing: Share | None = None
     interfloor: Share | None = None
     matrix: tuple[tuple[TripWeight, ...], ...] | None = None  # [origin][destination]
     # The mean. A group shares its instant and its trip.
-    group_size: Annotated[float, Between(1, 1000)] = 1.0
+    group_size: Annotated[float, Between(1, LARGEST_GROUP)] = 1.0
+    entrance_shares: tuple[Share, ...] | None = None  # the building's
 
     def __post_init__(self) -> None:
         validate(self)
@@ -55,6 +58,8 @@ class Period:
             raise InputError("give riders_per_5min or population_percent_per_5min, not both")
         if self.matrix is not None and self._given_mix:
             raise InputError("give a matrix or incoming, outgoing and interfloor, not both")
+        if self.matrix is not None and self.entrance_shares is not None:
+            raise InputError("give a matrix or entrance_shares, not both")
 
     def riders_per_s(self, building: Building) -> float:
         if self.population_percent_per_5min is None:
@@ -64,17 +69,17 @@ class Period:
             raise InputError("population_percent_per_5min needs a population in [building]")
         return self.population_percent_per_5min / 100 * sum(building.occupants) / 300
 
-    def trip_shares(self, building: Building) -> NDArray[np.float64]:
-        """[origin, destination]: the share of riders who make each trip."""
-        weights = self._mixed(building) if self.matrix is None else self._checked_matrix(building)
+    def trip_shares(self, building: Building, served: Trips | None = None) -> NDArray[np.float64]:
+        """[origin, destination]: the share of riders who make each trip. Unless a matrix gives
+        them, trips are drawn among those that are `served`."""
+        if self.matrix is None:
+            weights = self._mixed(building, served)
+        else:
+            weights = self._checked_matrix(building)
         return np.asarray(weights / weights.sum())
 
-    @property
-    def _given_mix(self) -> dict[str, float]:
-        shares = {name: getattr(self, name) for name in DEFAULT_MIX}
-        return {name: share for name, share in shares.items() if share is not None}
-
-    def _mixed(self, building: Building) -> NDArray[np.float64]:
+    def mix(self) -> dict[str, float]:
+        """The shares of incoming, outgoing and interfloor riders."""
         mix = self._given_mix
         if not any(mix.values()) and len(mix) < len(DEFAULT_MIX):  # the rest share what is freed
             rest = sum(share for name, share in DEFAULT_MIX.items() if name not in mix)
@@ -83,16 +88,33 @@ class Period:
             mix = DEFAULT_MIX | mix
         shown = ", ".join(f"{name} = {share:g}" for name, share in mix.items())
         check_shares(f"the shares ({shown})", tuple(mix.values()))
-        doors, people = building.entrance_weights, building.occupants
-        ends = {"incoming": (doors, people), "outgoing": (people, doors)}
-        total = np.zeros((building.floors, building.floors))
-        for name, share in mix.items():
-            weights = np.outer(*ends.get(name, (people, people)))
+        return mix
+
+    @property
+    def _given_mix(self) -> dict[str, float]:
+        shares = {name: getattr(self, name) for name in DEFAULT_MIX}
+        return {name: share for name, share in shares.items() if share is not None}
+
+    def _mixed(self, building: Building, served: Trips | None) -> NDArray[np.float64]:
+        doors = building.spread_over_floors(self.entrance_shares or building.entrance_shares)
+        people = building.occupants
+        incoming, interfloor = np.outer(doors, people), np.outer(people, people)
+        for weights in (incoming, interfloor):
             np.fill_diagonal(weights, 0)
-            if weights.any():
-                total += share * weights / weights.sum()
+        if served is not None:
+            incoming = _by_served_entrances(incoming, served)
+            is_reached = served.any(axis=0)  # a floor that no car serves is a mistake to report
+            interfloor *= served | ~np.outer(is_reached, is_reached)
+        kinds = {"incoming": incoming, "outgoing": incoming.T.copy(), "interfloor": interfloor}
+        total = np.zeros((building.floors, building.floors))
+        for name, share in self.mix().items():
+            if kinds[name].any():
+                total += share * kinds[name] / kinds[name].sum()
             elif share and (name in self._given_mix or name != "interfloor"):
-                raise InputError(f"{name} = {share:g} needs more populated floors than there are")
+                raise InputError(
+                    f"{name} = {share:g} needs more populated floors than there are"
+                    + " within one car's reach" * (served is not None and not served.all())
+                )
         return total
 
     def _checked_matrix(self, building: Building) -> NDArray[np.float64]:
@@ -108,6 +130,19 @@ class Period:
         return weights
 
 
+def _by_served_entrances(incoming: NDArray[np.float64], served: Trips) -> NDArray[np.float64]:
+    """Each floor keeps its riders, who use the entrances from which a car goes there.
+
+    If that leaves a floor with no entrance, or an entrance with no floor, the trips stay as they
+    are, and the scenario reports one that no car serves.
+    """
+    kept = incoming * served
+    if any((incoming.any(axis) & ~kept.any(axis)).any() for axis in (0, 1)):
+        return incoming
+    totals = kept.sum(axis=0)
+    return np.asarray(kept * (incoming.sum(axis=0) / np.where(totals, totals, 1)))
+
+
 class RandomTraffic:
     """The arrivals that consecutive periods describe, with their demand multiplied.
 
@@ -120,10 +155,11 @@ class RandomTraffic:
         building: Building,
         demand: float,
         keeps_time: bool = False,
+        served: Trips | None = None,
     ) -> None:
         self._periods, self._keeps_time = periods, keeps_time
         self._floors = building.floors
-        rates, shares = rates_and_shares(periods, building)
+        rates, shares = rates_and_shares(periods, building, served)
         self._riders_per_s = demand * np.array(rates)
         self._trips = np.any([s * rate > 0 for s, rate in zip(shares, rates, strict=True)], axis=0)
         self._cumulative_shares = [share.cumsum() for share in shares]
@@ -178,14 +214,14 @@ class RandomTraffic:
 
 
 def rates_and_shares(
-    periods: tuple[Period, ...], building: Building
+    periods: tuple[Period, ...], building: Building, served: Trips | None = None
 ) -> tuple[list[float], list[NDArray[np.float64]]]:
     """Each period's riders a second, and the share of them that makes each trip."""
     rates, shares = [], []
     for number, period in enumerate(periods, start=1):
         with located(f"[[traffic]] {number}"):
             rates.append(period.riders_per_s(building))
-            shares.append(period.trip_shares(building))
+            shares.append(period.trip_shares(building, served))
     return rates, shares
 
 

@@ -1,84 +1,143 @@
 """Variants of a scenario, in which some keys take each of several values."""
 
+import datetime as dt
 import math
+import re
 import tomllib
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import product
-from typing import Any, NamedTuple
+from itertools import islice, product
+from typing import Any
 
 from simulator.scenario import Scenario
 from simulator.scenario_files import TABLES, merged, scenario_from_dict, scenario_to_dict
-from utils.errors import InputError, located
-from utils.schema import annotations, check_keys
+from utils.errors import InputError, InputWarning, located, suggest
+from utils.schema import annotations, check_keys, leaf_types, plain
 
 _MOST_VARIANTS = 200
-_KEYS = ("demand", *(f"{name}.{key}" for name, kind in TABLES.items() for key in annotations(kind)))
+_TYPES = {"demand": float, "start": str} | {
+    f"{name}.{key}": hint
+    for name, kind in TABLES.items()
+    for key, hint in annotations(kind).items()
+}
+_FIELDS = "|".join(key.rpartition(".")[2] for key in _TYPES)
 # A passenger list's floors were read with these.
 _NUMBERING = ("building.floors", "building.lowest_floor", "building.floor_names")
-
-
-class Variant(NamedTuple):
-    values: dict[str, Any]  # by key, such as "objective.energy"
-    scenario: Scenario
+# A varied key takes the place of one that says the same in another way.
+_REPLACES = {
+    "riders_per_5min": "population_percent_per_5min",
+    "population_percent_per_5min": "riders_per_5min",
+}
 
 
 def parse_vary(texts: Sequence[str]) -> dict[str, list[Any]]:
     """From texts such as "cars.count=5,6". Values are as in TOML, but words need no quotes."""
     vary: dict[str, list[Any]] = {}
     for text in texts:
-        key, _, listed = (part.strip() for part in text.partition("="))
-        if not (values := _values(listed)):
+        known = re.match(rf"\s*cars\..*?\.(?:{_FIELDS})\s*(?==)", text)  # a bank may have a "="
+        key = known[0] if known else text.partition("=")[0]
+        if not (values := _values(text[len(key) + 1 :].strip())):
             raise InputError(f"needs KEY=A,B, such as objective.energy=0,0.3, not {text!r}")
-        if key in vary:
-            raise InputError(f"{key} is given twice")
-        vary[key] = values
+        if key.strip() in vary:
+            raise InputError(f"{key.strip()} is given twice")
+        vary[key.strip()] = values
     return vary
 
 
-def variants(scenario: Scenario, vary: Mapping[str, Sequence[Any]]) -> list[Variant]:
-    """Every combination. A key of `cars` or `traffic` is set in each of those tables."""
-    for key, path in product(vary, _KEYS):
-        if path.endswith(f".{key}"):
-            raise InputError(f"unknown key {key!r}; did you mean {path!r}?")
-    check_keys(vary, _KEYS)
-    if (count := math.prod(map(len, vary.values()))) > _MOST_VARIANTS:
+def check_vary(
+    scenarios: Sequence[Scenario], vary: Mapping[str, Iterable[Any]]
+) -> dict[str, list[Any]]:
+    """Refuses what is a mistake in the request, and not just one impossible design."""
+    for key, values in vary.items():
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise InputError(f"{key} needs a list of values, not {values!r}")
+    listed = {key: list(islice(values, 1_000_000)) for key, values in vary.items()}
+    if (count := len(scenarios) * math.prod(map(len, listed.values()))) > _MOST_VARIANTS:
         raise InputError(f"that makes {count:,} combinations; the limit is {_MOST_VARIANTS}")
-    if scenario.trace and (keys := [key for key in vary if key in _NUMBERING]):
-        raise InputError(f"{keys[0]} cannot vary, since the passenger list names its floors")
-    combinations = (dict(zip(vary, each, strict=True)) for each in product(*vary.values()))
-    return [Variant(values, _with_values(scenario, values)) for values in combinations]
+    if not count:
+        raise InputError("a study needs a scenario, and a value for each key")
+    listed = {key: [plain(value) for value in values] for key, values in listed.items()}
+    for scenario, (key, values) in product(scenarios, listed.items()):
+        general, tables = _target(scenario, key)
+        if scenario.trace and key in _NUMBERING:
+            raise InputError(f"{key} cannot vary, since the passenger list names its floors")
+        for word in (value for value in values if isinstance(value, str)):
+            if str not in leaf_types(_TYPES[general]):
+                with located(describe({key: word})):
+                    with_values(scenario, {key: word})  # which says what the value must be
+        is_of_one_bank = any(len(set(bank.tables) & set(tables)) > 1 for bank in scenario.banks)
+        if general == "cars.count" and is_of_one_bank:
+            message = f"{key} is set in each of {len(tables)} [[cars]]; cars.1.count is the first's"
+            warnings.warn(message, InputWarning, stacklevel=2)
+    return listed
+
+
+def combinations(vary: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    """The last key changes fastest."""
+    return [dict(zip(vary, each, strict=True)) for each in product(*vary.values())]
 
 
 def describe(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={value}" for key, value in values.items())
+    return ", ".join(f"{key}={_as_typed(value)}" for key, value in values.items())
 
 
-def _with_values(scenario: Scenario, values: dict[str, Any]) -> Scenario:
+def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
+    """A key of one bank or one table goes before the same key for all of them."""
     if not values:
         return scenario
-    document, changes = scenario_to_dict(scenario), dict[str, Any]()
-    for path, value in values.items():
-        if path == "demand":
-            changes[path] = value
+    document = scenario_to_dict(scenario)
+    changes: dict[str, Any] = {"cars": [{} for _ in scenario.cars], "traffic": document["traffic"]}
+    for key in sorted(values, key=lambda key: key not in _TYPES):
+        general, tables = _target(scenario, key)
+        name, _, field = general.rpartition(".")
+        if name in ("cars", "traffic"):
+            for index in tables:
+                changes[name][index].pop(_REPLACES.get(field), None)
+                changes[name][index][field] = values[key]
         else:
-            table, key = path.split(".")
-            changes.setdefault(table, {})[key] = value
-    changes["cars"] = [changes.get("cars", {})] * len(scenario.cars)
-    changes["traffic"] = [period | changes.get("traffic", {}) for period in document["traffic"]]
-    with located(describe(values)):
-        return scenario_from_dict(merged(document, changes), scenario.name, scenario.trace)
+            (changes.setdefault(name, {}) if name else changes)[field] = values[key]
+    return scenario_from_dict(merged(document, changes), scenario.name, scenario.trace)
+
+
+def _target(scenario: Scenario, key: str) -> tuple[str, Sequence[int]]:
+    """The key without its bank or its table's number, and the tables in which it is set."""
+    name, _, rest = key.partition(".")
+    part, _, field = rest.rpartition(".")
+    count = {"cars": len(scenario.cars), "traffic": len(scenario.traffic)}.get(name, 0)
+    if not (part and count):
+        for path in (path for path in _TYPES if path.endswith(f".{key}") and key not in _TYPES):
+            raise InputError(f"unknown key {key!r}; did you mean {path!r}?")
+        check_keys([key], _TYPES)
+        return key, range(count)
+    parts: dict[str, Sequence[int]] = {str(index + 1): (index,) for index in range(count)}
+    if name == "cars":
+        parts |= {bank.name: bank.tables for bank in scenario.banks}
+    if part not in parts:
+        kind = "bank or [[cars]] table" if name == "cars" else "[[traffic]] table"
+        raise InputError(f"{key}: {scenario.name} has no {kind} {part!r}; {suggest(part, parts)}")
+    check_keys([key], [f"{name}.{part}.{each}" for each in annotations(TABLES[name])])
+    return f"{name}.{field}", parts[part]
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_as_typed, value))}]"
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _values(listed: str) -> list[Any]:
     try:
-        return list(tomllib.loads(f"values = [{listed}]")["values"])
+        values = tomllib.loads(f"values = [{listed}]")["values"]
+        return [str(each) if isinstance(each, dt.date | dt.time) else each for each in values]
     except (tomllib.TOMLDecodeError, RecursionError):
         return [_number_or_word(word.strip()) for word in listed.split(",")]
 
 
 def _number_or_word(word: str) -> float | str:
-    """TOML has no .5, which people type."""
+    """TOML has no .5 and no True, which people type."""
+    if word.lower() in ("true", "false"):
+        return word.lower() == "true"
     for kind in (int, float):
         with suppress(ValueError):
             return kind(word)

@@ -64,9 +64,10 @@ def test_json_and_the_riders_csv_agree(capsys):
         header, *rows = csv.reader(file)
     assert ",".join(header) == (
         "controller,episode,rider,origin,destination,car,arrival_s,pickup_s,board_s,dropoff_s,exit_s"
+        ",origin_name,destination_name,clock"
     )
     assert rows[2][:6] == ["'=mine.py:Mine", "0", "0", "0", "5", "1"]  # no formula
-    times_s = np.array([row[6:] for row in rows[:2]], float)
+    times_s = np.array([row[6:11] for row in rows[:2]], float)
     assert times_s[0] == pytest.approx([0, 0, 3, 22.333, 25.333], abs=1e-3)
     assert entries["etd"]["mean_wait_s"] == pytest.approx(np.mean(times_s[:, 1] - times_s[:, 0]))
 

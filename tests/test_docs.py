@@ -94,3 +94,12 @@ def test_the_page_of_random_buildings_has_every_key_and_its_example_loads(tmp_pa
         assert f"| `{field.name}` |{shown}" in page.read_text()
     (tmp_path / "narrow.toml").write_text(blocks(page, "toml")[0])
     assert load_part(str(tmp_path / "narrow.toml"), 1).ranges.span("cars") == (4, 4)
+
+
+@pytest.mark.filterwarnings("ignore::utils.errors.InputWarning")
+def test_the_example_criteria_run_on_the_example_office(tmp_path):
+    (tmp_path / "brief.toml").write_text(blocks(ROOT / "docs/studies.md", "toml")[1])
+    office = ROOT / "examples/office.toml"
+    assert blocks(ROOT / "docs/studies.md", "toml")[0] in office.read_text()
+    outcome = compare.study(["etd"], office, criteria=tmp_path / "brief.toml", episodes=1)
+    assert set(outcome.to_dataframe()["test"]) == {"restaurant lunch", "the scenario's own traffic"}

@@ -86,8 +86,6 @@ def test_other_keys_vary_too(capsys):
         (["--vary", "objective.energy=0,lots"], "energy must be a number from 0 to 1,000"),
         ([*PRICES, *PRICES], "given twice"),
         (["--vary", "cars.count=" + "1," * 300], "the limit is 200"),
-        ([*PRICES, "--flights-csv", "f.csv"], "leave out --vary"),
-        (["--vary", "cars.count=3,4", "--report", "r.html"], "only objective.energy"),
     ],
 )
 def test_a_bad_variation_is_refused_at_once(words, cause, capsys):

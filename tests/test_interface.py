@@ -51,6 +51,6 @@ def test_the_shipped_policy_beats_tuned_etd(name):
 
 def test_a_missing_extra_gives_the_command_that_installs_it(tmp_path, monkeypatch, capsys):
     openpyxl.Workbook().save(tmp_path / "calls.xlsx")
-    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    monkeypatch.setitem(sys.modules, "python_calamine", None)
     line = refusal(learn.main, capsys, "--trace", tmp_path / "calls.xlsx")
     assert shlex.split(line.split("`")[1]) == ["pip", "install", "-e", f"{ROOT.resolve()}[xlsx]"]

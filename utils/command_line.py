@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from utils.console import printable
 from utils.errors import CodeError, InputError, InputWarning, RunError
 from utils.flags import parse_flags
 from utils.interrupts import interrupt
@@ -42,16 +43,18 @@ def run_command(
 
 
 def _plainly(show: Callable[..., None]) -> Callable[..., None]:
+    said: set[str] = set()  # a study meets the same cause in each of its races
+
     def show_warning(message: Warning | str, category: type[Warning], *place: Any) -> None:
-        if issubclass(category, InputWarning):
-            _say(f"warning: {message}")
-        else:
+        if not issubclass(category, InputWarning):
             show(message, category, *place)
+        elif str(message) not in said:
+            said.add(str(message))
+            _say(f"warning: {message}")
 
     return show_warning
 
 
 def _say(message: str) -> None:
-    """On one line, and with no control character from a user's file reaching the terminal."""
     with suppress(OSError):
-        print("".join(c if c.isprintable() else " " for c in message), file=sys.stderr)
+        print(printable(message), file=sys.stderr)

@@ -26,6 +26,11 @@ def console(stderr: bool = False) -> Console:
     return made
 
 
+def printable(text: str) -> str:
+    """On one line, and with no control character from a user's file reaching the terminal."""
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
 def as_text(renderable: RenderableType) -> str:
     plain = Console(width=_WIDE, markup=False, emoji=False, color_system=None, force_jupyter=False)
     with plain.capture() as captured:

@@ -1,27 +1,24 @@
 """Reading and writing files so that a failure is clear and spoils nothing."""
 
-import codecs
 import csv
 import io
 import json
 import math
 import os
+import re
+import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
+import chardet
+
 from utils.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 def read_bytes(path: StrPath) -> bytes:
@@ -33,18 +30,28 @@ def read_bytes(path: StrPath) -> bytes:
 
 def decode(content: bytes) -> str:
     """Text from Unicode in any of its forms, or else from Windows' Western code page."""
-    encodings = [name for mark, name in _BYTE_ORDER_MARKS if content.startswith(mark)][:1]
-    if not encodings and b"\0" in content[:200]:
-        even_zeros, odd_zeros = content[:200:2].count(0), content[1:200:2].count(0)
-        encodings = ["utf-16-be" if even_zeros > odd_zeros else "utf-16-le"]
-    for encoding in encodings or ["utf-8", "cp1252", "latin-1"]:
-        try:
-            text = content.decode(encoding)
-        except UnicodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError("is not a text file")
+    found = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1)
+    if found["encoding"] is None:
+        raise InputError("is not a text file")
+    text = content.decode(found["encoding"], errors="replace")
+    # Files that were joined have a byte order mark in the middle too.
+    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def load_toml(path: StrPath, what_is_wanted: str) -> dict[str, Any]:
+    text = decode(read_bytes(path))
+    try:
+        document = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        if text.lstrip().startswith("{"):
+            raise InputError(f"is JSON, but {what_is_wanted}") from None
+        number = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1 if number else -1].strip()[:80]
+        shown = f" in {line!r}" if line else ""
+        raise InputError(f"is not valid TOML: {error}{shown}; {what_is_wanted}") from None
+    if not document:
+        raise InputError("is empty")
+    return document
 
 
 def check_writable(path: StrPath) -> None:

@@ -83,6 +83,7 @@ def _add_flags(parser: _Parser, group: Any, kind: type) -> Iterator[argparse.Act
             names = [flag_name(field.name), *filter(None, [flag.alias])]
             yield group.add_argument(
                 *([field.name] if flag.form == "positional" else names),
+                **({} if flag.form == "positional" else {"dest": field.name}),
                 default=argparse.SUPPRESS,
                 help=_help(docstrings[field.name], field.default),
                 **_options(annotation, flag),

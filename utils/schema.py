@@ -45,7 +45,7 @@ def validate(settings: Any, *, as_flags: bool = False) -> None:
     """
     kind: Any = type(settings)
     for name, adapter in _adapters(kind).items():
-        value = _plain(getattr(settings, name))
+        value = plain(getattr(settings, name))
         try:
             checked = adapter.validate_python(value)
         except ValidationError as error:
@@ -87,7 +87,7 @@ def check_keys(table: Iterable[str], known: Iterable[str]) -> None:
 
 
 def flag_name(field: str) -> str:
-    return "--" + field.replace("_", "-")
+    return "--" + field.rstrip("_").replace("_", "-")  # `from_` is --from
 
 
 def annotations(kind: type) -> dict[str, Any]:
@@ -117,7 +117,7 @@ def _adapters(kind: Any) -> dict[str, TypeAdapter[Any]]:
     }
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if hasattr(value, "tolist"):
@@ -125,7 +125,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, numbers.Real) and not isinstance(value, int):
         return float(value)
     if isinstance(value, list | tuple | range):
-        return tuple(map(_plain, value))
+        return tuple(map(plain, value))
     return value
 
 

@@ -1,39 +1,64 @@
 "use strict";
 
 const data = JSON.parse(document.getElementById("data").textContent);
-const [play, speed, slider, clock] = ["play", "speed", "time", "clock"].map((id) =>
-  document.getElementById(id),
+const [play, speed, dayList, goTo, slider, clock] = ["play", "speed", "day", "go", "time", "clock"].map(
+  (id) => document.getElementById(id),
 );
-const sides = [...document.querySelectorAll(".side")];
+const sides = [...document.querySelectorAll(".side")].slice(0, data.shown.length);
 const floors = data.labels.length;
-const WIDTH = 460;
-const HEIGHT = Math.min(680, Math.max(260, 22 * floors));
-const LEFT = 36;
-const MARGIN = 14;
+const hasBanks = data.banks.length > 1;
+const HEIGHT = Math.min(760, Math.max(260, 22 * floors));
+const TOP = hasBanks ? 38 : 22;
+const BOTTOM = 22;
 const SHARPNESS = 2;
+const FONT = "12px system-ui, sans-serif";
 const LONG_WAIT_S = 60;
-const BUTTON_WIDTH = 34;
+const LEAVES_WITHIN_S = 3; // of its doors having closed, a car already shows its direction
+const BUTTON_WIDTH = 30;
 const ARROWS = ["▲", "▼"];
+const KEY_STEPS_S = { ArrowRight: 1, ArrowUp: 1, ArrowLeft: -1, ArrowDown: -1, PageUp: 60, PageDown: -60 };
 
-function y(level_m) {
-  return HEIGHT - MARGIN - ((HEIGHT - 2 * MARGIN) * level_m) / data.levels_m[floors - 1];
+// What happens at a time.
+
+// The index of the last of these sorted times that is not later, or -1.
+function lastBefore(times_s, time_s) {
+  let [low, high] = [0, times_s.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (times_s[middle] <= time_s) low = middle + 1;
+    else high = middle;
+  }
+  return low - 1;
 }
 
-function position_m(path_m, time_s) {
-  const frame = (time_s - data.start_s) / data.frame_s;
-  const before = Math.min(Math.floor(frame), path_m.length - 2);
-  return path_m[before] + (frame - before) * (path_m[before + 1] - path_m[before]);
+function share(time_s, from_s, to_s) {
+  return time_s >= to_s ? 1 : Math.max(0, (time_s - from_s) / (to_s - from_s));
+}
+
+function carAt({ floor, legs, doors_s }, time_s) {
+  const leg = lastBefore(legs.depart_s, time_s);
+  const way = (index) => Math.sign(legs.destination[index] - legs.origin[index]);
+  const opening = lastBefore(doors_s[0], time_s);
+  const [opened_s, open_s, closing_s, closed_s] = doors_s.map((times_s) => times_s[opening]);
+  const open = opening < 0 ? 0 : share(time_s, opened_s, open_s) - share(time_s, closing_s, closed_s);
+  const [from, to] = leg < 0 ? [floor, floor] : [legs.origin[leg], legs.destination[leg]];
+  const done = leg < 0 ? 1 : share(time_s, legs.depart_s[leg], legs.arrive_s[leg]);
+  const eased = done * done * (3 - 2 * done);
+  const level_m = data.levels_m[from] + eased * (data.levels_m[to] - data.levels_m[from]);
+  const ready_s = Math.max(time_s, closed_s ?? 0);
+  const leavesSoon = legs.depart_s[leg + 1] - ready_s < LEAVES_WITHIN_S;
+  const direction = done < 1 ? way(leg) : leavesSoon ? way(leg + 1) : 0;
+  return { level_m, floor: to, isMoving: done < 1, direction, open };
 }
 
 // Riders queue for their car or, under buttons, for their direction.
-function census({ riders, paths_m, presses }, time_s) {
-  const loads = paths_m.map(() => 0);
+function census({ riders, cars, presses }, time_s) {
+  const loads = cars.map(() => 0);
   const halls = new Map();
   const waits_s = [];
-  riders.arrival_s.forEach((arrival_s, i) => {
-    if (arrival_s > time_s) return;
-    const wait_s = Math.min(time_s, riders.pickup_s[i]) - arrival_s;
-    if (arrival_s >= data.start_s) waits_s.push(wait_s);
+  for (let i = 0; riders.arrival_s[i] <= time_s; i++) {
+    const wait_s = Math.min(time_s, riders.pickup_s[i]) - riders.arrival_s[i];
+    if (riders.arrival_s[i] >= day().start_s) waits_s.push(wait_s);
     if (time_s < riders.board_s[i]) {
       const floor = riders.origin[i];
       const queue = presses ? Number(riders.destination[i] < floor) : riders.car[i];
@@ -43,27 +68,75 @@ function census({ riders, paths_m, presses }, time_s) {
     } else if (time_s < riders.exit_s[i]) {
       loads[riders.car[i]] += 1;
     }
-  });
+  }
   return { loads, halls: [...halls.values()], waits_s };
 }
 
-function drawFloors(pen) {
-  const every = Math.ceil((14 * floors) / HEIGHT);
+function inWords(car, index, load) {
+  const going = { 1: ", going up", 0: "", "-1": ", going down" }[car.direction];
+  const place = `${car.isMoving ? "to" : "at"} floor ${data.labels[car.floor]}`;
+  return `Car ${index} ${place}${going}, doors ${car.open > 0 ? "open" : "closed"}, ${load} aboard.`;
+}
+
+// Drawing.
+
+function y(level_m) {
+  return HEIGHT - BOTTOM - ((HEIGHT - TOP - BOTTOM) * level_m) / data.levels_m[floors - 1];
+}
+
+function fitted(pen, text, width) {
+  const letters = [...text].slice(0, 60);
+  let shown = letters.join("");
+  while (letters.length > 1 && pen.measureText(shown).width > width) {
+    letters.pop();
+    shown = `${letters.join("")}…`;
+  }
+  return shown;
+}
+
+function drawFloors(pen, left, width) {
+  let labelled = Infinity;
   pen.textAlign = "right";
   data.levels_m.forEach((level_m, floor) => {
-    pen.fillStyle = "#e8e8e8";
-    pen.fillRect(LEFT, y(level_m), WIDTH - LEFT, 1);
+    pen.fillStyle = "#ececec";
+    pen.fillRect(left, y(level_m), width - left, 1);
+    if (labelled - y(level_m) < 13) return;
+    labelled = y(level_m);
     pen.fillStyle = "#555";
-    if (floor % every === 0) pen.fillText(data.labels[floor], LEFT - 6, y(level_m), LEFT - 6);
+    pen.fillText(fitted(pen, data.labels[floor], left - 6), left - 6, labelled);
   });
 }
 
-function buttonX(place) {
-  return WIDTH - (2 - place) * BUTTON_WIDTH;
+function drawShafts(pen, x, lane) {
+  pen.textAlign = "left";
+  for (const [name, cars, served] of data.banks) {
+    const [top, bottom] = [served.at(-1), served[0]].map((floor) => y(data.levels_m[floor]));
+    pen.fillStyle = "#ccc";
+    for (const car of cars) pen.fillRect(x(car), top, 1, bottom - top);
+    pen.fillStyle = "#222";
+    if (hasBanks) pen.fillText(fitted(pen, name, lane * cars.length), x(cars[0]) - 0.3 * lane, 8);
+  }
+}
+
+function drawCar(pen, car, load, middle, width, colour) {
+  const level = y(car.level_m);
+  const gap = (width - 2) * car.open;
+  pen.fillStyle = colour;
+  pen.fillRect(middle - width / 2, level - 9, width, 18);
+  if (car.direction) {
+    pen.fillText(ARROWS[Number(car.direction < 0)], middle, level - 15 * car.direction, width);
+  }
+  pen.fillStyle = "white";
+  pen.fillRect(middle - gap / 2, level - 8, gap, 16);
+  if (car.open > 0) {
+    Object.assign(pen, { fillStyle: "#222", strokeStyle: "white", lineWidth: 2 });
+    pen.strokeText(load, middle, level + 1, width);
+  }
+  pen.fillText(load, middle, level + 1, width);
 }
 
 // Returns how many are lit.
-function drawButtons(pen, presses, time_s) {
+function drawButtons(pen, presses, time_s, buttonX) {
   const lit = presses.filter(([lit_s, out_s]) => lit_s <= time_s && time_s < out_s);
   const arrow = (floor, place) =>
     pen.fillText(ARROWS[place], buttonX(place), y(data.levels_m[floor]));
@@ -80,54 +153,70 @@ function drawButtons(pen, presses, time_s) {
 function drawSide(side, time_s) {
   const controller = data.controllers[side.querySelector("select").selectedIndex];
   const { loads, halls, waits_s } = census(controller, time_s);
-  const pen = side.querySelector("canvas").getContext("2d");
   const { presses } = controller;
-  const lane = ((presses ? buttonX(0) : WIDTH) - LEFT) / loads.length;
-  const carWidth = Math.min(30, 0.55 * lane);
-  const x = (car) => LEFT + (car + 0.35) * lane;
-  pen.setTransform(SHARPNESS, 0, 0, SHARPNESS, 0, 0);
-  pen.clearRect(0, 0, WIDTH, HEIGHT);
-  pen.font = "12px system-ui, sans-serif";
-  pen.textBaseline = "middle";
-  drawFloors(pen);
+  const canvas = side.querySelector("canvas");
+  const width = side.clientWidth;
+  Object.assign(canvas, { width: SHARPNESS * width, height: SHARPNESS * HEIGHT }); // which clears it
+  const pen = canvas.getContext("2d");
+  pen.scale(SHARPNESS, SHARPNESS);
+  Object.assign(pen, { font: FONT, textBaseline: "middle" });
+  const widest = Math.max(...data.labels.map((label) => pen.measureText(label).width));
+  const left = 8 + Math.min(widest, width / 6);
+  const buttonX = (place) => width - (2 - place) * BUTTON_WIDTH;
+  const lane = ((presses ? buttonX(0) : width) - left) / loads.length;
+  const carWidth = Math.min(30, (presses ? 0.85 : 0.58) * lane);
+  const x = (car) => left + (car + (presses ? 0.5 : 0.32)) * lane;
+  const cars = controller.cars.map((car) => carAt(car, time_s));
+
+  drawFloors(pen, left, width);
+  drawShafts(pen, x, lane);
   pen.textAlign = "center";
-  loads.forEach((load, car) => {
-    const middle = y(position_m(controller.paths_m[car], time_s));
-    pen.fillStyle = "#ccc";
-    pen.fillRect(x(car), MARGIN, 1, HEIGHT - 2 * MARGIN);
-    pen.fillStyle = controller.colour;
-    pen.fillRect(x(car) - carWidth / 2, middle - 9, carWidth, 18);
-    pen.fillStyle = "white";
-    pen.fillText(load, x(car), middle + 1, carWidth);
-  });
+  cars.forEach((car, i) => drawCar(pen, car, loads[i], x(i), carWidth, controller.colour));
   pen.textAlign = "left";
-  const lit = presses ? `, ${drawButtons(pen, presses, time_s)} lit` : "";
+  const lit = presses ? `, ${drawButtons(pen, presses, time_s, buttonX)} lit` : "";
   for (const { queue, floor, count, wait_s } of halls) {
     pen.fillStyle = wait_s > LONG_WAIT_S ? "#d00" : "#222";
     const level = y(data.levels_m[floor]);
     if (presses) pen.fillText(count, buttonX(queue) + 13, level, BUTTON_WIDTH - 14);
-    else pen.fillText(count, x(queue) + carWidth / 2 + 3, level, lane - carWidth - 3);
+    else pen.fillText(count, x(queue) + carWidth / 2 + 1, level, lane - carWidth - 1);
   }
   const waiting = halls.reduce((sum, hall) => sum + hall.count, 0);
   const mean_s = waits_s.reduce((sum, wait_s) => sum + wait_s, 0) / (waits_s.length || 1);
   side.querySelector("output").textContent =
     `${waiting} waiting${lit}, mean wait so far ${mean_s.toFixed(1)} s`;
+  canvas.setAttribute("aria-label", cars.map((car, i) => inWords(car, i, loads[i])).join(" "));
+}
+
+// The controls.
+
+function day() {
+  return data.days[dayList.selectedIndex];
+}
+
+function timeOfDay(time_s) {
+  const reading_s = day().since_midnight_s + data.clock_speed * (time_s - day().start_s);
+  return new Date(1000 * reading_s).toISOString().slice(11, 19);
 }
 
 function draw() {
   const time_s = Number(slider.value);
-  const seconds = String(Math.floor(time_s % 60)).padStart(2, "0");
-  clock.textContent = `${Math.floor(time_s / 60)} min ${seconds} s`;
+  clock.textContent = `${data.names_days ? `${day().name} ` : ""}${timeOfDay(time_s)}`;
+  slider.setAttribute("aria-valuetext", clock.textContent);
+  if (document.activeElement !== goTo) goTo.value = timeOfDay(time_s);
   sides.forEach((side) => drawSide(side, time_s));
+}
+
+function seek(time_s) {
+  Object.assign(slider, { min: day().start_s, max: day().end_s, value: time_s });
+  draw();
 }
 
 let frameRequest = null;
 
 function advanceFrom(last_ms) {
   frameRequest = requestAnimationFrame((now_ms) => {
-    slider.value = Number(slider.value) + (Math.max(0, now_ms - last_ms) / 1000) * speed.value;
-    draw();
-    if (Number(slider.value) >= data.end_s) pause();
+    seek(Number(slider.value) + (Math.max(0, now_ms - last_ms) / 1000) * speed.value);
+    if (Number(slider.value) >= day().end_s) pause();
     else advanceFrom(now_ms);
   });
 }
@@ -140,20 +229,37 @@ function pause() {
 
 play.addEventListener("click", () => {
   if (frameRequest !== null) return pause();
-  if (Number(slider.value) >= data.end_s) slider.value = data.start_s;
+  if (Number(slider.value) >= day().end_s) seek(day().start_s);
   play.textContent = "Pause";
   advanceFrom(performance.now());
 });
 slider.addEventListener("input", draw);
-Object.assign(slider, { min: data.start_s, max: data.end_s, value: data.start_s });
+slider.addEventListener("keydown", (event) => {
+  if (!(event.key in KEY_STEPS_S)) return;
+  event.preventDefault();
+  seek(Number(slider.value) + KEY_STEPS_S[event.key]);
+});
+
+// The same time of day is kept when another day is chosen.
+function goToTypedTime() {
+  if (Number.isNaN(goTo.valueAsNumber)) return;
+  const later_s = Math.ceil(goTo.valueAsNumber - 1000 * day().since_midnight_s) / 1000;
+  seek(day().start_s + later_s / data.clock_speed);
+}
+
+goTo.addEventListener("input", goToTypedTime);
+goTo.addEventListener("blur", draw);
+dayList.addEventListener("change", goToTypedTime);
+window.addEventListener("resize", draw);
+
+dayList.append(...data.days.map(({ name }) => new Option(name)));
+dayList.selectedIndex = Math.max(0, data.days.findLastIndex(({ start_s }) => start_s <= data.first_s));
+dayList.parentElement.hidden = data.days.length === 1;
+document.querySelectorAll(".side").forEach((side) => sides.includes(side) || side.remove());
 sides.forEach((side, index) => {
   const select = side.querySelector("select");
   select.append(...data.controllers.map(({ name }) => new Option(name)));
   select.selectedIndex = data.shown[index];
   select.addEventListener("change", draw);
-  Object.assign(side.querySelector("canvas"), {
-    width: SHARPNESS * WIDTH,
-    height: SHARPNESS * HEIGHT,
-  });
 });
-draw();
+seek(data.first_s);

@@ -1,14 +1,15 @@
-"""Finding the header, and the columns of time, origin and destination."""
+"""Finding the header, and the columns of time, origin, destination and count."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
+from simulator.traces.counts import holds_counts, is_sure_name
 from utils.errors import InputError, suggest
 
 ROLES = ("time", "origin", "destination")
-_WAY_OUT = "name them with --columns TIME,ORIGIN,DESTINATION (names, or positions from 1)"
+_WAY_OUT = "name them with --columns TIME,ORIGIN,DESTINATION[,COUNT] (names, or positions from 1)"
 
 # Per role, the names that mean it, in tiers. A tier counts only if no earlier one matches.
 _NAMES = {
@@ -38,17 +39,19 @@ _SECONDS_PER = {
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),
 }
 _DATE = re.compile(r"\d{1,4}([-./])\d\d?\1\d{1,4}")
-_COUNTS = ("count", "passengers", "persons", "people", "riders", "groupsize", "pax")
+_FORMS = ("hhmmss", "hhmm")  # of clock times with no colons
 _FILLERS = {"floor", "level", "storey", "story", "no", "number", "id", "passenger", "rider"}
+
+Wanted = str | Sequence[str | int] | None  # as --columns gives them
 
 
 @dataclass(frozen=True)
 class Columns:
-    positions: tuple[int, ...]  # of ROLES, from 0
+    positions: tuple[int, ...]  # of ROLES, from 0, and then of the count if there is one
     header: int | None = None  # its index among the rows
     date: tuple[int, ...] = ()  # a column of dates, or those of the year, the month and the day
     seconds_per_unit: float | None = None  # if the header says
-    clock: str | None = None  # "hh:mm" or "mm:ss", if the header says
+    form: str | None = None  # of clock times, such as "hh:mm" or "mm:ss", if the header says
     notices: tuple[str, ...] = ()
 
 
@@ -57,7 +60,14 @@ def known_names(cells: Sequence[Any]) -> int:
     return sum(bool(_matches(cells, role)) for role in ROLES)
 
 
-def find_columns(rows: list[list[Any]], wanted: str | Sequence[str | int] | None) -> Columns | None:
+def header_fit(cells: Sequence[Any], wanted: Wanted) -> int:
+    """How many of the three roles a row names, by the known names or by those that are wanted."""
+    texts = {str(cell).strip().casefold() for cell in cells}
+    named = [part for part in _parts(wanted or ())[: len(ROLES)] if part.casefold() in texts]
+    return max(known_names(cells), sum(not part.isdecimal() for part in named))
+
+
+def find_columns(rows: list[list[Any]], wanted: Wanted) -> Columns | None:
     """From the first rows of a file. None if they name no columns and none are `wanted`."""
     # A title such as "Date, 2 March, From, 08:00, To, 09:00" has values among its names.
     ranks = [(known_names(row), not any(str(c)[:1].isdigit() for c in row)) for row in rows]
@@ -75,34 +85,61 @@ def find_columns(rows: list[list[Any]], wanted: str | Sequence[str | int] | None
             fault = "could each be" if matches else "include none that is known as"
             raise InputError(f"the columns {', '.join(shown)} {fault} the {role}; {_WAY_OUT}")
         positions += matches
-    return described(rows, best, tuple(positions))
+    counts = _count_columns(rows, best, positions)
+    if len(counts) > 1:
+        names = ", ".join(str(header[i]) for i in counts)
+        raise InputError(f"the columns {names} could each be the count of riders; {_WAY_OUT}")
+    return described(rows, best, (*positions, *counts), is_guessed=True)
 
 
-def described(rows: list[list[Any]], header: int | None, positions: tuple[int, ...]) -> Columns:
+def described(
+    rows: list[list[Any]], header: int | None, positions: tuple[int, ...], is_guessed: bool = False
+) -> Columns:
     """Add what else the first rows tell: the time's unit, its dates, and columns worth a word."""
     time = positions[0]
     if header is None or time >= len(rows[header]):
         dates = [i for i, cell in enumerate(rows[-1]) if _DATE.fullmatch(str(cell).strip())]
         return Columns(positions, header, tuple(i for i in dates if i not in positions)[:1])
     cells, words = rows[header], _words(rows[header][time])
-    if "hhmmss" in words or "hhmm" in words:
-        raise InputError(f"the times in {cells[time]!r} need colons, as in 08:00:59")
-    unused = {"".join(_words(cell)): i for i, cell in enumerate(cells) if i not in positions}
+    unused = {_joined(cell): i for i, cell in enumerate(cells) if i not in positions}
     date = [i for i in unused.values() if {"date", "datum"} & set(_words(cells[i]))][:1]
     if not date and "day" in unused:
         date = [unused[name] for name in ("year", "month", "day") if name in unused]
-    rivals = [i for i in unused.values() if i not in date and _matches([cells[i]], "time")]
-    notices = [
-        f"{cells[time]!r} was taken as the time, not {cells[i]!r}; see --columns" for i in rivals
-    ]
-    notices += [
-        f"each row is one rider: {cells[unused[n]]!r} was not read" for n in _COUNTS if n in unused
-    ]
-    clock = "hh:mm" if "hh" in words else "mm:ss" if "mm" in words else None
+    notices = _notices(rows, header, positions, date, is_guessed)
+    form = "hh:mm" if "hh" in words else "mm:ss" if "mm" in words else None
+    form = next((word for word in words if word in _FORMS), form)
     units = [_SECONDS_PER[word] for word in words if word in _SECONDS_PER]
-    return Columns(
-        positions, header, tuple(date), units[-1] if units else None, clock, tuple(notices)
-    )
+    return Columns(positions, header, tuple(date), units[-1] if units else None, form, notices)
+
+
+def _notices(
+    rows: list[list[Any]], header: int, used: tuple[int, ...], date: list[int], is_guessed: bool
+) -> tuple[str, ...]:
+    cells, notices = rows[header], []
+    unread = [
+        i
+        for i, cell in enumerate(cells)
+        if cell not in (None, "", "index") and i not in (*used, *date)
+    ]
+    if names := [repr(cells[i]) for i in unread if str(cells[i]).strip()]:
+        notices.append(f"these columns were not read: {', '.join(names)}")
+    for rival in (cells[i] for i in unread if is_guessed and _matches([cells[i]], "time")):
+        notices.append(f"{cells[used[0]]!r} was taken as the time, not {rival!r}; see --columns")
+    if len(used) == len(ROLES):
+        for count in (cells[i] for i in _count_columns(rows, header, used)):
+            notices.append(f"each row is one rider: to read {count!r}, name it last in --columns")
+    elif is_guessed and not is_sure_name(_joined(cells[used[-1]])):
+        notices.append(f"{cells[used[-1]]!r} was taken as the count of riders; see --columns")
+    return tuple(notices)
+
+
+def _count_columns(rows: list[list[Any]], header: int, used: Sequence[int]) -> list[int]:
+    return [
+        i
+        for i, name in enumerate(rows[header])
+        if i not in used
+        and holds_counts(_joined(name), [row[i] for row in rows[header + 1 :] if i < len(row)])
+    ]
 
 
 def too_wide(width: int) -> InputError:
@@ -116,11 +153,11 @@ def unknown_header(cells: Sequence[Any]) -> InputError:
 def _wanted_columns(
     rows: list[list[Any]], wanted: str | Sequence[str | int], header: int | None
 ) -> Columns:
-    parts = [
-        str(part).strip() for part in (wanted.split(",") if isinstance(wanted, str) else wanted)
-    ]
-    if len(parts) != len(ROLES) or not all(parts):
-        raise InputError(f"--columns needs three columns (time, origin, destination): {wanted!r}")
+    parts = _parts(wanted)
+    if len(parts) not in (len(ROLES), len(ROLES) + 1) or not all(parts):
+        raise InputError(
+            f"--columns needs three columns (time, origin, destination), or a count too: {wanted!r}"
+        )
     names = [part.casefold() for part in parts if not part.isdecimal()]
     texts = [[str(cell).strip().casefold() for cell in row] for row in rows]
     if names:
@@ -138,10 +175,15 @@ def _wanted_columns(
             raise InputError(f"--columns: several columns are named {part!r}; give its position")
         else:
             raise InputError(f"--columns: there is no column {part!r}; {suggest(part, labels)}")
-    if len(set(positions)) < len(ROLES):
+    if len(set(positions)) < len(positions):
         raise InputError("--columns names the same column twice")
-    columns = described(rows, header, tuple(positions))
-    return replace(columns, notices=tuple(n for n in columns.notices if "--columns" not in n))
+    return described(rows, header, tuple(positions))
+
+
+def _parts(wanted: str | Sequence[str | int]) -> list[str]:
+    return [
+        str(part).strip() for part in (wanted.split(",") if isinstance(wanted, str) else wanted)
+    ]
 
 
 def _matches(cells: Sequence[Any], role: str) -> list[int]:
@@ -155,9 +197,15 @@ def _matches(cells: Sequence[Any], role: str) -> list[int]:
 def _keys(cell: Any, role: str) -> set[str]:
     """A name as written, and without the words that add nothing, such as `floor` or a unit."""
     words = _words(cell)
-    extras = {*_SECONDS_PER, "hh", "mm", "ss", "utc", "local"} if role == "time" else _FILLERS
+    extras = (
+        {*_SECONDS_PER, *_FORMS, "hh", "mm", "ss", "utc", "local"} if role == "time" else _FILLERS
+    )
     whole, bare = "".join(words), "".join(word for word in words if word not in extras)
     return {whole, bare, whole.removesuffix("floor") if role != "time" else whole}
+
+
+def _joined(cell: Any) -> str:
+    return "".join(_words(cell))
 
 
 def _words(cell: Any) -> list[str]:

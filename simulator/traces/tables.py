@@ -1,36 +1,43 @@
 """Files of any supported format as numbered rows of cells."""
 
 import csv
-import io
 import json
-import warnings
-import zipfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
-from simulator.traces.columns import known_names
-from utils.errors import InputError, InputWarning, require
+from simulator.traces.columns import Wanted, header_fit, known_names
+from simulator.traces.workbooks import SIGNATURES, Sheet, plain_cell, read_sheets
+from utils.errors import InputError
 from utils.files import StrPath, decode, read_bytes
 
+UNSTORED_FORMULAS = (
+    "if its cells are formulas, their values are not stored: open it in a spreadsheet and save it"
+)
 Row = tuple[str, list[Any]]  # where it is in the file, and its cells
 _SEPARATORS = (";", "\t", "|", ",", " ")  # of equally good ones the first: commas can be decimal
 _SAMPLE_LINES = 200
 
 
-def read_rows(path: StrPath) -> Iterator[Row]:
-    """The content decides the format, because extensions are often wrong."""
+class Table(NamedTuple):
+    rows: Callable[[], Iterator[Row]]
+    sheet: str | None = None
+    is_hidden: bool = False
+
+
+def read_tables(path: StrPath, wanted: Wanted) -> list[Table]:
+    """One, or a workbook's sheets with the likeliest first. The content decides the format,
+    because extensions are often wrong."""
     content = read_bytes(path)
-    if content.startswith(b"PK\x03\x04"):
-        return _workbook_rows(content)
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError("is an old or a locked Excel file: save it as .xlsx or CSV")
+    if content.startswith(SIGNATURES):
+        return _sheet_tables(content, wanted)
     text = decode(content)
     start = text[:200].lstrip()
     if start[:1] == "{" or (start[:1] == "[" and start[1:].lstrip()[:1] in "[{]"):
-        return _json_rows(text)
-    return _separated_rows(text)
+        return [Table(partial(_json_rows, text, wanted))]
+    return [Table(partial(_separated_rows, text))]
 
 
 def _separated_rows(text: str) -> Iterator[Row]:
@@ -75,9 +82,9 @@ def _fitness(sample: list[str], separator: str) -> tuple[bool, bool, int]:
     return alike > 0 and separator != " ", any(known_names(row) == 3 for row in rows), alike
 
 
-def _json_rows(text: str) -> Iterator[Row]:
+def _json_rows(text: str, wanted: Wanted) -> Iterator[Row]:
     try:
-        records = _records(json.loads(text))
+        records = _records(json.loads(text), wanted)
     except RecursionError:
         raise InputError("is nested too deeply to be a passenger list") from None
     except json.JSONDecodeError as error:
@@ -96,7 +103,7 @@ def _json_lines(text: str) -> Iterator[tuple[str, Any]]:
             raise InputError(f"line {number}: is not valid JSON: {error.args[0]}") from None
 
 
-def _records(document: Any) -> list[Any]:
+def _records(document: Any, wanted: Wanted) -> list[Any]:
     """A list of records, also from inside a wrapper and from the layouts of data frames."""
     if isinstance(document, list):
         return document
@@ -105,7 +112,9 @@ def _records(document: Any) -> list[Any]:
         return [document["columns"], *document["data"]]
     lists = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict | list)]
     if len(lists) > 1:
-        raise InputError("holds several lists of records: keep only that of the riders")
+        lists = [records for records in lists if header_fit(list(records[0]), wanted) == 3]
+        if len(lists) != 1:
+            raise InputError("holds several lists of records: keep only that of the riders")
     if lists:
         return lists[0]
     if values and all(isinstance(value, list) for value in values):
@@ -113,7 +122,7 @@ def _records(document: Any) -> list[Any]:
             raise InputError("its columns differ in length")
         return [list(document), *map(list, zip(*values, strict=True))]
     if len(values) == 1 and isinstance(values[0], dict):
-        return _records(values[0])
+        return _records(values[0], wanted)
     if values and all(isinstance(value, dict) for value in values):
         by_column = all(str(key).isdigit() for key in values[0]) or known_names(list(document)) > 1
         if not by_column:
@@ -141,29 +150,18 @@ def _record_rows(records: Iterator[tuple[str, Any]]) -> Iterator[Row]:
             raise InputError(f"{place}: is {record!r}, not a record")
 
 
-def _workbook_rows(content: bytes) -> Iterator[Row]:
-    openpyxl = require("openpyxl", extra="xlsx")
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-        sheet = _sheet_of_riders(book.worksheets)
-        for number, cells in enumerate(sheet.iter_rows(values_only=True), start=1):
-            yield f"sheet {sheet.title!r}, row {number}", list(cells)
-    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, EOFError):
-        raise InputError("is not an xlsx workbook, or is damaged") from None
+def _sheet_tables(content: bytes, wanted: Wanted) -> list[Table]:
+    def promise(sheet: Sheet) -> tuple[bool, int]:
+        """A hidden sheet comes first only if no visible one looks like a list."""
+        top = [row for row in sheet.rows[:_SAMPLE_LINES] if len(row) - row.count("") >= 3]
+        fit = max((header_fit(row, wanted) for row in top), default=0)
+        return bool(top) and not sheet.is_hidden, fit
 
+    def rows(sheet: Sheet) -> Iterator[Row]:
+        for number, cells in enumerate(sheet.rows, start=1):
+            yield f"sheet {sheet.name!r}, row {number}", list(map(plain_cell, cells))
 
-def _sheet_of_riders(sheets: list[Any]) -> Any:
-    tops = {}
-    for sheet in sheets:
-        sheet.reset_dimensions()  # some programs store wrong ones, which would cut rows off
-        rows = islice(sheet.iter_rows(values_only=True), _SAMPLE_LINES)
-        if filled := [list(row) for row in rows if any(cell is not None for cell in row)]:
-            tops[sheet] = filled
-    if not tops:
-        raise InputError("has no riders")
-    chosen = max(tops, key=lambda sheet: max(map(known_names, tops[sheet])))
-    if others := [repr(sheet.title) for sheet in tops if sheet is not chosen]:
-        message = f"sheet {chosen.title!r} was read, and not {', '.join(others)}"
-        warnings.warn(message, InputWarning, stacklevel=2)
-    return chosen
+    sheets = sorted((s for s in read_sheets(content) if s.rows), key=promise, reverse=True)
+    if not sheets:
+        raise InputError(f"has no riders; {UNSTORED_FORMULAS}")
+    return [Table(partial(rows, sheet), sheet.name, sheet.is_hidden) for sheet in sheets]

@@ -5,19 +5,18 @@ import math
 import re
 from array import array
 from collections.abc import Callable
-from functools import lru_cache
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator.building import MAX_DURATION_S
+from simulator.clock import DAY_S, Clock
+from simulator.traces.dates import Dates
 from utils.errors import InputError
 
-DAY_S = 86_400
-_ORDERS = ("day-first", "month-first", "year-first")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _MINUTES_AND_SECONDS = re.compile(r"\d+:\d\d([.,]\d+)?")
 _CLOCK = re.compile(
     r"(?P<date>.*?)[\sT,]*(?<![\d:])(?P<h>\d+):(?P<m>\d\d?)(?::(?P<s>\d\d?(?:[.,]\d+)?))?"
@@ -27,6 +26,8 @@ _CLOCK = re.compile(
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")  # 1,234 or 1.234
 _SPACES = str.maketrans("", "", " \u00a0\u202f\u2009'’_")  # noqa: RUF001
 _UNIX_UNITS = ((1e17, 1e-9), (1e14, 1e-6), (1e11, 1e-3), (1e9, 1.0))  # from this size, this unit
+_LAST_UNIX_DAY = 100_000
+_MOST_ZONE_CHANGES = 64  # twice a year for as long as a list can last
 
 
 class Times:
@@ -34,43 +35,50 @@ class Times:
     gives the result at the end."""
 
     def __init__(
-        self, date_order: str | None, seconds_per_unit: float | None, clock: str | None = None
+        self, date_order: str | None, seconds_per_unit: float | None, form: str | None = None
     ) -> None:
-        if date_order not in (None, *_ORDERS):
-            raise InputError(f"--date-order must be {' or '.join(_ORDERS)}, not {date_order!r}")
-        self._orders = [date_order] if date_order else list(_ORDERS)
-        self._unit, self._clock = seconds_per_unit, clock
-        self._is_short = clock is None  # whether all are like 08:15, which the header leaves open
+        self._unit, self._form, self._dates = seconds_per_unit, form, Dates(date_order)
+        self.clock: Clock | None = None  # at time 0, once `seconds` has found one
+        self._is_short = form is None  # whether all are like 08:15, which the header leaves open
         self._kind: str | None = None
         self._values = array("d")  # numbers, or seconds since midnight
-        self._date_of = array("i")  # per value, an index into `_dates`
-        self._dates: dict[str, tuple[int, str]] = {}  # each with its index and its first place
+        self._offsets_s = array("i")  # of their time zones from UTC, if they have any
+        self._padded: str | None = None  # a number such as 080059
         self._marks: dict[str, str] = {}  # decimal marks, each with a value that proves it
         self._unsure: list[tuple[int, str, str]] = []  # values such as 1,234: index, text, place
 
-    def add(self, cell: Any, date_cells: list[Any], place: str) -> None:
+    def add(self, cell: Any, date_cells: list[Any], place: str, usual_date: str = "") -> None:
         text = cell.strip() if isinstance(cell, str) else _as_text(cell)
+        if self._form in ("hhmm", "hhmmss") and text.isdecimal():
+            text = ":".join(re.findall("..?", text.zfill(len(self._form))))
         date = "-".join(_as_text(cell or "").strip() for cell in date_cells)
-        date = re.split("[T ]0?0:00", date)[0]
+        date = re.split("[T ]0?0:00", date)[0] or usual_date
         short = None if date else _MINUTES_AND_SECONDS.fullmatch(text)
         self._is_short &= short is not None and not short[1]
-        if short and (short[1] or self._clock == "mm:ss"):
+        if short and (short[1] or self._form == "mm:ss"):
             minutes, seconds = text.replace(",", ".").split(":")
             kind, value = "minutes and seconds", 60 * int(minutes) + float(seconds)
         elif ":" in text:
-            own_date, value, has_zone = _clock(text)
+            own_date, value, offset_s = _clock(text)
             date = own_date or date
             kind = "dates and times" if date else "clock times"
-            kind += " with a time zone" * has_zone
+            if offset_s is not None:
+                kind += " with a time zone"
+                self._offsets_s.append(offset_s)
         else:
             kind, value = "numbers", self._number(text, isinstance(cell, str), place)
             kind += " with dates" * bool(date)
         if date:
-            self._date_of.append(self._dates.setdefault(date, (len(self._dates), place))[0])
+            self._dates.add(date, place)
         if kind != (self._kind or kind):
             raise InputError(f"the time {text!r} is not like those above, which are {self._kind}")
         self._kind = kind
         self._values.append(value)
+
+    def dated(self) -> set[tuple[str, float]]:
+        """Each time with its date, as that is written. Empty if there are no dates."""
+        spellings = list(self._dates.spellings)
+        return {(spellings[i], v) for i, v in zip(self._dates.indices, self._values, strict=False)}
 
     def seconds(self, notify: Callable[[str], None]) -> NDArray[np.float64]:
         """Plain numbers are kept. Other times run from the first arrival."""
@@ -81,13 +89,31 @@ class Times:
             notify(
                 "times such as 08:15 were taken as hh:mm; if they are mm:ss, say so in the header"
             )
-        if self._dates:
-            values += self._days_s()
+        if self._dates.spellings:
+            midnights_s, clock = self._dates.midnights_s()
+            values += midnights_s
+            self._set_clock(clock, values)
         elif self._kind != "minutes and seconds":
             values = _past_midnight(values, notify)
+            self._set_clock(Clock(is_set=True), values)
         return np.asarray((values - values.min()).round(6))
 
+    def _set_clock(self, midnight: Clock, values: NDArray[np.float64]) -> None:
+        """Where the time zone changes, the clock does so halfway between two riders."""
+        self.clock = replace(midnight, start_s=float(values.min()))
+        if self._offsets_s:
+            order = values.argsort(kind="stable")
+            times_s, offsets_s = values[order] - values.min(), np.array(self._offsets_s)[order]
+            shifts_s = tuple(
+                (float(times_s[i : i + 2].mean()), float(offsets_s[i + 1] - offsets_s[0]))
+                for i in np.flatnonzero(np.diff(offsets_s))[:_MOST_ZONE_CHANGES]
+            )
+            start_s = float(values.min() + offsets_s[0])
+            self.clock = replace(midnight, start_s=start_s, shifts_s=shifts_s)
+
     def _number(self, text: str, typed: bool, place: str) -> float:
+        if text[:1] == "0" and len(text) in (4, 6) and text.isdecimal():
+            self._padded = self._padded or text
         plain = text if text.isdecimal() else self._with_point(text, typed, place)
         try:
             value = float(plain)
@@ -136,7 +162,10 @@ class Times:
             raise InputError("the times look like dates: write them as 2026-03-02 08:00:59")
         unix = next((unit for size, unit in _UNIX_UNITS if values.min() >= size), None)
         if unix is not None:
-            notify(f"the times were taken as Unix timestamps, in units of {unix:g} s")
+            notify(f"the times were taken as Unix timestamps, in UTC and in units of {unix:g} s")
+            days, start_s = divmod(values.min() * unix, DAY_S)
+            if days < _LAST_UNIX_DAY:
+                self.clock = Clock(start_s, dt.date(1970, 1, 1) + dt.timedelta(days), True)
             return np.asarray(((values - values.min()) * unix).round(6))
         if values.max() * (self._unit or 1) > MAX_DURATION_S:
             raise InputError(f"a time is {values.max():g}; the limit is {MAX_DURATION_S:g} s")
@@ -147,42 +176,45 @@ class Times:
                 "the times look like a spreadsheet's day numbers: format them as dates, "
                 "or name the column time_s if they are seconds"
             )
+        if self._unit is None:
+            self._doubt_missing_colons(values, notify)
         return np.asarray(values * (self._unit or 1))
+
+    def _doubt_missing_colons(
+        self, values: NDArray[np.float64], notify: Callable[[str], None]
+    ) -> None:
+        """080059 and 080100 are one second apart on a clock, and 41 as numbers."""
+        form = "hhmm" if len(self._padded or "") == 4 else "hhmmss"
+        hours, rest = np.divmod(values, 10 ** (len(form) - 2))
+        is_clock = (hours >= 1) & (hours < 24) & (rest // 100 < 60) & (rest % 100 < 60)
+        if (values % 1).any() or not is_clock.all():
+            return
+        advice = f"name the column time_{form} if they are, and time_s if they are seconds"
+        if self._padded:
+            raise InputError(
+                f"times such as {self._padded} may be clock times with no colons: {advice}"
+            )
+        if np.ptp(values // 100):
+            notify(
+                f"the times were taken as seconds, but may be clock times with no colons: {advice}"
+            )
 
     def _with_days(
         self, values: NDArray[np.float64], notify: Callable[[str], None]
     ) -> NDArray[np.float64]:
         """Seconds beside dates may start again each day, or run on."""
-        if len(self._dates) < 2:
+        if len(self._dates.spellings) < 2:
+            if self._dates.spellings and self.clock is None:
+                with suppress(InputError):  # one date changes no rider
+                    self.clock = self._dates.midnights_s()[1]
             return values
-        days_s = self._days_s()
+        days_s, clock = self._dates.midnights_s()
         if (np.diff(values[np.lexsort((values, days_s))]) >= 0).all():
             notify("its seconds never start again, so its dates were not used")
             return values
         notify("its seconds were taken to start again on each date")
+        self.clock = clock
         return values + days_s
-
-    def _days_s(self) -> NDArray[np.int64]:
-        """Per value, the seconds from the earliest date to its own."""
-        if len(self._dates) == 1 and not any(map(str.isdigit, next(iter(self._dates)))):
-            return np.zeros(len(self._values), np.int64)
-        readings: dict[str, list[int]] = {order: [] for order in self._orders}
-        for text, (_, place) in self._dates.items():
-            days = {order: _day(text, order) for order in readings}
-            if len(self._orders) > 1 and not re.fullmatch(r"\d\d-\d\d-\d\d", text):
-                days.pop("year-first", None)  # with two digits, that is usual only with dashes
-            readings = {o: [*readings[o], day] for o, day in days.items() if day is not None}
-            if not readings:
-                raise InputError(f"{place}: {text!r} is not a date that agrees with those above")
-        first, *others = (np.array(days) - days[0] for days in readings.values())
-        # Only the gaps between dates matter, so one date alone is never ambiguous.
-        if others and (unclear := (first != others).any(axis=0)).any():
-            text, (_, place) = list(self._dates.items())[unclear.argmax()]
-            raise InputError(
-                f"{place}: between {next(iter(self._dates))!r} and {text!r} it is unclear which "
-                f"part comes first; give --date-order {' or '.join(readings)}"
-            )
-        return np.asarray(DAY_S * (first - first.min())[np.array(self._date_of)])
 
 
 def looks_like_time(cell: Any) -> bool:
@@ -201,8 +233,9 @@ def _as_text(cell: Any) -> str:
     return cell.isoformat() if isinstance(cell, dt.date | dt.time) else str(cell)
 
 
-def _clock(text: str) -> tuple[str, float, bool]:
-    """The date, if any, the seconds since its midnight, and whether a zone made those UTC."""
+def _clock(text: str) -> tuple[str, float, int | None]:
+    """The date, if any, and the seconds since its midnight. With a zone those are in UTC, and the
+    zone's offset follows."""
     match = _CLOCK.fullmatch(text) if len(text) < 100 else None
     if match:
         hours, minutes = int(match["h"]), int(match["m"])
@@ -212,34 +245,10 @@ def _clock(text: str) -> tuple[str, float, bool]:
         raise InputError(f"{text!r} is not a valid time")
     if match["half"]:
         hours = hours % 12 + 12 * (match["half"].lower() == "p")
+    offset_s = 0 if match["zone"] else None
     if zone := re.search(r"([+-])(\d\d):?(\d\d)?", match["zone"] or ""):
-        minutes -= int(f"{zone[1]}1") * (60 * int(zone[2]) + int(zone[3] or 0))
-    return match["date"].strip(), 3600 * hours + 60 * minutes + seconds, bool(match["zone"])
-
-
-@lru_cache(maxsize=4096)
-def _day(text: str, order: str) -> int | None:
-    """The number of the day, or None if the text is no date when read in this order."""
-    if elapsed := re.fullmatch(r"(\d{1,5})(?: days?)?", text):
-        return int(elapsed[1])
-    if text.isalpha() and text[:3].lower() in _WEEKDAYS:
-        return _WEEKDAYS.index(text[:3].lower())
-    months = [n for n, name in enumerate(_MONTHS, start=1) if name in text.lower()]
-    parts = re.findall(r"\d+", text)
-    if len(parts) == 1 and len(parts[0]) == 8:
-        parts = [parts[0][:4], parts[0][4:6], parts[0][6:]]
-    try:
-        if months:
-            (month,), (day, year) = months, sorted(parts, key=lambda part: len(part) > 2)
-        elif len(parts) == 2:  # from columns of months and days
-            year, (month, day) = "2001", parts
-        elif len(parts[0]) == 4 or order == "year-first":
-            year, month, day = parts
-        else:
-            day, month, year = parts if order == "day-first" else (parts[1], parts[0], *parts[2:])
-        return dt.date(int(year) + 2000 * (len(year) <= 2), int(month), int(day)).toordinal()
-    except (ValueError, IndexError, OverflowError):
-        return None
+        offset_s = int(f"{zone[1]}60") * (60 * int(zone[2]) + int(zone[3] or 0))
+    return match["date"].strip(), 3600 * hours + 60 * minutes - (offset_s or 0) + seconds, offset_s
 
 
 def _past_midnight(

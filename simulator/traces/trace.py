@@ -2,14 +2,15 @@
 
 import hashlib
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.traffic import Arrivals, check_size
+from simulator.clock import HOUR_S, Clock
+from simulator.traffic import LARGEST_GROUP, MOST_RIDERS_PER_5MIN, Arrivals, Period, check_size
 from utils.errors import InputError
 
 LONGEST_GAP_S = 600.0  # in a window: every car has long come to rest, so a night adds nothing
@@ -22,6 +23,7 @@ class Trace:
     name: str
     floors: int
     arrivals: Arrivals = field(repr=False)
+    clock: Clock | None = None  # if the list has clock times
 
     def __post_init__(self) -> None:
         check_size(len(self.arrivals), self.arrivals["arrival_s"][-1])
@@ -40,6 +42,20 @@ class Trace:
         made = np.zeros((self.floors, self.floors), dtype=bool)
         made[self.arrivals["origin"], self.arrivals["destination"]] = True
         return made
+
+    def busiest_period(self) -> Period:
+        """Steady traffic with the rate, the trips and the groups of the list's busiest hour."""
+        times_s = self.arrivals["arrival_s"]
+        ends = times_s.searchsorted(times_s + HOUR_S)
+        first = int(np.argmax(ends - np.arange(len(ends))))
+        riders, trips = self.arrivals[first : ends[first]], np.zeros((self.floors, self.floors))
+        np.add.at(trips, (riders["origin"], riders["destination"]), 1)
+        span_s = max(300, np.ptp(riders["arrival_s"]))
+        return Period(
+            riders_per_5min=min(300 * len(riders) / span_s, MOST_RIDERS_PER_5MIN),
+            matrix=tuple(map(tuple, trips.tolist())),
+            group_size=min(len(riders) / len(np.unique(riders)), LARGEST_GROUP),
+        )
 
     def faster(self, demand: float) -> "Trace":
         """The same riders, with time running `demand` times as fast."""
@@ -79,8 +95,10 @@ class Trace:
 
     def part(self, start: int, stop: int) -> "Trace":
         arrivals = self.arrivals[start:stop].copy()
-        arrivals["arrival_s"] -= arrivals["arrival_s"][0]
-        return Trace(self.name, self.floors, arrivals)
+        first_s, clock = float(arrivals["arrival_s"][0]), self.clock
+        arrivals["arrival_s"] -= first_s
+        clock = clock and replace(clock, start_s=clock.readings_s(first_s), shifts_s=())
+        return Trace(self.name, self.floors, arrivals, clock)
 
     def __len__(self) -> int:
         return len(self.arrivals)

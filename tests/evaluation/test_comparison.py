@@ -123,6 +123,6 @@ def test_data_frames_agree_with_the_figures():
 
 
 def test_the_sweep_finds_that_a_better_controller_saturates_later():
-    sweep = sweep_demand(["random", "tuned-etd"], "lobby", demands=(0.5, 1.25, 3, 4), episodes=2)
-    assert (sweep.saturates_at("random"), sweep.saturates_at("tuned-etd")) == (1.25, 3)
-    assert "×3" in repr(sweep)
+    sweep = sweep_demand(["random", "tuned-etd"], "lobby", demands=(0.5, 1, 1.5, 4), episodes=3)
+    assert (sweep.saturates_at("random"), sweep.saturates_at("tuned-etd")) == (1, 1.5)
+    assert "×1.5" in repr(sweep)

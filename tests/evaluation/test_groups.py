@@ -107,7 +107,6 @@ def test_one_command_makes_a_table_of_groups_and_scenarios(runs, capsys):
         ("c=c-*", "no run folder or policy matches 'c-*'"),
         ("a=a-* --csv a-0/policy.npz", "would overwrite it"),
         ("a=a-* --scenario lunch --scenario lobby", "lobby: a-0: the policy is for 16 floors"),
-        ("--scenario lunch --scenario lobby --report r.html", "give --scenario once"),
     ],
 )
 def test_a_bad_group_is_refused(runs, capsys, arguments, cause):

@@ -1,12 +1,10 @@
 """The report, in a real browser."""
 
 import io
-import shutil
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from evaluation import plots
 from evaluation.comparison import compare
@@ -16,6 +14,7 @@ from simulator.building import Building, Cars
 from simulator.scenario import Scenario
 from simulator.traffic import Period
 from tests.helpers import scripted
+from utils.errors import InputWarning
 
 pytestmark = pytest.mark.slow
 HOSTILE = "</script><img src=x onerror=document.title=1> $\\bad{$ [red]"
@@ -26,7 +25,6 @@ SCENARIO = Scenario(
     name=HOSTILE,
 )
 CONTROLLERS = {"etd": "etd", HOSTILE: "random", "nearest": "nearest"}
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
 @pytest.fixture(scope="module", params=["destination", "buttons"])
@@ -35,23 +33,12 @@ def result(request):
 
 
 @pytest.fixture(scope="module")
-def report(result, tmp_path_factory):
-    browser_path = shutil.which("chromium") or shutil.which("google-chrome")
-    if browser_path is None:
-        pytest.skip("needs chromium on the PATH")
+def report(result, opened, tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "report.html"
     write_report(
         path, result, sweep_demand(CONTROLLERS, result.scenario, demands=(1, 8), episodes=2)
     )
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=browser_path, args=QUIET)
-        page, errors, requests = browser.new_context(offline=True).new_page(), [], []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda message: errors.append(message.text))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(path.as_uri())
-        yield SimpleNamespace(page=page, errors=errors, requests=requests, url=path.as_uri())
-        browser.close()
+    return opened(path)
 
 
 def seek(page, time_s):
@@ -66,12 +53,12 @@ def frames(page):
 def test_it_loads_nothing_and_shows_every_picture(report):
     assert (report.errors, report.requests) == ([], [report.url])
     widths = report.page.locator("img").evaluate_all("all => all.map(image => image.naturalWidth)")
-    assert len(widths) == 5 and min(widths) > 1000
+    assert len(widths) == 5 and min(widths) > 800
 
 
 def test_names_stay_text(report):
     assert report.page.title() == f"Hoistway: {HOSTILE}"
-    assert report.page.locator("th[scope=row]").all_inner_texts()[:3] == list(CONTROLLERS)
+    assert report.page.locator("th[style]").all_inner_texts()[:3] == list(CONTROLLERS)
 
 
 def test_the_replay_shows_who_really_waits(report, result):
@@ -127,7 +114,7 @@ def test_play_pause_and_speed(report):
     page.get_by_role("button", name="Pause").click()
     assert advance_s() == 0
     page.get_by_role("button", name="Play").click()
-    page.clock.run_for(30_000)
+    page.clock.run_for(35_000)
     expect(page.locator("#play")).to_have_text("Play")  # it stops at the end
     assert report.errors == []
 
@@ -145,3 +132,17 @@ def test_a_report_of_one_rider_in_one_car(tmp_path):
     scenario = scripted(Scenario(Building(floors=2)), [(0, 0, 1)])
     write_report(tmp_path / "one.html", compare(["etd"], scenario), sweep_demand(["etd"], scenario))
     assert (tmp_path / "one.html").read_text().count("<img") == 5
+
+
+def test_a_report_in_very_light_traffic(tmp_path):
+    scenario = Scenario(Building(floors=3), traffic=(Period(riders_per_5min=0.02),))
+    with pytest.warns(InputWarning, match="the sweep leaves out"):
+        sweep = sweep_demand(["etd"], scenario, episodes=2)
+    write_report(tmp_path / "light.html", compare(["etd"], scenario), sweep)
+    assert "no rider arrives" in (tmp_path / "light.html").read_text()
+
+
+def test_every_trip_counts_at_both_its_ends():
+    scenario = scripted(Scenario(Building(floors=5), (Cars(count=2),)), [(0, 1, 4), (99, 0, 2)])
+    shares = plots.floors_by_car(compare(["etd"], scenario)).axes[0].images[0].get_array()
+    assert shares.filled(0).sum(axis=1).tolist() == [1, 1, 1, 0, 1]

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -40,6 +41,7 @@ def test_every_figure_of_a_hand_worked_episode():
             "round_trip_s": (414 - 8) / 4,
             "lobby_interval_s": (414 - 8) / 4,
             "load_factor": 0.8,
+            "arrival_load_factor": 0,
             "saturated": False,
             "energy_kwh": sum(parts_wh.values()) / 1000,
             "energy_wh_per_rider": sum(parts_wh.values()) / 8,
@@ -93,3 +95,9 @@ def test_an_overloaded_building_loses_no_rider():
 @pytest.mark.parametrize("name", shipped_scenarios())
 def test_etd_copes_with_every_shipped_scenario(name):
     assert compare(["etd"], name, episodes=2).saturated_episodes("etd") == 0
+
+
+def test_in_down_peak_the_load_is_that_at_arrival():
+    figures = stats([(0, 2, 0)] * 3)
+    assert (figures.load_factor, figures.arrival_load_factor) == (0, 0.75)
+    assert "starts per car                  214\n" in str(replace(figures, starts=(213.667,)))

@@ -1,4 +1,5 @@
 import datetime as dt
+import re
 import warnings
 
 import numpy as np
@@ -76,7 +77,9 @@ def at(*times, header="time"):
     ],
 )
 def test_the_same_riders_however_they_are_saved(read, content):
-    assert read(content) == (RIDERS, "")
+    riders, notices = read(content)
+    assert riders == RIDERS
+    assert re.fullmatch("(.*columns were not read: .*('Note'|'exit time'|'tags'))?", notices)
 
 
 @pytest.mark.parametrize("orient", ["records", "columns", "index", "split", "table", "lines"])
@@ -117,7 +120,6 @@ def test_a_workbook_with_a_cover_sheet(read, cell):
             PLAIN + "70,2,\n80,2,2\n90,1,1\n,1,2",
             "4 rows left out: 1 with no destination (line 5), 2 g",
         ),
-        (at("0;9", "2.5;9", "61;9", header="time;passengers"), "'passengers' was not read"),
         (at("0;9", "2.5;9", "61;9", header="arrival;start_time"), "not 'start_time'"),
         (at("1;0", "1;2.5", "2;61", header="day;time"), "its dates were not used"),
         (PLAIN + "time,origin,destination", "1 repeating the header"),

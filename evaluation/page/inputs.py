@@ -1,0 +1,243 @@
+"""What a study was given, as the report states it."""
+
+import datetime as dt
+from itertools import accumulate, groupby
+from pathlib import Path
+
+from evaluation.comparison import Comparison
+from evaluation.page import markup
+from evaluation.studies import Study
+from evaluation.studies.cases import Case, Design
+from evaluation.tables import Table, sentence
+from simulator.scenario import Objective, Scenario
+from simulator.traffic import Period
+from simulator.variants import describe
+from utils.version import version
+
+_CONTROLLERS = {
+    "random": "Gives each rider any car that can make the trip.",
+    "round-robin": "Gives riders to the cars in turn.",
+    "nearest": "Picks the nearest car.",
+    "least-loaded": "Picks the car with the fewest riders, aboard or waiting.",
+    "zoned": "Gives each car a fixed band of floors.",
+    "collective": "Each car answers the calls that lie ahead of it in its own direction.",
+    "huff": "Sends an empty car to the highest call that no other car has.",
+    "eta": "Picks the car that would arrive first.",
+    "etd": "Estimated time to destination: picks the car that adds the least time, counting the "
+    "newcomer's and the delay to everyone else.",
+    "tuned-etd": "Estimated time to destination, with penalties that were tuned for this building "
+    "and traffic, on separate riders where the traffic is random.",
+    "general": "Hoistway's learned policy for any building.",
+    "pretrained": "Hoistway's learned policy for this scenario, or else the one for any building.",
+}
+_MODEL_LIMITS = (
+    "All figures are simulated, and the model has not been compared with a real installation. "
+    "Riders never take the stairs, give up or change cars, doors do not reopen while closing, and "
+    "there are no double decks. Energy rests on assumed masses and losses unless the scenario "
+    "gives them."
+)
+
+
+def inputs(study: Study, design: Design) -> list[str]:
+    """Those of this design, and of the first design of each other scenario."""
+    firsts = {id(each.base): each for each in reversed(study.possible)} | {id(design.base): design}
+    parts = []
+    for each in sorted(firsts.values(), key=study.designs.index):
+        scenario = each.cases[0].result.scenario
+        parts += [markup.heading(each.label, 3)] * (len(study.designs) > 1)
+        parts += map(markup.table, (_floors(scenario), _cars(scenario), _traffic(each)))
+    results = {name: case.result for _, case in study.each() for name in case.result.names}
+    controllers = ((name, _controller(name, result)) for name, result in results.items())
+    return [
+        *parts,
+        markup.heading("Method", 3),
+        markup.definitions(_method(study, design)),
+        markup.heading("Controllers", 3),
+        markup.definitions(controllers),
+    ]
+
+
+def _floors(scenario: Scenario) -> Table:
+    """Neighbouring floors that are alike share a row."""
+    building, banks = scenario.building, scenario.banks
+
+    def facts(floor: int) -> list[str]:
+        below = min(floor, building.floors - 2)
+        is_entrance = floor in building.entrance_indices
+        return [
+            f"{building.levels_m[below + 1] - building.levels_m[below]:.3g}",
+            "–" if building.population is None else f"{building.occupants[floor]:g}",
+            f"{100 * building.entrance_weights[floor]:.3g}%" if is_entrance else "–",
+            ", ".join(bank.name for bank in banks if floor in bank.floors) or "none",
+        ]
+
+    runs = groupby(range(building.floors), facts)
+    rows = [[building.describe(list(floors)), *cells] for cells, floors in runs]
+    header = ["floors", "storey\nheight (m)", "people\nper floor", "share as\nan entrance", "banks"]
+    people = building.total_population
+    title = f"{building.floors} floors, {building.levels_m[-1]:g} m of travel"
+    title += f", {people:,.0f} people" if people else ""
+    last = len(header) - (len(banks) == 1)
+    notes = [f"The lobby is floor {building.labels[building.lobby_index]}."]
+    return Table(title, header[:last], [row[:last] for row in reversed(rows)], notes)
+
+
+def _cars(scenario: Scenario) -> Table:
+    building, rows, notes = scenario.building, [], []
+    for bank in scenario.banks:
+        for cars in (scenario.cars[table] for table in bank.tables):
+            rows.append(
+                [
+                    bank.name,
+                    str(cars.count),
+                    building.describe(cars.served(building)),
+                    f"{cars.capacity} ({cars.masses_kg[0]:.0f} kg)",
+                    _listed(cars.speed_m_s, cars.acceleration_m_s2, cars.jerk_m_s3),
+                    _listed(cars.door_open_s, cars.dwell_s, cars.door_close_s),
+                    _listed(cars.start_delay_s, cars.transfer_s),
+                ]
+            )
+            delays = {
+                "advance opening": cars.advance_opening_s,
+                "levelling": cars.levelling_s,
+                "turning": cars.turn_s,
+            }
+            further = [f"{name} {value:g} s" for name, value in delays.items() if value]
+            for outage in cars.out_of_service:
+                start, end = map(scenario.clock.text, outage)
+                further.append(f"{cars.count} out of service from {start} to {end}")
+            notes += [f"In bank {bank.name}: {', '.join(further)}."] * bool(further)
+    header = ["bank", "cars", "floors", "riders\n(rated load)", "m/s, m/s²\nand m/s³"]
+    header += ["doors open, dwell\nand close (s)", "start delay and\ntransfer (s)"]
+    calls = "up and down buttons" if building.has_buttons else "destination calls"
+    parking = {
+        "stay": "stay where they are",
+        "lobby": "return to the lobby",
+        "spread": "spread out",
+    }
+    homes = "park at " + ", ".join(map(str, building.parking))
+    notes.append(f"Idle cars {parking.get(str(building.parking), homes)}.")
+    if building.walk_s and not building.has_buttons:
+        notes.append(f"Riders walk {building.walk_s:g} s to their car.")
+    count = scenario.num_cars
+    return Table(f"{count} car{'s' * (count > 1)}, with {calls}", header, rows, notes)
+
+
+def _traffic(design: Design) -> Table:
+    rows = [row for case in design.cases for row in _traffic_rows(case)]
+    notices = (notice for case in design.cases for notice in case.result.scenario.notices)
+    header = [
+        "traffic",
+        "from",
+        "to",
+        "riders per\n5 minutes",
+        "in / out /\nbetween (%)",
+        "further",
+    ]
+    last = len(header) - (not any(row[-1] for row in rows))
+    notes = list(map(sentence, dict.fromkeys(notices)))
+    return Table("Traffic", header[:last], [row[:last] for row in rows], notes)
+
+
+def _traffic_rows(case: Case) -> list[list[str]]:
+    scenario, clock = case.result.scenario, case.result.scenario.clock
+    if scenario.trace is not None:
+        first_s, last_s = scenario.trace.arrivals["arrival_s"][[0, -1]] / scenario.demand
+        peak = f"{scenario.peak_riders_per_5min.sum():.0f} in the busiest hour"
+        further = f"{len(scenario.trace):,} riders"
+        further += f", sped up ×{scenario.demand:g}" * (scenario.demand != 1)
+        return [
+            [
+                scenario.trace.name,
+                clock.text(first_s),
+                clock.text(last_s),
+                peak,
+                "as listed",
+                further,
+            ]
+        ]
+    rows, people = [], scenario.building.total_population
+    ends_s = accumulate(period.duration_s for period in scenario.traffic)
+    for number, (period, end_s) in enumerate(zip(scenario.traffic, ends_s, strict=True), start=1):
+        riders = 300 * scenario.demand * period.riders_per_s(scenario.building)
+        name = case.test.name if case.test and case.test.period else f"period {number}"
+        rows.append(
+            [
+                name,
+                *(
+                    clock.text(time_s, seconds=False)
+                    for time_s in (end_s - period.duration_s, end_s)
+                ),
+                f"{riders:.0f}" + (f" ({100 * riders / people:.3g}%)" if people else ""),
+                "a matrix" if period.matrix else _mix(period),
+                _further(period, scenario),
+            ]
+        )
+    return rows
+
+
+def _mix(period: Period) -> str:
+    shares = period.mix()
+    return " / ".join(
+        f"{100 * shares.get(k, 0):.0f}" for k in ("incoming", "outgoing", "interfloor")
+    )
+
+
+def _further(period: Period, scenario: Scenario) -> str:
+    building = scenario.building
+    shares = zip(building.entrance_indices, period.entrance_shares or (), strict=False)
+    words = [f"{share:.0%} by {building.labels[floor]}" for floor, share in shares if share]
+    return ", ".join(words + [f"groups of {period.group_size:g}"] * (period.group_size > 1))
+
+
+def _method(study: Study, design: Design) -> list[tuple[str, str]]:
+    result = design.cases[0].result
+    count, objective = result.episode_count, result.scenario.objective
+    played = f"{count} episode{'s' * (count > 1)} of random arrivals, from seed {result.seed}"
+    terms = [
+        (
+            "Simulation",
+            f"{'The passenger list, played once' if result.scenario.trace else played}. Every "
+            "controller and design meets the same riders wherever the traffic is the same.",
+        )
+    ]
+    for key in study.keys:
+        values = dict.fromkeys(describe({"": each.values[key]})[1:] for each in study.designs)
+        terms.append(("Varied", f"{key}: {', '.join(values)}"))
+    for case in design.cases:
+        limits = f" Limits: {case.test.describe_limits()}." if case.test else ""
+        terms.append(
+            (f"Test {case.test.name}" if case.test else "Counted", _counted(case.result) + limits)
+        )
+    if objective != Objective():
+        weights = ", ".join(f"{key} {value:g}" for key, value in vars(objective).items())
+        terms.append(("Cost", f"The weights are {weights}."))
+    return [
+        *terms,
+        (
+            "Figures",
+            "A wait lasts from the call until the rider's car starts to open its doors, and the "
+            "time to destination until it does so at the destination. The interval is the mean "
+            "time between a bank's upward departures from the lobby.",
+        ),
+        ("Limits of the model", _MODEL_LIMITS),
+        ("Version and date", f"Hoistway {version()}, {dt.date.today()}."),
+    ]
+
+
+def _counted(result: Comparison) -> str:
+    words = [f"from {result.scenario.clock.text(result.warmup_s)}"] * bool(result.warmup_s)
+    words += [str(result.window)] * bool(result.window)
+    return f"The calls {' '.join(words)} count." if words else "Every call counts."
+
+
+def _controller(name: str, result: Comparison) -> str:
+    if name in result.runs:
+        return f"The mean over the training runs {', '.join(result.runs[name])}."
+    if name.endswith(".npz") or Path(name, "policy.npz").is_file():
+        return "A policy that was trained with Hoistway."
+    return _CONTROLLERS.get(name.partition(" #")[0], "A controller that came with this study.")
+
+
+def _listed(*values: float) -> str:
+    return ", ".join(f"{value:g}" for value in values)

@@ -1,0 +1,123 @@
+"""The designs of a study, and its cases: each design in each test."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evaluation.breakdowns import By
+from evaluation.comparison import Comparison
+from evaluation.studies.criteria import Criteria, Criterion
+from evaluation.studies.verdicts import Verdict, judge
+from evaluation.sweep import Sweep
+from simulator.scenario import Scenario
+from simulator.up_peak import calculate
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    result: Comparison
+    test: Criterion | None = None
+    sweep: Sweep | None = None
+
+    @cached_property
+    def verdicts(self) -> dict[str, dict[str, Verdict]]:
+        """By controller, then by bank. Empty without a test."""
+        if (test := self.test) is None:
+            return {}
+        banks = self.result.banks.items()
+        return {
+            name: {bank: judge(own, name, test) for bank, own in banks}
+            for name in self.result.names
+        }
+
+    def passes(self, name: str) -> bool:
+        """Whether every bank does."""
+        return name in self.verdicts and all(v.passes for v in self.verdicts[name].values())
+
+    def marks(self, name: str, bank: str | None = None) -> dict[str, Any]:
+        """The verdict on one bank or on all, as it is exported."""
+        if self.test is None:
+            return {}
+        each = [v for own, v in self.verdicts[name].items() if bank in (None, own)]
+        failing = [verdict for verdict in each if not verdict.passes]
+        near = [verdict.within_noise for verdict in failing or each]
+        return {
+            "passes": not failing,
+            "within_noise": all(near) if failing else any(near),
+            "meets_aim": self.test.aim and all(verdict.meets_aim for verdict in each),
+        }
+
+    def to_dict(self, by: Sequence[By] = ()) -> dict[str, Any]:
+        document = self.result.to_dict(by)
+        for name, entry in document["controllers"].items():
+            entry |= self.marks(name)
+            for bank, figures in entry["banks"].items():
+                figures |= self.marks(name, bank)
+        if self.sweep:
+            document["sweep"] = self.sweep.to_dict()
+        if self.test:
+            scenario = self.result.scenario
+            calculations = {bank.name: calculate(scenario, bank) for bank in scenario.banks}
+            document["test"] = self.test.name
+            document["calculation"] = {b: c and c._asdict() for b, c in calculations.items()}
+        return document
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    label: str
+    base: Scenario  # before any key was varied
+    values: dict[str, Any]  # by the key that varies
+    cases: list[Case] = field(default_factory=list)  # one for each test, or one if there is none
+    error: str | None = None  # why it is impossible, and has no cases
+
+    def passes(self, name: str) -> bool:
+        return bool(self.cases) and all(case.passes(name) for case in self.cases)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Designs:
+    """All the designs of a study, in the order in which they were given."""
+
+    designs: list[Design]
+    criteria: Criteria | None = None
+    by: tuple[By, ...] = ()
+
+    @property
+    def possible(self) -> list[Design]:
+        return [design for design in self.designs if design.cases]
+
+    @property
+    def names(self) -> list[str]:
+        """Of the controllers."""
+        return list(dict.fromkeys(name for _, case in self.each() for name in case.result.names))
+
+    @property
+    def keys(self) -> list[str]:
+        """Those that vary."""
+        return list(self.designs[0].values)
+
+    def each(self) -> Iterator[tuple[Design, Case]]:
+        return ((design, case) for design in self.designs for case in design.cases)
+
+    def first_passing(self, name: str) -> Design | None:
+        """The first design in which every bank passes every test under this controller."""
+        return next((design for design in self.designs if design.passes(name)), None)
+
+    def reference(self, design: Design, case: Case) -> tuple[Design, Case]:
+        """What its differences are taken from: the same test of the first design that has its
+        scenario or its riders."""
+        return next(
+            (first, other)
+            for first, other in self.each()
+            if other.test is case.test
+            and (first.base is design.base or _same_riders(case.result, other.result))
+        )
+
+
+def _same_riders(one: Comparison, other: Comparison) -> bool:
+    ours, theirs = (each.episodes[each.reference][0].riders for each in (one, other))
+    return bool(len(ours)) and np.array_equal(ours["arrival_s"], theirs["arrival_s"])

@@ -1,0 +1,140 @@
+"""Criteria: tests, each with its traffic and its limits, from a TOML file."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from simulator.building import MAX_DURATION_S
+from simulator.scenario import Scenario
+from simulator.traffic import Period
+from utils.errors import InputError, check_number, located, suggest
+from utils.files import StrPath, check_format_version, load_toml
+from utils.schema import annotations, build, check_keys
+
+FORMAT_VERSION = 1
+SHIPPED = {"bco": Path(__file__).with_name("bco.toml")}
+_USUAL_METHOD = {"duration_s": 7200, "warmup_s": 900, "cooldown_s": 300}
+_DEMANDS = ("riders_per_5min", "population_percent_per_5min")
+_MOST_TESTS = 20
+
+
+class Figure(NamedTuple):
+    label: str
+    unit: str = " s"
+    scale: float = 1
+
+
+# What a limit can be set on. Each limit is the most that is allowed.
+FIGURES = {
+    "mean_wait_s": Figure("mean wait"),
+    "mean_transit_s": Figure("mean transit"),
+    "mean_time_to_destination_s": Figure("mean time to destination"),
+    "median_wait_s": Figure("median wait"),
+    "p95_wait_s": Figure("95th-percentile wait"),
+    "worst_5min_wait_s": Figure("mean wait in the worst 5 minutes"),
+    "share_over_60s": Figure("waits over 60 s", "%", 100),
+    "lobby_interval_s": Figure("interval"),
+    "energy_wh_per_rider": Figure("energy per rider", " Wh"),
+}
+Limits = Mapping[str, float]  # by figure
+
+
+@dataclass(frozen=True, eq=False)
+class Criterion:
+    """One test. A bank passes if it keeps to all of any one set of limits."""
+
+    name: str
+    limits: tuple[Limits, ...]
+    aim: Limits | None = None  # it is reported, and decides nothing
+    period: Period | None = None  # None keeps the scenario's own traffic
+    warmup_s: float = 0
+    cooldown_s: float = 0
+
+    def applied_to(self, scenario: Scenario) -> Scenario:
+        if self.period is None:
+            return scenario
+        return dataclasses.replace(scenario, traffic=(self.period,), trace=None)
+
+    def describe_limits(self) -> str:
+        aim = f". The aim is {_in_words(self.aim)}" if self.aim else ""
+        return ", or ".join(map(_in_words, self.limits)) + aim
+
+
+@dataclass(frozen=True)
+class Criteria:
+    name: str
+    tests: tuple[Criterion, ...]
+
+
+def load_criteria(criteria: Criteria | StrPath) -> Criteria:
+    """`bco`, or a TOML file."""
+    if isinstance(criteria, Criteria):
+        return criteria
+    path = Path(criteria)
+    if not path.is_file():
+        path = SHIPPED.get(str(criteria).lower(), path)
+    with located(criteria):
+        if not path.suffix and not path.exists():
+            raise InputError(f"no such criteria or file; {suggest(str(criteria), SHIPPED)}")
+        document = load_toml(path, "criteria are TOML files, as in docs/studies.md")
+        check_format_version(document.get("format_version", 1), FORMAT_VERSION)
+        check_keys(document, ("name", "test", "format_version"))
+        tables = _listed(document.get("test", []))
+        if not 1 <= len(tables) <= _MOST_TESTS:
+            raise InputError(f"needs 1 to {_MOST_TESTS} [[test]] tables, not {len(tables)}")
+        tests = []
+        for number, table in enumerate(tables, start=1):
+            with located(f"[[test]] {number}"):
+                tests.append(_test(table, f"test {number}"))
+        if len({test.name for test in tests}) < len(tests):
+            raise InputError("two tests have the same name")
+        return Criteria(str(document.get("name") or path.stem), tuple(tests))
+
+
+def _test(table: object, usual_name: str) -> Criterion:
+    if not isinstance(table, dict):
+        raise InputError("must be a table of keys and values")
+    for figure in table.keys() & FIGURES:
+        raise InputError(f"a limit is written as limits = {{ {figure} = {table[figure]} }}")
+    check_keys(table, ("name", "limits", "aim", *_USUAL_METHOD, *annotations(Period)))
+    traffic = dict(table)
+    name, aim = str(traffic.pop("name", "") or usual_name), traffic.pop("aim", None)
+    if not (limits := tuple(map(_limits, _listed(traffic.pop("limits", []))))):
+        raise InputError("needs limits, such as limits = { mean_wait_s = 25 }")
+    test = Criterion(name, limits, None if aim is None else _limits(aim))
+    if not traffic:
+        return test
+    if traffic.keys().isdisjoint(_DEMANDS):
+        raise InputError(f"{next(iter(traffic))} needs a demand too: {' or '.join(_DEMANDS)}")
+    traffic = _USUAL_METHOD | traffic
+    left_out = {key: traffic.pop(key) for key in ("warmup_s", "cooldown_s")}
+    for key, seconds in left_out.items():
+        check_number(key, seconds, 0, MAX_DURATION_S)
+    period = build(Period, traffic)
+    period.mix()  # which checks the shares
+    if sum(left_out.values()) >= period.duration_s:
+        shown = " and ".join(f"{key} = {seconds:g}" for key, seconds in left_out.items())
+        raise InputError(f"{shown} leave nothing of duration_s = {period.duration_s:g}")
+    return dataclasses.replace(test, period=period, **left_out)
+
+
+def _limits(table: object) -> Limits:
+    if not (isinstance(table, dict) and table):
+        raise InputError(f"limits are a table such as {{ mean_wait_s = 25 }}, not {table!r}")
+    check_keys(table, FIGURES)
+    for figure, most in table.items():
+        check_number(figure, most, 0, 1 if FIGURES[figure].unit == "%" else 1e6)
+    return table
+
+
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _in_words(limits: Limits) -> str:
+    return " and ".join(
+        f"{FIGURES[key].label} ≤ {FIGURES[key].scale * most:g}{FIGURES[key].unit}"
+        for key, most in limits.items()
+    )

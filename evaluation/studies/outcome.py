@@ -1,0 +1,119 @@
+"""A finished study, with the forms in which it is shown and exported."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from evaluation.breakdowns import breakdown
+from evaluation.comparison import Comparison
+from evaluation.results import MEANS
+from evaluation.studies.cases import Case, Design, Designs
+from evaluation.studies.conclusions import conclusion
+from evaluation.studies.tables import study_tables
+from utils.errors import require
+
+
+class Study(Designs):
+    def conclusion(self) -> list[str]:
+        """In a few sentences."""
+        return conclusion(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `--json` gives several cases."""
+        cases = []
+        for design in self.designs:
+            about = {"scenario": design.base.name, "vary": design.values}
+            cases += [self._entry(design, case) | about for case in design.cases]
+            for test in self._test_names() if design.error else ():
+                cases.append(about | test | {"controllers": {}, "error": design.error})
+        if self.criteria is None:
+            return {"cases": cases}
+        firsts = {name: self.first_passing(name) for name in self.names}
+        return {
+            "cases": cases,
+            "first_passing": {name: d and d.values for name, d in firsts.items()},
+            "first_passing_scenario": {name: d and d.base.name for name, d in firsts.items()},
+        }
+
+    def rows(self) -> list[dict[str, Any]]:
+        """For each case and controller: the building, then each bank if there are several, then
+        the parts of each breakdown. An impossible design has one row, with its `error`."""
+        rows = []
+        for design in self.designs:
+            for case in design.cases:
+                for name in case.result.names:
+                    rows += [row | design.values for row in self._rows(design, case, name)]
+            if design.error:
+                rows.append({"scenario": design.base.name, "error": design.error} | design.values)
+        return rows
+
+    def table(self) -> tuple[list[str], list[dict[str, Any]]]:
+        """The columns, with the keys that vary at the end, and the rows."""
+        rows = self.rows()
+        ordered = sorted(rows, key=lambda row: "error" in row)
+        names = dict.fromkeys(name for row in ordered for name in row if name not in self.keys)
+        return [*names, *self.keys], rows
+
+    def to_dataframe(self) -> Any:
+        columns, rows = self.table()
+        return require("pandas", extra="notebooks").DataFrame(rows, columns=columns)
+
+    def __repr__(self) -> str:
+        return "\n\n".join([*map(repr, study_tables(self)), "\n".join(self.conclusion())])
+
+    def _test_names(self) -> list[dict[str, str]]:
+        return [{"test": test.name} for test in self.criteria.tests] if self.criteria else [{}]
+
+    def _entry(self, design: Design, case: Case) -> dict[str, Any]:
+        document = case.to_dict(self.by)
+        first, other = self.reference(design, case)
+        document["reference_design"] = {"scenario": first.base.name, "vary": first.values}
+        for name, entry in document["controllers"].items():
+            parts: list[tuple[Any, Comparison, Comparison | None]]
+            parts = [(entry, case.result, other.result)]
+            parts += [
+                (entry["banks"][bank], own, other.result.banks.get(bank))
+                for bank, own in case.result.banks.items()
+            ]
+            for figures, own, theirs in parts:
+                if theirs is not None and name in theirs.names:
+                    figures["design_differences"] = {
+                        figure: own.difference_from(theirs, name, figure).to_dict()
+                        for figure in MEANS
+                    }
+        return document
+
+    def _rows(self, design: Design, case: Case, name: str) -> Iterator[dict[str, Any]]:
+        result, other = case.result, self.reference(design, case)[1].result
+        about: dict[str, Any] = {
+            "scenario": design.base.name,
+            "controller": name,
+            "reference": result.reference,
+            "runs": result.run_count(name),
+            "episodes": result.episode_count,
+        }
+        start, end = result.counted_times
+        where = {"from": start, "to": end} | ({"test": case.test.name} if case.test else {})
+        parts: list[tuple[str | None, Comparison, Comparison | None]] = [(None, result, other)]
+        if len(result.banks) > 1 or "bank" in self.by:
+            parts += [(bank, own, other.banks.get(bank)) for bank, own in result.banks.items()]
+        for bank, own, theirs in parts:
+            gain = own.gain(name)
+            row: dict[str, Any] = about | {"gain": gain.mean, "gain_margin": gain.margin}
+            row |= {key: v for key, v in own.row(name).items() if not key.endswith("_per_car")}
+            row |= {key: sum(row[key]) for key in ("starts", "distance_m")}
+            row |= where | {"bank": bank} | case.marks(name, bank)
+            if case.sweep and (rate := case.sweep.handling_capacity(name, bank)):
+                row |= {f"handling_capacity_{unit}": v for unit, v in rate._asdict().items()}
+            if len(self.designs) > 1 and theirs is not None and name in theirs.names:
+                for figure in MEANS:
+                    difference = own.difference_from(theirs, name, figure)
+                    row[f"{figure}_design_difference"] = difference.mean
+                    row[f"{figure}_design_difference_margin"] = difference.margin
+            yield row
+        for by in (by for by in self.by if by != "bank"):
+            for label, figures in breakdown(result, name, by).items():
+                margins = {
+                    f"{figure}_margin": ends and (ends[1] - ends[0]) / 2
+                    for figure, ends in figures.pop("intervals").items()
+                }
+                yield about | figures | margins | where | {by: label}

@@ -1,0 +1,85 @@
+"""Axes of time that show the user's clock, and leave out the nights."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.clock import DAY_S, HOUR_S, Clock, time_of_day
+
+_ROUND_S = np.array([1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440]) * 60
+_MOST_DAYS_NAMED = 5
+
+
+def label_times(axes: Any, clock: Clock, from_s: float, to_s: float, most: int) -> str:
+    """For an axis in seconds. Returns what to call it."""
+    first_s, last_s = clock.readings_s(from_s), clock.readings_s(to_s)
+    step_s = _round_s((last_s - first_s) / most)
+    readings_s = step_s * np.arange(np.ceil((first_s - 0.01) / step_s), last_s // step_s + 1)
+    labels = [time_of_day(r) if clock.is_set else f"{r / 60:g}" for r in readings_s]
+    axes.set_xticks(clock.time_s(readings_s), labels)
+    return _name(clock, int(first_s // DAY_S))
+
+
+@dataclass(frozen=True)
+class Slots:
+    """Equal slots of the clock, side by side. An empty stretch of over an hour has none."""
+
+    clock: Clock
+    width_s: int
+    numbers: NDArray[np.int64]  # each slot starts at the reading `number × width_s`
+
+    @classmethod
+    def around(cls, times_s: NDArray[np.float64], clock: Clock) -> "Slots":
+        readings_s = np.sort(clock.readings_s(times_s))
+        gaps_s = np.diff(readings_s)
+        busy_s = gaps_s[gaps_s <= HOUR_S].sum()
+        width_s = _round_s(busy_s / np.clip(busy_s / 900, 30, 300))  # days need more than an hour
+        used = np.unique(readings_s // width_s).astype(np.int64)
+        runs = np.split(used, np.flatnonzero((np.diff(used) - 1) * width_s >= HOUR_S) + 1)
+        return cls(clock, width_s, np.concatenate([np.arange(r[0], r[-1] + 1) for r in runs]))
+
+    def means(self, times_s: NDArray[np.float64], values: NDArray[np.float64]) -> Any:
+        """Per slot. NaN where there is no value."""
+        slot = self.numbers.searchsorted(self.clock.readings_s(times_s) // self.width_s)
+        counts = np.bincount(slot, minlength=len(self.numbers))
+        return np.bincount(slot, values, len(self.numbers)) / np.where(counts, counts, np.nan)
+
+    def samples(self, per_slot: int) -> tuple[Any, Any]:
+        """Evenly spaced places on the axis, and their times."""
+        within = (np.arange(per_slot) + 0.5) / per_slot
+        places = np.arange(len(self.numbers))[:, None] + within
+        readings_s = (self.numbers[:, None] + within) * self.width_s
+        return places.ravel(), self.clock.time_s(readings_s.ravel())
+
+    def label(self, axes: Any, *above: Any) -> None:
+        readings_s = self.numbers * self.width_s
+        days, places = np.unique(readings_s // DAY_S, return_index=True)
+        if len(days) > 1:
+            places = places[:: -(-len(days) // _MOST_DAYS_NAMED)]
+            labels = [f"{self.clock.day(r // DAY_S)}\n{time_of_day(r)}" for r in readings_s[places]]
+            axes.set_xticks(places, labels, parse_math=False, fontsize="x-small", ha="left")
+            axes.set_xlabel("day, and the time of its first calls")
+        else:
+            step_s = max(self.width_s, _round_s(len(readings_s) * self.width_s / 6))
+            places = np.flatnonzero(readings_s % step_s < self.width_s)
+            shown = readings_s[places]
+            axes.set_xticks(
+                places, [time_of_day(r) if self.clock.is_set else f"{r / 60:g}" for r in shown]
+            )
+            axes.set_xlabel(_name(self.clock, int(days[0])), parse_math=False)
+        axes.set_xlim(0, len(self.numbers))
+        for each in (axes, *above):
+            for place in np.flatnonzero(np.diff(self.numbers) > 1) + 1:
+                each.axvspan(place, place, color="0.5", linewidth=0.8)
+
+
+def _name(clock: Clock, day: int) -> str:
+    if not clock.is_set:
+        return "time (min)"
+    return f"time, {clock.day(day)}" if day or clock.date or clock.day_names else "time of day"
+
+
+def _round_s(least_s: float) -> int:
+    return int(_ROUND_S[min(_ROUND_S.searchsorted(least_s), len(_ROUND_S) - 1)])

@@ -1,0 +1,60 @@
+"""Banks: sets of cars that share no trip of the traffic with any other."""
+
+from collections.abc import Sequence
+from itertools import combinations, count
+from string import ascii_uppercase
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.building import Building, Cars
+from utils.errors import InputError
+
+
+class Bank(NamedTuple):
+    name: str
+    tables: tuple[int, ...]  # its places among the scenario's `cars`
+    cars: tuple[int, ...]
+    floors: tuple[int, ...]  # those that any of its cars serves
+
+    def population(self, building: Building) -> float | None:
+        if building.population is None:
+            return None
+        return sum(building.occupants[floor] for floor in self.floors)
+
+
+def find_banks(
+    building: Building, kinds: Sequence[Cars], trips: NDArray[np.bool_]
+) -> tuple[Bank, ...]:
+    """`trips` is [origin, destination]. Banks that have no name are called A, B and so on."""
+    served = [kind.served(building) for kind in kinds]
+    leader = list(range(len(kinds)))  # per table, the first table of its bank so far
+    names = [kind.bank for kind in kinds]  # by leader
+    for one, other in combinations(range(len(kinds)), 2):
+        first, second = sorted((leader[one], leader[other]))
+        if first == second:
+            continue
+        both = np.intersect1d(served[one], served[other])
+        shared = both[np.argwhere(trips[np.ix_(both, both)])]
+        if len(shared) and names[first] and names[second] and names[first] != names[second]:
+            origin, destination = (building.labels[floor] for floor in shared[0])
+            raise InputError(
+                f"the banks {names[first]!r} and {names[second]!r} share the trips from floor "
+                f"{origin} to floor {destination}, which makes them one bank: give them one "
+                "name, or let only one of them serve such trips"
+            )
+        if len(shared) or (kinds[one].bank and kinds[one].bank == kinds[other].bank):
+            leader = [first if each == second else each for each in leader]
+            names[first] = names[first] or names[second]
+
+    letters = (ascii_uppercase[n % 26] * (1 + n // 26) for n in count())
+    free = (letter for letter in letters if letter not in names)
+    table_of_car = np.arange(len(kinds)).repeat([kind.count for kind in kinds])
+    banks = []
+    for first in sorted(set(leader)):
+        tables = tuple(table for table, each in enumerate(leader) if each == first)
+        cars = tuple(np.flatnonzero(np.isin(table_of_car, tables)).tolist())
+        floors = tuple(sorted({floor for table in tables for floor in served[table]}))
+        banks.append(Bank(names[first] or next(free), tables, cars, floors))
+    return tuple(banks)

@@ -1,0 +1,97 @@
+"""A column of dates as days. The order of day and month is never guessed."""
+
+import datetime as dt
+import re
+from array import array
+from contextlib import suppress
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.clock import DAY_S, Clock
+from utils.errors import InputError
+
+_BY_ORDER = {
+    "day-first": ("%d %m %Y", "%d %m %y"),
+    "month-first": ("%m %d %Y", "%m %d %y"),
+    "year-first": ("%y %m %d",),
+}
+_IN_ANY_ORDER = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%Y %d %b", "%d %b %y", "%b %d %y")
+_WITH_NO_YEAR = ("%m %d", "%d %b", "%b %d")
+_PARTS = re.compile(r"\d+|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_LAST_DAY_WITH_NO_YEAR = 100_000  # such days are numbered below any real date's ordinal
+
+
+class Dates:
+    def __init__(self, order: str | None) -> None:
+        if order not in (None, *_BY_ORDER):
+            raise InputError(f"--date-order must be {' or '.join(_BY_ORDER)}, not {order!r}")
+        self._orders = [order] if order else list(_BY_ORDER)
+        self.spellings: dict[str, tuple[int, str]] = {}  # each with its index and its first place
+        self.indices = array("i")  # per row, into the spellings
+
+    def add(self, text: str, place: str) -> None:
+        self.indices.append(self.spellings.setdefault(text, (len(self.spellings), place))[0])
+
+    def midnights_s(self) -> tuple[NDArray[np.int64], Clock]:
+        """Per row, the seconds from the earliest date to its own, and the clock that starts then.
+        Where the calendar's date is not certain, that shows the days as the list writes them."""
+        readings = self._readings()
+        days = np.array(readings[0]) - min(readings[0])
+        earliest = {min(reading) for reading in readings}
+        if len(earliest) == 1 and min(earliest) > _LAST_DAY_WITH_NO_YEAR:
+            clock = Clock(0.0, dt.date.fromordinal(min(earliest)), True)
+        else:
+            written = zip(days.tolist(), self.spellings, strict=True)
+            names = tuple((day, f"day {t}" if t.isdecimal() else t) for day, t in written)
+            clock = Clock(is_set=True, day_names=names)
+        return DAY_S * days[np.array(self.indices)], clock
+
+    def _readings(self) -> list[list[int]]:
+        """For each order that fits them all, the days' numbers. All have the same gaps."""
+        first = next(iter(self.spellings))
+        if len(self.spellings) == 1 and not any(map(str.isdigit, first)):
+            return [[0]]
+        readings: dict[str, list[int]] = {order: [] for order in self._orders}
+        for text, (_, place) in self.spellings.items():
+            days = {order: day_number(text, order) for order in readings}
+            if len(self._orders) > 1 and not re.fullmatch(r"\d\d-\d\d-\d\d", text):
+                days.pop("year-first", None)  # with two digits, that is usual only with dashes
+            readings = {o: [*readings[o], day] for o, day in days.items() if day is not None}
+            if not readings:
+                raise InputError(f"{place}: {text!r} is not a date that agrees with those above")
+        gaps, *others = (np.array(days) - days[0] for days in readings.values())
+        if others and (unclear := (gaps != others).any(axis=0)).any():
+            text, (_, place) = list(self.spellings.items())[unclear.argmax()]
+            raise InputError(
+                f"{place}: between {first!r} and {text!r} it is unclear which "
+                f"part comes first; give --date-order {' or '.join(readings)}"
+            )
+        return list(readings.values())
+
+
+def names_a_day(text: str) -> bool:
+    """Whether a sheet's name is a date or a weekday, and not a number or some other word."""
+    if text.isalpha():
+        return len(text) > 2 and any(day.startswith(text.lower()) for day in _WEEKDAYS)
+    is_plain = len(re.findall(r"\w+", text)) > 1 or len(text) == len("20260302")
+    return is_plain and any(day_number(text, order) is not None for order in _BY_ORDER)
+
+
+@lru_cache(maxsize=4096)
+def day_number(text: str, order: str) -> int | None:
+    """None if the text is no date when read in this order."""
+    if elapsed := re.fullmatch(r"(\d{1,5})(?: days?)?", text):
+        return int(elapsed[1])
+    if text.isalpha():
+        return next((n for n, day in enumerate(_WEEKDAYS) if day[:3] == text[:3].lower()), None)
+    parts = " ".join(_PARTS.findall(re.sub(r"\b(\d{4})(\d\d)(\d\d)\b", r"\1 \2 \3", text.lower())))
+    for form in (*_IN_ANY_ORDER, *_BY_ORDER[order]):
+        with suppress(ValueError):
+            return dt.datetime.strptime(parts, form).toordinal()
+    for form in _WITH_NO_YEAR:
+        with suppress(ValueError):
+            return dt.datetime.strptime(f"{parts} 2001", f"{form} %Y").timetuple().tm_yday
+    return None

@@ -1,0 +1,44 @@
+"""The floors of a passenger list, however it spells them, as the building's."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+
+from simulator.building import Building
+from utils.errors import InputError
+
+NUMBER = re.compile(r"[+-]?\d{1,9}(?:[.,]\d*)?(?:e[+-]\d\d?)?")
+
+
+def floor_indices(
+    spellings: dict[str, tuple[int, str]], building: Building, notify: Callable[[str], None]
+) -> list[int]:
+    """A file gives floors by name or by number. It may mix them only where that is unambiguous."""
+    names = {_floor_key(label): index for index, label in enumerate(building.labels)}
+    numbers = {str(building.lowest_floor + index): index for index in range(building.floors)}
+    keys = [_floor_key(text) for text in spellings]
+    for key, (text, (_, place)) in zip(keys, spellings.items(), strict=True):
+        if key not in names and key not in numbers:
+            raise InputError(
+                f"{place}: floor {text} is not in the building, whose floors are {building.span}; "
+                "--scenario chooses the building"
+            )
+    clashes = [key for key in keys if key in names and numbers.get(key, names[key]) != names[key]]
+    all_names, all_numbers = set(keys) <= set(names), set(keys) <= set(numbers)
+    if clashes and not (all_names or all_numbers):
+        raise InputError(
+            f"it mixes floor names and numbers, and {clashes[0]} is a different floor as each; "
+            f"use one kind. The floors are {building.span}"
+        )
+    if clashes and all_numbers:
+        notify(f"floors such as {clashes[0]} were taken as {'names' if all_names else 'numbers'}")
+    meaning = numbers | names if all_names else names | numbers
+    return [meaning[key] for key in keys]
+
+
+def _floor_key(text: str) -> str:
+    key = unicodedata.normalize("NFC", text).strip().casefold()
+    key = key.replace("−", "-").replace("–", "-").removeprefix("'")
+    if NUMBER.fullmatch(key) and (number := float(key.replace(",", "."))).is_integer():
+        return str(int(number))
+    return key
