@@ -92,6 +92,9 @@ def race(flags: Race) -> int:
     _check_outputs(flags)
     with located("--vary"):
         vary = parse_vary(flags.vary)
+    given = {"demand": flags.building.demand != 1, "building.calls": flags.building.calls}
+    for key in filter(given.get, vary):
+        raise InputError(f"--vary {key} takes the place of --{key.split('.')[-1]}: give only one")
     try:
         with redirect_stdout(sys.stderr):  # a controller's own prints must not spoil the results
             outcome = study(
@@ -147,8 +150,10 @@ def _print(flags: Race, outcome: Study) -> None:
     # With one controller, the study's own tables say all that each race's would.
     if not flags.criteria or len(outcome.names) > 1 or flags.details or flags.by or flags.sweep:
         for number, (design, case) in enumerate(outcome.each()):
-            words = [design.label] * bool(design.values) + ([case.test.name] if case.test else [])
-            print("\n" * bool(number), printable(", ".join(words)), sep="", end="\n" * bool(words))
+            if number:
+                print()
+            if heading := design.name_of(case, with_label=bool(design.values)):
+                print(printable(heading))
             _print_race(flags, case, outcome)
     if not flags.is_one_race:
         for table in study_tables(outcome):
@@ -162,13 +167,16 @@ def _print_race(flags: Race, case: Case, outcome: Study) -> None:
     console().print(first)
     for table in more + ([sweep_table(case.sweep)] if case.sweep and flags.sweep else []):
         console().print("", table)
-    for name in result.names if flags.details else ():
-        print(f"\n{name}\n{result.overall(name)}")
-        for bank, own in result.banks.items() if len(result.banks) > 1 else ():
-            print(f"\n{name}, bank {printable(bank)}\n{own.overall(name)}")
+    if flags.details:
+        for name in result.names:
+            print(f"\n{name}\n{result.overall(name)}")
+            for bank, own in result.several_banks.items():
+                print(f"\n{name}, bank {printable(bank)}\n{own.overall(name)}")
 
 
 def _check_outputs(flags: Race) -> None:
+    if flags.report and Path(flags.report).suffix.lower() == ".pdf":
+        raise InputError(f"{flags.report}: the report is a page; write FILE.html, and print that")
     files = (each.scenario for each in flags.building.each() if isinstance(each.scenario, str))
     inputs = [str(path) for name in files for path in scenario_paths(name)]
     inputs += [flags.building.trace or "", flags.criteria or "", *flags.controllers]

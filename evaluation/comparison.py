@@ -116,6 +116,8 @@ def compare(
     scenario = load_scenario(scenario)
     arrivals = draw_episodes(scenario, episodes, seed)
     check_warmup(warmup_s, arrivals)
+    if not isinstance(between, tuple | list) or len(between) != 2:
+        raise InputError(f'between must be two times, such as ("08:00", None), not {between!r}')
     window = window_between(*between, scenario.clock, scenario.source.duration_s)
     if window is not None:
         _check_window(window, warmup_s, scenario, arrivals)

@@ -189,12 +189,10 @@ def designs(study: Study, figure_name: str = "mean_wait_s") -> Figure:
     tests = list(dict.fromkeys(case.test for _, case in pairs))
     banks = list(dict.fromkeys(bank for _, case in pairs for bank in case.result.banks))
     parts = [(name, bank) for name in study.names for bank in banks]
-    words = [
-        ", ".join(
-            [name] * (len(study.names) > 1 or len(banks) == 1) + [f"bank {bank}"] * (len(banks) > 1)
-        )
-        for name, bank in parts
-    ]
+    form = "{name}" if len(banks) == 1 else "bank {bank}"
+    if len(banks) > 1 and len(study.names) > 1:
+        form = "{name}, bank {bank}"
+    words = [form.format(name=name, bank=bank) for name, bank in parts]
     colour, shown = colours(words), FIGURES[figure_name]
     height = 0.9 + len(study.possible) * min(0.6, 0.2 + 0.06 * len(parts))
     figure, grid = new_figure(0.8 + len(tests) * min(height, 12), len(tests), sharex=True)

@@ -75,8 +75,8 @@ def _sections(study: Study, design: Design, by: tuple[By, ...]) -> Iterator[str]
         yield heading("Designs" if len(study.designs) > 1 else "Tests")
         yield from _designs(study)
     for case in design.cases:
-        words = [design.label] * (len(study.designs) > 1) + ([case.test.name] if case.test else [])
-        yield heading("Results" + f": {', '.join(words)}" * bool(words))
+        name = design.name_of(case, with_label=len(study.designs) > 1)
+        yield heading(f"Results: {name}" if name else "Results")
         yield from _results(case.result, by, with_cars=case is design.cases[0])
     yield from _capacity(study, design)
 
@@ -120,7 +120,7 @@ def _capacity(study: Study, design: Design) -> Iterator[str]:
     if calculation:
         yield table(calculation)
     if sweep and any(sweep.points.values()):
-        of = f" of {design.label}" * (len(study.designs) > 1)
+        of = f" of {design.label}" if len(study.designs) > 1 else ""
         yield picture(f"Demand sweep{of}", plots.demand_sweep(sweep))
     if sweep:
         yield table(_turned(sweep_table(sweep)))
@@ -139,5 +139,6 @@ def _replayed(study: Study, design: Design, is_whole: bool) -> str:
     case = design.cases[0]
     what = "the passenger list" if case.result.scenario.trace else "the first episode"
     what = what if is_whole else f"the busiest part of each day of {what}"
-    what += f", for {design.label}" * (len(study.designs) > 1)
+    if len(study.designs) > 1:
+        what += f", for {design.label}"
     return f"This is {what}" + (f", in the test {case.test.name}." if case.test else ".")

@@ -49,12 +49,13 @@ class Results:
     @property
     def banks(self) -> dict[str, Self]:
         """By name, the same results with only that bank's riders and cars."""
-        banks = self.scenario.banks
-        return self._several_banks if len(banks) > 1 else {banks[0].name: self}
+        return self.several_banks or {self.scenario.banks[0].name: self}
 
     @cached_property
-    def _several_banks(self) -> dict[str, Self]:
-        return {bank.name: replace(self, bank=bank) for bank in self.scenario.banks}
+    def several_banks(self) -> dict[str, Self]:
+        """The same, but empty if one bank is the whole building."""
+        banks = self.scenario.banks
+        return {bank.name: replace(self, bank=bank) for bank in banks} if len(banks) > 1 else {}
 
     @property
     def names(self) -> list[str]:
@@ -88,6 +89,13 @@ class Results:
 
     def mean(self, name: str, figure: str = "mean_time_to_destination_s") -> Estimate:
         return self._estimate(self._by_run(name, figure))
+
+    def margin(self, name: str, figure: str) -> float | None:
+        """Half the 95% interval of any figure. Episodes that do not have it are left out."""
+        if figure in MEANS:
+            return self.mean(name, figure).margin
+        values = self._by_run(name, figure)
+        return over_runs(np.asarray(np.isfinite(values).all(axis=0)), values).margin
 
     def difference(
         self, name: str, figure: str = "mean_time_to_destination_s", reference: str | None = None

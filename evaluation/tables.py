@@ -24,6 +24,12 @@ class Table(NamedTuple):
     rows: list[list[str]]
     notes: list[str]
 
+    def without(self, *names: str) -> "Table":
+        """Without these columns."""
+        kept = [index for index, name in enumerate(self.header) if name not in names]
+        header, *rows = ([row[index] for index in kept] for row in (self.header, *self.rows))
+        return self._replace(header=header, rows=rows)
+
     def __rich__(self) -> Group:
         columns = [
             Column(name, justify="right" if index else "left", overflow="fold")
@@ -134,8 +140,7 @@ def energy_table(result: Results) -> Table:
     header = ["controller", "Wh per\nrider", "motors\n(kWh)", "doors\n(kWh)", "standing\n(kWh)"]
     rows = []
     for name in result.names:
-        banks = result.banks.items() if len(result.banks) > 1 else ()
-        for bank, own in (("", result), *banks):
+        for bank, own in {"": result, **result.several_banks}.items():
             overall = own.overall(name)
             parts = (overall.motor_kwh, overall.doors_kwh, overall.standing_kwh, overall.energy_kwh)
             per_rider = shown(own.mean(name, "energy_wh_per_rider"))
@@ -185,8 +190,9 @@ def _title(result: Results) -> str:
         f"{riders:,} riders",
         *[f"demand ×{scenario.demand:g}"] * (scenario.demand != 1),
         *[f"first {result.warmup_s:g} s left out"] * (result.warmup_s > 0),
-        *[f"calls {result.window}"] * bool(result.window),
     ]
+    if result.window:
+        parts.append(f"calls {result.window}")
     return ", ".join(parts)
 
 

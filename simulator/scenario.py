@@ -172,7 +172,8 @@ class Scenario:
             labels = self.building.labels
             raise InputError(
                 f"the traffic has trips from floor {labels[origin]} to floor "
-                f"{labels[destination]}, but no car serves both"
+                f"{labels[destination]}, but no car serves both. Riders do not change cars: widen "
+                "a car's `serves`, or give that floor no riders"
             )
 
     def _check_outages(self) -> None:

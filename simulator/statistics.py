@@ -145,7 +145,7 @@ def measure(
         mean_cost=_mean(objective.cost(wait_s, transit_s))
         + objective.energy * energy["motor_and_door_wh_per_rider"],
         riders_per_5min=_delivery_rate(spells),
-        **_lobby_figures(episode, legs, spells),
+        **_lobby_figures(episode, legs, spells, window),
         starts=tuple(_per_car(legs, cars).tolist()),
         distance_m=tuple(_per_car(legs, cars, flown_m).astype(float).tolist()),
         saturated=is_saturated(episode, window, bank),
@@ -227,7 +227,10 @@ def _delivery_rate(spells: list[Array]) -> float:
     return float(sum(map(len, spells)) * _FIVE_MINUTES_S / span_s)
 
 
-def _lobby_figures(episode: Episode, legs: Array, spells: list[Array]) -> dict[str, Any]:
+def _lobby_figures(
+    episode: Episode, legs: Array, spells: list[Array], window: Window | None
+) -> dict[str, Any]:
+    """No gap between departures reaches over a night, or over a time that does not count."""
     installation = episode.installation
     lobby, capacities = installation.building.lobby_index, installation.cars["capacity"]
     downward = legs[(legs["destination"] == lobby) & (legs["origin"] > lobby)]
@@ -238,14 +241,15 @@ def _lobby_figures(episode: Episode, legs: Array, spells: list[Array]) -> dict[s
         first_s, last_s = np.array([(s["arrival_s"][0], s["exit_s"].max()) for s in spells]).T
         during = (first_s[spell] <= upward["depart_s"]) & (upward["depart_s"] <= last_s[spell])
         upward, spell = upward[during], spell[during]
+    stretch = spell + np.searchsorted(window.edges_s if window else [], upward["depart_s"], "right")
     bank_of_car = np.zeros(installation.num_cars, int)
     for number, bank in enumerate(installation.banks):
         bank_of_car[list(bank.cars)] = number
-    car_and_spell = upward["car"] * len(spells) + spell
-    bank_and_spell = bank_of_car[upward["car"]] * len(spells) + spell
+    car_and_stretch = stretch * installation.num_cars + upward["car"]
+    bank_and_stretch = stretch * installation.num_cars + bank_of_car[upward["car"]]
     return {
-        "round_trip_s": _mean_gap_s(upward["depart_s"], car_and_spell),
-        "lobby_interval_s": _mean_gap_s(upward["depart_s"], bank_and_spell),
+        "round_trip_s": _mean_gap_s(upward["depart_s"], car_and_stretch),
+        "lobby_interval_s": _mean_gap_s(upward["depart_s"], bank_and_stretch),
         "load_factor": _mean(upward["load"] / capacities[upward["car"]]),
         "arrival_load_factor": _mean(downward["load"] / capacities[downward["car"]]),
     }

@@ -130,6 +130,15 @@ class Period:
         return weights
 
 
+def entrance_use(building: Building, served: Trips) -> NDArray[np.float64]:
+    """Per floor, its share of the incoming riders. That is the building's own share unless an
+    entrance reaches only some of the floors."""
+    incoming = np.outer(building.entrance_weights, building.occupants)
+    np.fill_diagonal(incoming, 0)
+    riders = _by_served_entrances(incoming, served).sum(axis=1)
+    return np.asarray(riders / (riders.sum() or 1))
+
+
 def _by_served_entrances(incoming: NDArray[np.float64], served: Trips) -> NDArray[np.float64]:
     """Each floor keeps its riders, who use the entrances from which a car goes there.
 

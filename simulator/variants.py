@@ -106,7 +106,7 @@ def _target(scenario: Scenario, key: str) -> tuple[str, Sequence[int]]:
     part, _, field = rest.rpartition(".")
     count = {"cars": len(scenario.cars), "traffic": len(scenario.traffic)}.get(name, 0)
     if not (part and count):
-        for path in (path for path in _TYPES if path.endswith(f".{key}") and key not in _TYPES):
+        if path := next((path for path in _TYPES if path.endswith(f".{key}")), None):
             raise InputError(f"unknown key {key!r}; did you mean {path!r}?")
         check_keys([key], _TYPES)
         return key, range(count)

@@ -31,9 +31,8 @@ def read_bytes(path: StrPath) -> bytes:
 def decode(content: bytes) -> str:
     """Text from Unicode in any of its forms, or else from Windows' Western code page."""
     found = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1)
-    if found["encoding"] is None:
+    if "\0" in (text := content.decode(found["encoding"] or "utf-8", errors="replace")):
         raise InputError("is not a text file")
-    text = content.decode(found["encoding"], errors="replace")
     # Files that were joined have a byte order mark in the middle too.
     return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
 

@@ -18,7 +18,8 @@ class _Tolerant:
         self.error: OSError | None = None
 
     def write(self, text: str) -> int:
-        self._attempt(self._stream.write, text)
+        encoding = self._stream.encoding or "utf-8"  # a terminal may lack a name's letters
+        self._attempt(self._stream.write, text.encode(encoding, "replace").decode(encoding))
         return len(text)
 
     def flush(self) -> None:

@@ -10,7 +10,7 @@ from evaluation.studies import Study
 from evaluation.studies.cases import Case, Design
 from evaluation.tables import Table, sentence
 from simulator.scenario import Objective, Scenario
-from simulator.traffic import Period
+from simulator.traffic import Period, entrance_use
 from simulator.variants import describe
 from utils.version import version
 
@@ -44,7 +44,8 @@ def inputs(study: Study, design: Design) -> list[str]:
     parts = []
     for each in sorted(firsts.values(), key=study.designs.index):
         scenario = each.cases[0].result.scenario
-        parts += [markup.heading(each.label, 3)] * (len(study.designs) > 1)
+        if len(study.designs) > 1:
+            parts.append(markup.heading(each.label, 3))
         parts += map(markup.table, (_floors(scenario), _cars(scenario), _traffic(each)))
     results = {name: case.result for _, case in study.each() for name in case.result.names}
     controllers = ((name, _controller(name, result)) for name, result in results.items())
@@ -60,6 +61,7 @@ def inputs(study: Study, design: Design) -> list[str]:
 def _floors(scenario: Scenario) -> Table:
     """Neighbouring floors that are alike share a row."""
     building, banks = scenario.building, scenario.banks
+    shares = entrance_use(building, scenario.served_trips)
 
     def facts(floor: int) -> list[str]:
         below = min(floor, building.floors - 2)
@@ -67,7 +69,7 @@ def _floors(scenario: Scenario) -> Table:
         return [
             f"{building.levels_m[below + 1] - building.levels_m[below]:.3g}",
             "–" if building.population is None else f"{building.occupants[floor]:g}",
-            f"{100 * building.entrance_weights[floor]:.3g}%" if is_entrance else "–",
+            f"{100 * shares[floor]:.3g}%" if is_entrance else "–",
             ", ".join(bank.name for bank in banks if floor in bank.floors) or "none",
         ]
 
@@ -77,21 +79,22 @@ def _floors(scenario: Scenario) -> Table:
     people = building.total_population
     title = f"{building.floors} floors, {building.levels_m[-1]:g} m of travel"
     title += f", {people:,.0f} people" if people else ""
-    last = len(header) - (len(banks) == 1)
     notes = [f"The lobby is floor {building.labels[building.lobby_index]}."]
-    return Table(title, header[:last], [row[:last] for row in reversed(rows)], notes)
+    table = Table(title, header, rows[::-1], notes)
+    return table if len(banks) > 1 else table.without("banks")
 
 
 def _cars(scenario: Scenario) -> Table:
     building, rows, notes = scenario.building, [], []
     for bank in scenario.banks:
         for cars in (scenario.cars[table] for table in bank.tables):
+            rated = f" ({cars.rated_load_kg:g} kg)" if cars.rated_load_kg else ""
             rows.append(
                 [
                     bank.name,
                     str(cars.count),
                     building.describe(cars.served(building)),
-                    f"{cars.capacity} ({cars.masses_kg[0]:.0f} kg)",
+                    f"{cars.capacity}{rated}",
                     _listed(cars.speed_m_s, cars.acceleration_m_s2, cars.jerk_m_s3),
                     _listed(cars.door_open_s, cars.dwell_s, cars.door_close_s),
                     _listed(cars.start_delay_s, cars.transfer_s),
@@ -106,7 +109,8 @@ def _cars(scenario: Scenario) -> Table:
             for outage in cars.out_of_service:
                 start, end = map(scenario.clock.text, outage)
                 further.append(f"{cars.count} out of service from {start} to {end}")
-            notes += [f"In bank {bank.name}: {', '.join(further)}."] * bool(further)
+            if further:
+                notes.append(f"In bank {bank.name}: {', '.join(further)}.")
     header = ["bank", "cars", "floors", "riders\n(rated load)", "m/s, m/s²\nand m/s³"]
     header += ["doors open, dwell\nand close (s)", "start delay and\ntransfer (s)"]
     calls = "up and down buttons" if building.has_buttons else "destination calls"
@@ -134,9 +138,9 @@ def _traffic(design: Design) -> Table:
         "in / out /\nbetween (%)",
         "further",
     ]
-    last = len(header) - (not any(row[-1] for row in rows))
     notes = list(map(sentence, dict.fromkeys(notices)))
-    return Table("Traffic", header[:last], [row[:last] for row in rows], notes)
+    table = Table("Traffic", header, rows, notes)
+    return table if any(row[-1] for row in rows) else table.without("further")
 
 
 def _traffic_rows(case: Case) -> list[list[str]]:
@@ -145,7 +149,8 @@ def _traffic_rows(case: Case) -> list[list[str]]:
         first_s, last_s = scenario.trace.arrivals["arrival_s"][[0, -1]] / scenario.demand
         peak = f"{scenario.peak_riders_per_5min.sum():.0f} in the busiest hour"
         further = f"{len(scenario.trace):,} riders"
-        further += f", sped up ×{scenario.demand:g}" * (scenario.demand != 1)
+        if scenario.demand != 1:
+            further += f", sped up ×{scenario.demand:g}"
         return [
             [
                 scenario.trace.name,
@@ -187,7 +192,9 @@ def _further(period: Period, scenario: Scenario) -> str:
     building = scenario.building
     shares = zip(building.entrance_indices, period.entrance_shares or (), strict=False)
     words = [f"{share:.0%} by {building.labels[floor]}" for floor, share in shares if share]
-    return ", ".join(words + [f"groups of {period.group_size:g}"] * (period.group_size > 1))
+    if period.group_size > 1:
+        words.append(f"groups of {period.group_size:g}")
+    return ", ".join(words)
 
 
 def _method(study: Study, design: Design) -> list[tuple[str, str]]:
@@ -226,8 +233,9 @@ def _method(study: Study, design: Design) -> list[tuple[str, str]]:
 
 
 def _counted(result: Comparison) -> str:
-    words = [f"from {result.scenario.clock.text(result.warmup_s)}"] * bool(result.warmup_s)
-    words += [str(result.window)] * bool(result.window)
+    words = [str(result.window)] if result.window else []
+    if result.warmup_s:
+        words.insert(0, f"from {result.scenario.clock.text(result.warmup_s)}")
     return f"The calls {' '.join(words)} count." if words else "Every call counts."
 
 

@@ -45,12 +45,12 @@ def table(content: Table, colours: Mapping[str, str] | None = None) -> str:
         shown = "".join(f'<td class="{_kind(cell)}">{escape(cell)}</td>' for cell in cells)
         rows.append(f'<tr><th scope="row"{style}>{escape(first)}</th>{shown}</tr>')
     title = escape(content.title)
+    notes = paragraph(" ".join(content.notes), "notes") if content.notes else ""
     return (
         f'<div class="block"><p class="caption">{title}</p>'
         f'<div class="scroll" role="region" tabindex="0" aria-label="{title}">'
         f"<table><thead><tr>{header}</tr></thead><tbody>{''.join(rows)}</tbody></table></div>"
-        + paragraph(" ".join(content.notes), "notes") * bool(content.notes)
-        + "</div>"
+        f"{notes}</div>"
     )
 
 

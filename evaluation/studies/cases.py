@@ -14,6 +14,7 @@ from evaluation.studies.verdicts import Verdict, judge
 from evaluation.sweep import Sweep
 from simulator.scenario import Scenario
 from simulator.up_peak import calculate
+from utils.errors import InputError, suggest
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,11 @@ class Design:
     cases: list[Case] = field(default_factory=list)  # one for each test, or one if there is none
     error: str | None = None  # why it is impossible, and has no cases
 
+    def name_of(self, case: Case, with_label: bool = True) -> str:
+        """The design and the test, as far as there is one."""
+        words = (self.label if with_label else None, case.test and case.test.name)
+        return ", ".join(word for word in words if word)
+
     def passes(self, name: str) -> bool:
         return bool(self.cases) and all(case.passes(name) for case in self.cases)
 
@@ -105,19 +111,25 @@ class Designs:
 
     def first_passing(self, name: str) -> Design | None:
         """The first design in which every bank passes every test under this controller."""
+        if self.criteria is None:
+            raise InputError("this study has no criteria, so no design passes or fails")
+        if name not in self.names:
+            raise InputError(f"{name!r} did not race; {suggest(name, self.names)}")
         return next((design for design in self.designs if design.passes(name)), None)
 
+    def peers(self, case: Case) -> list[tuple[Design, Case]]:
+        """The cases of its test that meet its riders, itself among them."""
+        same_test = (pair for pair in self.each() if pair[1].test is case.test)
+        return [pair for pair in same_test if pair[1] is case or _same_riders(case, pair[1])]
+
     def reference(self, design: Design, case: Case) -> tuple[Design, Case]:
-        """What its differences are taken from: the same test of the first design that has its
-        scenario or its riders."""
-        return next(
-            (first, other)
-            for first, other in self.each()
-            if other.test is case.test
-            and (first.base is design.base or _same_riders(case.result, other.result))
-        )
+        """What its differences are taken from: the first design that meets its riders or, if no
+        other does, the first of its scenario."""
+        if len(peers := self.peers(case)) > 1:
+            return peers[0]
+        return next(p for p in self.each() if p[0].base is design.base and p[1].test is case.test)
 
 
-def _same_riders(one: Comparison, other: Comparison) -> bool:
-    ours, theirs = (each.episodes[each.reference][0].riders for each in (one, other))
-    return bool(len(ours)) and np.array_equal(ours["arrival_s"], theirs["arrival_s"])
+def _same_riders(*cases: Case) -> bool:
+    ours, theirs = (case.result.episodes[case.result.reference][0].riders for case in cases)
+    return np.array_equal(ours["arrival_s"], theirs["arrival_s"])

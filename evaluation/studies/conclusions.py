@@ -46,95 +46,93 @@ def _against_criteria(study: Designs, name: str) -> list[str]:
     reasons = [reason for design in failing for reason in _reasons(design, name, passes=False)]
     if len(study.names) == 1:
         lines += reasons[-_MOST_REASONS:]
+        if len(reasons) > _MOST_REASONS:
+            lines.append(
+                f"The tables have these and the other {len(reasons) - _MOST_REASONS} failures."
+            )
     return lines + (_reasons(first, name, passes=True) if first else [])
 
 
 def _cars_in_words(scenario: Scenario) -> str:
-    kinds = [(bank, scenario.cars[table]) for bank in scenario.banks for table in bank.tables]
-    return " and ".join(
-        f"{cars.count} car{'s' * (cars.count > 1)} for {cars.capacity} riders "
-        + f"at {cars.speed_m_s:g} m/s"
-        + f" in bank {bank.name}" * (len(scenario.banks) > 1)
-        for bank, cars in kinds
-    )
+    parts = []
+    for bank in scenario.banks:
+        place = f" in bank {bank.name}" if len(scenario.banks) > 1 else ""
+        for cars in (scenario.cars[table] for table in bank.tables):
+            noun = "car" if cars.count == 1 else "cars"
+            size = f"for {cars.capacity} riders at {cars.speed_m_s:g} m/s"
+            parts.append(f"{cars.count} {noun} {size}{place}")
+    return " and ".join(parts)
 
 
 def _reasons(design: Design, name: str, passes: bool) -> list[str]:
     """Why it fails, or where it only just passes."""
-    lines = []
+    lines, verb = [], "passes" if passes else "fails"
     for case in design.cases:
         assert case.test is not None
+        has_banks = len(case.result.banks) > 1
         for bank, verdict in case.verdicts[name].items():
             if verdict.passes != passes or (passes and not verdict.within_noise):
                 continue
-            who = (
-                f"With {design.label}, bank {bank}" if len(case.result.banks) > 1 else design.label
-            )
-            cause = "it is saturated" if verdict.saturated else verdict.figures
-            noise = " That is within noise of the limit." * verdict.within_noise
-            lines.append(
-                f"{who} {'passes' if passes else 'fails'} {case.test.name}: {cause}.{noise}"
-            )
+            who = f"With {design.label}, bank {bank}" if has_banks else design.label
+            limits = f"{verdict.figures}. Limits: {case.test.describe_limits(with_aim=False)}"
+            cause = "it is saturated" if verdict.saturated else limits
+            noise = " That is within noise of the limit." if verdict.within_noise else ""
+            lines.append(f"{who} {verb} {case.test.name}: {cause}.{noise}")
     return lines
 
 
 def _best_designs(study: Designs) -> list[str]:
-    """Only designs that have the same reference are compared."""
-    groups: dict[Design, list[Design]] = {}
-    for design, case in study.each():
-        groups.setdefault(study.reference(design, case)[0], []).append(design)
+    """Only designs that meet the same riders are ranked."""
     lines = []
-    for first, designs in groups.items():
-        if len(designs) == 1:
-            lines += _best_controller(first, f"In {first.label}: ")
-            continue
-        theirs = first.cases[0].result
-        for name in theirs.names:
-            results = {d: d.cases[0].result for d in designs if name in d.cases[0].result.names}
-            sound = {d: each for d, each in results.items() if not each.saturated_episodes(name)}
-            if not sound:
-                lines.append(f"Under {name}, every design is saturated.")
-                continue
-            best = min(sound, key=lambda design: sound[design].mean(name).mean)
-            line = (
-                f"Under {name}, {best.label} has the shortest mean time to destination, "
-                f"{sound[best].mean(name).mean:.1f} s"
-            )
-            if best is not first and first in sound:
-                line += _lead(sound[best].difference_from(theirs, name), first.label)
-            saturated = [design.label for design in results if design not in sound]
-            lines.append(f"{line}." + f" Saturated: {'; '.join(saturated)}." * bool(saturated))
+    for design, case in study.each():
+        peers = [peer for peer, _ in study.peers(case)]
+        if len(peers) == 1:
+            first, *more = _best_controller(design)
+            lines += [f"With {design.label}: {first}", *more]
+        elif design is peers[0]:
+            lines += [_best_design(peers, name) for name in case.result.names]
     return lines
 
 
-def _best_controller(design: Design, place: str = "") -> list[str]:
+def _best_design(designs: list[Design], name: str) -> str:
+    first = designs[0]
+    results = {d: d.cases[0].result for d in designs if name in d.cases[0].result.names}
+    sound = {d: result for d, result in results.items() if not result.saturated_episodes(name)}
+    if not sound:
+        return f"Under {name}, these are all saturated: {'; '.join(d.label for d in results)}."
+    best = min(sound, key=lambda design: sound[design].mean(name).mean)
+    line = f"Under {name}, {best.label} has the shortest mean time to destination, "
+    line += f"{sound[best].mean(name).mean:.1f} s."
+    if best is not first and first in sound:
+        line += _lead(sound[best].difference_from(sound[first], name), first.label)
+    if saturated := [design.label for design in results if design not in sound]:
+        line += f" Saturated: {'; '.join(saturated)}."
+    return line
+
+
+def _best_controller(design: Design) -> list[str]:
     result = design.cases[0].result
-    sound = [name for name in result.names if not result.saturated_episodes(name)]
-    lines = []
-    if sound:
-        best = min(sound, key=lambda name: result.mean(name).mean)
-        time_s, wait_s = result.mean(best).mean, result.mean(best, "mean_wait_s").mean
-        kind = (
-            "the shortest mean time to destination,"
-            if len(sound) > 1
-            else "a mean time to destination of"
-        )
-        line = f"{best} has {kind} {time_s:.1f} s"
-        if best != result.reference and result.reference in sound:
-            line += _lead(result.difference(best), result.reference)
-        lines.append(f"{line}. Its mean wait is {wait_s:.1f} s.")
-        busy = {b: own for b, own in result.banks.items() if own.overall(best).riders}
-        if len(busy) > 1:
-            waits = (
-                f"{own.mean(best, 'mean_wait_s').mean:.1f} s in {b}" for b, own in busy.items()
-            )
-            lines.append(f"By bank, that wait is {', '.join(waits)}.")
-    if saturated := [name for name in result.names if name not in sound]:
-        lines.append(f"The queue kept growing under {', '.join(saturated)}.")
-    return [place + lines[0], *lines[1:]]
+    saturated = [name for name in result.names if result.saturated_episodes(name)]
+    warnings = [f"The queue kept growing under {', '.join(saturated)}."] if saturated else []
+    if not (sound := [name for name in result.names if name not in saturated]):
+        return warnings
+    best = min(sound, key=lambda name: result.mean(name).mean)
+    time_s, wait_s = result.mean(best).mean, result.mean(best, "mean_wait_s").mean
+    if len(sound) > 1:
+        line = f"{best} has the shortest mean time to destination, {time_s:.1f} s."
+    else:
+        line = f"{best} has a mean time to destination of {time_s:.1f} s."
+    if best != result.reference and result.reference in sound:
+        line += _lead(result.difference(best), result.reference)
+    line += f" Its mean wait is {wait_s:.1f} s."
+    banks = {bank: own.overall(best) for bank, own in result.banks.items()}
+    waits = [f"{own.mean_wait_s:.1f} s in bank {bank}" for bank, own in banks.items() if own.riders]
+    if len(waits) > 1:
+        line += f" That is {' and '.join(waits)}."
+    return [line, *warnings]
 
 
 def _lead(difference: Estimate, other: str) -> str:
     margin = "" if difference.margin is None else f" ± {difference.margin:.1f}"
-    noise = ", which cannot be told from noise" * (difference.clear_of_zero is False)
-    return f". That is {-difference.mean:.1f}{margin} s less than with {other}{noise}"
+    noise = ", which cannot be told from noise" if difference.clear_of_zero is False else ""
+    return f" That is {-difference.mean:.1f}{margin} s less than with {other}{noise}."

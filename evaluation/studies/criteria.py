@@ -57,8 +57,8 @@ class Criterion:
             return scenario
         return dataclasses.replace(scenario, traffic=(self.period,), trace=None)
 
-    def describe_limits(self) -> str:
-        aim = f". The aim is {_in_words(self.aim)}" if self.aim else ""
+    def describe_limits(self, with_aim: bool = True) -> str:
+        aim = f". The aim is {_in_words(self.aim)}" if self.aim and with_aim else ""
         return ", or ".join(map(_in_words, self.limits)) + aim
 
 
@@ -96,7 +96,7 @@ def load_criteria(criteria: Criteria | StrPath) -> Criteria:
 def _test(table: object, usual_name: str) -> Criterion:
     if not isinstance(table, dict):
         raise InputError("must be a table of keys and values")
-    for figure in table.keys() & FIGURES:
+    if figure := next((key for key in table if key in FIGURES), None):
         raise InputError(f"a limit is written as limits = {{ {figure} = {table[figure]} }}")
     check_keys(table, ("name", "limits", "aim", *_USUAL_METHOD, *annotations(Period)))
     traffic = dict(table)

@@ -23,8 +23,9 @@ class Study(Designs):
         for design in self.designs:
             about = {"scenario": design.base.name, "vary": design.values}
             cases += [self._entry(design, case) | about for case in design.cases]
-            for test in self._test_names() if design.error else ():
-                cases.append(about | test | {"controllers": {}, "error": design.error})
+            if design.error:
+                failure = {"controllers": {}, "error": design.error}
+                cases += [about | test | failure for test in self._test_names()]
         if self.criteria is None:
             return {"cases": cases}
         firsts = {name: self.first_passing(name) for name in self.names}

@@ -15,11 +15,14 @@ class Verdict(NamedTuple):
     meets_aim: bool | None
     is_near_aim: bool  # within noise of it
     figures: str  # those that the limits are set on, in words
+    has_riders: bool
 
     def __str__(self) -> str:
         if self.saturated:
             return "FAIL: saturated"
-        aim = ", near the aim" if self.is_near_aim else ", aim met" if self.meets_aim else ""
+        if not self.has_riders:
+            return "no riders"
+        aim = ", aim within noise" if self.is_near_aim else ", aim met" if self.meets_aim else ""
         word = f"pass{aim}" if self.passes else "FAIL"
         return word + " ~" * self.within_noise
 
@@ -28,7 +31,7 @@ def judge(bank: Results, name: str, test: Criterion) -> Verdict:
     """A figure that a bank does not have, such as the wait of one with no riders, is no fault."""
     overall = bank.overall(name)
     keys = dict.fromkeys(key for limits in (*test.limits, test.aim or {}) for key in limits)
-    values = {key: Estimate(getattr(overall, key), bank.mean(name, key).margin) for key in keys}
+    values = {key: Estimate(getattr(overall, key), bank.margin(name, key)) for key in keys}
 
     def keeps_to(limits: Limits, margins: int = 0) -> bool:
         """With each figure moved up by this many of its margins."""
@@ -52,4 +55,5 @@ def judge(bank: Results, name: str, test: Criterion) -> Verdict:
             for key, value in values.items()
             if not math.isnan(value.mean)
         ),
+        has_riders=overall.riders > 0,
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from simulator.traces.counts import holds_counts, is_sure_name
+from simulator.traces.counts import holds_counts, is_in_doubt
 from utils.errors import InputError, suggest
 
 ROLES = ("time", "origin", "destination")
@@ -86,10 +86,10 @@ def find_columns(rows: list[list[Any]], wanted: Wanted) -> Columns | None:
             raise InputError(f"the columns {', '.join(shown)} {fault} the {role}; {_WAY_OUT}")
         positions += matches
     counts = _count_columns(rows, best, positions)
-    if len(counts) > 1:
+    if any(_below(rows, best, i) != _below(rows, best, counts[0]) for i in counts):
         names = ", ".join(str(header[i]) for i in counts)
         raise InputError(f"the columns {names} could each be the count of riders; {_WAY_OUT}")
-    return described(rows, best, (*positions, *counts), is_guessed=True)
+    return described(rows, best, (*positions, *counts[:1]), is_guessed=True)
 
 
 def described(
@@ -128,7 +128,7 @@ def _notices(
     if len(used) == len(ROLES):
         for count in (cells[i] for i in _count_columns(rows, header, used)):
             notices.append(f"each row is one rider: to read {count!r}, name it last in --columns")
-    elif is_guessed and not is_sure_name(_joined(cells[used[-1]])):
+    elif is_guessed and is_in_doubt(_joined(cells[used[-1]]), _below(rows, header, used[-1])):
         notices.append(f"{cells[used[-1]]!r} was taken as the count of riders; see --columns")
     return tuple(notices)
 
@@ -137,9 +137,12 @@ def _count_columns(rows: list[list[Any]], header: int, used: Sequence[int]) -> l
     return [
         i
         for i, name in enumerate(rows[header])
-        if i not in used
-        and holds_counts(_joined(name), [row[i] for row in rows[header + 1 :] if i < len(row)])
+        if i not in used and holds_counts(_joined(name), _below(rows, header, i))
     ]
+
+
+def _below(rows: list[list[Any]], header: int, column: int) -> list[Any]:
+    return [row[column] for row in rows[header + 1 :] if column < len(row)]
 
 
 def too_wide(width: int) -> InputError:

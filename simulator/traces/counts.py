@@ -8,7 +8,7 @@ from typing import Any
 from utils.errors import InputError
 
 # These are matched against a column's name with no spaces or signs. "Passenger number" names one.
-_SEVERAL = "passengers|persons|people|riders|pax|users|personen|personas|personnes|fahrgäste"
+_SEVERAL = "passengers|persons|people|riders|pax|personen|personas|personnes|fahrgäste"
 _ONE = "pass|passenger|person|rider|user|head|group|batch|party"
 _NUMBER_OF = "(?:n|nb|no|nr|num|number|count|qty|total|anzahl|nombre|aantal)(?:of|de)?"
 _SURE = re.compile(
@@ -18,6 +18,7 @@ _SURE = re.compile(
     "|(?:group|batch|party)size|(?:personen)?anzahl|aantal|cantidad"
 )
 _POSSIBLE = ("n", "num", "size")
+_LARGEST_LIKELY = 30  # riders in a row
 
 
 def is_sure_name(name: str) -> bool:
@@ -25,24 +26,34 @@ def is_sure_name(name: str) -> bool:
 
 
 def holds_counts(name: str, cells: Sequence[Any]) -> bool:
-    """By its name and its first cells. Running numbers and people's names are no counts."""
-    is_sure = is_sure_name(name)
-    if not (is_sure or name in _POSSIBLE):
-        return False
+    """By its name and its first cells. People's names and numbers are no counts."""
     counts = [count for cell in cells if (count := _whole(cell)) is not None]
-    is_running = len(counts) > (3 if is_sure else 1) and all(
-        b - a == 1 for a, b in pairwise(counts)
-    )
-    if not is_sure:
-        return len(counts) == len(cells) and 0 < max(counts, default=0) <= 100 and not is_running
-    return not is_running and any(re.match(r"\s*[-+]?\d", str(cell)) for cell in cells)
+    if is_sure_name(name):
+        has_numbers = any(re.match(r"\s*[-+]?\d", str(cell)) for cell in cells)
+        return has_numbers and not _are_identifiers(counts, least_rows=6)
+    are_small = len(counts) == len(cells) and 0 < max(counts, default=0) <= _LARGEST_LIKELY
+    return name in _POSSIBLE and are_small and not _are_identifiers(counts, least_rows=3)
+
+
+def is_in_doubt(name: str, cells: Sequence[Any]) -> bool:
+    """Of a column that holds counts: whether it is worth a word."""
+    counts = [count for cell in cells if (count := _whole(cell)) is not None]
+    is_running = len(counts) > 2 and all(b - a == 1 for a, b in pairwise(counts))
+    return is_running or not is_sure_name(name) or max(counts, default=0) > 3 * _LARGEST_LIKELY
 
 
 def read_count(cell: Any) -> int:
     if (count := _whole(cell)) is None:
         shown = "is missing" if cell in (None, "") else f"{cell!r} is not a whole number from 0"
-        raise InputError(f"the count of riders {shown}")
+        raise InputError(
+            f"the count of riders {shown}; --columns with three columns reads no count"
+        )
     return count
+
+
+def _are_identifiers(numbers: list[int], least_rows: int) -> bool:
+    """Real counts soon repeat themselves."""
+    return len(set(numbers)) == len(numbers) >= least_rows
 
 
 def _whole(cell: Any) -> int | None:

@@ -19,7 +19,11 @@ _BY_ORDER = {
 }
 _IN_ANY_ORDER = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%Y %d %b", "%d %b %y", "%b %d %y")
 _WITH_NO_YEAR = ("%m %d", "%d %b", "%b %d")
-_PARTS = re.compile(r"\d+|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_PARTS = re.compile(rf"\d+|{_MONTHS}")
+_WHOLE_DATE = re.compile(
+    rf"((mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+)?(\d{{8}}|\d+\W\d+\W\d+|[\d\W]*({_MONTHS})[a-z]*[\d\W]*)"
+)
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _LAST_DAY_WITH_NO_YEAR = 100_000  # such days are numbered below any real date's ordinal
 
@@ -72,12 +76,17 @@ class Dates:
         return list(readings.values())
 
 
-def names_a_day(text: str) -> bool:
-    """Whether a sheet's name is a date or a weekday, and not a number or some other word."""
-    if text.isalpha():
-        return len(text) > 2 and any(day.startswith(text.lower()) for day in _WEEKDAYS)
-    is_plain = len(re.findall(r"\w+", text)) > 1 or len(text) == len("20260302")
-    return is_plain and any(day_number(text, order) is not None for order in _BY_ORDER)
+def are_days(names: list[str]) -> bool:
+    """Whether sheets are named by weekdays in their order, or by dates that have a year or a
+    month's name. "Run 1.2" and "02.03" could be anything."""
+    words = [name.strip().lower() for name in names]
+    if all(len(word) > 2 and any(day.startswith(word) for day in _WEEKDAYS) for word in words):
+        numbers = [day_number(word, "day-first") or 0 for word in words]
+        return numbers == sorted(numbers)
+    return all(
+        _WHOLE_DATE.fullmatch(word) and any(day_number(word, order) for order in _BY_ORDER)
+        for word in words
+    )
 
 
 @lru_cache(maxsize=4096)

@@ -151,11 +151,11 @@ def _record_rows(records: Iterator[tuple[str, Any]]) -> Iterator[Row]:
 
 
 def _sheet_tables(content: bytes, wanted: Wanted) -> list[Table]:
-    def promise(sheet: Sheet) -> tuple[bool, int]:
-        """A hidden sheet comes first only if no visible one looks like a list."""
-        top = [row for row in sheet.rows[:_SAMPLE_LINES] if len(row) - row.count("") >= 3]
-        fit = max((header_fit(row, wanted) for row in top), default=0)
-        return bool(top) and not sheet.is_hidden, fit
+    def promise(sheet: Sheet) -> tuple[int, bool]:
+        """Of sheets whose headers fit equally well, a visible one comes first."""
+        return max(
+            header_fit(row, wanted) for row in sheet.rows[:_SAMPLE_LINES]
+        ), not sheet.is_hidden
 
     def rows(sheet: Sheet) -> Iterator[Row]:
         for number, cells in enumerate(sheet.rows, start=1):

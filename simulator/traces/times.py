@@ -52,7 +52,7 @@ class Times:
         if self._form in ("hhmm", "hhmmss") and text.isdecimal():
             text = ":".join(re.findall("..?", text.zfill(len(self._form))))
         date = "-".join(_as_text(cell or "").strip() for cell in date_cells)
-        date = re.split("[T ]0?0:00", date)[0] or usual_date
+        date = re.split("[T ]0?0:00", date)[0]
         short = None if date else _MINUTES_AND_SECONDS.fullmatch(text)
         self._is_short &= short is not None and not short[1]
         if short and (short[1] or self._form == "mm:ss"):
@@ -60,13 +60,14 @@ class Times:
             kind, value = "minutes and seconds", 60 * int(minutes) + float(seconds)
         elif ":" in text:
             own_date, value, offset_s = _clock(text)
-            date = own_date or date
+            date = own_date or date or usual_date
             kind = "dates and times" if date else "clock times"
             if offset_s is not None:
                 kind += " with a time zone"
                 self._offsets_s.append(offset_s)
         else:
             kind, value = "numbers", self._number(text, isinstance(cell, str), place)
+            date = date or usual_date
             kind += " with dates" * bool(date)
         if date:
             self._dates.add(date, place)

@@ -11,6 +11,7 @@ from compare import main
 from evaluation.comparison import compare
 from evaluation.intervals import estimate, paired
 from evaluation.studies import load_criteria, study
+from evaluation.studies.tables import design_tables
 from evaluation.sweep import sweep_demand
 from evaluation.tuning import tuned_etd
 from simulator.building import Building, Cars
@@ -329,3 +330,55 @@ def test_bco_needs_a_population(capsys):
 def test_absurdly_many_designs_are_refused_before_any_is_made():
     with pytest.raises(InputError, match="the limit is 200"):
         study(["etd"], vary={"demand": range(10**12), "cars.count": range(10**12)})
+
+
+def test_a_limit_holds_when_some_episodes_lack_its_figure(folder):
+    scenario = Scenario(Building(floors=4), traffic=(Period(600, 1.5),))
+    intervals_s = compare(["etd"], scenario, episodes=5)._column("etd", "lobby_interval_s")
+    assert 0 < np.isnan(intervals_s).sum() < 4
+    assert not limited(folder, "{ lobby_interval_s = 5 }", scenario)["A"].passes
+
+
+def test_designs_are_compared_with_those_that_meet_their_riders():
+    outcome = study(["etd"], "lunch", vary={"cars.count": [5, 6], "demand": [0.2, 0.4]}, episodes=2)
+    references = [case["reference_design"]["vary"] for case in outcome.to_dict()["cases"]]
+    assert references == [{"cars.count": 5, "demand": demand} for demand in (0.2, 0.4)] * 2
+    assert len(outcome.conclusion()) == 2
+
+
+def test_the_interval_of_a_daily_window_never_reaches_over_the_night(folder):
+    # Each day a rider calls just before the window, and that car leaves inside it.
+    times = ["07:59:59", *(f"08:{minute:02}:00" for minute in range(2, 30, 2))]
+    rows = [f"2026-03-0{day} {time},G,3" for day in (2, 3, 4) for time in times]
+    (folder / "list.csv").write_text("time,origin,destination\n" + "\n".join(rows))
+    scenario = load_scenario("tower.toml", trace="list.csv")
+    result = compare(["etd"], scenario, between=("08:00", "09:00"))
+    assert result.overall("etd").lobby_interval_s == pytest.approx(120, abs=1)
+
+
+def test_scenarios_of_one_name_are_told_apart():
+    outcome = study(["etd"], ["tower.toml", "tower.toml"], episodes=1)
+    assert {row["scenario"] for row in outcome.rows()} == {"tower #1", "tower #2"}
+    with pytest.raises(InputError, match="no criteria"):
+        outcome.first_passing("etd")
+
+
+def test_designs_with_other_banks_are_compared_as_whole_buildings(folder):
+    one_bank = TOWER.replace("serves", "#").replace("bank", "#")
+    (folder / "one.toml").write_text(one_bank)
+    table = design_tables(study(["etd"], ["one.toml", "tower.toml"], episodes=2))[0]
+    assert [row[1] for row in table.rows] == ["(all)", "(all)", "=Low", "High"]
+    assert "±" in table.rows[1][-1]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--vary demand=1,2 --demand 2", "takes the place of --demand"),
+        ("--vary building.calls=buttons --calls buttons", "takes the place of --calls"),
+        ("--report study.pdf", "print that"),
+    ],
+)
+def test_a_flag_is_never_passed_over(words, cause, capsys):
+    assert main([*BRIEF, *words.split()]) == 2
+    assert cause in capsys.readouterr().err

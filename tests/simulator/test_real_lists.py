@@ -75,14 +75,19 @@ def test_a_column_of_counts(read, name):
         ("passenger", "2 2 2 2"),
         ("passenger number", "2 2 2 2"),
         ("passengers", "Ann Bo Cy Di"),
-        ("count", "1 2 3 4"),
+        ("count", "1 2 3 5 6 7"),
+        ("n", "2 1 3"),
+        ("size", "75 82"),
         ("size", "S M L 2"),
     ],
 )
 def test_names_and_running_numbers_are_no_counts(read, name, cells):
     rows = (f"0,0,5,{cell}" for cell in cells.split())
     riders, notices, _ = read("\n".join([f"time,from,to,{name}", *rows]))
-    assert (riders, notices.endswith(f"were not read: {name!r}")) == ([ONE] * 4, True)
+    assert (riders, notices.endswith(f"were not read: {name!r}")) == (
+        [ONE] * len(cells.split()),
+        True,
+    )
 
 
 def test_columns_says_whether_there_is_a_count(read):
@@ -100,6 +105,7 @@ def test_columns_says_whether_there_is_a_count(read):
         ('{"x": [{"id": 1}], "y": [{"a": 0, "b": 0, "c": 5}]}', "a,b,c", [ONE], ""),
         ("time,from,to\n0,0,5\nTotal,0,5", None, [ONE], "1 row left out: 1 holding a total"),
         ("time,from,to,places,x\n0,0,5,8,2", None, [ONE], "were not read: 'places', 'x'"),
+        ("time,from,to\n0,0,5\n\x1a", None, [ONE], "1 row left out"),
         ("time,from,to,n\n0,0,5,2", None, [ONE] * 2, "'n' was taken as the count"),
         ("time_hhmmss,from,to\n080059,0,5\n80100,0,5", None, [ONE, (1, 0, 5)], ""),
         ("t,from,to\n120059,0,5\n120100,0,5", None, [(120059, 0, 5), (120100, 0, 5)], "no colons"),
@@ -121,7 +127,7 @@ def test_an_untidy_list(read, content, columns, riders, notice):
         ("time,from,to,count\n0,0,5,1\n1,0,5,", "line 3: the count of riders is missing"),
         ("time,from,to,count\n0,0,5,999999999999", "which is the limit"),
         ("time,from,to,count\n0,0,5,0", "has no riders"),
-        ("time,from,to,count,people\n0,0,5,1,1", "could each be the count"),
+        ("time,from,to,count,people\n0,0,5,1,2", "could each be the count"),
         ('{"a": [{"t": 0, "from": 0, "to": 5}], "b": [{"t": 0, "from": 0, "to": 5}]}', "several"),
         (workbook({"a": [["=1+1", "=0", "=5"]]}), "formulas, their values are not stored"),
     ],
@@ -162,7 +168,16 @@ def test_sheets_of_other_days_are_joined_and_a_copy_is_not(read):
     assert "the sheets 'a', 'b' were read, and not 'all'" in notices
     eight = [[dt.time(8), 0, 5]]
     assert read(workbook({"2026-03-02": eight, "2026-03-03": eight}))[:2] == (riders, "")
-    assert read(workbook({"east": eight, "west": eight}))[0] == [ONE]
+    for names in (("east", "west"), ("Run 1.1", "Run 1.2"), ("02.03", "03.03"), ("Sun", "Mon")):
+        found, notices, _ = read(workbook(dict.fromkeys(names, eight)))
+        assert (found, f"and not {names[1]!r}" in notices) == ([ONE], True)
+
+
+def test_a_blank_form_is_passed_over_but_a_slip_in_a_later_day_is_not(read):
+    monday, tuesday = ([dt.datetime(2026, 3, day, 8), 0, 5] for day in (2, 3))
+    assert read(workbook({"a": [monday], "form": [["hh:mm", 0, 1]]}))[0] == [ONE]
+    with pytest.raises(InputError, match="sheet 'b', row 3"):
+        read(workbook({"a": [monday], "b": [tuesday, ["8:61", 0, 1]]}))
 
 
 def test_clock_cells_that_pass_midnight(read):

@@ -10,7 +10,7 @@ import pytest
 from simulator.building import Building
 from simulator.traces import reader
 from simulator.traces.trace import LONGEST_GAP_S, Trace
-from simulator.traffic import ARRIVAL
+from simulator.traffic import ARRIVAL, MAX_RIDERS
 from utils.errors import InputError
 
 RIDERS = [(0, 0, 4), (2.5, 3, 1), (61, 5, 0)]
@@ -237,8 +237,8 @@ def test_a_bad_list_names_the_file_the_place_and_the_cause(read, content, messag
 
 
 def test_too_many_rows_are_refused(read, monkeypatch):
-    assert reader.MAX_RIDERS >= 5_000_000
-    monkeypatch.setattr(reader, "MAX_RIDERS", 2)
+    assert MAX_RIDERS >= 5_000_000
+    monkeypatch.setattr("simulator.traces.riders.MAX_RIDERS", 2)
     with pytest.raises(InputError, match="more than 2 rows"):
         read(PLAIN)
 

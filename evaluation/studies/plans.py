@@ -1,0 +1,121 @@
+"""A study's designs, checked before any of them races."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from evaluation.comparison import Entrants, factories, named
+from evaluation.entrants import baselines
+from evaluation.studies.cases import Design
+from evaluation.studies.criteria import Criteria, Criterion
+from simulator.scenario import Scenario
+from simulator.variants import combinations, describe, with_values
+from utils.errors import InputError, InputWarning, located
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A design that is ready to race."""
+
+    design: Design
+    scenarios: Sequence[Scenario] = ()  # one for each test
+    entrants: Mapping[str, Any] = field(default_factory=dict)
+
+
+def make_plans(
+    bases: list[Scenario],
+    vary: dict[str, list[Any]],
+    tests: Sequence[Criterion | None],
+    controllers: Entrants | None,
+    seed: int,
+    trust_code: bool,
+) -> list[Plan]:
+    """So that a mistake which concerns the last design does not cost the races before it."""
+    given = None if controllers is None else named(controllers)
+    plans, notices = list[Plan](), list[str]()
+    for base in _with_distinct_names(bases):
+        name, own = base.name, []
+        for values in combinations(vary):
+            label = f"{name} with {describe(values)}" if len(bases) > 1 else describe(values)
+            design = Design(label if values else name, base, values)
+            try:
+                varied = with_values(base, values)
+                scenarios = [_in_test(varied, test) for test in tests]
+            except InputError as error:
+                own.append(Plan(replace(design, error=str(error))))
+                continue
+            own.append(Plan(design, scenarios, given or named(baselines(varied))))
+            new = (notice for each in scenarios for notice in each.notices)
+            notices += [f"{base.name}: {notice}" for notice in new if notice not in base.notices]
+        if given and len(bases) * len(own) > 1:
+            own = _with_those_that_fit(own, seed, trust_code, notices)
+        plans += own
+    check_any_is_possible([plan.design for plan in plans])
+    for notice in dict.fromkeys(notices):
+        warnings.warn(notice, InputWarning, stacklevel=3)
+    return plans
+
+
+def _with_distinct_names(bases: list[Scenario]) -> list[Scenario]:
+    names = [base.name for base in bases]
+    return [
+        base if names.count(base.name) == 1 else replace(base, name=f"{base.name} #{number}")
+        for number, base in enumerate(bases, start=1)
+    ]
+
+
+def _in_test(scenario: Scenario, test: Criterion | None) -> Scenario:
+    if test is None:
+        return scenario
+    if test.period and test.period.population_percent_per_5min and not scenario.building.population:
+        raise InputError(f"the test {test.name} needs a population in [building]")
+    with located(f"in the test {test.name}"):
+        return test.applied_to(scenario)
+
+
+def _with_those_that_fit(
+    plans: list[Plan], seed: int, trust_code: bool, notices: list[str]
+) -> list[Plan]:
+    """A controller sits out the designs that it does not fit. It must fit one of the scenario's."""
+    checked, fitting, causes = [], set[str](), dict[str, str]()
+    for plan in plans:
+        entrants, error = dict(plan.entrants), plan.design.error
+        for name, entrant in list(entrants.items()):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    if entrant != "tuned-etd":  # which fits any, and is slow to make
+                        factories({name: entrant}, plan.scenarios[0], seed, trust_code)
+                fitting.add(name)
+            except InputError as cause:
+                del entrants[name]
+                causes.setdefault(name, str(cause))
+                notices.append(f"{name} sits out {plan.design.label}: {cause}")
+                error = None if entrants else str(cause)
+        design = replace(plan.design, error=error)
+        checked.append(Plan(design) if error else Plan(design, plan.scenarios, entrants))
+    if unfit := [name for name in causes if name not in fitting]:
+        raise InputError(causes[unfit[0]])
+    return checked
+
+
+def check_tests_fit(
+    criteria: Criteria, bases: list[Scenario], vary: Mapping[str, Any], has_window: bool
+) -> None:
+    """What the tests would pass over in silence is refused."""
+    if not all(test.period for test in criteria.tests):
+        return
+    own = f"the tests of {criteria.name} have their own traffic"
+    if any(base.trace for base in bases):
+        raise InputError(f"{own}, so leave out --trace, or write a test with only limits")
+    if keys := [key for key in vary if key.startswith("traffic.")]:
+        raise InputError(f"{own}, so {keys[0]} cannot vary; demand can")
+    if has_window:
+        raise InputError(f"{own} and say which part counts, so leave out --warmup, --from and --to")
+
+
+def check_any_is_possible(designs: list[Design]) -> None:
+    first = designs[0]
+    if all(design.error for design in designs):
+        is_alone = len(designs) == 1 and not first.values
+        raise InputError(first.error if is_alone else f"{first.label}: {first.error}")
