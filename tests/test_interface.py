@@ -33,7 +33,7 @@ def test_a_command_has_its_listed_flags(command, capsys):
     listed = {f for commands, flags in ROWS if command in commands for f in flags if f[0] == "-"}
     with pytest.raises(SystemExit):
         importlib.import_module(command).main(["--help"])
-    assert set(re.findall(r"--[a-z][a-z-]+[a-z]\b", capsys.readouterr().out)) >= listed
+    assert set(re.findall(r"--[a-z][a-z-]*[a-z]\b", capsys.readouterr().out)) >= listed
     assert len(listed) >= 14
 
 

@@ -89,7 +89,7 @@ def _with_those_that_fit(
                 fitting.add(name)
             except InputError as cause:
                 del entrants[name]
-                causes.setdefault(name, str(cause))
+                causes.setdefault(name, f"{plan.design.base.name}: {cause}")
                 notices.append(f"{name} sits out {plan.design.label}: {cause}")
                 error = None if entrants else str(cause)
         design = replace(plan.design, error=error)
