@@ -26,7 +26,7 @@ from utils.console import console, printable
 from utils.errors import InputError, located
 from utils.files import check_writable, is_standard_output, to_json
 from utils.flags import Flag
-from utils.schema import Between, validate
+from utils.schema import Between, Share, validate
 from utils.seeds import Seed
 
 __all__ = ["compare", "main", "study"]
@@ -75,6 +75,10 @@ class Race:
     """Count only the calls before this time."""
     title: Annotated[str, Flag("TEXT")] = ""
     """The heading of the report."""
+    record: Annotated[str | None, Flag("FILE.npz")] = None
+    """Store the episodes, for `learn.py --offline` or another library to learn from."""
+    epsilon: Share = 0.0
+    """The share of each controller's choices that goes to a random eligible car."""
 
     def __post_init__(self) -> None:
         validate(self, as_flags=True)
@@ -85,7 +89,8 @@ class Race:
 
     @property
     def outputs(self) -> list[str]:
-        return [path for path in (self.riders_csv, self.flights_csv, self.report, self.csv) if path]
+        paths = (self.riders_csv, self.flights_csv, self.report, self.csv, self.record)
+        return [path for path in paths if path]
 
 
 def race(flags: Race) -> int:
@@ -104,12 +109,14 @@ def race(flags: Race) -> int:
                 criteria=flags.criteria,
                 by=flags.by,
                 between=(flags.from_, flags.to),
-                sweep="featured" if flags.report and not flags.sweep else flags.sweep,
+                sweep=flags.sweep or ("featured" if flags.report and not flags.epsilon else False),
                 episodes=flags.episodes,
                 seed=flags.seed,
                 warmup_s=flags.building.warmup,
                 reference=flags.reference,
                 trust_code=flags.trust_code,
+                epsilon=flags.epsilon,
+                record=flags.record,
             )
     except ControllerError as error:
         print(f"{user_traceback(error)}error: {error}", file=sys.stderr)

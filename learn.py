@@ -16,11 +16,12 @@ from training.settings import Settings
 from utils.command_line import run_command
 from utils.console import console
 from utils.errors import RunError
+from utils.machine import jax_on_the_cpu
 
 
 def learn(settings: Settings) -> RunFolder:
     """Train, race the result against the baselines, and return the folder that holds it all."""
-    with open_folder(settings) as (plan, folder, server):
+    with jax_on_the_cpu(), open_folder(settings) as (plan, folder, server):
         with start_run(plan, folder, server) as run:
             train(run)
         results = final_races(plan, Policy.load(folder.policy_path))
@@ -28,11 +29,13 @@ def learn(settings: Settings) -> RunFolder:
     for result in results:
         console().print(comparison_table(result, fold=baselines(result.scenario)))
     console().print(f"The policy is {folder.policy_path}")
+    if plan.offline and plan.offline.test_seed and not plan.whole.trace:
+        console().print("It has learned from the riders of seed 0, so race it with another --seed")
     return folder
 
 
 def train(run: Run) -> None:
-    """Iterate to the end. If the trainer or the buffer is lost, go back to the last checkpoint."""
+    """Iterate to the end. If a learner or a shard is lost, go back to the last checkpoint."""
     while True:
         try:
             run.restore()

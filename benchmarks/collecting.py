@@ -1,4 +1,4 @@
-"""Each way to collect, for 90 seconds on `lobby`; and Ray on two cores against one process."""
+"""Each way to collect, for 40 seconds on `lobby`; and Ray on two cores against one process."""
 
 import pickle
 import sys
@@ -18,6 +18,8 @@ WAYS = {
     "free-running": ("--asynchronous",),
     "central-inference": ("--inference", "central", "--simulators", 2, "--evolvers", 128),
     "aggregators": ("--aggregators", 1),
+    "shards": ("--replay-shards", 2),
+    "learners": ("--learners", 2, "--replay-shards", 2),
 }
 _START_UP = 3  # iterations, in which the roles compile
 
@@ -49,7 +51,10 @@ def bytes_per_decision(run: RunFolder) -> dict[str, float]:
     updates = round(decisions * hparams.samples_per_decision / hparams.batch_size)
     return {
         "episodes": len(pickle.dumps(episodes)) / decisions,
-        "batches": len(pickle.dumps(replay.sample(0, updates, hparams.batch_size))) / decisions,
+        "batches": len(
+            pickle.dumps(replay.sample(0, updates, [hparams.batch_size // hparams.twins]))
+        )
+        / decisions,
         "inference": 4 * shape.features,
     }
 
@@ -57,7 +62,7 @@ def bytes_per_decision(run: RunFolder) -> dict[str, float]:
 def ways() -> None:
     rows = []
     for way, flags in WAYS.items():
-        run = trained(f"way-{way}", "--stop-seconds", 90, *flags)
+        run = trained(f"way-{way}", "--stop-seconds", 40, *flags)
         figures, sizes, test = rates(run), bytes_per_decision(run), run.summary()["test"]
         ours, etds = (
             test["controllers"][n]["mean_time_to_destination_s"] for n in ("learned", "etd")

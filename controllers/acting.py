@@ -84,6 +84,10 @@ class QFunction:
         """The best eligible car for each row."""
         return np.asarray(self._greedy(self.variables, fvs))
 
+    def scaled_values(self, fvs: NDArray[np.floating]) -> NDArray[np.floating]:
+        """[row, car], as the network gives them. Each number of rows is compiled anew."""
+        return np.asarray(compiled(Model.values, self.model)(self.variables, fvs))
+
     def q_values(self, fvs: ArrayLike) -> NDArray[np.floating]:
         """The expected returns, [row, car], in the units of the reward."""
         scaled = self.model.values(self.variables, self.checked_rows(fvs))

@@ -1,5 +1,6 @@
 """Training a network by its algorithm's loss: the optimiser, and the averaged network."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -63,10 +64,13 @@ class Learner(QFunction):
 
         `shares` weighs the decisions of a batch, and has a mean of 1.
         """
-        update, fixed = compiled(_update, self.model), self.variables.fixed
-        self.learning, figures = update(self.learning, fixed, batches, learning_rate, shares)
+        self.learning, figures = self._updated(batches, learning_rate, shares)
         loss, self.gradient_norm = figures.tolist()
         return float(loss)
+
+    def _updated(self, batches: Transitions, rate: float, shares: Any) -> tuple[Learning, Any]:
+        update = compiled(updates, self.model)
+        return update(self.learning, self.variables.fixed, batches, rate, shares)  # type: ignore[no-any-return]
 
     def set_weights(self, weights: Weights) -> None:
         """Make these both the policy and the network that training goes on from."""
@@ -93,14 +97,16 @@ def losses(
         return algorithm.loss(network, target, batch.in_single_precision()), variables_of(network)
 
 
-def _update(
+def updates(
     model: Model,
     learning: Learning,
     fixed: Params,
     batches: Transitions,
     learning_rate: jax.Array,
     shares: jax.Array | None,
+    pooled: Callable[[Any], Any] = lambda tree: tree,
 ) -> tuple[Learning, jax.Array]:
+    """Also gives the mean loss and gradient norm. `pooled` averages over several learners."""
     optimiser = _optimiser(model.hparams)
 
     def mean_loss(trained: Params, averaged: Variables, batch: Transitions) -> Any:
@@ -114,10 +120,11 @@ def _update(
         (loss, after), gradients = jax.value_and_grad(mean_loss, has_aux=True)(
             trained, Variables(averaged, statistics, draws, fixed), batch
         )
+        loss, gradients, statistics = pooled((loss, gradients, after.statistics))
         changes, moments = optimiser.update(gradients, moments, trained)
         trained = optax.apply_updates(trained, optax.tree.scale(learning_rate, changes))
         averaged = optax.incremental_update(trained, averaged, model.hparams.target_rate)
-        learning = Learning(trained, averaged, moments, after.statistics, after.draws)
+        learning = Learning(trained, averaged, moments, statistics, after.draws)
         return learning, jnp.stack([loss, optax.tree.norm(gradients)])
 
     learning, figures = jax.lax.scan(step, learning, batches)

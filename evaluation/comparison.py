@@ -11,6 +11,7 @@ from evaluation.entrants import Entrant, Factory, baselines, entrant_name, facto
 from evaluation.exports import RIDER_COLUMNS, rider_rows, write_riders_csv
 from evaluation.groups import Group, as_group, matching_runs, split_group
 from evaluation.playing import play
+from evaluation.recording import as_stored
 from evaluation.results import MEANS, Results
 from evaluation.tables import race_tables
 from simulator.building import MAX_DURATION_S
@@ -21,7 +22,7 @@ from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.traffic import MAX_RIDERS, Arrivals
 from utils.errors import InputError, InputWarning, check_number, check_whole, require, suggest
-from utils.files import StrPath
+from utils.files import StrPath, check_writable
 from utils.progress import LongWork, tracked
 from utils.seeds import MAX_SEED, Stream, generator
 
@@ -53,6 +54,7 @@ class Comparison(Results):
             "seed": self.seed,
             "warmup_s": self.warmup_s,
             **window,
+            **({"epsilon": self.epsilon} if self.epsilon else {}),
         }
 
     def breakdown(self, name: str, by: str) -> dict[str, Figures]:
@@ -105,14 +107,20 @@ def compare(
     reference: str | None = None,
     trust_code: bool = False,
     between: tuple[Moment, Moment] = (None, None),
+    epsilon: float = 0.0,
+    record: StrPath | None = None,
 ) -> Comparison:
     """Race controllers on the same riders. A trace is one episode, played whole.
 
     A controller is anything that `compare.py` takes, a class, or an instance to be copied. The
     reference is `etd` if it takes part, and otherwise the first. A name may stand for a list of
     runs, or for a pattern that matches them. By default the baselines race. `between` has the
-    first and the last time that count, as `--from` and `--to` take them.
+    first and the last time that count, as `--from` and `--to` take them. A share `epsilon`
+    of the choices goes to random cars, and `record` is a file to store the episodes in.
     """
+    check_number("epsilon", epsilon, 0, 1)
+    if record is not None:
+        check_writable(record)
     scenario = load_scenario(scenario)
     arrivals = draw_episodes(scenario, episodes, seed)
     check_warmup(warmup_s, arrivals)
@@ -127,8 +135,11 @@ def compare(
         raise InputError(
             f"the reference {reference!r} is not racing; {suggest(reference, entrants)}"
         )
-    result = race(factories(entrants, scenario, seed, trust_code), scenario, arrivals, seed)
-    return replace(result, warmup_s=warmup_s, reference=reference, window=window)
+    made = factories(entrants, scenario, seed, trust_code)
+    result = race(made, scenario, arrivals, seed, epsilon=epsilon if epsilon or record else None)
+    if record is not None:
+        as_stored(scenario, list(result.labelled_episodes()), epsilon, seed).save(record)
+    return replace(result, warmup_s=warmup_s, reference=reference, window=window, epsilon=epsilon)
 
 
 def race(
@@ -137,6 +148,7 @@ def race(
     arrivals: list[Arrivals],
     seed: int,
     expects_saturation: bool = False,
+    epsilon: float | None = None,
 ) -> Comparison:
     """Every rider counts, and the first controller is the reference."""
     installation = install(scenario)
@@ -148,7 +160,7 @@ def race(
         ):
             with LongWork(f"Playing {run}") as work:
                 played[name] += play(
-                    run, make, installation, arrivals, seed, work, expects_saturation
+                    run, make, installation, arrivals, seed, work, expects_saturation, epsilon
                 )
     runs = {name: list(group) for name, group in made.items() if isinstance(group, dict)}
     return Comparison(scenario, seed, 0.0, next(iter(made)), played, runs)

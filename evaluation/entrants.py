@@ -19,6 +19,7 @@ from evaluation.tuning import tuned_etd
 from simulator.scenario import Scenario
 from utils.errors import InputError, located, suggest
 from utils.files import StrPath
+from utils.machine import jax_on_the_cpu
 
 Factory = Callable[[], Controller]
 Entrant = StrPath | Controller | Factory
@@ -85,9 +86,9 @@ def _from_text(text: str, scenario: Scenario, seed: int, trust_code: bool) -> Fa
 
 
 def policy_factory(spec: AgentSpec, weights: Weights) -> Factory:
-    # Imported here, so that a race between heuristics never loads JAX.
-    from controllers.acting import QFunction
-    from controllers.rl import RLAssigner
+    with jax_on_the_cpu():  # imported here, so that a race between heuristics never loads JAX
+        from controllers.acting import QFunction
+        from controllers.rl import RLAssigner
 
     agent = QFunction(spec)
     agent.set_weights(weights)

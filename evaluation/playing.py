@@ -3,10 +3,13 @@
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import count
+from typing import Any
 
 from controllers.protocol import BatchController, Controller
+from evaluation.recording import Explorer
 from simulator.batch import Batch
 from simulator.button_batch import new_batch
 from simulator.episode import Episode
@@ -20,6 +23,8 @@ from utils.progress import LongWork
 
 _BUILDINGS_PER_BATCH = 256
 _STEPS_PER_LOOK, _SATURATED_LOADS = 16, 5
+
+Assign = Callable[[Any, str], None]  # takes the cars, and who chose them
 
 
 class ControllerError(RuntimeError):
@@ -52,34 +57,39 @@ def play(
     seed: int = 0,
     work: LongWork | None = None,
     expects_saturation: bool = False,
+    epsilon: float | None = None,
 ) -> list[Episode]:
-    """One episode per list of arrivals. `name` and `seed` serve to say what went wrong where."""
+    """One episode per list of arrivals. `name` and `seed` serve to say what went wrong where.
+
+    With an `epsilon`, that share of the choices is random, and the episodes keep their `choices`.
+    """
     episodes: list[Episode] = []
     while (number := len(episodes)) < len(arrivals):
         with blamed(lambda: f"controller {name} could not be created"):
             controller = make()
-        if isinstance(controller, BatchController) and _picks_by_batch(controller):
-            batch = new_batch(installation, arrivals[number : number + _BUILDINGS_PER_BATCH])
-            steps = _play_together(name, controller, batch, f"seed {seed}, episodes from {number}")
-        else:
-            batch = new_batch(installation, [arrivals[number]])
-            steps = _play_alone(name, controller, batch, f"seed {seed}, episode {number}")
-        for step in steps:
+        together = _picks_by_batch(controller)
+        size = _BUILDINGS_PER_BATCH if together else 1
+        batch = new_batch(installation, arrivals[number : number + size])
+        explorer = None if epsilon is None else Explorer(controller, batch, epsilon, seed, number)
+        where = f"seed {seed}, {'episodes from' if together else 'episode'} {number}"
+        steps = _play_together if together else _play_alone
+        for step in steps(name, controller, batch, (explorer or batch).assign, where):
             if work is not None and step % _STEPS_PER_LOOK == 0:
                 work.advance((number + batch.progress * len(batch)) / len(arrivals))
                 if work.is_showing and not expects_saturation:
                     _warn_of_saturation(name, batch, work)
-        episodes += [Episode.of(batch, building) for building in range(len(batch))]
+        for building, choices in enumerate(explorer.choices() if explorer else [None] * len(batch)):
+            episodes.append(replace(Episode.of(batch, building), choices=choices))
     return episodes
 
 
-def _picks_by_batch(controller: BatchController) -> bool:
+def _picks_by_batch(controller: Controller) -> bool:
     """A subclass that has its own `pick` means it to be used."""
-    return type(controller).pick is BatchController.pick
+    return isinstance(controller, BatchController) and type(controller).pick is BatchController.pick
 
 
 def _play_together(
-    name: str, controller: BatchController, batch: Batch, episodes: str
+    name: str, controller: Any, batch: Batch, assign: Assign, episodes: str
 ) -> Iterator[int]:
     """Yields the number of each decision when it is made."""
     for index in count():
@@ -87,11 +97,13 @@ def _play_together(
             return
         with blamed(partial(_raised_at, name, episodes, batch, index)):
             cars = controller.pick_batch(View(batch))
-        batch.assign(cars, f"controller {name}")
+        assign(cars, f"controller {name}")
         yield index
 
 
-def _play_alone(name: str, controller: Controller, batch: Batch, episode: str) -> Iterator[int]:
+def _play_alone(
+    name: str, controller: Controller, batch: Batch, assign: Assign, episode: str
+) -> Iterator[int]:
     for index in count():
         if not batch.active[0]:
             return
@@ -100,7 +112,7 @@ def _play_alone(name: str, controller: Controller, batch: Batch, episode: str) -
             car = controller.pick(state, state.rider)
         with located(_place(episode, batch, index)):
             chooser = f"controller {name}"
-            batch.assign(batch.picked(car, chooser), chooser)
+            assign(batch.picked(car, chooser), chooser)
         yield index
 
 

@@ -256,12 +256,21 @@ def learning_curves(runs: Mapping[str, Lines | Sequence[Lines]]) -> Figure:
     """
     figure, (gain, loss) = new_figure(3.6, 1, 2)
     colour = colours(list(runs))
-    for name, one_or_more in runs.items():
-        is_single = not one_or_more or isinstance(one_or_more[0], Mapping)
-        group: Any = [one_or_more] if is_single else one_or_more
+    groups: dict[str, Any] = {
+        name: [own] if not own or isinstance(own[0], Mapping) else own for name, own in runs.items()
+    }
+    every_line = (line for group in groups.values() for lines in group for line in lines)
+    is_offline = any(
+        "reader" in line.get("roles", ()) for line in every_line
+    )  # it collects nothing
+    for name, group in groups.items():
+        is_single = group is not runs[name]
         gains = [
             [
-                (x["timesteps"] / 1e6, 100 * x["evaluation"]["gain_over_etd"])
+                (
+                    x["iteration"] if is_offline else x["timesteps"] / 1e6,
+                    100 * x["evaluation"]["gain_over_etd"],
+                )
                 for x in lines
                 if "evaluation" in x
             ]
@@ -274,6 +283,8 @@ def learning_curves(runs: Mapping[str, Lines | Sequence[Lines]]) -> Figure:
     if gain.get_ylim()[0] < -20 < gain.dataLim.y1:  # an untrained network can be far behind
         gain.set_ylim(-20, gain.dataLim.y1 + 2)
     gain.set(xlabel="decisions collected (millions)", ylabel="cost saved against ETD (%)")
+    if is_offline:
+        gain.set(xlabel="iteration", ylabel="cost saved against ETD (%, estimated)")
     loss.set(xlabel="iteration", ylabel="loss", ylim=(0, None))
     add_key(figure, colour)
     return figure

@@ -41,6 +41,7 @@ class Results:
     runs: dict[str, list[str]] = field(default_factory=dict)  # the names of each group's runs
     window: Window | None = None  # the times that count, if not all do
     bank: Bank | None = None  # the one that counts, if not all do
+    epsilon: float = 0.0  # the share of each controller's choices that was random
 
     @property
     def scope(self) -> Scope:

@@ -189,6 +189,7 @@ def _title(result: Results) -> str:
         f"{scenario.name}: {scenario.trace.name if scenario.trace else played}",
         f"{riders:,} riders",
         *[f"demand ×{scenario.demand:g}"] * (scenario.demand != 1),
+        *[f"{100 * result.epsilon:g}% of choices random"] * (result.epsilon > 0),
         *[f"first {result.warmup_s:g} s left out"] * (result.warmup_s > 0),
     ]
     if result.window:

@@ -181,12 +181,12 @@ class Batch:
         return other
 
     def _assign(self, cars: Any, rewards: NDArray[np.float64], chooser: str) -> None:
-        choices = self._choices(cars, chooser)
+        choices = self.as_choices(cars, chooser)
         refused = group.assign(self.world, choices, rewards)
         if refused != NONE:
             raise ChoiceError(f"{chooser} chose {self._fault(refused, int(choices[refused]))}")
 
-    def _choices(self, cars: Any, chooser: str) -> NDArray[np.int64]:
+    def as_choices(self, cars: Any, chooser: str) -> NDArray[np.int64]:
         choices = np.asarray(cars)
         if choices.dtype.kind not in "iu" or choices.shape != (len(self),):
             shown = cars[0] if isinstance(cars, list) and len(cars) == 1 else cars

@@ -102,7 +102,7 @@ class ButtonBatch(Batch):
         return rows
 
     def picked(self, car: Any, chooser: str) -> list[Any]:
-        if car is not None and self._choices([car], chooser)[0] == NONE:
+        if car is not None and self.as_choices([car], chooser)[0] == NONE:
             raise ChoiceError(f"{chooser} chose car -1; for no car yet, return None")
         return [NONE if car is None else car]
 
@@ -158,7 +158,7 @@ class ButtonBatch(Batch):
         board["retry_s"], board["sampled"] = np.inf, NONE
 
     def _choose(self, cars: Any, chooser: str) -> None:
-        choices = self._choices(cars, chooser)
+        choices = self.as_choices(cars, chooser)
         refused = events.first_refusal(self.world, self.halls, choices)
         if refused != NONE:
             raise ChoiceError(f"{chooser} chose {self._fault(refused, int(choices[refused]))}")

@@ -23,6 +23,7 @@ class Episode:
     openings: Array  # of OPENING
     presses: Array | None = None  # of PRESS: under buttons, when each call was lit
     start_s: float = 0.0  # later if it goes on from a snapshot
+    choices: Array | None = None  # each decision's car and its probability, if they were recorded
 
     @classmethod
     def of(cls, batch: Batch, building: int) -> "Episode":

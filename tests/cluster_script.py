@@ -5,7 +5,8 @@ import sys
 
 from utils.ray_startup import import_ray, without_api_server
 
-NODES = {"head": 2, "learner": 2, "store": 1, "sim_a": 1, "sim_b": 1}  # with their CPUs
+# With their CPUs. A node has the resource that its name starts with.
+NODES = {"head": 2, "learner": 2, "store": 1, "sim_a": 1, "sim_b": 1}
 
 
 def node_options(name):

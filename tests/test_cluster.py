@@ -21,6 +21,7 @@ from learn import main
 from tests.helpers import EXAMPLES, ROOT, TINY_RUN, command, weights
 from tests.watching import Watched
 from training.cluster.placement import bundles, place_workers
+from training.metrics.counters import COUNTERS
 from training.run_folder import open_run
 from training.settings import Cluster, Collecting, Settings
 
@@ -45,10 +46,17 @@ def cluster(monkeypatch):
             leftover.kill()
 
 
+def actors_on(raylet, role):
+    found = []
+    for child in psutil.Process(raylet).children():
+        with suppress(psutil.Error):
+            found += [child] * "".join(child.cmdline()).startswith(f"ray::{role}")
+    return found
+
+
 def roles_on(raylet):
-    titles = ["".join(child.cmdline()) for child in psutil.Process(raylet).children()]
     roles = ("Trainer", "Aggregator", "ReplayBuffer", "Evaluator", "Simulator")
-    return {role for role in roles for title in titles if title.startswith(f"ray::{role}")}
+    return {role for role in roles if actors_on(raylet, role)}
 
 
 def exported(ports):
@@ -78,7 +86,7 @@ def test_roles_run_on_their_nodes_and_training_outlives_a_simulators_node(cluste
             lambda: "failed, and is replaced as soon as there is room" in watched.output
         )
         watched.wait_for_iterations(10)
-        names = ("episodes_in", "batches_out", "batch_time_s_bucket", "references_lost", "restarts")
+        names = ["batch_time_s_bucket", *(f"{counter}_total" for counter in COUNTERS)]
         watched.wait_until(
             lambda: all(f"ray_hoistway_{n}" in exported(cluster.ports) for n in names)
         )
@@ -92,6 +100,72 @@ def test_roles_run_on_their_nodes_and_training_outlives_a_simulators_node(cluste
     done = command("learn.py", *flags, *missing, "--run-dir", tmp_path / "never")
     assert done.returncode == 2
     assert "no node has CPU=1, GPU=1, quantum=2 for the trainer" in done.stderr
+
+
+@pytest.mark.slow
+def test_two_learners_and_two_shards_learn_through_deaths_and_kill_9(
+    cluster, tmp_path, monkeypatch
+):
+    flags = "--learners 2 --replay-shards 2 --placement SPREAD --checkpoint-every-s 3"
+    flags += " --evolvers 32 --replay-megabytes 40 --batch-size 512 --stop-iters 40"
+    with Watched(tmp_path / "run", *flags.split(), "--address", cluster.address) as first:
+        first.wait_until(lambda: list(first.run.path.glob("checkpoint-*")))
+        first.wait_for_iterations(2)
+        for losses, role in enumerate(("Trainer", "ReplayBuffer"), start=1):
+            on_nodes = [actors_on(raylet, role) for raylet in cluster.raylets.values()]
+            assert sorted(map(len, on_nodes)) == [0, 0, 0, 1, 1]
+            first.seen.update(actor for actors in on_nodes for actor in actors)
+            first.wait_for_iterations(2)
+            [actors for actors in on_nodes if actors][-1][0].kill()
+            first.wait_until(
+                lambda n=losses: first.output.count("back to the last checkpoint") >= n
+            )
+            first.wait_for_iterations(3)
+        first.process.kill()
+        first.finish()
+    assert not (first.run.path / "summary.json").exists()
+    assert len(first.listening) and not first.addresses_off_loopback()
+
+    # This is what `ray job submit` tells a job, which must then start no Ray of its own.
+    monkeypatch.setenv("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")
+    monkeypatch.setenv("RAY_ADDRESS", cluster.address)
+    with Watched(first.run.path, "--address", "None", resume=True) as second:
+        second.wait_for_iterations(1)
+        assert not second.actors("Trainer")
+        second.seen.update(psutil.Process().children(recursive=True))  # the whole cluster
+        assert second.finish() == 0, second.output
+    assert not second.addresses_off_loopback()
+    summary = second.run.summary()
+    assert [line["iteration"] for line in second.run.metrics()] == list(range(41))
+    assert summary["roles"]["trainer"]["restarts"] >= 1 <= summary["roles"]["replay"]["restarts"]
+    assert summary["devices"] == ["cpu", "cpu"]
+    ours, etds = (summary["test"]["controllers"][name]["mean_cost"] for name in ("learned", "etd"))
+    assert ours < 0.9 * etds
+
+
+LOCAL_THEN_JOINED = """
+import os
+from utils.ray_startup import joined_ray, local_ray
+
+joining = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("RAY_")}
+with local_ray(1) as ray:
+    assert ray.get(ray.remote(lambda: 1).remote()) == 1
+assert not [name for name in os.environ if name.startswith(("RAY_AUTH", "RAY_ENABLE"))]
+assert ray._private.ray_constants.ENABLE_RAY_CLUSTER
+
+os.environ.update(joining)
+ray._private.ray_constants.ENABLE_RAY_CLUSTER = False  # since this cluster is on loopback too
+with joined_ray(joining["RAY_ADDRESS"]):
+    assert "learner" in ray.get(ray.remote(lambda: ray.cluster_resources()).remote())
+"""
+
+
+@pytest.mark.slow
+def test_a_local_ray_leaves_nothing_in_the_way_of_joining_a_cluster(cluster, tmp_path):
+    (tmp_path / "both.py").write_text(LOCAL_THEN_JOINED)
+    variables = {"PYTHONPATH": str(ROOT), "RAY_ADDRESS": cluster.address}
+    done = command(tmp_path / "both.py", env=os.environ | variables)
+    assert done.returncode == 0, done.stderr
 
 
 MINE = """

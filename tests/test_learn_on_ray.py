@@ -79,6 +79,56 @@ def test_it_trains_from_a_path_with_spaces_beside_the_users_own_utils(tmp_path):
     assert open_run(tmp_path / "my run").summary()["iterations"] == 1
 
 
+EXPERIMENT = """
+import sys
+sys.path.insert(0, sys.argv[1])  # this script's own folder has a `utils.py` too
+from pathlib import Path
+
+import ray
+from utils.ray_startup import local_ray
+
+def task():
+    import sibling, utils.errors
+    return sibling.ANSWER, Path("relative.txt").read_text()
+
+def train(words):
+    from learn import learn
+    from training.settings import Settings
+    from utils.flags import parse_flags
+    return learn(parse_flags(Settings, words)).summary()["iterations"]
+
+with local_ray(8):
+    assert ray.get(ray.remote(task).remote()) == (42, "here")
+    own = ray.util.placement_group([{"CPU": 1}])
+    inside = ray.util.scheduling_strategies.PlacementGroupSchedulingStrategy(own)
+    training = ray.remote(train).options(scheduling_strategy=inside)
+    assert ray.get(training.remote(sys.argv[2:])) == 1
+"""
+
+
+def test_a_script_keeps_its_folder_its_imports_and_its_placement_group(tmp_path):
+    files = {"exp.py": EXPERIMENT, "sibling.py": "ANSWER = 42", "relative.txt": "here"}
+    for name, text in (files | {"utils.py": "raise SystemExit('this is not ours')"}).items():
+        (tmp_path / name).write_text(text)
+    flags = [*TINY_RUN, "--stop-iters", 1, "--run-dir", "run"]
+    done = command(tmp_path / "exp.py", ROOT, *flags, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "run/policy.npz").exists()
+
+
+def test_a_local_run_with_two_learners_stays_on_loopback(tmp_path):
+    flags = ["--learners", 2, "--replay-shards", 2, "--aggregators", 2, "--asynchronous"]
+    with Watched(tmp_path / "run", *TINY_RUN, *flags, "--stop-seconds", 10) as watched:
+        watched.wait_for_iterations(2)
+        for learner in watched.actors("Trainer"):  # Ray's own, and then Gloo's
+            assert sum(c.status == "LISTEN" for c in learner.net_connections()) >= 2
+        assert len(watched.actors("Trainer")) == 2
+        assert watched.finish() == 0, watched.output
+        assert watched.survivors() == []
+    assert not watched.addresses_off_loopback()
+    assert "The learners run on: cpu, cpu" in watched.output
+
+
 def test_a_research_script_with_its_own_actors_trains():
     done = command("tests/research_script.py", env=os.environ | {"PYTHONPATH": str(ROOT)})
     assert done.returncode == 0, done.stderr

@@ -7,7 +7,8 @@ requests. A round of episodes under way is in the buffer before the buffer is sa
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,16 +16,9 @@ from utils.archives import Arrays, DamagedError, read_archive, write_archive
 from utils.errors import InputError, InputWarning, located
 from utils.schema import build, validate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # with one shard, a checkpoint is stored in format 1
 NAME = re.compile(r"checkpoint-([0-9]{9})\.npz")
-_ARRAYS = {
-    "trainer/version",
-    "replay/counts",
-    "replay/fvs",
-    "replay/actions",
-    "replay/returns",
-    "replay/steps",
-}
+_OF_A_SHARD = {"counts", "fvs", "actions", "returns", "steps"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +44,7 @@ class About:
     clients: dict[str, int]  # the last sequence number stored of each outside simulator
     requests: int
     run_id: str | None = None
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
 
     def __post_init__(self) -> None:
         validate(self)
@@ -63,7 +57,7 @@ class About:
 class Checkpoint(NamedTuple):
     about: About
     trainer: Arrays
-    replay: Arrays
+    shards: list[Arrays]  # of the replay buffer
 
 
 class Search(NamedTuple):
@@ -97,9 +91,11 @@ class CheckpointFiles:
 
     def write(self, checkpoint: Checkpoint) -> None:
         arrays = {f"trainer/{name}": array for name, array in checkpoint.trainer.items()}
-        arrays |= {f"replay/{name}": array for name, array in checkpoint.replay.items()}
-        path = self.path(checkpoint.about.iteration)
-        write_archive(path, FORMAT_VERSION, asdict(checkpoint.about), arrays)
+        for number, shard in enumerate(checkpoint.shards):
+            arrays |= {_shard_prefix(number) + name: array for name, array in shard.items()}
+        version = FORMAT_VERSION if len(checkpoint.shards) > 1 else 1
+        about = replace(checkpoint.about, format_version=version)
+        write_archive(self.path(about.iteration), version, asdict(about), arrays)
 
     def prune(self, newest: int) -> None:
         """Keep this one and the one before it."""
@@ -137,9 +133,11 @@ class CheckpointFiles:
 
     def _read(self, number: int) -> Checkpoint:
         about, arrays = self._open(number, with_arrays=True)
-        if not arrays.keys() >= _ARRAYS:
+        trainer = _part(arrays, "trainer/")
+        shards = list(takewhile(len, (_part(arrays, _shard_prefix(n)) for n in count())))
+        if not ("version" in trainer and shards and all(s.keys() >= _OF_A_SHARD for s in shards)):
             raise DamagedError("lacks some of its arrays")
-        return Checkpoint(about, _part(arrays, "trainer/"), _part(arrays, "replay/"))
+        return Checkpoint(about, trainer, shards)
 
     def _open(self, number: int, with_arrays: bool) -> tuple[About, Arrays]:
         with located(self.path(number)):
@@ -154,6 +152,10 @@ class CheckpointFiles:
 
 def _name(iteration: int) -> str:
     return f"checkpoint-{iteration:09}.npz"
+
+
+def _shard_prefix(number: int) -> str:
+    return f"replay-{number}/" if number else "replay/"
 
 
 def _part(arrays: Arrays, prefix: str) -> Arrays:

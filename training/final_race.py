@@ -24,6 +24,7 @@ def final_races(plan: Plan, policy: Policy) -> list[Comparison]:
                 {"learned": learned, **general, **named(rivals)},
                 scenario,
                 episodes=plan.settings.test_episodes,
+                seed=plan.offline.test_seed if plan.offline else 0,
                 warmup_s=plan.settings.building.warmup,
             )
         )

@@ -49,9 +49,11 @@ def plan_trials(settings: Settings, vary: Sequence[str], at_once: int) -> tuple[
         left_out = {name: _USUAL[name] for name, value in values.items() if value is _DEFAULT}
         given = (settings.flags_given | grid.keys()) - left_out.keys()
         varied = with_flags(dataclasses.replace(settings, flags_given=given), values | left_out)
-        if varied.building not in scenarios:  # a passenger list is read once
+        if (
+            varied.building not in scenarios and not varied.collecting.offline
+        ):  # a passenger list is read once
             scenarios[varied.building] = varied.building.load_for_training()
-        plan = Plan.new(varied, scenarios[varied.building])
+        plan = Plan.new(varied, scenarios.get(varied.building))
         plan.check_machine(runs=min(at_once, len(combinations)))
         used = flag_values(plan.settings)  # some defaults depend on the agent
         trials.append(Trial(values | {name: used[name] for name in left_out}, plan))

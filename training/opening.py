@@ -37,6 +37,8 @@ def open_new(plan: Plan) -> Iterator[Opened]:
         with folder.locked():
             if plan.whole.trace:  # so that the run does not depend on the user's file
                 folder.write_trace(plan.whole.trace)
+            if plan.offline:
+                plan.offline.stored.save(folder.episodes_path)
             if plan.first_weights is not None:
                 plan.policy(plan.first_weights).save(folder.first_policy_path)
             write_copies(folder.path, plan.agent.own_code)

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import psutil
 
+from controllers.episodes import StoredEpisodes, load_episodes
 from controllers.heuristics import ETD
-from controllers.observations import row_size
 from controllers.policy_files import Policy, Weights
 from controllers.spec import AgentSpec
 from evaluation.comparison import check_warmup, draw_episodes
@@ -21,38 +20,23 @@ from simulator.installation import install
 from simulator.kernel.features import to_half
 from simulator.mix import Mix, training_to_dict
 from simulator.scenario import Scenario
-from training.agent_setup import Start, find_start, new_agent
+from training import defaults
+from training.agent_setup import find_start, new_agent
+from training.cluster.backends import cluster_address
 from training.cluster.placement import place_workers, total
+from training.offline import Offline, offline_iterations, offline_settings
+from training.roles.reader import Reader
 from training.roles.replay import ReplayShape
 from training.roles.returns import Returns
 from training.settings import PART_FLAGS, Settings, Stop
 from utils.errors import InputError, InputWarning, located
 from utils.flags import with_flags
 from utils.hyper_params import HyperParams
+from utils.machine import memory_limit_bytes
 from utils.ray_startup import check_address, ray_is_running
 from utils.seeds import Stream, generator
 
-_ITERATIONS_PER_FLOOR, _MOST_ITERATIONS, _BUTTON_ITERATIONS = 60, 800, 240
 TEST_BUILDINGS = 3  # random ones, in the final table
-_ANY_BUILDING = {"any_building": True, "hidden_size": 64, "gamma": 0.99, "learning_rate": 1e-3}
-# Short episodes and a large buffer, so that each update meets many buildings.
-_MIX = {
-    "episode_riders": 256,
-    "evolvers": 128,
-    "replay_megabytes": 800,
-    "batch_size": 512,
-    "checkpoint_every_s": 120,
-}
-# More is left to luck, so returns are shorter and twins more. Evaluations take ten times as long.
-_BUTTONS = {
-    "gamma": 0.995,
-    "return_steps": 2,
-    "twins": 16,
-    "shared_error": 0.01,
-    "epsilon": 0.08,
-    "samples_per_decision": 2.0,
-    "eval_every_iterations": 60,
-}
 _OUTSIDE_DECISIONS = 2048  # per iteration, when all come from outside simulators
 _WORKER_BYTES = 500e6  # about what a process with JAX and Numba holds
 
@@ -69,30 +53,41 @@ class Plan:
     schedule: Stop  # the run's first budget
     run_id: str | None
     first_weights: Weights | None = dataclasses.field(default=None, compare=False, repr=False)
+    offline: Offline | None = None
 
     @classmethod
     def new(cls, settings: Settings, scenario: Scenario | Mix | None = None) -> "Plan":
         """Fit the settings that were left at their defaults to the building."""
+        stored, given = None, settings.given()
+        if settings.collecting.offline is not None:
+            stored = load_episodes(settings.collecting.offline)
+            settings, scenario = offline_settings(settings, stored), stored.scenario
         scenario = scenario or settings.building.load_for_training()
         start = find_start(settings, scenario)
-        settings = _with_its_agents_defaults(settings, scenario, start)
-        hparams, (floors, cars) = settings.learner, _largest(scenario)
+        settings = defaults.with_its_agents_defaults(settings, scenario, start)
+        hparams, (floors, cars) = settings.learner, defaults.largest(scenario)
+        iterations = defaults.usual_iterations(hparams, scenario)
+        if stored and hparams.training_iterations == HyperParams.training_iterations:
+            iterations = offline_iterations(settings, stored)
         hparams = dataclasses.replace(
             hparams,
             num_floors=floors,
             num_elevators=cars,
-            training_iterations=settings.stop.stop_iters or _usual_iterations(hparams, scenario),
+            training_iterations=settings.stop.stop_iters or iterations,
             # An outside building has no twin.
             twins=1 if settings.collecting.listen else hparams.twins,
         )
+        if "batch_size" not in given:
+            batch_size = defaults.shared_batch_size(hparams, settings.cluster.learners)
+            hparams = dataclasses.replace(hparams, batch_size=batch_size)
         agent, weights = new_agent(settings, hparams, scenario, start)
         _warn_of_fixed_calls(scenario, agent)
-        settings = _with_room_for_replay(settings, agent.hparams)
+        settings = defaults.with_room_for_replay(settings, agent.hparams)
         settings = with_flags(
             settings, dict.fromkeys(PART_FLAGS.values())
         )  # the agent has them now
         agent = agent.with_hparams(replay_megabytes=settings.learner.replay_megabytes)
-        plan = cls.of(settings, scenario, agent, settings.stop, uuid.uuid4().hex)
+        plan = cls.of(settings, scenario, agent, settings.stop, uuid.uuid4().hex, stored)
         return dataclasses.replace(plan, first_weights=weights)
 
     @classmethod
@@ -103,21 +98,28 @@ class Plan:
         agent: AgentSpec,
         schedule: Stop,
         run_id: str | None,
+        stored: StoredEpisodes | None = None,
     ) -> "Plan":
         """Raises `InputError` for settings that would stop the run later."""
         hparams = agent.hparams
-        hparams.check_fit(*_largest(scenario))
+        hparams.check_fit(*defaults.largest(scenario))
         if isinstance(scenario, Mix) and settings.collecting.listen:
             raise InputError("outside simulators play one building: give --listen one --scenario")
         if isinstance(scenario, Scenario) and settings.collecting.listen:
             with located("--listen"):
                 check_facts_apply(scenario.building)
-        if hparams.replay_megabytes < (least := _least_replay_megabytes(hparams)):
+        learners, shards = settings.cluster.learners, settings.collecting.replay_shards
+        if (fitting := defaults.shared_batch_size(hparams, learners)) != hparams.batch_size:
+            raise InputError(
+                f"{learners} learners cannot share a batch of {hparams.batch_size} equally, in "
+                f"sets of {hparams.twins} twins: a --batch-size of {fitting} would do"
+            )
+        if hparams.replay_megabytes < (least := defaults.least_replay_megabytes(hparams, shards)):
             shape = ReplayShape.within(hparams.replay_megabytes, hparams.twins, agent.row_size)
             raise InputError(
                 f"replay_megabytes = {hparams.replay_megabytes:g} holds "
                 f"{shape.rows * shape.twins:,} decisions of this building, and must hold an "
-                f"episode and twice min_replay_decisions: {math.ceil(least)} would do"
+                f"episode in each shard and twice min_replay_decisions: {math.ceil(least)} would do"
             )
         training = evaluation = test = scenario
         if isinstance(scenario, Scenario) and scenario.trace:
@@ -125,13 +127,35 @@ class Plan:
             training, evaluation, test = (dataclasses.replace(scenario, trace=t) for t in traces)
         for each in Mix.of(test).examples(TEST_BUILDINGS):
             check_warmup(settings.building.warmup, draw_episodes(each, settings.test_episodes, 0))
-        return cls(settings, agent, training, evaluation, test, scenario, schedule, run_id)
+        plan = cls(settings, agent, training, evaluation, test, scenario, schedule, run_id)
+        if stored is None:
+            return plan
+        sizes = plan.decisions_per_request, settings.collecting.evolvers
+        return dataclasses.replace(
+            plan, offline=Offline.of(stored, plan.replay_shape, shards, *sizes)
+        )
 
     def calibrated(self) -> "Plan":
-        """Measure ETD, on training riders, to scale and centre the rewards.
+        """With the rewards centred and scaled, by ETD's on training riders or by the stored ones.
 
         This also compiles the kernel, so that workers find it cached and do not race to write it.
         """
+        hparams, centre = self.hparams, self.hparams.reward_centre
+        rewards, per_rider = (
+            self._stored_rewards(self.offline) if self.offline else self._etds_rewards()
+        )
+        mean = float(np.mean(rewards)) * per_rider
+        size = abs(mean)
+        if hparams.own_reward:  # which may have any sign, or a mean of zero
+            size = float(np.sqrt(np.mean(np.square(rewards)) * per_rider))
+        agent = self.agent.with_hparams(
+            reward_scale=hparams.reward_scale or max(size, 1e-3),
+            reward_centre=mean if centre is None else centre,
+        )
+        return dataclasses.replace(self, agent=agent)
+
+    def _etds_rewards(self) -> tuple[Any, float]:
+        """Also gives the decisions in a transition: under buttons, one spans a rider."""
         hparams, rng = self.hparams, generator(Stream.TRAINING, self.hparams.seed)
         source, observer, rewards = self.training, self.agent.observer(), []
         drawn = [source.draw(rng) for _ in range(16)] if isinstance(source, Mix) else [source]
@@ -143,17 +167,11 @@ class Plan:
             to_half(np.empty(1, np.uint16), observer.rows(batch).view(np.int32)[0, :1])
             while batch.active.any():
                 rewards.append(observer.step(batch, ETD().pick_batch(batch)) / observer.unit(batch))
-        # Under buttons there are more decisions than riders, and a transition spans a rider.
-        per_rider = len(rewards) / (len(drawn) * hparams.episode_riders)
-        mean, centre = float(np.mean(rewards)) * per_rider, hparams.reward_centre
-        size = abs(mean)
-        if hparams.own_reward:  # which may have any sign, or a mean of zero
-            size = float(np.sqrt(np.mean(np.square(rewards)) * per_rider))
-        agent = self.agent.with_hparams(
-            reward_scale=hparams.reward_scale or max(size, 1e-3),
-            reward_centre=mean if centre is None else centre,
-        )
-        return dataclasses.replace(self, agent=agent)
+        return rewards, len(rewards) / (len(drawn) * hparams.episode_riders)
+
+    def _stored_rewards(self, offline: Offline) -> tuple[Any, float]:
+        _, episodes = Reader(offline.stored, self.agent, offline.training).collect(None, 1)
+        return np.concatenate([episode.rewards for episode in episodes]), 1
 
     def policy(self, weights: Weights) -> Policy:
         trained_on = training_to_dict(self.training)
@@ -168,9 +186,14 @@ class Plan:
         return Returns(self.hparams.gamma, self.hparams.return_steps)
 
     @property
+    def shards(self) -> int:
+        return self.settings.collecting.replay_shards
+
+    @property
     def replay_shape(self) -> ReplayShape:
-        hparams = self.hparams
-        return ReplayShape.within(hparams.replay_megabytes, hparams.twins, self.agent.row_size)
+        """Of each shard."""
+        megabytes = self.hparams.replay_megabytes / self.shards
+        return ReplayShape.within(megabytes, self.hparams.twins, self.agent.row_size)
 
     @property
     def sets_of_twins(self) -> int:
@@ -183,7 +206,7 @@ class Plan:
 
     @property
     def decisions_per_iteration(self) -> int:
-        simulators = self.settings.collecting.simulators
+        simulators = 1 if self.offline else self.settings.collecting.simulators
         return simulators * self.decisions_per_request or _OUTSIDE_DECISIONS
 
     @property
@@ -206,39 +229,20 @@ class Plan:
         placements, cluster = place_workers(self.settings), self.settings.cluster
         if ray_is_running():
             return
-        if cluster.address is not None:
-            check_address(cluster.address, cluster.placement_timeout_s)
+        if (address := cluster_address(cluster)) is not None:
+            check_address(address, cluster.placement_timeout_s)
             return
         if custom := [name for name in total(placements) if name not in ("CPU", "GPU", "memory")]:
             raise InputError(f"only a cluster has the resource {custom[0]!r}: give --address")
         processes = 1 if cluster.local_mode else len(placements)
-        needed = runs * (self.bytes_in_flight + self.replay_shape.bytes + processes * _WORKER_BYTES)
-        if needed > (there := psutil.virtual_memory().total):
+        needed = runs * (
+            self.bytes_in_flight + 1e6 * self.hparams.replay_megabytes + processes * _WORKER_BYTES
+        )
+        if needed > (there := memory_limit_bytes()):
             raise InputError(
                 f"this run needs about {needed / 1e9:,.0f} GB of memory, of {there / 1e9:.0f}: "
                 "lower --simulators, --evolvers, --batch-size or --replay-megabytes"
             )
-
-
-def _largest(scenario: Scenario | Mix) -> tuple[int, int]:
-    """The most floors, and the most cars."""
-    return Mix.of(scenario).span("floors")[1], Mix.of(scenario).span("cars")[1]
-
-
-def _with_its_agents_defaults(
-    settings: Settings, scenario: Scenario | Mix, start: Start | None
-) -> Settings:
-    is_mix, given = isinstance(scenario, Mix), settings.given()
-    usual: dict[str, Any] = {}
-    if is_mix or settings.learner.any_building or (start and start.spec.hparams.any_building):
-        if not given.get("any_building", True):
-            raise InputError(
-                "a mix, or a start from a policy for any building, needs --any-building"
-            )
-        usual |= _ANY_BUILDING | (_MIX if is_mix else {})
-    if Mix.of(scenario).has_buttons:
-        usual |= _BUTTONS
-    return with_flags(settings, {name: usual[name] for name in usual if name not in given})
 
 
 def _warn_of_fixed_calls(scenario: Scenario | Mix, agent: AgentSpec) -> None:
@@ -251,33 +255,3 @@ def _warn_of_fixed_calls(scenario: Scenario | Mix, agent: AgentSpec) -> None:
             InputWarning,
             stacklevel=3,
         )
-
-
-def _usual_iterations(hparams: HyperParams, scenario: Scenario | Mix) -> int:
-    """A taller building has more to learn, so a budget that was left alone grows with it. Under
-    buttons it does not, since each iteration is slower."""
-    if hparams.training_iterations != HyperParams.training_iterations:
-        return hparams.training_iterations
-    if Mix.of(scenario).has_buttons:
-        return _BUTTON_ITERATIONS
-    by_height = _ITERATIONS_PER_FLOOR * _largest(scenario)[0]
-    return max(hparams.training_iterations, min(by_height, _MOST_ITERATIONS))
-
-
-def _least_replay_megabytes(hparams: HyperParams) -> float:
-    twice_the_start = math.ceil(2 * hparams.min_replay_decisions / hparams.twins)
-    rows = max(hparams.episode_riders + 1, twice_the_start)
-    return ReplayShape(rows, hparams.twins, row_size(hparams)).bytes / 1e6
-
-
-def _with_room_for_replay(settings: Settings, hparams: HyperParams) -> Settings:
-    """Where the default buffer is too small, it grows. Rows are then large, so fewer buildings
-    play at once: a round fills at most half of the buffer."""
-    least, given = _least_replay_megabytes(hparams), settings.given()
-    if least <= hparams.replay_megabytes or "replay_megabytes" in given:
-        return settings
-    fitted = {"replay_megabytes": math.ceil(least)}
-    if "evolvers" not in given:
-        sets = max(1, hparams.min_replay_decisions // (hparams.episode_riders * hparams.twins))
-        fitted["evolvers"] = min(settings.collecting.evolvers, sets * hparams.twins)
-    return with_flags(settings, fitted)

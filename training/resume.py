@@ -5,6 +5,7 @@ import dataclasses
 from contextlib import suppress
 from typing import Any
 
+from controllers.episodes import load_episodes
 from controllers.policy_files import Policy
 from controllers.spec import AgentSpec, network_of
 from simulator.mix import mix_from_dict
@@ -55,8 +56,9 @@ def resumed_plan(folder: RunFolder, given: Settings) -> tuple[Plan, Cluster]:
         }
         agent = AgentSpec.of(stored.learner, parts)
     agent = _with_its_code(agent, given, folder)
+    episodes = load_episodes(folder.episodes_path) if stored.collecting.offline else None
     with located(folder.config_path):
-        plan = Plan.of(settings, scenario, agent, header.schedule, header.run_id)
+        plan = Plan.of(settings, scenario, agent, header.schedule, header.run_id, episodes)
     if settings.init_from is not None:  # it may have to start again
         plan = dataclasses.replace(
             plan, first_weights=Policy.load(folder.first_policy_path).weights
@@ -69,11 +71,11 @@ def check_saved_work(folder: RunFolder, plan: Plan) -> Search:
     """Find what the run goes on from. Nothing is changed yet."""
     search = CheckpointFiles(folder.path, plan.run_id).newest()
     if search.checkpoint is not None:
-        replay = search.checkpoint.replay
-        if not plan.replay_shape.can_restore(replay):
+        shards = search.checkpoint.shards
+        if len(shards) != plan.shards or not all(map(plan.replay_shape.can_restore, shards)):
             raise InputError(
-                f"{folder.config_path}: its replay_megabytes, twins or building do not fit the "
-                "buffer in the run's checkpoint: put back the values that the run was made with"
+                f"{folder.config_path}: its replay_megabytes, twins, shards or building do not fit "
+                "the buffer in the run's checkpoint: put back the values that the run was made with"
             )
     elif search.damaged:
         raise InputError(f"{folder.path}: every checkpoint is damaged")
@@ -128,6 +130,8 @@ def _is_same(code: Code, other: Code | None) -> bool:
 def _with_changes(stored: Settings, given: dict[str, Any]) -> Settings:
     own = flag_values(stored)
     changes = {name: value for name, value in given.items() if name in _MAY_CHANGE}
+    if own["offline"] and given.get("stop_timesteps"):
+        raise InputError("--offline simulates nothing, so leave out --stop-timesteps")
     if given.get("listen") and own["listen"]:
         changes["listen"] = given["listen"]
     # What the run worked out for itself may be asked for again as it first was.

@@ -46,7 +46,9 @@ def config_document(
     agent: AgentSpec,
     version: str | None,
 ) -> dict[str, Any]:
-    is_later = settings.init_from or Mix.of(scenario).has_buttons
+    is_spread = settings.collecting.replay_shards > 1 or settings.cluster.learners > 1
+    is_later = settings.init_from or settings.collecting.offline or is_spread
+    is_later = is_later or Mix.of(scenario).has_buttons
     document = {
         "format_version": 2 if is_later else agent.format_version,
         "hoistway_version": version,

@@ -29,10 +29,11 @@ from utils.files import (
 from utils.schema import build, validate
 
 FORMAT_VERSION = 1
-_CONFIG_VERSION = 2  # for an agent that version 1 cannot describe
+_CONFIG_VERSION = 2  # for a run that version 1 cannot describe
 _OWN_FILES = (
     "config.json",
     "trace.npz",
+    "episodes.npz",
     "metrics.jsonl",
     "policy.npz",
     "best-policy.npz",
@@ -70,6 +71,11 @@ class RunFolder:
     def first_policy_path(self) -> Path:
         """The weights of --init-from."""
         return self.path / "first-policy.npz"
+
+    @property
+    def episodes_path(self) -> Path:
+        """A copy of the file of --offline."""
+        return self.path / "episodes.npz"
 
     @property
     def config_path(self) -> Path:

@@ -58,10 +58,14 @@ class Collecting:
     """Actors that prepare episodes for the replay buffer."""
     listen: Annotated[str | None, Flag("[HOST:]PORT")] = None
     """Also take episodes from outside simulators, over TCP. It implies --asynchronous."""
+    offline: Annotated[str | None, Flag("FILE.npz")] = None
+    """Train on these stored episodes, with no simulator."""
+    replay_shards: Annotated[int, Between(1, 1000)] = 1
+    """Actors that share the replay buffer between them."""
 
     def __post_init__(self) -> None:
         validate(self, as_flags=True)
-        if self.simulators == 0 and self.listen is None:
+        if self.simulators == 0 and self.listen is None and self.offline is None:
             raise InputError("--simulators 0 needs --listen, or no episode would ever come")
 
 
@@ -76,17 +80,19 @@ class Cluster:
     placement: Literal["PACK", "SPREAD"] = "PACK"
     """Put the roles on as few nodes as possible, or on as many."""
     trainer_resources: Resources = ""
-    """Such as CPU=4,GPU=1,big=1. By default a CPU, and a GPU if one is free."""
+    """For each learner, such as CPU=4,GPU=1,big=1. By default a CPU, and a GPU if one is free."""
     simulator_resources: Resources = ""
     """For each simulator."""
     replay_resources: Resources = ""
-    """For the replay buffer."""
+    """For each shard of the replay buffer."""
     aggregator_resources: Resources = ""
-    """For each aggregator. By default, a CPU on the trainer's node."""
+    """For each aggregator. By default, a CPU on a learner's node."""
     evaluator_resources: Resources = ""
     """For the evaluator."""
     placement_timeout_s: Annotated[float, Between(0.1, 1e6)] = 60
     """Seconds to wait for those resources."""
+    learners: Annotated[int, Between(1, 1000)] = 1
+    """Trainer actors. Each takes its share of every batch, and they average their gradients."""
 
     def __post_init__(self) -> None:
         validate(self, as_flags=True)

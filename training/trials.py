@@ -10,13 +10,13 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from training.cluster.backends import placed, ray_session
+from training.cluster.backends import cluster_address, placed, ray_session
 from training.cluster.placement import Placement, bundles, place_workers, total
 from training.grid import Result, Trial
 from training.loop.run import Run, start_run
 from training.opening import open_new
 from training.plan import Plan
-from training.roles.messages import Score
+from training.roles.messages import AnyScore
 from utils.console import console
 from utils.errors import CodeError, InputError, RunError
 
@@ -50,7 +50,7 @@ def _one_by_one(train: Train, folder: Path, trials: list[Trial]) -> list[Result]
 def _on_tune(train: Train, folder: Path, trials: list[Trial], at_once: int) -> list[Result]:
     every = [trial.plan.settings for trial in trials]
     largest = max(every, key=lambda settings: total(place_workers(settings))["CPU"])
-    if largest.cluster.address is None:
+    if cluster_address(largest.cluster) is None:
         trials[0].plan.calibrated()  # compiles the kernel once, for all
     store_bytes = at_once * max(trial.plan.bytes_in_flight for trial in trials)
 
@@ -90,20 +90,23 @@ def _on_tune(train: Train, folder: Path, trials: list[Trial], at_once: int) -> l
 
 
 def _report_to_tune(train: Train, plan: Plan, path: Path) -> None:
-    from ray import tune
+    from ray import tune, util
+
+    def report(score: AnyScore) -> None:
+        tune.report({"mean_reward": score.mean_reward})
 
     with redirect_stdout(io.StringIO()):
-        summary = _run(
-            train, plan, path, lambda score: tune.report({"mean_reward": score.mean_reward})
-        )
+        summary = _run(train, plan, path, report, util.get_current_placement_group())
     reward = (summary["evaluation"] or {}).get("mean_reward")
     tune.report({"mean_reward": reward, "summary": json.dumps(summary)})
 
 
-def _run(train: Train, plan: Plan, path: Path, on_score: Callable[[Score], None]) -> Result:
+def _run(
+    train: Train, plan: Plan, path: Path, on_score: Callable[[AnyScore], None], group: Any = None
+) -> Result:
     settings = dataclasses.replace(plan.settings, run_dir=str(path))
     with open_new(dataclasses.replace(plan, settings=settings)) as opened:
-        with start_run(*opened) as run:
+        with start_run(*opened, group) as run:
             run.on_score = on_score
             train(run)
         return opened[1].summary()

@@ -1,6 +1,7 @@
 """Named arrays with a JSON description, in one `.npz` file. Nothing in it is pickled."""
 
 import json
+import math
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -20,14 +21,22 @@ class DamagedError(InputError):
     """The file is not what it should be. Its checksums show any byte that has changed."""
 
 
-def write_archive(path: StrPath, version: int, about: Mapping[str, Any], arrays: Arrays) -> None:
+def write_archive(
+    path: StrPath, version: int, about: Mapping[str, Any], arrays: Arrays, compressed: bool = False
+) -> None:
+    save = np.savez_compressed if compressed else np.savez
     with atomic_write(path) as file:
         description = to_json({"format_version": version, **about})
-        np.savez(file, about=description, allow_pickle=False, **arrays)
+        save(file, about=description, allow_pickle=False, **arrays)
 
 
 def read_archive(
-    path: StrPath, version: int, kind: str, with_arrays: bool = True
+    path: StrPath,
+    version: int,
+    kind: str,
+    with_arrays: bool = True,
+    most_bytes: float = math.inf,
+    required: str = "about",
 ) -> tuple[dict[str, Any], Arrays]:
     try:
         file = open(path, "rb")  # noqa: SIM115, PTH123
@@ -35,9 +44,17 @@ def read_archive(
         raise InputError(f"cannot be read: {error.strerror}") from None
     try:
         with file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            assert archive.zip is not None
+            # No more is ever unpacked than these sizes say.
+            if (size := sum(entry.file_size for entry in archive.zip.infolist())) > most_bytes:
+                raise InputError(f"holds {size:,} bytes; the limit is {most_bytes:,}")
+            if required not in archive.files:  # so its version is that of another format
+                raise KeyError(required)
             names = archive.files if with_arrays else ["about"]
             arrays = {name: np.asarray(archive[name]) for name in names}
         about = dict(json.loads(str(arrays.pop("about"))))
+    except InputError:
+        raise
     except (*_DAMAGE, OSError, MemoryError):
         raise DamagedError(f"is not a Hoistway {kind}, or is damaged") from None
     check_format_version(about.get("format_version"), version)

@@ -11,6 +11,7 @@ from utils.console import printable
 from utils.errors import CodeError, InputError, InputWarning, RunError
 from utils.flags import parse_flags
 from utils.interrupts import interrupt
+from utils.machine import jax_on_the_cpu
 from utils.streams import tolerant_streams
 
 Flags = TypeVar("Flags")
@@ -24,7 +25,7 @@ def run_command(
         warnings.showwarning = _plainly(warnings.showwarning)
         signal.signal(signal.SIGTERM, interrupt)
         try:
-            with tolerant_streams():
+            with tolerant_streams(), jax_on_the_cpu():
                 return command(parse_flags(kind, arguments))
         except InputError as error:
             _say(f"error: {error}")

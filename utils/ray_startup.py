@@ -14,13 +14,14 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import psutil
 
 from utils import SOURCE_ROOT
 from utils.errors import InputError
+from utils.machine import environment
 
 _ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this pins Linux to loopback
@@ -28,6 +29,8 @@ _ENVIRONMENT = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_AUTH_MODE": "token",
 }
+_MOST_STORED_ON_MACOS = 2 * 2**30  # Ray refuses more there
+_FOR_GOOD = ExitStack()
 
 
 def ray_is_running() -> bool:
@@ -35,45 +38,45 @@ def ray_is_running() -> bool:
 
 
 def import_ray() -> Any:
-    """Ray, with the settings that it reads at import. Call this before `import ray`."""
-    if ray_is_running():
-        return sys.modules["ray"]
-    os.environ.update(_ENVIRONMENT)
-    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    import ray
-    from ray._private import ray_constants
+    """Ray, with the settings of `loopback_settings` for the rest of this process."""
+    return sys.modules["ray"] if ray_is_running() else _FOR_GOOD.enter_context(loopback_settings())
 
-    # A notebook may have imported Ray already. Setting a name that has gone would do nothing.
-    for name in ("ENABLE_RAY_CLUSTER", "RAY_ENABLE_UV_RUN_RUNTIME_ENV"):
-        _require(ray_constants, name)
-        setattr(ray_constants, name, False)
-    return ray
+
+@contextmanager
+def loopback_settings() -> Iterator[Any]:
+    """Yields Ray, set up so that what it starts or joins in the block stays on loopback, behind a
+    token. Afterwards its settings are the user's again."""
+    token = {"RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)}
+    with _settings(_ENVIRONMENT | token, ENABLE_RAY_CLUSTER=False) as ray:
+        yield ray
 
 
 @contextmanager
 def local_ray(cpus: int, object_store_bytes: int = 200_000_000) -> Iterator[Any]:
     """Run Ray for the length of the block, and yield its module. One that runs already is used."""
-    ray = import_ray()
-    if ray.is_initialized():
-        yield ray
+    if ray_is_running():
+        yield sys.modules["ray"]
         return
+    if sys.platform == "darwin":  # what does not fit is spilled to the disk
+        object_store_bytes = min(object_store_bytes, _MOST_STORED_ON_MACOS)
     others = set(psutil.Process().children(recursive=True))
-    try:
-        # Actors ask for their own environment, so workers that start ahead would only idle.
-        with without_api_server(), _variable("RAY_enable_worker_prestart", "0"):
-            _init(
-                ray,
-                address="local",
-                num_cpus=cpus,
-                include_dashboard=False,
-                resources={"TPU": 0},  # or Ray asks a metadata service whether there is one
-                object_store_memory=object_store_bytes,
-                runtime_env=_quoted_python(),
-            )
-        yield ray
-    finally:
-        with _undisturbed():
-            _shut_down(ray, others)
+    with loopback_settings() as ray:
+        try:
+            # Actors ask for their own environment, so workers that start ahead would only idle.
+            with without_api_server(), environment({"RAY_enable_worker_prestart": "0"}):
+                _init(
+                    ray,
+                    address="local",
+                    num_cpus=cpus,
+                    include_dashboard=False,
+                    resources={"TPU": 0},  # or Ray asks a metadata service whether there is one
+                    object_store_memory=object_store_bytes,
+                    runtime_env=_quoted_python(),
+                )
+            yield ray
+        finally:
+            with _undisturbed():
+                _shut_down(ray, others)
 
 
 @contextmanager
@@ -96,16 +99,15 @@ def joined_ray(address: str) -> Iterator[Any]:
     if ray_is_running():
         yield sys.modules["ray"]
         return
-    import ray
-
-    try:
-        _init(ray, address=address)
-    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
-        raise InputError(f"--address {address}: {error}") from None
-    try:
-        yield ray
-    finally:
-        ray.shutdown()
+    with _settings({}) as ray:
+        try:
+            _init(ray, address=address)
+        except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+            raise InputError(f"--address {address}: {error}") from None
+        try:
+            yield ray
+        finally:
+            ray.shutdown()
 
 
 def check_address(address: str, timeout_s: float) -> None:
@@ -121,32 +123,64 @@ def check_address(address: str, timeout_s: float) -> None:
         raise InputError(f"--address {address}: no Ray answers there ({error})") from None
 
 
+@contextmanager
+def _settings(variables: dict[str, str], **constants: bool) -> Iterator[Any]:
+    """Ray reads some settings once, as it is imported or first used, so those are set in place."""
+    import ray
+    from ray._private import ray_constants
+
+    # Under `uv run`, Ray would have each worker build the project anew, which fails unless the
+    # working folder is the project's. Each node has Hoistway already.
+    constants["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = False
+    for name in constants:
+        _require(ray_constants, name)  # setting a name that has gone would do nothing
+    before = {name: getattr(ray_constants, name) for name in constants}
+    vars(ray_constants).update(constants)
+    try:
+        with environment(variables):
+            _read_token_anew(ray)
+            yield ray
+    finally:
+        vars(ray_constants).update(before)
+        _read_token_anew(ray)
+
+
+def _read_token_anew(ray: Any) -> None:
+    ray._raylet.Config.initialize("")
+    ray._raylet.AuthenticationTokenLoader.instance().reset_cache()
+
+
 def _init(ray: Any, **options: Any) -> None:
-    # Ray puts the working folder first in each worker's import path, where a user's own
-    # `utils.py` would hide ours. It reads that folder here, so here it is ours.
-    with chdir(SOURCE_ROOT), warnings.catch_warnings():
+    with warnings.catch_warnings():
         # JAX may be in use, and warns at any fork. Ray's children only go on to another program.
         warnings.filterwarnings("ignore", r"os\.fork\(\) was called", RuntimeWarning)
-        ray.init(logging_level=logging.ERROR, **options)
+        ray.init(logging_level=logging.ERROR, job_config=_job_config(ray), **options)
 
 
-@contextmanager
-def _variable(name: str, value: str) -> Iterator[None]:
-    """Set an environment variable for the length of the block."""
-    before, os.environ[name] = os.environ.get(name), value
-    try:
-        yield
-    finally:
-        if before is None:
-            del os.environ[name]
-        else:
-            os.environ[name] = before
+def _job_config(ray: Any) -> Any:
+    """Ray puts the script's folder and the working folder first in each worker's import path.
+    Here a worker gets those that this process imports from, behind Hoistway's own, so that a
+    user's `utils.py` hides nothing of ours."""
+    config = ray.job_config.JobConfig()
+    _require(config, "_py_driver_sys_path")
+    serialize = config._serialize
+
+    def with_our_order() -> bytes:
+        imported_from = set(map(os.path.realpath, sys.path))
+        folders = [f for f in config._py_driver_sys_path if os.path.realpath(f) in imported_from]
+        config._py_driver_sys_path = [*folders, str(SOURCE_ROOT)]  # the last comes first
+        return bytes(serialize())
+
+    config._serialize = with_our_order
+    return config
 
 
 def _quoted_python() -> dict[str, str] | None:
     """Ray starts workers through a shell, and does not quote a path with spaces itself."""
     quoted = shlex.quote(sys.executable)
-    return None if quoted == sys.executable else {"py_executable": quoted}
+    return (
+        None if quoted == sys.executable or sys.platform == "win32" else {"py_executable": quoted}
+    )
 
 
 def _shut_down(ray: Any, others: set[psutil.Process]) -> None:

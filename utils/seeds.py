@@ -22,6 +22,8 @@ class Stream(IntEnum):
     CONTROLLER = 7
     IMAGINED = 8  # the riders that a look-ahead makes up
     BUILDINGS = 9  # random buildings to test on
+    RECORDING = 10  # the random choices of a race
+    SHARDS = 11  # how much of a batch each gives
 
 
 def generator(stream: Stream, seed: int | None, *keys: int) -> np.random.Generator:

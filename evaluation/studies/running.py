@@ -39,6 +39,8 @@ class _Race:
     between: tuple[Moment, Moment]
     reference: str | None
     trust_code: bool
+    epsilon: float
+    record: StrPath | None
 
     def run(
         self, plan: Plan, tests: Sequence[Criterion | None], report: Callable[[float], None]
@@ -76,6 +78,8 @@ class _Race:
             between=between,
             reference=self.reference if self.reference in entrants else None,
             trust_code=self.trust_code,
+            epsilon=self.epsilon,
+            record=self.record,
         )
 
 
@@ -93,6 +97,8 @@ def study(
     warmup_s: float = 0.0,
     reference: str | None = None,
     trust_code: bool = False,
+    epsilon: float = 0.0,
+    record: StrPath | None = None,
 ) -> Study:
     """Race each scenario with every combination of the values in `vary`, in each test of the
     criteria. `sweep` also finds each design's handling capacity, in the first test's traffic.
@@ -105,6 +111,12 @@ def study(
     bases, parts = [load_scenario(each) for each in listed], parse_by(by)
     with located("--vary"):
         values = check_vary(bases, vary or {})
+    if record is not None and (values or criteria is not None or len(bases) > 1):
+        raise InputError(
+            "--record stores one race: leave out --vary, --criteria and more scenarios"
+        )
+    if epsilon and sweep:
+        raise InputError("a sweep has no random choices, so it cannot go with --epsilon")
     loaded = None if criteria is None else load_criteria(criteria)
     tests: Sequence[Criterion | None] = loaded.tests if loaded else [None]
     if loaded:
@@ -114,7 +126,7 @@ def study(
         racing = (name for plan in plans for name in plan.entrants)
         raise InputError(f"the reference {reference!r} is not racing; {suggest(reference, racing)}")
 
-    race = _Race(episodes, seed, warmup_s, between, reference, trust_code)
+    race = _Race(episodes, seed, warmup_s, between, reference, trust_code, epsilon, record)
     designs: list[Design] = []
     with whole_work("Racing the designs", is_wanted=len(plans) * len(tests) > 1) as work:
         for plan in plans:

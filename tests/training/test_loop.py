@@ -42,8 +42,8 @@ class Scripted(LocalBackend):
         value = super().call(actor, method, *arguments)
         if self.faults and self.faults[0][0] == method:
             error = self.faults.pop(0)[1]
-            value = (error, None) if results == 2 else error
-        return (Pending(method, value[0]), value[1]) if results == 2 else Pending(method, value)
+            value = (error, None) if results > 1 else error
+        return (Pending(method, value[0]), *value[1:]) if results > 1 else Pending(method, value)
 
     def get(self, reference):
         value = getattr(reference, "value", reference)
@@ -74,9 +74,9 @@ class Loop:
     def iterate(self):
         while not (batches := self.feed.next_batches()):
             pass
-        self.feed.collect_during(self.supervisor.call(self.workers.trainer, "snapshot"))
+        self.feed.collect_during([self.supervisor.call(self.workers.trainer, "snapshot")])
         self.next_version()
-        return batches.data
+        return batches.parts[0][0]
 
     def next_version(self):
         snapshot = self.workers.snapshot
@@ -123,7 +123,7 @@ def test_free_running_holds_simulators_back_for_a_slow_trainer():
     loop = Loop(asynchronous=True, simulators=2)
     loop.iterate()
     for _ in range(20):
-        loop.feed.collect_during(loop.supervisor.call(loop.workers.trainer, "snapshot"))
+        loop.feed.collect_during([loop.supervisor.call(loop.workers.trainer, "snapshot")])
     # One iteration is trained, one is sampled and one is stored. Collection is two beyond those.
     assert loop.collector.buffer.timesteps == 5 * loop.plan.decisions_per_iteration
 

@@ -58,7 +58,7 @@ def test_replay_keeps_the_newest_and_never_bootstraps_across_episodes():
     assert size.timesteps == 600 > 2 * SHAPE.rows > size.held
     assert sum(array.nbytes for array in buffer.state().values()) <= 0.2e6
 
-    _, batches = buffer.sample(0, 100, 64)
+    _, batches = buffer.sample(0, 100, [32])
     number, after = batches.fvs[..., 0, 0].astype(int), batches.next_fvs[..., 0, 0]
     last = number % 50 == 29
     assert batches.actions.shape == (100, 32, 2)
@@ -78,8 +78,8 @@ def test_an_aggregator_and_a_checkpoint_change_nothing_in_the_buffer():
     restored.restore(direct.state())
     for buffer in (direct, aggregated, restored):
         buffer.add([numbered(500, 9)])
-    np.testing.assert_equal(aggregated.sample(3, 4, 256)[1], direct.sample(3, 4, 256)[1])
-    np.testing.assert_equal(restored.sample(3, 4, 256)[1], direct.sample(3, 4, 256)[1])
+    np.testing.assert_equal(aggregated.sample(3, 4, [128])[1], direct.sample(3, 4, [128])[1])
+    np.testing.assert_equal(restored.sample(3, 4, [128])[1], direct.sample(3, 4, [128])[1])
 
 
 def test_features_are_halved_as_numpy_would():

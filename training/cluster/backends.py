@@ -10,8 +10,11 @@ from typing import Any, NamedTuple, Protocol
 from training.cluster.placement import Placement, bundles, place_workers, shortage, total
 from training.settings import Cluster, Settings
 from utils.errors import CodeError, InputError
+from utils.machine import jax_can_use_a_gpu, users_jax_platforms
 from utils.ray_startup import joined_ray, local_ray
 from utils.threads import ONE_THREAD
+
+_JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 
 
 class WorkerError(Exception):
@@ -39,6 +42,9 @@ class Backend(Protocol):
     def ping(self, actor: Any) -> Any:
         """A reference that is ready once the actor has started, or has failed."""
 
+    def host(self, actor: Any) -> Any:
+        """A reference to the address of its node."""
+
     def kill(self, actor: Any) -> None: ...
 
     def put(self, value: Any) -> Any: ...
@@ -60,6 +66,12 @@ class _RemoteFunction(NamedTuple):
         return ray.get(getattr(self.actor, self.method).remote(*arguments))
 
 
+def _own_host(_: object) -> str:
+    import ray
+
+    return str(ray.util.get_node_ip_address())  # type: ignore[no-untyped-call]
+
+
 class RayBackend:
     def __init__(
         self, ray: Any, placements: list[Placement], group: Any, first_bundle: int = 0
@@ -72,9 +84,8 @@ class RayBackend:
         cpus, gpus = resources.pop("CPU"), resources.pop("GPU", 0)
         environment = ONE_THREAD | {"NPROC": str(math.ceil(cpus))}
         # Ray does not hide GPUs from an actor without one, and two actors may share one.
-        environment |= (
-            {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} if gpus else {"JAX_PLATFORMS": "cpu"}
-        )
+        environment["JAX_PLATFORMS"] = users_jax_platforms() if gpus else "cpu"
+        environment["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
         place = self._ray.util.scheduling_strategies.PlacementGroupSchedulingStrategy(
             self._group, self._first_bundle + placement.bundle
         )
@@ -96,6 +107,9 @@ class RayBackend:
 
     def ping(self, actor: Any) -> Any:
         return actor.__ray_ready__.remote()
+
+    def host(self, actor: Any) -> Any:
+        return actor.__ray_call__.remote(_own_host)
 
     def kill(self, actor: Any) -> None:
         self._ray.kill(actor)
@@ -144,6 +158,9 @@ class LocalBackend:
     def ping(self, actor: Any) -> Any:
         return True
 
+    def host(self, actor: Any) -> Any:
+        return "127.0.0.1"
+
     def kill(self, actor: Any) -> None:
         vars(actor).clear()  # frees its arrays
 
@@ -159,28 +176,38 @@ class LocalBackend:
 
 
 @contextmanager
-def open_backend(settings: Settings, object_store_bytes: int) -> Iterator[Backend]:
+def open_backend(
+    settings: Settings, object_store_bytes: int, group: Any = None
+) -> Iterator[Backend]:
+    """`group` is the placement group that a grid search made for this run."""
     if settings.cluster.local_mode:
         os.environ.setdefault("NPROC", ONE_THREAD["NPROC"])
         yield LocalBackend(place_workers(settings))
         return
     with ray_session(settings, object_store_bytes) as ray:
-        if (group := ray.util.get_current_placement_group()) is not None:
+        if group is not None:
             # The first bundle is the Tune trial's own.
             yield RayBackend(ray, place_workers(settings), group, first_bundle=1)
             return
-        placements = place_workers(settings, ray.available_resources())
+        free = ray.available_resources() | ({} if jax_can_use_a_gpu() else {"GPU": 0})
+        placements = place_workers(settings, free, _nodes(ray))
         with placed(ray, placements, settings.cluster) as group:
             yield RayBackend(ray, placements, group)
+
+
+def cluster_address(cluster: Cluster) -> str | None:
+    """The one that was given or, in a job of `ray job submit`, that of the job's cluster."""
+    if cluster.address is None and not cluster.local_mode and _JOB_VARIABLE in os.environ:
+        return "auto"  # for which Ray reads the job's own RAY_ADDRESS
+    return cluster.address
 
 
 def ray_session(
     settings: Settings, object_store_bytes: int, runs: int = 1
 ) -> AbstractContextManager[Any]:
     """The user's cluster, or a Ray on this machine that is sized for that many runs at once."""
-    cluster = settings.cluster
-    if cluster.address is not None:
-        return joined_ray(cluster.address)
+    if (address := cluster_address(settings.cluster)) is not None:
+        return joined_ray(address)
     return local_ray(
         runs * (math.ceil(total(place_workers(settings))["CPU"]) + 1), object_store_bytes
     )
@@ -191,9 +218,12 @@ def placed(ray: Any, placements: list[Placement], cluster: Cluster) -> Iterator[
     group = ray.util.placement_group(bundles(placements), cluster.placement)
     try:
         if not group.wait(cluster.placement_timeout_s):
-            nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-            why = shortage(placements, nodes, ray.available_resources())
+            why = shortage(placements, _nodes(ray), ray.available_resources())
             raise InputError(f"{why} (waited {cluster.placement_timeout_s:g} s)")
         yield group
     finally:
         ray.util.remove_placement_group(group)
+
+
+def _nodes(ray: Any) -> list[dict[str, float]]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]

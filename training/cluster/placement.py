@@ -1,5 +1,6 @@
 """Which resources each worker needs, and how they are grouped into a placement group's bundles."""
 
+import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,38 +20,57 @@ class Placement:
     number: int
     resources: Amounts
     bundle: int  # workers of one bundle share a node
+    count: int = 1  # of workers in its role
 
     @property
     def name(self) -> str:
-        return (
-            f"{self.role} {self.number}" if self.role in ("simulator", "aggregator") else self.role
-        )
+        is_numbered = self.count > 1 or self.role in ("simulator", "aggregator")
+        return f"{self.role} {self.number}" if is_numbered else self.role
 
 
-def place_workers(settings: Settings, free: Mapping[str, float] | None = None) -> list[Placement]:
-    """Where no CPU is asked for, a worker gets one, or a share if a cluster has too few `free`."""
+def place_workers(
+    settings: Settings, free: Mapping[str, float] | None = None, nodes: Sequence[Amounts] = ()
+) -> list[Placement]:
+    """Where no CPU is asked for, a worker gets one, or a share if a cluster has too few `free`.
+
+    Each learner has a bundle, which the aggregators join in turn, and the first has inference.
+    """
     collecting, free = settings.collecting, free or {}
     central = collecting.inference == "central"
-    counts = {"trainer": 1, "inference": int(central), "aggregator": collecting.aggregators}
-    counts |= {"replay": 1, "evaluator": 1, "simulator": collecting.simulators}
+    # In one process, one learner makes the same updates from whole batches.
+    learners = 1 if settings.cluster.local_mode else settings.cluster.learners
+    counts = {"trainer": learners, "inference": int(central), "aggregator": collecting.aggregators}
+    counts |= {"replay": collecting.replay_shards, "evaluator": 1}
+    counts |= {"simulator": collecting.simulators, "reader": int(collecting.offline is not None)}
     asked = {role: _asked(settings, role) for role in counts}
     cpus = free.get("CPU", 0) - sum(counts[role] * asked[role].get("CPU", 0) for role in counts)
     sharing = sum(count for role, count in counts.items() if "CPU" not in asked[role])
     share = next((share for share in _CPU_SHARES if share * sharing <= cpus), 1)
-    if not asked["trainer"] and free.get("GPU", 0) >= 1:
+    if "GPU" not in asked["trainer"] and _gpus_for(asked["trainer"], free, nodes) >= learners:
         asked["trainer"]["GPU"] = 1
     if central and (gpus := asked["trainer"].get("GPU")):
         asked["trainer"]["GPU"] = asked["inference"]["GPU"] = min(1, gpus) / 2
 
     placements: list[Placement] = []
+    further_bundles = itertools.count(learners)
     for role, count in counts.items():
-        beside_trainer = role in ("trainer", "inference") or (
+        beside_learner = role in ("trainer", "inference") or (
             role == "aggregator" and not asked[role]
         )
         for number in range(count):
-            bundle = 0 if beside_trainer else placements[-1].bundle + 1
-            placements.append(Placement(role, number, {"CPU": share, **asked[role]}, bundle))
+            bundle = number % learners if beside_learner else next(further_bundles)
+            placements.append(Placement(role, number, {"CPU": share, **asked[role]}, bundle, count))
     return placements
+
+
+def _gpus_for(asked: Amounts, free: Mapping[str, float], nodes: Sequence[Amounts]) -> float:
+    """Those that are free, on the nodes that have all else that a learner asks for."""
+    fitting = sum(node.get("GPU", 0) for node in nodes or [dict(free)] if _holds(node, asked))
+    return min(free.get("GPU", 0), fitting)
+
+
+def _holds(node: Amounts, amounts: Amounts) -> bool:
+    return all(node.get(name, 0) >= amount for name, amount in amounts.items())
 
 
 def bundles(placements: Sequence[Placement]) -> list[Amounts]:
@@ -78,7 +98,7 @@ def shortage(
             describe(bundle),
         )
         for index, bundle in enumerate(bundles(placements))
-        if not any(all(node.get(name, 0) >= n for name, n in bundle.items()) for node in nodes)
+        if not any(_holds(node, bundle) for node in nodes)
     )
     if unfit:
         return "; ".join(f"no node has {amounts} for the {role}" for role, amounts in unfit)

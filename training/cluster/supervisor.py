@@ -11,6 +11,7 @@ from utils.errors import RunError
 
 MAX_FAILURES = 3  # in a row, with no work done between them
 POLL_S = 0.1
+_ANSWER_S = 5.0
 
 
 class FailureCounters(Protocol):
@@ -38,6 +39,7 @@ class Call(NamedTuple):
     life: int
     result: Any  # a reference to something small, which the loop reads
     data: Any = None  # a reference to episodes or batches, which the loop only hands on
+    number: int = 0  # of a request for episodes
 
 
 class Supervisor:
@@ -60,11 +62,16 @@ class Supervisor:
         return worker
 
     def stop(self) -> None:
-        for worker in self.workers:
+        for worker in reversed(self.workers):  # other learners would complain of losing the first
             self.backend.kill(worker.actor)
 
     def call(self, worker: Worker, method: str, *arguments: Any) -> Call:
         return Call(worker, worker.life, self.backend.call(worker.actor, method, *arguments))
+
+    def call_for_parts(self, worker: Worker, parts: int, method: str, *arguments: Any) -> Call:
+        """For a method that returns a report and that many parts. Its `data` lists them."""
+        report, *data = self.backend.call(worker.actor, method, *arguments, results=1 + parts)
+        return Call(worker, worker.life, report, data)
 
     def call_for_data(self, worker: Worker, method: str, *arguments: Any) -> Call:
         """For a method that returns a report and data."""
@@ -94,6 +101,14 @@ class Supervisor:
         if not worker.essential and call.life == worker.life:
             worker.failures = 0
         return result
+
+    def results(self, calls: Sequence[Call]) -> list[Any]:
+        """Of essential workers. The first to fail is raised, since the others may wait for it."""
+        waiting = list(calls)
+        while len(waiting) > 1:
+            for index in reversed(self.finished(waiting, POLL_S)):
+                self.result(waiting.pop(index))
+        return [self.result(call) for call in calls]
 
     def is_up(self, worker: Worker, timeout_s: float = 0) -> bool:
         """False while it is starting, or waiting for a node to start on."""
@@ -130,7 +145,7 @@ class Supervisor:
         """They all start again, since their states belong together."""
         failed = {worker: cause for worker in self.essential if (cause := self._death(worker))}
         failed = failed or {self.essential[0]: str(error)}  # all are alive, so a call raised
-        for worker in self.essential:
+        for worker in reversed(self.essential):
             if worker in failed:
                 self._replace(worker, failed[worker])
             else:
@@ -142,10 +157,12 @@ class Supervisor:
             worker.failures = 0
 
     def _death(self, worker: Worker) -> str | None:
-        """Its cause, if the worker has died. One that is only busy is waited for."""
+        """Its cause, if the worker has died. A learner that does not answer may be waiting for
+        one that has."""
         try:
-            if worker.starting is None:
-                self.backend.get(self.backend.ping(worker.actor))
+            answer = None if worker.starting is not None else self.backend.ping(worker.actor)
+            if answer is not None and self.backend.ready([answer], _ANSWER_S):
+                self.backend.get(answer)
         except WorkerError as error:
             return str(error)
         return None

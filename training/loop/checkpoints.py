@@ -48,7 +48,7 @@ class Checkpoints:
         self.wait(workers)
         self._last = time.monotonic()
         calls = [
-            workers.supervisor.call(each, "state") for each in (workers.trainer, workers.replay)
+            workers.supervisor.call(each, "state") for each in (workers.trainer, *workers.shards)
         ]
         self._writing = self._thread.submit(self._write, workers, calls, about, policies)
 
@@ -65,7 +65,8 @@ class Checkpoints:
         self, workers: Workers, calls: list[Call], about: About, policies: Policies
     ) -> float:
         started = time.perf_counter()
-        checkpoint = Checkpoint(about, *map(workers.supervisor.result, calls))
+        trainer, *shards = map(workers.supervisor.result, calls)
+        checkpoint = Checkpoint(about, trainer, shards)
         try:
             self._files.write(checkpoint)
             self._has_had_one = True

@@ -2,7 +2,7 @@
 
 from training.cluster.supervisor import POLL_S, Call
 from training.loop.workers import Workers
-from training.roles.messages import Score, Snapshot
+from training.roles.messages import AnyScore, Snapshot
 
 
 class Evaluations:
@@ -19,18 +19,18 @@ class Evaluations:
     def latest_is_scored(self) -> bool:
         return self._scored == self._workers.snapshot.version
 
-    def snapshot_of(self, score: Score) -> Snapshot:
+    def snapshot_of(self, score: AnyScore) -> Snapshot:
         """For a score that `offer` or `finish` has just returned."""
         return self._sent[score.version]
 
-    def offer(self) -> list[Score]:
+    def offer(self) -> list[AnyScore]:
         """Start an evaluation if one is due and none is running. Returns those that have ended."""
         scores = self._take(0)
         if self._workers.snapshot.version >= self._due:
             self._start()
         return scores + self._take(0)
 
-    def finish(self) -> list[Score]:
+    def finish(self) -> list[AnyScore]:
         """Wait for the one that is running, and score the final weights if an evaluator is left."""
         evaluator, scores = self._workers.evaluator, []
         while not (self.latest_is_scored or self._supervisor.is_overdue(evaluator)):
@@ -51,10 +51,10 @@ class Evaluations:
         """The gaps double at first, when the policy changes fastest."""
         return iteration + min(self._every, max(1, iteration))
 
-    def _take(self, timeout_s: float) -> list[Score]:
+    def _take(self, timeout_s: float) -> list[AnyScore]:
         if self._running is None or not self._supervisor.finished([self._running], timeout_s):
             return []
-        score: Score | None = self._supervisor.result(self._running)
+        score: AnyScore | None = self._supervisor.result(self._running)
         self._running = self.awaited = None
         if score is None:
             return []

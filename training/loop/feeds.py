@@ -1,10 +1,11 @@
-"""Two ways to keep the trainer supplied with batches."""
+"""The ways to keep the trainer supplied with batches."""
 
 import time
 from typing import Protocol
 
 from training.cluster.supervisor import POLL_S, Call
 from training.loop.collector import Collector
+from training.loop.sampling import Batches
 from training.loop.workers import Workers
 from training.plan import Plan
 from training.remote.inbox import Inbox
@@ -12,17 +13,19 @@ from training.roles.returns import played
 
 
 class Feed(Protocol):
-    def next_batches(self) -> Call | None:
-        """The call that samples the next iteration's batches, or after a short while None."""
+    def next_batches(self) -> Batches | None:
+        """The next iteration's batches, or after a short while None."""
 
-    def collect_during(self, training: Call) -> None:
-        """Keep the simulators busy while the trainer is."""
+    def collect_during(self, training: list[Call]) -> None:
+        """Keep the simulators busy until a learner has finished."""
 
     def settle(self) -> None:
         """Store what a checkpoint needs to hold."""
 
 
 def make_feed(plan: Plan, workers: Workers, collector: Collector, inbox: Inbox | None) -> Feed:
+    if plan.offline and not plan.offline.is_streamed:
+        return Preloaded(plan, workers, collector, len(plan.offline.training))
     if inbox is None and not plan.settings.collecting.asynchronous:
         return Lockstep(plan, workers, collector)
     return FreeRunning(plan, workers, collector, inbox)
@@ -32,16 +35,17 @@ class Lockstep:
     """While the trainer makes version n + 1, every simulator plays one round with version n.
 
     Rounds are stored in the order in which they were asked for, however long each takes, so the
-    same seed gives the same policy.
+    same seed gives the same policy. Stored episodes that are too many for the buffer come from the
+    reader in the same way.
     """
 
     def __init__(self, plan: Plan, workers: Workers, collector: Collector) -> None:
         self._plan, self._workers, self._collector = plan, workers, collector
         self._playing: list[Call] = []
 
-    def next_batches(self) -> Call | None:
+    def next_batches(self) -> Batches | None:
         plan, collector = self._plan, self._collector
-        if not (simulators := collector.simulators_up()):
+        if not (simulators := collector.sources_up()):
             time.sleep(POLL_S)
             return None
         # The next round is asked for before the last has ended, so that no simulator waits.
@@ -50,15 +54,34 @@ class Lockstep:
         if collector.buffer.held < plan.hparams.min_replay_decisions:
             self.settle()
             return None
-        iteration = self._workers.snapshot.version
-        return collector.sample(iteration, plan.updates_per_iteration, plan.hparams.batch_size)
+        return collector.sample(plan, self._workers.snapshot.version)
 
-    def collect_during(self, training: Call) -> None:
+    def collect_during(self, training: list[Call]) -> None:
         """The simulators have their round already."""
 
     def settle(self) -> None:
         playing, self._playing = self._playing, []
         self._collector.store(playing)
+
+
+class Preloaded:
+    """Stored episodes that the buffer can hold are read once, before the first iteration."""
+
+    def __init__(self, plan: Plan, workers: Workers, collector: Collector, chunks: int) -> None:
+        self._plan, self._workers, self._collector, self._chunks = plan, workers, collector, chunks
+
+    def next_batches(self) -> Batches | None:
+        collector = self._collector
+        if collector.requests < self._chunks:
+            collector.store([collector.request(reader) for reader in self._workers.sources])
+            return None
+        return collector.sample(self._plan, self._workers.snapshot.version)
+
+    def collect_during(self, training: list[Call]) -> None:
+        """There is nothing more to collect."""
+
+    def settle(self) -> None:
+        """Nothing is under way."""
 
 
 class FreeRunning:
@@ -74,10 +97,10 @@ class FreeRunning:
         self._plan, self._collector, self._inbox = plan, collector, inbox
         self._supervisor = workers.supervisor
         self._playing: list[Call] = []  # at most one per simulator
-        self._batches: Call | None = None
+        self._batches: Batches | None = None
         self._sampled = workers.snapshot.version  # iterations
 
-    def next_batches(self) -> Call | None:
+    def next_batches(self) -> Batches | None:
         self._sample_if_allowed()
         if self._batches is None:
             self._pump()
@@ -86,8 +109,8 @@ class FreeRunning:
             self._inbox.trainer_waits()
         return batches
 
-    def collect_during(self, training: Call) -> None:
-        while not self._pump(training):
+    def collect_during(self, training: list[Call]) -> None:
+        while not self._pump(*training):
             pass
 
     def settle(self) -> None:
@@ -97,7 +120,7 @@ class FreeRunning:
             self._collector.store_outside(report._replace(played=sums), episodes)
 
     def _pump(self, *also: Call) -> bool:
-        """Start what can be started, and store what is done. Says whether `also` has finished."""
+        """Start what can be started, and store what is done. Says whether any of `also` is."""
         if self._has_room():
             self.settle()
         self._request_episodes()
@@ -109,18 +132,17 @@ class FreeRunning:
         self._request_episodes(unstored=len(done))
         self._collector.store(done)
         self._sample_if_allowed()
-        return len(playing) in finished
+        return any(index >= len(playing) for index in finished)
 
     def _request_episodes(self, unstored: int = 0) -> None:
         busy = [call.worker for call in self._playing]
-        for simulator in self._collector.simulators_up():
+        for simulator in self._collector.sources_up():
             if simulator not in busy and self._has_room(unstored):
                 self._playing.append(self._collector.request(simulator))
 
     def _sample_if_allowed(self) -> None:
         if self._batches is None and self._is_filled() and self._spare_decisions() >= 0:
-            updates, batch_size = self._plan.updates_per_iteration, self._plan.hparams.batch_size
-            self._batches = self._collector.sample(self._sampled, updates, batch_size)
+            self._batches = self._collector.sample(self._plan, self._sampled)
             self._sampled += 1
 
     def _is_filled(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from training.roles.messages import Score
+from training.roles.messages import AnyScore
 from training.settings import Stop
 
 
@@ -86,7 +86,7 @@ class Progress:
             self._now_s(),
         )
 
-    def scored(self, score: Score) -> bool:
+    def scored(self, score: AnyScore) -> bool:
         """Returns whether these weights are now the ones to keep."""
         self.score = score._asdict()
         if self.best_reward is None or score.mean_reward > self.best_reward:

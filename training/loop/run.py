@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from training.checkpoint_files import About, SavedLog
 from training.cluster.backends import WorkerError, open_backend
@@ -12,12 +13,13 @@ from training.loop.collector import Collector
 from training.loop.evaluations import Evaluations
 from training.loop.feeds import make_feed
 from training.loop.progress import Budget, Progress
+from training.loop.sampling import Batches
 from training.loop.workers import Workers
 from training.metrics.writer import MetricsWriter
 from training.plan import Plan
 from training.remote.inbox import Inbox
 from training.remote.server import Server
-from training.roles.messages import Report, Score, Snapshot, Update
+from training.roles.messages import AnyScore, Report, Snapshot, Update
 from training.run_folder import RunFolder
 from utils.console import console, progress_bar
 from utils.errors import located
@@ -48,7 +50,7 @@ class Run:
             Budget(plan.settings.stop, iterations), Budget(plan.schedule, iterations)
         )
         self.interrupts = Interrupts()
-        self.on_score: Callable[[Score], None] = lambda score: None
+        self.on_score: Callable[[AnyScore], None] = lambda score: None
         self._has_begun = False
 
     @property
@@ -63,11 +65,15 @@ class Run:
                 f"going back to {'the last checkpoint' if checkpoint else 'the start'}"
             )
         workers.supervisor.wait_until_up(workers.supervisor.essential)
+        workers.join_learners()
         about = checkpoint.about if checkpoint else _START
         if checkpoint:
             with located(f"{self.folder.config_path} does not fit the run's checkpoint"):
-                workers.ask(workers.trainer, "restore", checkpoint.trainer)
-            workers.ask(workers.replay, "restore", checkpoint.replay)
+                workers.ask_all(workers.learners, "restore", checkpoint.trainer)
+            for shard, state in zip(workers.shards, checkpoint.shards, strict=True):
+                workers.ask(shard, "restore", state)
+        if not self._has_begun:
+            self.metrics.use_devices(workers.ask_all(workers.learners, "device"))
         if self._inbox:
             self._inbox.remember(about.clients)
         self.broadcast(workers.ask(workers.trainer, "snapshot"))
@@ -101,14 +107,18 @@ class Run:
         stored_now = self.collector.buffer.timesteps if self._inbox else 0
         return self.interrupted or self.progress.must_stop(stored_now)
 
-    def start_update(self, batches: Call) -> Call:
-        trainer, share = self.workers.trainer, self.progress.begin_iteration()
-        return self.workers.supervisor.call(trainer, "train", batches.data, share)
+    def start_update(self, batches: Batches) -> list[Call]:
+        share, learners = self.progress.begin_iteration(), self.workers.learners
+        return [
+            self.workers.supervisor.call(learner, "train", share, *parts)
+            for learner, parts in zip(learners, batches.parts, strict=True)
+        ]
 
-    def finish_update(self, batches: Call, training: Call) -> Update:
+    def finish_update(self, batches: Batches, training: list[Call]) -> Update:
         supervisor, counters = self.workers.supervisor, self.metrics.counters
-        counters.worked("replay", supervisor.result(batches))
-        update: Update = supervisor.result(training)
+        for call in batches.calls:
+            counters.worked("replay", supervisor.result(call))
+        update: Update = supervisor.results(training)[0]
         counters.worked("trainer", Report(update.busy_s))
         return update
 
@@ -123,7 +133,7 @@ class Run:
         samples = progress.iteration * self.plan.samples_per_iteration
         self.metrics.trained(update, buffer, progress.elapsed_s, samples, progress.share_done)
 
-    def record_scores(self, scores: list[Score]) -> None:
+    def record_scores(self, scores: list[AnyScore]) -> None:
         for score in scores:
             if self.progress.scored(score):
                 self._best = self.evaluations.snapshot_of(score)
@@ -164,7 +174,10 @@ class Run:
 
 
 @contextmanager
-def start_run(plan: Plan, folder: RunFolder, server: Server | None) -> Iterator[Run]:
+def start_run(
+    plan: Plan, folder: RunFolder, server: Server | None, group: Any = None
+) -> Iterator[Run]:
+    """`group` is the placement group of a grid search's trial."""
     screen, settings = console(), plan.settings
     title = f"{'Resuming' if settings.resume else 'Training'} on {plan.training.name}"
     with ExitStack() as files:
@@ -175,7 +188,7 @@ def start_run(plan: Plan, folder: RunFolder, server: Server | None) -> Iterator[
         )
         # The workers end before the files are closed, so that nothing waits for a stuck one.
         with ExitStack() as processes:
-            backend = processes.enter_context(open_backend(settings, plan.bytes_in_flight))
+            backend = processes.enter_context(open_backend(settings, plan.bytes_in_flight, group))
             patience_s = settings.cluster.placement_timeout_s + _START_S
             supervisor = Supervisor(backend, patience_s, metrics.counters, metrics.say)
             processes.callback(supervisor.stop)

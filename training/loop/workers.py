@@ -7,10 +7,11 @@ from training.cluster.supervisor import Supervisor, Worker
 from training.plan import Plan
 from training.roles.aggregator import Aggregator
 from training.roles.messages import Snapshot
+from training.roles.reader import Reader
 from training.roles.replay import ReplayBuffer
 from training.roles.simulator import Simulator
 
-_ESSENTIAL = ("trainer", "replay", "inference")
+_ESSENTIAL = ("trainer", "replay", "inference", "reader")
 
 
 class Workers:
@@ -18,10 +19,28 @@ class Workers:
         self.supervisor = supervisor
         for placement in supervisor.backend.placements:
             supervisor.start(placement, _recipe(plan, placement), placement.role in _ESSENTIAL)
-        self.simulators, self.aggregators = self._all("simulator"), self._all("aggregator")
-        (self.trainer,), (self.replay,) = self._all("trainer"), self._all("replay")
+        self.sources = self._all("simulator") + self._all("reader")  # of episodes
+        self.aggregators, self.shards = self._all("aggregator"), self._all("replay")
+        self.learners = self._all("trainer")
+        self.trainer = self.learners[0]  # it speaks for them all, since their weights are the same
         (self.evaluator,) = self._all("evaluator")
         self.inference = next(iter(self._all("inference")), None)
+
+    def join_learners(self) -> None:
+        """Once for each time that they have all started. A group cannot take in a newcomer."""
+        if len(self.learners) == 1:
+            return
+        supervisor, backend = self.supervisor, self.supervisor.backend
+        hosts = [backend.host(learner.actor) for learner in self.learners]
+        coordinator = self.ask(self.trainer, "free_address", hosts[0])
+        pairs = zip(self.learners, hosts, strict=True)
+        supervisor.results(
+            [supervisor.call(each, "join", coordinator, host) for each, host in pairs]
+        )
+
+    def ask_all(self, workers: list[Worker], method: str, *arguments: Any) -> list[Any]:
+        calls = [self.supervisor.call(worker, method, *arguments) for worker in workers]
+        return self.supervisor.results(calls)
 
     def broadcast(self, snapshot: Snapshot) -> None:
         """The weights go into the object store once, and each request carries the reference."""
@@ -40,14 +59,20 @@ class Workers:
 def _recipe(plan: Plan, placement: Placement) -> tuple[Any, ...]:
     # These import JAX, which `--help` and a mistake in the flags should not wait for.
     from training.roles.evaluator import Evaluator
+    from training.roles.held_out import HeldOutEvaluator
     from training.roles.inference import Inference
     from training.roles.trainer import Trainer
 
-    return {
-        "trainer": (Trainer, plan.agent, plan.first_weights),
-        "inference": (Inference, plan.agent, plan.settings.collecting.simulators),
+    agent, number = plan.agent, placement.number
+    recipes: dict[str, tuple[Any, ...]] = {
+        "trainer": (Trainer, agent, plan.first_weights, number, placement.count),
+        "inference": (Inference, agent, plan.settings.collecting.simulators),
         "aggregator": (Aggregator, plan.returns),
-        "replay": (ReplayBuffer, plan.replay_shape, plan.returns, plan.hparams.seed),
-        "evaluator": (Evaluator, plan.evaluation, plan.agent, plan.settings.eval_episodes),
-        "simulator": (Simulator, plan.training, plan.agent, plan.sets_of_twins, placement.number),
-    }[placement.role]
+        "replay": (ReplayBuffer, plan.replay_shape, plan.returns, plan.hparams.seed, number),
+        "evaluator": (Evaluator, plan.evaluation, agent, plan.settings.eval_episodes),
+        "simulator": (Simulator, plan.training, agent, plan.sets_of_twins, number),
+    }
+    if offline := plan.offline:
+        recipes["reader"] = (Reader, offline.stored, agent, offline.training)
+        recipes["evaluator"] = (HeldOutEvaluator, offline.stored, agent, offline.held_out)
+    return recipes[placement.role]

@@ -6,7 +6,7 @@ from typing import Any
 
 from training.metrics.counters import Counters, Totals
 from training.metrics.tensorboard import Events
-from training.roles.messages import BufferSize, Report, Score, Update
+from training.roles.messages import AnyScore, BufferSize, HeldOutScore, Report, Update
 from training.run_folder import Line, RunFolder
 
 
@@ -18,6 +18,7 @@ class MetricsWriter:
         self._folder, self._tell, self._show = folder, tell, show
         self.counters = Counters()
         self._events: Events | None = None
+        self._devices: list[str] = []
         self._said: list[str] = []  # since the last line
         # A score belongs in the line of the weights that earned it, so lines wait for theirs.
         self._unwritten: list[Line] = []
@@ -36,6 +37,13 @@ class MetricsWriter:
     def state(self) -> tuple[list[Line], Totals]:
         """What `begin` takes."""
         return copy.deepcopy((self._unwritten, self.counters.roles))
+
+    def use_devices(self, devices: list[str]) -> None:
+        """One for each learner."""
+        self._devices = devices
+        self._tell(
+            f"{'The learners run' if devices[1:] else 'The trainer runs'} on: {', '.join(devices)}"
+        )
 
     def say(self, event: str) -> None:
         self._said.append(event)
@@ -64,17 +72,17 @@ class MetricsWriter:
         if self._said:
             line["events"], self._said = self._said, []
         self._unwritten.append(line)
-        status = f"iteration {iteration} | loss {update.loss:.4f} | {rate:,.0f} decisions/s"
-        self._show(share_done, status)
+        status = f"iteration {iteration} | loss {update.loss:.4f}"
+        self._show(share_done, f"{status} | {rate:,.0f} decisions/s" if rate else status)
 
-    def scored(self, score: Score) -> None:
+    def scored(self, score: AnyScore) -> None:
         self.counters.worked("evaluator", Report(score.busy_s))
         line = next(line for line in self._unwritten if line["iteration"] == score.version)
         line["evaluation"] = score._asdict()
         side = "ahead of" if score.gain_over_etd >= 0 else "behind"
-        self._tell(
-            f"evaluation of iteration {score.version}: {abs(score.gain_over_etd):.1%} {side} ETD"
-        )
+        how = ", by a fitted-Q estimate" if isinstance(score, HeldOutScore) else ""
+        gain = f"{abs(score.gain_over_etd):.1%} {side} ETD"
+        self._tell(f"evaluation of iteration {score.version}: {gain}{how}")
 
     def write_lines(self, awaited: int | None) -> None:
         """Write those before the first that may still get a score."""
@@ -86,7 +94,9 @@ class MetricsWriter:
             self._write(line)
         if self._events:
             self._events.close()
-        self._folder.write_summary(summary | {"roles": self.counters.roles})
+        self._folder.write_summary(
+            summary | {"devices": self._devices, "roles": self.counters.roles}
+        )
         self._folder.write_curve()
 
     def _write(self, line: Line) -> None:

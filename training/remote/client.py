@@ -6,7 +6,6 @@ import time
 import uuid
 from typing import Any
 
-from controllers.acting import QFunction
 from controllers.policy_files import FORMAT_VERSION
 from controllers.protocol import explore
 from controllers.spec import AgentSpec
@@ -18,6 +17,7 @@ from training.remote import wire
 from training.remote.wire import Message, ProtocolError
 from utils.files import check_format_version
 from utils.hyper_params import HyperParams
+from utils.machine import jax_on_the_cpu
 from utils.schema import build
 from utils.seeds import Stream, generator
 
@@ -41,6 +41,9 @@ class Client:
         patience_s: float = 120,
         seed: int | None = None,
     ) -> None:
+        with jax_on_the_cpu():
+            from controllers.acting import QFunction
+
         self._address, self._patience_s = (host, port), patience_s
         self._rng, self._id = generator(Stream.EXPLORATION, seed), uuid.uuid4().hex
         self._socket: socket.socket | None = None

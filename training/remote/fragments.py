@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from controllers.episodes.outside import decision_from_facts
 from controllers.observations import Observer
-from simulator.facts import state_from_facts
 from simulator.scenario import Scenario
-from utils.errors import InputError, check_number, check_whole, located
+from utils.errors import InputError, check_whole, located
 
 MAX_STEPS = 4096  # in one message
 _MAX_COUNT = 2**62
@@ -66,12 +66,8 @@ def _fragment(scenario: Scenario, observer: Observer, fragment: Any) -> Fragment
 def _step(scenario: Scenario, observer: Observer, step: Any) -> Step:
     if not isinstance(step, dict) or not step.keys() <= {"facts", "action", "reward"}:
         raise InputError("a step must be a map of facts, action and perhaps reward")
-    state, action = state_from_facts(scenario, step.get("facts", {})), step.get("action", -1)
-    check_whole("action", action, 0, scenario.num_cars - 1)
-    if not state.eligible[action]:
-        raise InputError(f"the action is car {action}, which cannot make the trip")
-    batch = state.as_batch(state.rider)
+    action, reward = step.get("action", -1), step.get("reward")
+    batch = decision_from_facts(scenario, step.get("facts", {}), action, reward)
     fv = observer.rows(batch)[0].astype(np.float16)
-    reward = observer.rewards(batch)[0, action] if step.get("reward") is None else step["reward"]
-    check_number("reward", reward, -1e12, 1e12)
-    return Step(state.time_s, fv, action, reward / observer.unit(batch))
+    reward = observer.rewards(batch)[0, action] if reward is None else reward
+    return Step(float(batch.time_s[0]), fv, action, reward / observer.unit(batch))

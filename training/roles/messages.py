@@ -63,3 +63,19 @@ class Score(NamedTuple):
     etd_mean_time_to_destination_s: float
     gain_over_etd: float  # the share of ETD's cost that is saved
     busy_s: float
+
+
+class HeldOutScore(NamedTuple):
+    """The first three figures are fitted-Q estimates."""
+
+    version: int
+    mean_reward: float  # per rider
+    etd_mean_reward: float
+    gain_over_etd: float
+    stored_mean_reward: float  # what the stored choices earned
+    td_error: float
+    agreement: float  # the share of the stored choices that the policy would make too
+    busy_s: float
+
+
+AnyScore = Score | HeldOutScore

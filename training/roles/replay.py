@@ -1,9 +1,11 @@
 """The replay buffer: n-step transitions in preallocated arrays."""
 
 import time
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from controllers.transitions import Transitions
 from training.roles.messages import BufferSize, Experience, Report
@@ -36,7 +38,8 @@ class ReplayShape(NamedTuple):
 class ReplayBuffer:
     """A ring of rows. A row's bootstrap is a later row, so it is never overwritten first."""
 
-    def __init__(self, shape: ReplayShape, returns: Returns, seed: int) -> None:
+    def __init__(self, shape: ReplayShape, returns: Returns, seed: int, shard: int = 0) -> None:
+        self._shard = shard
         self._twins, self._returns, self._seed = shape.twins, returns, seed
         self._ring = Rows(
             np.zeros(shape, np.float16),
@@ -59,22 +62,26 @@ class ReplayBuffer:
     def size(self) -> BufferSize:
         return BufferSize(self._timesteps, self._decisions(self._ring))
 
-    def sample(self, iteration: int, updates: int, batch_size: int) -> tuple[Report, Transitions]:
-        """A batch for each update, along the first axis."""
-        started, ring = time.perf_counter(), self._ring
-        rng = generator(Stream.REPLAY, self._seed, iteration)
-        shape = (updates, max(1, batch_size // self._twins))
-        rows = rng.choice(np.flatnonzero(ring.steps), shape)
+    def sample(self, iteration: int, updates: int, widths: Sequence[int]) -> tuple[Any, ...]:
+        """A report, and then for each width a part of every batch, with that many sets of twins."""
+        started = time.perf_counter()
+        keys = (iteration, self._shard) if self._shard else (iteration,)
+        rng = generator(Stream.REPLAY, self._seed, *keys)
+        rows = rng.choice(np.flatnonzero(self._ring.steps), (updates, sum(widths)))
+        parts = [self._gathered(own) for own in np.split(rows, np.cumsum(widths)[:-1], axis=1)]
+        return Report(time.perf_counter() - started), *parts
+
+    def _gathered(self, rows: NDArray[np.integer]) -> Transitions:
+        ring = self._ring
         steps = ring.steps[rows]
         discounts = (self._returns.gamma**steps).astype(np.float32)
-        batches = Transitions(
+        return Transitions(
             fvs=ring.fvs[rows],
             actions=ring.actions[rows],
             returns=ring.returns[rows],
             next_fvs=ring.fvs[(rows + steps) % len(ring.steps)],
             discounts=discounts[..., None].repeat(self._twins, axis=-1),
         )
-        return Report(time.perf_counter() - started), batches
 
     def state(self) -> Arrays:
         filled = {name: array[: self._written] for name, array in self._ring._asdict().items()}

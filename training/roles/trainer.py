@@ -1,7 +1,9 @@
-"""The role that updates the agent."""
+"""The role that updates the agent, alone or as one of several learners."""
 
+import socket
 import time
 
+import jax
 import numpy as np
 
 from controllers.diagnostics import diagnose
@@ -14,17 +16,47 @@ from utils.archives import Arrays
 
 
 class Trainer:
-    def __init__(self, agent: AgentSpec, first_weights: Weights | None = None) -> None:
-        self._learner = Learner(agent)
-        if first_weights is not None:
-            self._learner.set_weights(first_weights)
+    """One of several does nothing until it has joined the others."""
+
+    def __init__(
+        self, agent: AgentSpec, first_weights: Weights | None = None, rank: int = 0, count: int = 1
+    ) -> None:
+        self._agent, self._first_weights, self._rank, self._count = (
+            agent,
+            first_weights,
+            rank,
+            count,
+        )
         self._version = 0
+        if count == 1:
+            self._begin(Learner(agent))
+
+    def free_address(self, host: str) -> str:
+        """At which the first learner can meet the others."""
+        family, *_, address = socket.getaddrinfo(host, 0)[0]
+        with socket.create_server(address, family=family) as probe:
+            return f"{f'[{host}]' if ':' in host else host}:{probe.getsockname()[1]}"
+
+    def join(self, coordinator: str, host: str) -> None:
+        from controllers.learning_together import GroupLearner, join  # one learner needs none of it
+
+        join(coordinator, host, self._rank, self._count)
+        self._begin(GroupLearner(self._agent))
+
+    def device(self) -> str:
+        return str(jax.local_devices()[0].device_kind)
 
     def snapshot(self) -> Snapshot:
         return Snapshot(self._version, self._learner.weights())
 
-    def train(self, batches: Transitions, budget_used: float) -> Update:
+    def train(self, budget_used: float, *parts: Transitions) -> Update:
+        """Each part is from one shard, and has some decisions of every batch."""
         started, hparams = time.perf_counter(), self._learner.hparams
+        batches = parts[0]
+        if len(parts) > 1:
+            batches = Transitions(
+                *(np.concatenate(each, axis=1) for each in zip(*parts, strict=True))
+            )
         rate = hparams.learning_rate * (1 - budget_used * (1 - hparams.final_learning_rate_share))
         loss = self._learner.update(batches, rate)
         self._version += 1
@@ -41,3 +73,8 @@ class Trainer:
     def restore(self, state: Arrays) -> None:
         self._version = int(state["version"])
         self._learner.restore({name: array for name, array in state.items() if name != "version"})
+
+    def _begin(self, learner: Learner) -> None:
+        self._learner = learner
+        if self._first_weights is not None:
+            learner.set_weights(self._first_weights)

@@ -1,0 +1,196 @@
+"""The file of stored episodes. docs/offline.md describes it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.building import MAX_DURATION_S
+from simulator.kernel.records import NONE
+from simulator.scenario import Scenario
+from simulator.scenario_files import parse_tables, scenario_from_dict, scenario_to_dict
+from simulator.traces.trace import Trace
+from simulator.traffic import ARRIVAL, Arrivals
+from utils.archives import Arrays, DamagedError, read_archive, write_archive
+from utils.errors import InputError, located
+from utils.files import StrPath
+from utils.schema import NOT_EMPTY, Share, build, validate
+from utils.seeds import Seed
+
+FORMAT_VERSION = 1
+MOST_BYTES = 2_000_000_000  # once unpacked
+
+EPISODE = np.dtype([("controller", "i8"), ("decisions", "i8"), ("riders", "i8")])
+CHOICE = np.dtype([("car", "i2"), ("probability", "f4")])
+_TYPES = {"episodes": EPISODE, "choices": CHOICE, "trace": ARRIVAL}
+_OF_OUR_SIMULATOR = {"riders": ARRIVAL}
+_OF_ANOTHER = {"facts": np.dtype("u1"), "rewards": np.dtype("f8")}
+
+
+@dataclass(frozen=True)
+class _About:
+    format_version: int
+    scenario_name: str
+    scenario: dict[str, Any]
+    controllers: Annotated[Sequence[str], NOT_EMPTY]
+    epsilon: Share | None = None
+    seed: Seed | None = None
+    trace: str | None = None
+
+    def __post_init__(self) -> None:
+        validate(self)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StoredEpisodes:
+    """Each array runs through the episodes, one after another.
+
+    Our simulator's episodes have `riders`, from which it can play them again. Another's have the
+    `facts` of each decision, as lines of JSON, and `rewards`, which are NaN where it gave none.
+    """
+
+    scenario: Scenario
+    controllers: Sequence[str]
+    episodes: NDArray[Any]  # of EPISODE
+    choices: NDArray[Any]  # of CHOICE
+    riders: Arrivals | None = None
+    facts: NDArray[np.uint8] | None = None
+    rewards: NDArray[np.float64] | None = None
+    epsilon: float | None = None
+    seed: int | None = None  # of the riders
+
+    @cached_property
+    def starts(self) -> NDArray[np.int64]:
+        """Where each episode's decisions start, and at last where they all end."""
+        return np.append(0, self.episodes["decisions"].cumsum())
+
+    @cached_property
+    def _rider_starts(self) -> NDArray[np.int64]:
+        return np.append(0, self.episodes["riders"].cumsum())
+
+    @cached_property
+    def _line_ends(self) -> NDArray[np.int64]:
+        return np.append(-1, np.flatnonzero(self.facts == ord("\n")))
+
+    def arrivals(self, episode: int) -> Arrivals:
+        assert self.riders is not None
+        return self.riders[self._rider_starts[episode] : self._rider_starts[episode + 1]]
+
+    def facts_at(self, decision: int) -> Any:
+        assert self.facts is not None
+        before, end = self._line_ends[decision : decision + 2]
+        try:
+            return json.loads(self.facts[before + 1 : end].tobytes())
+        except (ValueError, RecursionError):
+            raise DamagedError("its facts are not JSON") from None
+
+    def save(self, path: StrPath) -> None:
+        trace = self.scenario.trace
+        about = {
+            "scenario_name": self.scenario.name,
+            "scenario": scenario_to_dict(self.scenario),
+            "controllers": self.controllers,
+            "epsilon": self.epsilon,
+            "seed": self.seed,
+            "trace": trace and trace.name,
+        }
+        fields: dict[str, Any] = vars(self) | {"trace": trace and trace.arrivals}
+        every = {name: fields[name] for name in _TYPES | _OF_OUR_SIMULATOR | _OF_ANOTHER}
+        arrays = {name: array for name, array in every.items() if array is not None}
+        if (size := sum(array.nbytes for array in arrays.values())) > MOST_BYTES:
+            raise InputError(f"{path}: would hold {size:,} bytes; the limit is {MOST_BYTES:,}")
+        write_archive(path, FORMAT_VERSION, about, arrays, compressed=True)
+
+    def __repr__(self) -> str:
+        size = f"{len(self.episodes):,} episodes with {len(self.choices):,} decisions"
+        return f"{size}, of {', '.join(self.controllers)} on {self.scenario.name}"
+
+
+def load_episodes(path: StrPath) -> StoredEpisodes:
+    """The kernel checks no bounds, so all that it will be given is checked here."""
+    with located(path):
+        document, arrays = read_archive(
+            path, FORMAT_VERSION, "file of episodes", most_bytes=MOST_BYTES, required="choices"
+        )
+        _check_types(arrays)
+        with located("has damaged settings"):
+            about = build(_About, document)
+            scenario = _scenario(about, arrays.pop("trace", None))
+        stored = StoredEpisodes(
+            scenario, about.controllers, **arrays, epsilon=about.epsilon, seed=about.seed
+        )
+        _check_choices(stored)
+        if stored.riders is None:
+            _check_facts(stored)
+        else:
+            _check_riders(stored, stored.riders)
+        return stored
+
+
+def _check_types(arrays: Arrays) -> None:
+    types = _TYPES | (_OF_ANOTHER if "facts" in arrays else _OF_OUR_SIMULATOR)
+    if not types.keys() - {"trace"} <= arrays.keys() <= types.keys():
+        raise DamagedError("is damaged: it does not have the arrays that it should")
+    for name, array in arrays.items():
+        _expect(array.ndim == 1 and array.dtype == types[name], f"the type of its {name}")
+
+
+def _scenario(about: _About, listed: Arrivals | None) -> Scenario:
+    trace = None
+    if listed is not None:
+        floors = parse_tables(about.scenario)["building"].floors
+        _expect(len(listed) > 0 and _are_arrivals(listed, floors, []), "its passenger list")
+        trace = Trace(about.trace or "trace", floors, listed)
+    return scenario_from_dict(about.scenario, about.scenario_name, trace)
+
+
+def _check_choices(stored: StoredEpisodes) -> None:
+    episodes, choices, scenario = stored.episodes, stored.choices, stored.scenario
+    _expect(_add_up(episodes["decisions"], len(choices)), "the count of its choices")
+    _expect(_within(episodes["controller"], 0, len(stored.controllers) - 1), "a controller")
+    lowest = NONE if scenario.building.has_buttons else 0
+    _expect(_within(choices["car"], lowest, scenario.num_cars - 1), "a chosen car")
+    _expect(_within(choices["probability"], 0, 1), "a probability")
+
+
+def _check_riders(stored: StoredEpisodes, riders: Arrivals) -> None:
+    counts, scenario = stored.episodes["riders"], stored.scenario
+    _expect(_add_up(counts, len(riders)), "the count of its riders")
+    _expect(_are_arrivals(riders, scenario.building.floors, counts.cumsum()), "a rider")
+    _expect(scenario.source.trips()[riders["origin"], riders["destination"]].all(), "a trip")
+
+
+def _check_facts(stored: StoredEpisodes) -> None:
+    assert stored.facts is not None and stored.rewards is not None
+    lines = np.count_nonzero(stored.facts == ord("\n"))
+    _expect(lines == len(stored.rewards) == len(stored.choices), "the count of its facts")
+    _expect(np.array_equal(stored.episodes["riders"], stored.episodes["decisions"]), "a count")
+
+
+def _are_arrivals(riders: Arrivals, floors: int, episode_ends: Any) -> bool:
+    """Time may only go back where an episode starts."""
+    times_s, origins, destinations = (riders[name] for name in ARRIVAL.names or ())
+    return bool(
+        _within(times_s, 0, MAX_DURATION_S)
+        and np.isin(np.flatnonzero(np.diff(times_s) < 0) + 1, episode_ends).all()
+        and _within(origins, 0, floors - 1)
+        and _within(destinations, 0, floors - 1)
+        and (origins != destinations).all()
+    )
+
+
+def _add_up(counts: NDArray[np.int64], total: int) -> bool:
+    return _within(counts, 0, total) and bool(counts.sum() == total)
+
+
+def _within(values: NDArray[Any], low: float, high: float) -> bool:
+    return bool(((low <= values) & (values <= high)).all())
+
+
+def _expect(holds: Any, what: str) -> None:
+    if not holds:
+        raise DamagedError(f"is damaged: {what} cannot be right")
