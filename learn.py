@@ -29,8 +29,6 @@ def learn(settings: Settings) -> RunFolder:
     for result in results:
         console().print(comparison_table(result, fold=baselines(result.scenario)))
     console().print(f"The policy is {folder.policy_path}")
-    if plan.offline and plan.offline.test_seed and not plan.whole.trace:
-        console().print("It has learned from the riders of seed 0, so race it with another --seed")
     return folder
 
 

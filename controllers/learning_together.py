@@ -28,8 +28,8 @@ def join(coordinator: str, host: str, rank: int, count: int) -> None:
 
     Left to itself, JAX would listen on every interface and look for a cloud or a scheduler.
     """
-    os.environ["no_grpc_proxy"] = "*"  # noqa: SIM112
-    jax.config.update("jax_check_proxy_envs", False)  # it would warn of that very setting
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        del os.environ[name]  # or gRPC would go through a web proxy to reach the coordinator
     if ipaddress.ip_address(host).is_loopback:
         os.environ["NCCL_SOCKET_IFNAME"] = "lo"
     jax.config.update("jax_enable_preemption_service", False)  # it would take over SIGTERM

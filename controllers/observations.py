@@ -178,7 +178,7 @@ class Observer(NamedTuple):
         """Move the batch on, and return each building's reward."""
         if self.rewards is minus_marginal_cost:
             return batch.step(cars)  # the kernel has it at hand
-        rewards = self.rewards(batch)[np.arange(len(batch)), cars]
+        rewards = np.where(cars == NONE, 0, self.rewards(batch)[np.arange(len(batch)), cars])
         batch.step(cars)
         return np.asarray(rewards)
 

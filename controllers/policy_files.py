@@ -28,6 +28,7 @@ class _About:
     hparams: HyperParams
     scenario: dict[str, Any] | None = None
     agent: dict[str, Any] | None = None
+    stored_seed: int | None = None
 
     def __post_init__(self) -> None:
         validate(self)
@@ -39,6 +40,7 @@ class Policy:
     weights: Weights
     scenario: dict[str, Any] | None = None  # what it was trained on, as `scenario_to_dict` gives
     parts: dict[str, Any] | None = None  # as `AgentSpec.parts_table` gives
+    stored_seed: int | None = None  # of the race whose stored riders it has learned from
 
     @property
     def spec(self) -> AgentSpec:
@@ -46,12 +48,15 @@ class Policy:
 
     def save(self, path: StrPath) -> None:
         spec = self.spec
-        about = {
+        about: dict[str, Any] = {
             "hparams": spec.hparams.to_table(),
             "scenario": self.scenario,
             "agent": spec.parts_table(),
         }
-        version = FORMAT_VERSION if CALIBRATION in self.weights else spec.format_version
+        if self.stored_seed is not None:
+            about["stored_seed"] = self.stored_seed
+        is_later = CALIBRATION in self.weights or self.stored_seed is not None
+        version = FORMAT_VERSION if is_later else spec.format_version
         write_archive(path, version, about, self.weights)
 
     @classmethod
@@ -62,7 +67,7 @@ class Policy:
                 about = build(_About, document)
             if not all(w.dtype == np.float32 and np.isfinite(w).all() for w in weights.values()):
                 raise InputError("has weights that are not finite 32-bit numbers")
-            return cls(about.hparams, weights, about.scenario or {}, about.agent)
+            return cls(about.hparams, weights, about.scenario or {}, about.agent, about.stored_seed)
 
     def differences(self, scenario: Scenario, tables: tuple[str, ...]) -> list[str]:
         """Those of the tables in which the policy was trained with other values.

@@ -4,6 +4,7 @@ import copy
 import importlib.util
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from evaluation.playing import ControllerError, blamed
 from evaluation.policies import SHIPPED_NAMES, find_policy, warn_of_differences
 from evaluation.tuning import tuned_etd
 from simulator.scenario import Scenario
-from utils.errors import InputError, located, suggest
+from utils.errors import InputError, InputWarning, located, suggest
 from utils.files import StrPath
 from utils.machine import jax_on_the_cpu
 
@@ -82,6 +83,11 @@ def _from_text(text: str, scenario: Scenario, seed: int, trust_code: bool) -> Fa
     with located(text):
         make = policy_factory(spec, policy.weights)
     warn_of_differences(text, policy, scenario)
+    if policy.stored_seed == seed and not (
+        scenario.trace or policy.differences(scenario, ("traffic",))
+    ):
+        message = f"{text} has learned from the riders of seed {seed}: race it with another --seed"
+        warnings.warn(message, InputWarning, stacklevel=2)
     return make
 
 

@@ -260,9 +260,7 @@ def learning_curves(runs: Mapping[str, Lines | Sequence[Lines]]) -> Figure:
         name: [own] if not own or isinstance(own[0], Mapping) else own for name, own in runs.items()
     }
     every_line = (line for group in groups.values() for lines in group for line in lines)
-    is_offline = any(
-        "reader" in line.get("roles", ()) for line in every_line
-    )  # it collects nothing
+    is_offline = any("reader" in line.get("roles", ()) for line in every_line)
     for name, group in groups.items():
         is_single = group is not runs[name]
         gains = [
@@ -283,8 +281,10 @@ def learning_curves(runs: Mapping[str, Lines | Sequence[Lines]]) -> Figure:
     if gain.get_ylim()[0] < -20 < gain.dataLim.y1:  # an untrained network can be far behind
         gain.set_ylim(-20, gain.dataLim.y1 + 2)
     gain.set(xlabel="decisions collected (millions)", ylabel="cost saved against ETD (%)")
-    if is_offline:
-        gain.set(xlabel="iteration", ylabel="cost saved against ETD (%, estimated)")
+    if is_offline:  # such a run collects nothing
+        gain.set(
+            xlabel="iteration", ylabel="cost saved against ETD (%),\nwhich offline is an estimate"
+        )
     loss.set(xlabel="iteration", ylabel="loss", ylim=(0, None))
     add_key(figure, colour)
     return figure

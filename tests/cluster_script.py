@@ -13,6 +13,7 @@ def node_options(name):
     resources = {name.partition("_")[0]: 1 if name.startswith("sim") else 9, "TPU": 0}
     return {
         "num_cpus": NODES[name],
+        "num_gpus": int(name == "learner"),  # in name only
         "resources": resources,
         "node_ip_address": "127.0.0.1",
         "object_store_memory": 100_000_000,

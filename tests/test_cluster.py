@@ -8,6 +8,7 @@ import subprocess
 import sys
 import urllib.request
 from contextlib import suppress
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
@@ -24,6 +25,7 @@ from training.cluster.placement import bundles, place_workers
 from training.metrics.counters import COUNTERS
 from training.run_folder import open_run
 from training.settings import Cluster, Collecting, Settings
+from utils.flags import parse_flags
 
 PINNED = "--trainer-resources learner=1 --replay-resources store=1 --evaluator-resources head=1"
 
@@ -145,6 +147,9 @@ def test_two_learners_and_two_shards_learn_through_deaths_and_kill_9(
 
 LOCAL_THEN_JOINED = """
 import os
+from training.cluster.backends import open_backend
+from training.settings import Settings
+from utils.machine import jax_has_gpu_plugin
 from utils.ray_startup import joined_ray, local_ray
 
 joining = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("RAY_")}
@@ -157,6 +162,9 @@ os.environ.update(joining)
 ray._private.ray_constants.ENABLE_RAY_CLUSTER = False  # since this cluster is on loopback too
 with joined_ray(joining["RAY_ADDRESS"]):
     assert "learner" in ray.get(ray.remote(lambda: ray.cluster_resources()).remote())
+    del os.environ["JAX_PLATFORMS"]
+    with open_backend(Settings(), 0) as backend:  # the cluster's GPU is taken only if it is of use
+        assert ("GPU" in backend.placements[0].resources) == jax_has_gpu_plugin()
 """
 
 
@@ -231,3 +239,14 @@ def test_the_example_cluster_file_fits_rays_schema():
     config = yaml.safe_load((ROOT / "examples/cluster.yaml").read_text())
     jsonschema.validate(config, json.loads(schema.read_text()))
     assert config["head_node_type"] in config["available_node_types"]
+    assert all(
+        f"ray:{version('ray')}-py311" in config["docker"][k] for k in ("head_image", "worker_image")
+    )
+
+
+def test_the_example_clusters_command_is_one_line_of_valid_flags():
+    comments = (ROOT / "examples/cluster.yaml").read_text().replace("\n#", "\n")
+    quoted = comments[comments.index('"hoistway-learn') :].partition("\n\n")[0]
+    sent = subprocess.check_output(["sh", "-c", f"printf %s {quoted}"], text=True)
+    assert "\n" not in sent
+    assert parse_flags(Settings, sent.split()[1:]).cluster.placement_timeout_s > 600

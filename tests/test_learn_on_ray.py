@@ -116,7 +116,8 @@ def test_a_script_keeps_its_folder_its_imports_and_its_placement_group(tmp_path)
     assert (tmp_path / "run/policy.npz").exists()
 
 
-def test_a_local_run_with_two_learners_stays_on_loopback(tmp_path):
+def test_a_local_run_with_two_learners_stays_on_loopback(tmp_path, monkeypatch):
+    monkeypatch.setenv("https_proxy", "http://127.0.0.1:9")  # which no one serves
     flags = ["--learners", 2, "--replay-shards", 2, "--aggregators", 2, "--asynchronous"]
     with Watched(tmp_path / "run", *TINY_RUN, *flags, "--stop-seconds", 10) as watched:
         watched.wait_for_iterations(2)

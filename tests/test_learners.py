@@ -95,6 +95,11 @@ def test_a_batch_that_cannot_be_shared_grows_unless_it_was_given(capsys):
     )
 
 
+def test_each_shard_has_room_for_a_whole_round():
+    plan = Plan.new(settings("--scenario tower --replay-shards 4"))
+    assert plan.replay_shape.rows * plan.hparams.twins > plan.decisions_per_request == 32_768
+
+
 @pytest.mark.slow
 def test_a_checkpoint_holds_every_shard(tmp_path):
     flags = [*TINY_RUN, "--local-mode", "--replay-shards", "3", "--final-learning-rate-share", "1"]

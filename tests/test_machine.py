@@ -1,5 +1,6 @@
 """Memory limits, and who may use a GPU."""
 
+import importlib
 import json
 import os
 import subprocess
@@ -9,7 +10,7 @@ import psutil
 import pytest
 
 from tests.helpers import ROOT
-from utils.machine import jax_can_use_a_gpu, memory_limit_bytes
+from utils.machine import jax_has_gpu_plugin, memory_limit_bytes
 
 
 @pytest.mark.parametrize(
@@ -33,14 +34,13 @@ def test_memory_is_the_least_that_any_control_group_allows(tmp_path, groups, lim
     assert memory_limit_bytes(tmp_path) == expected
 
 
-def test_a_gpu_is_of_use_only_with_jaxs_plugin(tmp_path, monkeypatch):
-    monkeypatch.delenv("JAX_PLATFORMS")
+def test_jaxs_gpu_plugin_is_found_as_its_wheel_installs_it(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [str(tmp_path)])
-    assert not jax_can_use_a_gpu()
-    (tmp_path / "jax_cuda12_plugin.py").touch()
-    assert jax_can_use_a_gpu()
-    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
-    assert not jax_can_use_a_gpu()
+    monkeypatch.delitem(sys.modules, "jax_plugins", raising=False)
+    assert not jax_has_gpu_plugin()
+    (tmp_path / "jax_plugins/xla_cuda12").mkdir(parents=True)
+    importlib.invalidate_caches()
+    assert jax_has_gpu_plugin()
 
 
 @pytest.mark.slow

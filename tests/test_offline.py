@@ -9,6 +9,7 @@ import pytest
 from controllers.episodes import Recorder
 from controllers.heuristics import ETD
 from controllers.observations import Inputs
+from evaluation import button_tuning
 from evaluation.comparison import compare
 from examples.held_doors import simulate
 from learn import main
@@ -42,17 +43,34 @@ def decisions(chunks):
     return [(s.episode, n) for chunk in chunks for s in chunk.spans for n in range(s.start, s.stop)]
 
 
+def planned(words):
+    return Plan.new(parse_flags(Settings, words.split()))
+
+
 @pytest.mark.parametrize(("megabytes", "is_streamed"), [(0.6, True), (10, False)])
-def test_each_decision_is_trained_on_or_held_out_and_never_both(data, megabytes, is_streamed):
-    words = f"--offline {data} {SMALL} --replay-megabytes {megabytes} --replay-shards 2"
-    offline = Plan.new(parse_flags(Settings, words.split())).offline
-    training, held_out = decisions(offline.training), decisions(offline.held_out)
-    assert (
-        len({*training, *held_out}) == len(training + held_out) == len(offline.stored.choices) - 3
-    )
-    assert max(training) < min(held_out)
-    assert len(held_out) / len(training + held_out) == pytest.approx(0.15, abs=0.001)
+def test_the_default_budget_reads_all_that_is_not_held_out(data, megabytes, is_streamed):
+    plan = planned(f"--offline {data} {SMALL} --replay-megabytes {megabytes} --replay-shards 3")
+    offline = plan.offline
+    both = decisions(offline.training) + decisions(offline.held_out)
+    assert len(set(both)) == len(both) == len(offline.stored.choices) - 3
     assert offline.is_streamed == is_streamed
+    assert plan.hparams.training_iterations >= len(offline.training)
+
+
+@pytest.mark.parametrize("episodes", [1, 13, "a list"])
+def test_no_held_out_rider_is_trained_on_under_another_controller(tmp_path, episodes):
+    scenario, is_list = load_scenario("lobby", demand=0.5), episodes == "a list"
+    if is_list:
+        scenario, episodes = scripted(scenario, [(5 * n, 0, 1 + n % 5) for n in range(1001)]), 1
+    compare(["etd", "eta"], scenario, episodes=episodes, record=tmp_path / "two.npz")
+    offline = planned(f"--offline {tmp_path}/two.npz").offline
+    training, held_out = (
+        {offline.stored.arrivals(episode)["arrival_s"][n] for episode, n in decisions(chunks)}
+        for chunks in (offline.training, offline.held_out)
+    )
+    assert not training & held_out
+    assert len(held_out) / len(training | held_out) == pytest.approx(0.16, abs=0.02)
+    assert not is_list or max(training | held_out) < 5 * 850  # where the test part starts
 
 
 def test_fitted_q_finds_the_mean_reward_of_a_policy_that_was_never_played():
@@ -71,6 +89,7 @@ def test_fitted_q_finds_the_mean_reward_of_a_policy_that_was_never_played():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("megabytes", [0.6, 10], ids=["streamed", "held whole"])
+@pytest.mark.filterwarnings("ignore:it takes .* iterations to read")
 def test_a_run_resumes_without_the_users_file_as_if_it_had_never_stopped(data, tmp_path, megabytes):
     own = shutil.copy(data, tmp_path / "own.npz")
     words = f"--replay-megabytes {megabytes} --replay-shards 2 --final-learning-rate-share 1"
@@ -83,6 +102,8 @@ def test_a_run_resumes_without_the_users_file_as_if_it_had_never_stopped(data, t
     assert last["timesteps"] > 0.95 * size
     assert (last["replay_decisions"] < size / 3) == (megabytes < 1)
     assert whole.summary()["test"]["seed"] == 1  # the stored riders are those of seed 0
+    with pytest.warns(match="has learned from the riders of seed 0"):
+        compare([whole.path], episodes=1)
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ from simulator.mix import Mix
 from simulator.scenario import Scenario
 from training.agent_setup import Start
 from training.roles.replay import ReplayShape
-from training.settings import Settings
+from training.settings import Collecting, Settings
 from utils.errors import InputError
 from utils.flags import with_flags
 from utils.hyper_params import HyperParams
@@ -67,9 +67,13 @@ def usual_iterations(hparams: HyperParams, scenario: Scenario | Mix) -> int:
     return max(hparams.training_iterations, min(by_height, _MOST_ITERATIONS))
 
 
-def least_replay_megabytes(hparams: HyperParams, shards: int) -> float:
+def least_replay_megabytes(hparams: HyperParams, collecting: Collecting) -> float:
+    """A simulator's round goes to one shard, so each of several must hold a whole one."""
+    shards, episodes = collecting.replay_shards, 1
+    if shards > 1 and collecting.simulators:
+        episodes = math.ceil(collecting.evolvers / hparams.twins)
     twice_the_start = math.ceil(2 * hparams.min_replay_decisions / hparams.twins)
-    rows = max(shards * (hparams.episode_riders + 1), twice_the_start)
+    rows = max(shards * episodes * (hparams.episode_riders + 1), twice_the_start)
     return ReplayShape(rows, hparams.twins, row_size(hparams)).bytes / 1e6
 
 
@@ -84,14 +88,12 @@ def shared_batch_size(hparams: HyperParams, learners: int) -> int:
 def with_room_for_replay(settings: Settings, hparams: HyperParams) -> Settings:
     """Where the default buffer is too small, it grows. Rows are then large, so fewer buildings
     play at once: a round fills at most half of the buffer."""
-    least, given = (
-        least_replay_megabytes(hparams, settings.collecting.replay_shards),
-        settings.given(),
-    )
-    if least <= hparams.replay_megabytes or "replay_megabytes" in given:
+    given, megabytes = settings.given(), hparams.replay_megabytes
+    if "replay_megabytes" in given:
         return settings
-    fitted = {"replay_megabytes": math.ceil(least)}
-    if "evolvers" not in given:
+    if least_replay_megabytes(hparams, Collecting()) > megabytes and "evolvers" not in given:
         sets = max(1, hparams.min_replay_decisions // (hparams.episode_riders * hparams.twins))
-        fitted["evolvers"] = min(settings.collecting.evolvers, sets * hparams.twins)
-    return with_flags(settings, fitted)
+        evolvers = min(settings.collecting.evolvers, sets * hparams.twins)
+        settings = with_flags(settings, {"evolvers": evolvers})
+    least = least_replay_megabytes(hparams, settings.collecting)
+    return with_flags(settings, {"replay_megabytes": max(megabytes, math.ceil(least))})

@@ -11,7 +11,7 @@ from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 from evaluation.tables import Table
-from training.plan import Plan
+from training.plan import Plan, load_source
 from training.run_folder import FORMAT_VERSION, claim_folder
 from training.settings import Settings
 from utils.errors import InputError, located, require, suggest
@@ -43,17 +43,15 @@ def plan_trials(settings: Settings, vary: Sequence[str], at_once: int) -> tuple[
         raise InputError(
             "give --vary NAME=A,B once for each setting, such as --vary gamma=0.98,0.99"
         )
-    trials, scenarios, combinations = [], {}, list(product(*grid.values()))
+    trials, sources, combinations = [], {}, list(product(*grid.values()))
     for combination in combinations:
         values = dict(zip(grid, combination, strict=True))
         left_out = {name: _USUAL[name] for name, value in values.items() if value is _DEFAULT}
         given = (settings.flags_given | grid.keys()) - left_out.keys()
         varied = with_flags(dataclasses.replace(settings, flags_given=given), values | left_out)
-        if (
-            varied.building not in scenarios and not varied.collecting.offline
-        ):  # a passenger list is read once
-            scenarios[varied.building] = varied.building.load_for_training()
-        plan = Plan.new(varied, scenarios.get(varied.building))
+        if (key := (varied.building, varied.collecting.offline)) not in sources:
+            sources[key] = load_source(varied)  # each file is read once
+        plan = Plan.new(varied, sources[key])
         plan.check_machine(runs=min(at_once, len(combinations)))
         used = flag_values(plan.settings)  # some defaults depend on the agent
         trials.append(Trial(values | {name: used[name] for name in left_out}, plan))

@@ -6,20 +6,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from controllers.episodes.files import StoredEpisodes
 from controllers.episodes.replaying import Chunk, Span, in_chunks, whole_spans
 from simulator.scenario_files import scenario_to_dict
+from simulator.traces.trace import SPLIT
 from training.roles.replay import ReplayShape
 from training.settings import Settings
 from utils.errors import InputError, InputWarning
 from utils.flags import with_flags
 from utils.schema import flag_name
 
-_TRAINING_SHARE = 0.85  # where the test part of a passenger list starts, too
+_TRAINING_SHARE = 0.85
+_LEAST_SETS = 10  # of riders, for whole episodes to be held out
 _LEAST_DECISIONS = 1000
 _DRAWS_PER_DECISION = 6
 _MOST_HELD_OUT_BYTES = 80_000_000  # of rows, as the evaluator holds them
-_FOR_SIMULATORS = ("listen", "asynchronous", "inference", "epsilon", "eval_episodes")
+_FOR_SIMULATORS = """listen asynchronous inference aggregators simulator_resources epsilon
+    queue_limit eval_episodes stop_timesteps columns date_order"""
 _OF_THE_BUILDING = {"scenario", "trace", "demand", "calls"}
 # With no twins to cancel the luck of the arrivals, the horizon is shorter and the steps gentler.
 _USUAL: dict[str, Any] = {
@@ -47,18 +52,29 @@ class Offline:
         cls, stored: StoredEpisodes, shard: ReplayShape, shards: int, decisions: int, at_once: int
     ) -> "Offline":
         """A chunk has about that many decisions, from that many episodes at once."""
-        spans = whole_spans(stored)
-        total = sum(span.size for span in spans)
-        if total < _LEAST_DECISIONS:
+        if (total := len(stored.choices)) < _LEAST_DECISIONS:
             raise InputError(
                 f"{total:,} decisions are too few to train on: record {_LEAST_DECISIONS:,} or more"
             )
-        training, rest = _cut(spans, int(_TRAINING_SHARE * total))
-        held_out, _ = _cut(rest, _MOST_HELD_OUT_BYTES // (4 * shard.features))
+        training, rest = _divided(stored)
+        if not (training and rest):
+            raise InputError("the episodes are too short to train on some and hold out others")
+        held_out = _first(rest, _MOST_HELD_OUT_BYTES // (4 * shard.features))
         chunks = in_chunks(training, max(1, min(decisions, shard.rows // 4)), at_once)
         rows = [sum(span.size + 1 for span in chunk.spans) for chunk in chunks]
         is_streamed = any(sum(rows[number::shards]) > shard.rows for number in range(shards))
         return cls(stored, chunks, in_chunks(held_out, decisions), is_streamed)
+
+    def default_iterations(self, samples_per_iteration: int) -> int:
+        """Each decision is drawn a fixed number of times, since more would learn its luck. A
+        stream is read to its end."""
+        decisions = sum(span.size for chunk in self.training for span in chunk.spans)
+        usual = math.ceil(_DRAWS_PER_DECISION * decisions / samples_per_iteration)
+        return max(usual, self.iterations_to_read)
+
+    @property
+    def iterations_to_read(self) -> int:
+        return len(self.training) if self.is_streamed else 0
 
     @property
     def test_seed(self) -> int:
@@ -69,7 +85,7 @@ class Offline:
 def offline_settings(settings: Settings, stored: StoredEpisodes) -> Settings:
     """Refuses the flags that would have no effect, and sets the defaults for stored episodes."""
     given = settings.given()
-    unused = [name for name in (*_FOR_SIMULATORS, "stop_timesteps") if name in given]
+    unused = [name for name in _FOR_SIMULATORS.split() if name in given]
     unused += ["simulators"] * (given.get("simulators", 0) > 0)
     unused += ["twins"] * (given.get("twins", 1) > 1)
     if unused:
@@ -91,19 +107,35 @@ def offline_settings(settings: Settings, stored: StoredEpisodes) -> Settings:
     return with_flags(settings, usual | {"simulators": 0, "twins": 1})
 
 
-def offline_iterations(settings: Settings, stored: StoredEpisodes) -> int:
-    """The default budget draws each decision a fixed number of times: more would learn its luck."""
-    hparams = settings.learner
-    samples = hparams.samples_per_decision * settings.collecting.evolvers * hparams.episode_riders
-    return math.ceil(_DRAWS_PER_DECISION * _TRAINING_SHARE * len(stored.choices) / samples)
+def _divided(stored: StoredEpisodes) -> tuple[list[Span], list[Span]]:
+    """The decisions to train on and those to hold out. No rider is in both, whichever controllers
+    met them, and a passenger list keeps its end for the final race."""
+    spans = whole_spans(stored)
+    firsts = [
+        n for n in range(len(spans)) if not (n and _same_riders(stored, *spans[n - 1 : n + 1]))
+    ]
+    if len(firsts) >= _LEAST_SETS:
+        cut = firsts[int(_TRAINING_SHARE * len(firsts))]
+        return spans[:cut], spans[cut:]
+
+    def part(start: float, stop: float) -> list[Span]:
+        parts = (Span(s.episode, int(start * s.size), int(stop * s.size)) for s in spans)
+        return [span for span in parts if span.size]
+
+    middle, end = SPLIT if stored.scenario.trace else (_TRAINING_SHARE, 1)
+    return part(0, middle), part(middle, end)
 
 
-def _cut(spans: Sequence[Span], decisions: int) -> tuple[list[Span], list[Span]]:
-    """The first so many decisions, and the rest."""
-    before, after = [], []
+def _same_riders(stored: StoredEpisodes, one: Span, other: Span) -> bool:
+    if stored.riders is None:
+        return False
+    return np.array_equal(stored.arrivals(one.episode), stored.arrivals(other.episode))
+
+
+def _first(spans: Sequence[Span], decisions: int) -> list[Span]:
+    kept = []
     for span in spans:
-        middle = span.start + max(0, min(span.size, decisions))
-        before.append(span._replace(stop=middle))
-        after.append(span._replace(start=middle))
+        if decisions > 0:
+            kept.append(span._replace(stop=min(span.stop, span.start + decisions)))
         decisions -= span.size
-    return [span for span in before if span.size], [span for span in after if span.size]
+    return kept

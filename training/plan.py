@@ -24,7 +24,7 @@ from training import defaults
 from training.agent_setup import find_start, new_agent
 from training.cluster.backends import cluster_address
 from training.cluster.placement import place_workers, total
-from training.offline import Offline, offline_iterations, offline_settings
+from training.offline import Offline, offline_settings
 from training.roles.reader import Reader
 from training.roles.replay import ReplayShape
 from training.roles.returns import Returns
@@ -39,6 +39,15 @@ from utils.seeds import Stream, generator
 TEST_BUILDINGS = 3  # random ones, in the final table
 _OUTSIDE_DECISIONS = 2048  # per iteration, when all come from outside simulators
 _WORKER_BYTES = 500e6  # about what a process with JAX and Numba holds
+
+
+Source = Scenario | Mix | StoredEpisodes
+
+
+def load_source(settings: Settings) -> Source:
+    """What the run is to learn from."""
+    stored = settings.collecting.offline
+    return settings.building.load_for_training() if stored is None else load_episodes(stored)
 
 
 @dataclass(frozen=True)
@@ -56,19 +65,18 @@ class Plan:
     offline: Offline | None = None
 
     @classmethod
-    def new(cls, settings: Settings, scenario: Scenario | Mix | None = None) -> "Plan":
+    def new(cls, settings: Settings, source: Source | None = None) -> "Plan":
         """Fit the settings that were left at their defaults to the building."""
-        stored, given = None, settings.given()
-        if settings.collecting.offline is not None:
-            stored = load_episodes(settings.collecting.offline)
-            settings, scenario = offline_settings(settings, stored), stored.scenario
-        scenario = scenario or settings.building.load_for_training()
+        source, given = source or load_source(settings), settings.given()
+        scenario: Scenario | Mix
+        if isinstance(source, StoredEpisodes):
+            settings, scenario, stored = offline_settings(settings, source), source.scenario, source
+        else:
+            scenario, stored = source, None
         start = find_start(settings, scenario)
         settings = defaults.with_its_agents_defaults(settings, scenario, start)
         hparams, (floors, cars) = settings.learner, defaults.largest(scenario)
         iterations = defaults.usual_iterations(hparams, scenario)
-        if stored and hparams.training_iterations == HyperParams.training_iterations:
-            iterations = offline_iterations(settings, stored)
         hparams = dataclasses.replace(
             hparams,
             num_floors=floors,
@@ -83,12 +91,26 @@ class Plan:
         agent, weights = new_agent(settings, hparams, scenario, start)
         _warn_of_fixed_calls(scenario, agent)
         settings = defaults.with_room_for_replay(settings, agent.hparams)
-        settings = with_flags(
-            settings, dict.fromkeys(PART_FLAGS.values())
-        )  # the agent has them now
+        # The agent has the user's own parts now.
+        settings = with_flags(settings, dict.fromkeys(PART_FLAGS.values()))
         agent = agent.with_hparams(replay_megabytes=settings.learner.replay_megabytes)
         plan = cls.of(settings, scenario, agent, settings.stop, uuid.uuid4().hex, stored)
-        return dataclasses.replace(plan, first_weights=weights)
+        plan = dataclasses.replace(plan, first_weights=weights)
+        return plan._with_budget_for(plan.offline) if plan.offline else plan
+
+    def _with_budget_for(self, offline: Offline) -> "Plan":
+        given, needed = self.settings.stop.stop_iters, offline.iterations_to_read
+        if given is not None and given < needed:
+            message = (
+                f"it takes {needed:,} iterations to read all the stored episodes, not {given:,}"
+            )
+            warnings.warn(message, InputWarning, stacklevel=3)
+        if given or self.settings.learner.training_iterations != HyperParams.training_iterations:
+            return self
+        iterations = offline.default_iterations(self.samples_per_iteration)
+        return dataclasses.replace(
+            self, agent=self.agent.with_hparams(training_iterations=iterations)
+        )
 
     @classmethod
     def of(
@@ -112,14 +134,18 @@ class Plan:
         if (fitting := defaults.shared_batch_size(hparams, learners)) != hparams.batch_size:
             raise InputError(
                 f"{learners} learners cannot share a batch of {hparams.batch_size} equally, in "
-                f"sets of {hparams.twins} twins: a --batch-size of {fitting} would do"
+                f"sets of {hparams.twins} twins: change --learners or, in a new run, a "
+                f"--batch-size of {fitting} would do"
             )
-        if hparams.replay_megabytes < (least := defaults.least_replay_megabytes(hparams, shards)):
+        if hparams.replay_megabytes < (
+            least := defaults.least_replay_megabytes(hparams, settings.collecting)
+        ):
             shape = ReplayShape.within(hparams.replay_megabytes, hparams.twins, agent.row_size)
             raise InputError(
                 f"replay_megabytes = {hparams.replay_megabytes:g} holds "
                 f"{shape.rows * shape.twins:,} decisions of this building, and must hold an "
-                f"episode in each shard and twice min_replay_decisions: {math.ceil(least)} would do"
+                f"episode, twice min_replay_decisions, and a simulator's round in each of several "
+                f"shards: {math.ceil(least)} would do"
             )
         training = evaluation = test = scenario
         if isinstance(scenario, Scenario) and scenario.trace:
@@ -175,7 +201,12 @@ class Plan:
 
     def policy(self, weights: Weights) -> Policy:
         trained_on = training_to_dict(self.training)
-        return Policy(self.hparams, weights, trained_on, self.agent.parts_table())
+        return Policy(self.hparams, weights, trained_on, self.agent.parts_table(), self.stored_seed)
+
+    @property
+    def stored_seed(self) -> int | None:
+        """That of the race whose riders it learns from. A passenger list has none."""
+        return self.offline.stored.seed if self.offline and not self.whole.trace else None
 
     @property
     def hparams(self) -> HyperParams:
@@ -222,7 +253,12 @@ class Plan:
     def bytes_in_flight(self) -> int:
         """Room for two iterations' episodes and three iterations' batches, and a checkpoint."""
         rows = 2 * self.decisions_per_iteration + 3 * 2 * self.samples_per_iteration
-        return int(1e6 * (100 + self.hparams.replay_megabytes)) + 2 * self.agent.row_size * rows
+        stored = 2 * self.offline.stored.bytes if self.offline else 0  # for two actors
+        return (
+            int(1e6 * (100 + self.hparams.replay_megabytes))
+            + 2 * self.agent.row_size * rows
+            + stored
+        )
 
     def check_machine(self, runs: int = 1) -> None:
         """Whether a Ray of our own could hold the runs. A cluster is asked when it is joined."""

@@ -54,8 +54,8 @@ def _on_tune(train: Train, folder: Path, trials: list[Trial], at_once: int) -> l
         trials[0].plan.calibrated()  # compiles the kernel once, for all
     store_bytes = at_once * max(trial.plan.bytes_in_flight for trial in trials)
 
-    def trainable(config: dict[str, int]) -> None:
-        _report_to_tune(train, trials[config["trial"]].plan, folder / f"trial-{config['trial']}")
+    def trainable(config: dict[str, int], plans: list[Plan]) -> None:
+        _report_to_tune(train, plans[config["trial"]], folder / f"trial-{config['trial']}")
 
     with (
         ray_session(largest, store_bytes, at_once) as ray,
@@ -72,8 +72,10 @@ def _on_tune(train: Train, folder: Path, trials: list[Trial], at_once: int) -> l
                 wanted = [_DRIVER, *bundles(placements)]
                 groups.append(tune.PlacementGroupFactory(wanted, settings.cluster.placement))
         os.environ.setdefault("TUNE_DISABLE_AUTO_CALLBACK_LOGGERS", "1")  # each run logs itself
+        # Plans may hold stored episodes, which are too large to travel inside a function.
+        with_plans = tune.with_parameters(trainable, plans=[trial.plan for trial in trials])
         grid: Any = tune.Tuner(
-            tune.with_resources(trainable, lambda config: groups[config["trial"]]),
+            tune.with_resources(with_plans, lambda config: groups[config["trial"]]),
             param_space={"trial": tune.grid_search(list(range(len(trials))))},
             tune_config=tune.TuneConfig(max_concurrent_trials=at_once),
             run_config=tune.RunConfig(storage_path=scratch, verbose=1),

@@ -1,10 +1,11 @@
 """What this computer lets a process have: memory, and a GPU."""
 
 import os
-import pkgutil
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from importlib.metadata import entry_points
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -27,12 +28,9 @@ def memory_limit_bytes(root: Path = Path("/")) -> int:
     return int(min(limits))
 
 
-def jax_can_use_a_gpu() -> bool:
-    """Whether JAX has its plugin for one, as the `cuda` extra installs. JAX is not loaded."""
-    has_plugin = any(
-        module.name.startswith(("jax_cuda", "jax_rocm")) for module in pkgutil.iter_modules()
-    )
-    return has_plugin and users_jax_platforms() != "cpu"
+def jax_has_gpu_plugin() -> bool:
+    """The `cuda` extra installs one. This looks where JAX would, and does not load JAX."""
+    return find_spec("jax_plugins") is not None or bool(entry_points(group="jax_plugins"))
 
 
 def users_jax_platforms() -> str:

@@ -76,6 +76,11 @@ class StoredEpisodes:
     def _line_ends(self) -> NDArray[np.int64]:
         return np.append(-1, np.flatnonzero(self.facts == ord("\n")))
 
+    @property
+    def bytes(self) -> int:
+        arrays = (self.episodes, self.choices, self.riders, self.facts, self.rewards)
+        return sum(array.nbytes for array in arrays if array is not None)
+
     def arrivals(self, episode: int) -> Arrivals:
         assert self.riders is not None
         return self.riders[self._rider_starts[episode] : self._rider_starts[episode + 1]]
@@ -152,6 +157,10 @@ def _check_choices(stored: StoredEpisodes) -> None:
     episodes, choices, scenario = stored.episodes, stored.choices, stored.scenario
     _expect(_add_up(episodes["decisions"], len(choices)), "the count of its choices")
     _expect(_within(episodes["controller"], 0, len(stored.controllers) - 1), "a controller")
+    if stored.riders is None or not scenario.building.has_buttons:
+        _expect(
+            np.array_equal(episodes["riders"], episodes["decisions"]), "the count of its riders"
+        )
     lowest = NONE if scenario.building.has_buttons else 0
     _expect(_within(choices["car"], lowest, scenario.num_cars - 1), "a chosen car")
     _expect(_within(choices["probability"], 0, 1), "a probability")
@@ -168,7 +177,6 @@ def _check_facts(stored: StoredEpisodes) -> None:
     assert stored.facts is not None and stored.rewards is not None
     lines = np.count_nonzero(stored.facts == ord("\n"))
     _expect(lines == len(stored.rewards) == len(stored.choices), "the count of its facts")
-    _expect(np.array_equal(stored.episodes["riders"], stored.episodes["decisions"]), "a count")
 
 
 def _are_arrivals(riders: Arrivals, floors: int, episode_ends: Any) -> bool:

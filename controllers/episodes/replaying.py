@@ -98,11 +98,8 @@ class Replayer:
         rows, eligible = (np.stack(each, axis=1) for each in zip(*seen, strict=True))
         earned, pieces = np.stack(rewards, axis=1), []
         for span in chunk.spans:
-            building, first, last = (
-                chunk.episodes.index(span.episode),
-                span.start - start,
-                span.stop - start,
-            )
+            building = chunk.episodes.index(span.episode)
+            first, last = span.start - start, span.stop - start
             states = rows[building, first : last + 1], eligible[building, first : last + 1]
             pieces.append(Piece(span, *states, self._choices(span), earned[building, first:last]))
         return pieces

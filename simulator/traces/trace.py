@@ -15,7 +15,7 @@ from utils.errors import InputError
 
 LONGEST_GAP_S = 600.0  # in a window: every car has long come to rest, so a night adds nothing
 _THINNING = 0.1  # the share of riders that a window leaves out, at random
-_SPLIT = (0.70, 0.85)  # where the training part and the evaluation part end
+SPLIT = (0.70, 0.85)  # where the training part and the evaluation part end
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +89,8 @@ class Trace:
         """Consecutive parts for training, evaluation and testing."""
         if len(self) < 4:
             raise InputError(f"{self.name}: {len(self)} riders are too few to train and test on")
-        test_start = min(round(_SPLIT[1] * len(self)), len(self) - 1)
-        evaluation_start = min(round(_SPLIT[0] * len(self)), test_start - 1)
+        test_start = min(round(SPLIT[1] * len(self)), len(self) - 1)
+        evaluation_start = min(round(SPLIT[0] * len(self)), test_start - 1)
         return [self.part(*ends) for ends in pairwise([0, evaluation_start, test_start, len(self)])]
 
     def part(self, start: int, stop: int) -> "Trace":

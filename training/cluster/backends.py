@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 from training.cluster.placement import Placement, bundles, place_workers, shortage, total
 from training.settings import Cluster, Settings
 from utils.errors import CodeError, InputError
-from utils.machine import jax_can_use_a_gpu, users_jax_platforms
+from utils.machine import jax_has_gpu_plugin, users_jax_platforms
 from utils.ray_startup import joined_ray, local_ray
 from utils.threads import ONE_THREAD
 
@@ -189,7 +189,9 @@ def open_backend(
             # The first bundle is the Tune trial's own.
             yield RayBackend(ray, place_workers(settings), group, first_bundle=1)
             return
-        free = ray.available_resources() | ({} if jax_can_use_a_gpu() else {"GPU": 0})
+        free = ray.available_resources()
+        if free.get("GPU", 0) >= 1 and not _jax_can_use_gpus(ray, settings.cluster):
+            del free["GPU"]
         placements = place_workers(settings, free, _nodes(ray))
         with placed(ray, placements, settings.cluster) as group:
             yield RayBackend(ray, placements, group)
@@ -223,6 +225,17 @@ def placed(ray: Any, placements: list[Placement], cluster: Cluster) -> Iterator[
         yield group
     finally:
         ray.util.remove_placement_group(group)
+
+
+def _jax_can_use_gpus(ray: Any, cluster: Cluster) -> bool:
+    """A node with a GPU is asked, since it may have an extra that this one lacks."""
+    if users_jax_platforms() == "cpu":
+        return False
+    answer = ray.remote(jax_has_gpu_plugin).options(num_cpus=0, num_gpus=0.01).remote()
+    if not ray.wait([answer], timeout=cluster.placement_timeout_s)[0]:  # another job has taken it
+        ray.cancel(answer)
+        return False
+    return bool(ray.get(answer))
 
 
 def _nodes(ray: Any) -> list[dict[str, float]]:

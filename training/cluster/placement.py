@@ -49,7 +49,7 @@ def place_workers(
     if "GPU" not in asked["trainer"] and _gpus_for(asked["trainer"], free, nodes) >= learners:
         asked["trainer"]["GPU"] = 1
     if central and (gpus := asked["trainer"].get("GPU")):
-        asked["trainer"]["GPU"] = asked["inference"]["GPU"] = min(1, gpus) / 2
+        asked["inference"]["GPU"] = min(1, gpus) / 2
 
     placements: list[Placement] = []
     further_bundles = itertools.count(learners)
@@ -60,6 +60,7 @@ def place_workers(
         for number in range(count):
             bundle = number % learners if beside_learner else next(further_bundles)
             placements.append(Placement(role, number, {"CPU": share, **asked[role]}, bundle, count))
+    placements[0].resources.update(asked["inference"])  # the two share the first learner's GPU
     return placements
 
 

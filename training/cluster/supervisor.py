@@ -89,7 +89,7 @@ class Supervisor:
         try:
             result = self.backend.get(call.result)
         except WorkerError as error:
-            if source is not None and isinstance(error, LostError):
+            if source is not None and not source.essential and isinstance(error, LostError):
                 self._counters.lost(source.placement.role)
                 return None
             if worker.essential:
@@ -143,7 +143,8 @@ class Supervisor:
 
     def restart_essential(self, error: WorkerError) -> None:
         """They all start again, since their states belong together."""
-        failed = {worker: cause for worker in self.essential if (cause := self._death(worker))}
+        until = time.monotonic() + _ANSWER_S
+        failed = {each: cause for each in self.essential if (cause := self._death(each, until))}
         failed = failed or {self.essential[0]: str(error)}  # all are alive, so a call raised
         for worker in reversed(self.essential):
             if worker in failed:
@@ -156,12 +157,14 @@ class Supervisor:
         for worker in self.essential:
             worker.failures = 0
 
-    def _death(self, worker: Worker) -> str | None:
+    def _death(self, worker: Worker, until: float) -> str | None:
         """Its cause, if the worker has died. A learner that does not answer may be waiting for
         one that has."""
         try:
             answer = None if worker.starting is not None else self.backend.ping(worker.actor)
-            if answer is not None and self.backend.ready([answer], _ANSWER_S):
+            if answer is not None and self.backend.ready(
+                [answer], max(1, until - time.monotonic())
+            ):
                 self.backend.get(answer)
         except WorkerError as error:
             return str(error)

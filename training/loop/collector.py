@@ -4,7 +4,7 @@ from itertools import cycle
 from typing import Any, NamedTuple
 
 from training.cluster.supervisor import Call, Worker
-from training.loop.sampling import Batches, sample
+from training.loop.sampling import Sampled, sample
 from training.loop.workers import Workers
 from training.metrics.counters import Counters
 from training.plan import Plan
@@ -59,7 +59,7 @@ class Collector:
         emptiest = self._sizes.index(min(self._sizes))
         self._store([_Delivery(None, report.episodes, episodes, emptiest)])
 
-    def sample(self, plan: Plan, iteration: int) -> Batches:
+    def sample(self, plan: Plan, iteration: int) -> Sampled:
         return sample(plan, self._workers, [size.held for size in self._sizes], iteration)
 
     def _store(self, deliveries: list[_Delivery]) -> None:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from training.cluster.supervisor import POLL_S, Call
 from training.loop.collector import Collector
-from training.loop.sampling import Batches
+from training.loop.sampling import Sampled
 from training.loop.workers import Workers
 from training.plan import Plan
 from training.remote.inbox import Inbox
@@ -13,7 +13,7 @@ from training.roles.returns import played
 
 
 class Feed(Protocol):
-    def next_batches(self) -> Batches | None:
+    def next_batches(self) -> Sampled | None:
         """The next iteration's batches, or after a short while None."""
 
     def collect_during(self, training: list[Call]) -> None:
@@ -43,7 +43,7 @@ class Lockstep:
         self._plan, self._workers, self._collector = plan, workers, collector
         self._playing: list[Call] = []
 
-    def next_batches(self) -> Batches | None:
+    def next_batches(self) -> Sampled | None:
         plan, collector = self._plan, self._collector
         if not (simulators := collector.sources_up()):
             time.sleep(POLL_S)
@@ -70,7 +70,7 @@ class Preloaded:
     def __init__(self, plan: Plan, workers: Workers, collector: Collector, chunks: int) -> None:
         self._plan, self._workers, self._collector, self._chunks = plan, workers, collector, chunks
 
-    def next_batches(self) -> Batches | None:
+    def next_batches(self) -> Sampled | None:
         collector = self._collector
         if collector.requests < self._chunks:
             collector.store([collector.request(reader) for reader in self._workers.sources])
@@ -97,10 +97,10 @@ class FreeRunning:
         self._plan, self._collector, self._inbox = plan, collector, inbox
         self._supervisor = workers.supervisor
         self._playing: list[Call] = []  # at most one per simulator
-        self._batches: Batches | None = None
+        self._batches: Sampled | None = None
         self._sampled = workers.snapshot.version  # iterations
 
-    def next_batches(self) -> Batches | None:
+    def next_batches(self) -> Sampled | None:
         self._sample_if_allowed()
         if self._batches is None:
             self._pump()

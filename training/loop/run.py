@@ -13,7 +13,7 @@ from training.loop.collector import Collector
 from training.loop.evaluations import Evaluations
 from training.loop.feeds import make_feed
 from training.loop.progress import Budget, Progress
-from training.loop.sampling import Batches
+from training.loop.sampling import Sampled
 from training.loop.workers import Workers
 from training.metrics.writer import MetricsWriter
 from training.plan import Plan
@@ -107,14 +107,14 @@ class Run:
         stored_now = self.collector.buffer.timesteps if self._inbox else 0
         return self.interrupted or self.progress.must_stop(stored_now)
 
-    def start_update(self, batches: Batches) -> list[Call]:
+    def start_update(self, batches: Sampled) -> list[Call]:
         share, learners = self.progress.begin_iteration(), self.workers.learners
         return [
             self.workers.supervisor.call(learner, "train", share, *parts)
             for learner, parts in zip(learners, batches.parts, strict=True)
         ]
 
-    def finish_update(self, batches: Batches, training: list[Call]) -> Update:
+    def finish_update(self, batches: Sampled, training: list[Call]) -> Update:
         supervisor, counters = self.workers.supervisor, self.metrics.counters
         for call in batches.calls:
             counters.worked("replay", supervisor.result(call))

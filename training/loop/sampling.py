@@ -12,19 +12,19 @@ from training.plan import Plan
 from utils.seeds import Stream, generator
 
 
-class Batches(NamedTuple):
-    """Those of one iteration, on their way from the shards to the learners."""
+class Sampled(NamedTuple):
+    """The batches of one iteration, on their way from the shards to the learners."""
 
     calls: list[Call]
     parts: list[list[Any]]  # for each learner, a reference from each shard that supplies it
 
 
-def sample(plan: Plan, workers: Workers, held: Sequence[int], iteration: int) -> Batches:
+def sample(plan: Plan, workers: Workers, held: Sequence[int], iteration: int) -> Sampled:
     """`held` has the decisions in each shard."""
     hparams, learners = plan.hparams, len(workers.learners)
     sets = max(1, hparams.batch_size // hparams.twins)
     widths = share_out(sets, held, learners, generator(Stream.SHARDS, hparams.seed, iteration))
-    batches = Batches([], [[] for _ in range(learners)])
+    batches = Sampled([], [[] for _ in range(learners)])
     for shard, own in zip(workers.shards, widths, strict=True):
         if len(takers := np.flatnonzero(own)):
             arguments = iteration, plan.updates_per_iteration, own[takers].tolist()

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,21 +21,28 @@ _ROWS_AT_ONCE = 4096
 
 
 class HeldOutEvaluator:
+    """It reads at its first call, so that a fault in the episodes is reported as bad input."""
+
+    def __init__(self, stored: StoredEpisodes, agent: AgentSpec, chunks: Sequence[Chunk]) -> None:
+        self._held_out = cache(lambda: _HeldOut(stored, agent, chunks))
+
+    def evaluate(self, snapshot: Snapshot) -> HeldOutScore:
+        return self._held_out().evaluate(snapshot)
+
+
+class _HeldOut:
     def __init__(self, stored: StoredEpisodes, agent: AgentSpec, chunks: Sequence[Chunk]) -> None:
         self._q, hparams, reader = QFunction(agent), agent.hparams, Reader(stored, agent, chunks)
         episodes = [e for number in range(len(chunks)) for e in reader.collect(None, number + 1)[1]]
         self._rows = np.concatenate([episode.fvs[:, 0] for episode in episodes]).astype(np.float32)
         # Each episode has one row more than it has choices, in which any car will do.
         self._cars = np.concatenate([np.append(episode.actions, 0) for episode in episodes])
-        self._now = np.delete(
-            np.arange(len(self._rows)), np.cumsum([len(e.fvs) for e in episodes]) - 1
-        )
+        lasts = np.cumsum([len(episode.fvs) for episode in episodes]) - 1
+        self._now = np.delete(np.arange(len(self._rows)), lasts)
         rewards = np.concatenate([episode.rewards[:, 0] for episode in episodes])
         self._rewards = hparams.scaled(rewards, hparams.gamma)
-        offers_per_rider = (
-            np.count_nonzero(stored.choices["car"] >= 0) / stored.episodes["riders"].sum()
-        )
-        self._per_rider = offers_per_rider * reward_unit(stored, self._q.observer)
+        choices, riders = np.count_nonzero(stored.choices["car"] >= 0), stored.episodes["riders"]
+        self._per_rider = choices / riders.sum() * reward_unit(stored, self._q.observer)
 
         self._inputs = split_features(self._rows, hparams)
         costs = marginal_costs(self._rows, hparams)

@@ -21,13 +21,8 @@ class Trainer:
     def __init__(
         self, agent: AgentSpec, first_weights: Weights | None = None, rank: int = 0, count: int = 1
     ) -> None:
-        self._agent, self._first_weights, self._rank, self._count = (
-            agent,
-            first_weights,
-            rank,
-            count,
-        )
-        self._version = 0
+        self._agent, self._first_weights = agent, first_weights
+        self._rank, self._count, self._version = rank, count, 0
         if count == 1:
             self._begin(Learner(agent))
 
