@@ -59,7 +59,7 @@ def test_the_default_budget_reads_all_that_is_not_held_out(data, megabytes, is_s
 
 @pytest.mark.parametrize("episodes", [1, 13, "a list"])
 def test_no_held_out_rider_is_trained_on_under_another_controller(tmp_path, episodes):
-    scenario, is_list = load_scenario("lobby", demand=0.5), episodes == "a list"
+    scenario, is_list = load_scenario("lobby"), episodes == "a list"
     if is_list:
         scenario, episodes = scripted(scenario, [(5 * n, 0, 1 + n % 5) for n in range(1001)]), 1
     compare(["etd", "eta"], scenario, episodes=episodes, record=tmp_path / "two.npz")

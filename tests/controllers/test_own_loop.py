@@ -118,7 +118,7 @@ def test_batches_of_any_length_compile_a_few_times_and_give_their_own_loss(etds)
     for length in range(1, 101):
         loss = agent.TrainStep(*(part[:length] for part in etds))
         assert loss == pytest.approx(np.mean(each[:length]), rel=1e-4)
-    assert compiled(learning._update, agent.model)._cache_size() == 3
+    assert compiled(learning.updates, agent.model)._cache_size() == 3
 
 
 def test_each_new_assigner_explores_in_its_own_way_and_a_program_repeats_itself():
