@@ -139,7 +139,7 @@ def test_many_steps_in_one_call_equal_single_ones_and_compile_once(rows):
     batches = Transitions(fvs, np.ones((3, 8), int), rewards, fvs[::-1], np.full((3, 8), 0.9, "f4"))
     for batch in zip(*batches, strict=True):
         singly.TrainStep(*batch)
-    assert compiled(learning._update, singly.model)._cache_size() == 1
+    assert compiled(learning.updates, singly.model)._cache_size() == 1
     together.update(jax.tree.map(lambda array: array[:, :, None], batches), hparams.learning_rate)
     for name, weights in together.weights().items():
         np.testing.assert_allclose(weights, singly.weights()[name], atol=1e-5)
