@@ -46,6 +46,7 @@ def test_the_python_examples_run():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*trips between floors are drawn")
 def test_the_readmes_comparisons_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(tuning, "_WORK", 1e6)

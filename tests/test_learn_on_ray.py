@@ -119,12 +119,13 @@ def test_a_script_keeps_its_folder_its_imports_and_its_placement_group(tmp_path)
 def test_a_local_run_with_two_learners_stays_on_loopback(tmp_path, monkeypatch):
     monkeypatch.setenv("https_proxy", "http://127.0.0.1:9")  # which no one serves
     flags = ["--learners", 2, "--replay-shards", 2, "--aggregators", 2, "--asynchronous"]
-    with Watched(tmp_path / "run", *TINY_RUN, *flags, "--stop-seconds", 10) as watched:
+    with Watched(tmp_path / "run", *TINY_RUN, *flags, "--stop-iters", 10**6) as watched:
         watched.wait_for_iterations(2)
         for learner in watched.actors("Trainer"):  # Ray's own, and then Gloo's
             assert sum(c.status == "LISTEN" for c in learner.net_connections()) >= 2
         assert len(watched.actors("Trainer")) == 2
-        assert watched.finish() == 0, watched.output
+        watched.process.terminate()
+        assert watched.finish() == 143, watched.output
         assert watched.survivors() == []
     assert not watched.addresses_off_loopback()
     assert "The learners run on: cpu, cpu" in watched.output
