@@ -10,7 +10,8 @@ from evaluation.intervals import over_runs
 from evaluation.results import Results
 from simulator.clock import DAY_S, HOUR_S, time_of_day
 from simulator.kernel.records import Array
-from simulator.statistics import LONG_WAIT_S, wait_quantiles, waits_s
+from simulator.quantiles import wait_quantiles
+from simulator.statistics import LONG_WAIT_S, waits_s
 from utils.errors import InputError, suggest
 
 By = Literal["floor", "bank", "hour", "day"]

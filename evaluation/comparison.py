@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,17 +13,17 @@ from evaluation.groups import Group, as_group, matching_runs, split_group
 from evaluation.playing import play
 from evaluation.recording import as_stored
 from evaluation.results import MEANS, Results
+from evaluation.shelf import Episodes
 from evaluation.tables import race_tables
 from simulator.building import MAX_DURATION_S
 from simulator.clock import Moment, Window, window_between
-from simulator.episode import Episode
 from simulator.installation import install
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
-from simulator.traffic import MAX_RIDERS, Arrivals
+from simulator.traffic import MAX_RIDERS, Arrivals, RandomTraffic
 from utils.errors import InputError, InputWarning, check_number, check_whole, require, suggest
 from utils.files import StrPath, check_writable
-from utils.progress import LongWork, tracked
+from utils.progress import LongWork
 from utils.seeds import MAX_SEED, Stream, generator
 
 DEFAULT_EPISODES, MAX_EPISODES = 20, 100_000
@@ -145,22 +145,22 @@ def compare(
 def race(
     made: Mapping[str, Factory | dict[str, Factory]],
     scenario: Scenario,
-    arrivals: list[Arrivals],
+    arrivals: Sequence[Arrivals],
     seed: int,
     expects_saturation: bool = False,
     epsilon: float | None = None,
 ) -> Comparison:
     """Every rider counts, and the first controller is the reference."""
     installation = install(scenario)
-    played: dict[str, list[Episode]] = {}
+    played: dict[str, Episodes] = {}
     for name, one_or_more in made.items():
-        played[name] = []
+        played[name] = Episodes()
         for run, make in (
             one_or_more.items() if isinstance(one_or_more, dict) else [(name, one_or_more)]
         ):
             with LongWork(f"Playing {run}") as work:
-                played[name] += play(
-                    run, make, installation, arrivals, seed, work, expects_saturation, epsilon
+                played[name].extend(
+                    play(run, make, installation, arrivals, seed, work, expects_saturation, epsilon)
                 )
     runs = {name: list(group) for name, group in made.items() if isinstance(group, dict)}
     return Comparison(scenario, seed, 0.0, next(iter(made)), played, runs)
@@ -200,19 +200,34 @@ def factories(
     return {name: made[name] for name in entrants}
 
 
-def draw_episodes(scenario: Scenario, episodes: int, seed: int) -> list[Arrivals]:
+@dataclass(frozen=True)
+class _Drawn(Sequence[Arrivals]):
+    """Each episode's riders are drawn when they are asked for, and are the same every time."""
+
+    scenario: Scenario
+    episodes: int
+    seed: int
+
+    def __len__(self) -> int:
+        return self.episodes
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[number] for number in range(self.episodes)[index]]
+        rng = generator(Stream.TEST, self.seed, range(self.episodes)[index])
+        return self.scenario.source.episode(rng)
+
+
+def draw_episodes(scenario: Scenario, episodes: int, seed: int) -> Sequence[Arrivals]:
     check_whole("episodes", episodes, 1, MAX_EPISODES)
     check_whole("seed", seed, 0, MAX_SEED)
-    drawn, riders = [], 0
-    for episode in tracked(range(1 if scenario.trace else episodes), "Drawing riders", episodes):
-        drawn.append(scenario.source.episode(generator(Stream.TEST, seed, episode)))
-        riders += len(drawn[-1])
-        if riders > MAX_RIDERS:
-            raise InputError(f"{episodes:,} episodes have over {MAX_RIDERS:,} riders: run fewer")
-    return drawn
+    source = scenario.source
+    if isinstance(source, RandomTraffic) and episodes * source.mean_riders > MAX_RIDERS:
+        raise InputError(f"{episodes:,} episodes have over {MAX_RIDERS:,} riders: run fewer")
+    return _Drawn(scenario, 1 if scenario.trace else episodes, seed)
 
 
-def check_warmup(warmup_s: float, arrivals: list[Arrivals]) -> None:
+def check_warmup(warmup_s: float, arrivals: Sequence[Arrivals]) -> None:
     check_number("warmup", warmup_s, 0, MAX_DURATION_S)
     if not any((riders["arrival_s"] >= warmup_s).any() for riders in arrivals):
         cause = f"after the warmup of {warmup_s:g} s" if warmup_s else "in these episodes"
@@ -226,7 +241,7 @@ def check_warmup(warmup_s: float, arrivals: list[Arrivals]) -> None:
 
 
 def _check_window(
-    window: Window, warmup_s: float, scenario: Scenario, arrivals: list[Arrivals]
+    window: Window, warmup_s: float, scenario: Scenario, arrivals: Sequence[Arrivals]
 ) -> None:
     each_s = (riders["arrival_s"] for riders in arrivals)
     if not any((window.holds(times_s) & (times_s >= warmup_s)).any() for times_s in each_s):

@@ -8,8 +8,11 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+from controllers.heuristics import ETD
 from controllers.protocol import BatchController, Controller
 from evaluation.recording import Explorer
+from evaluation.shelf import Episodes
+from evaluation.watching import Watch
 from simulator.batch import Batch
 from simulator.button_batch import new_batch
 from simulator.episode import Episode
@@ -19,10 +22,13 @@ from simulator.traffic import Arrivals
 from simulator.view import View
 from utils.errors import CodeError, located
 from utils.interrupts import Terminated
+from utils.parallel import in_threads
 from utils.progress import LongWork
 
-_BUILDINGS_PER_BATCH = 256
-_STEPS_PER_LOOK, _SATURATED_LOADS = 16, 5
+_BUILDINGS_PER_BATCH, _BUILDINGS_IN_KERNEL = 256, 5
+_STEPS_PER_LOOK = 16  # at the progress
+_MOST_IN_KERNEL, _PLANNED_IN_KERNEL = 1024, 100_000  # choices, and choices times the longest queue
+_OWN_RULES = ("controllers.heuristics", "controllers.button_rules")
 
 Assign = Callable[[Any, str], None]  # takes the cars, and who chose them
 
@@ -58,34 +64,69 @@ def play(
     work: LongWork | None = None,
     expects_saturation: bool = False,
     epsilon: float | None = None,
-) -> list[Episode]:
+) -> Episodes:
     """One episode per list of arrivals. `name` and `seed` serve to say what went wrong where.
 
     With an `epsilon`, that share of the choices is random, and the episodes keep their `choices`.
+    Hoistway's own rules play on all the cores. Each part of the episodes has a controller of its
+    own, and the parts are the same on any number of cores, so the results are too.
     """
-    episodes: list[Episode] = []
-    while (number := len(episodes)) < len(arrivals):
+
+    def new_controller() -> Controller:
         with blamed(lambda: f"controller {name} could not be created"):
-            controller = make()
-        together = _picks_by_batch(controller)
-        size = _BUILDINGS_PER_BATCH if together else 1
+            return make()
+
+    if not arrivals:
+        return Episodes()
+    first = new_controller()
+    is_own_rule = type(first).__module__ in _OWN_RULES
+    in_kernel = type(first) is ETD and epsilon is None and not installation.building.has_buttons
+    together = _picks_by_batch(first)
+    size = _BUILDINGS_IN_KERNEL if in_kernel else _BUILDINGS_PER_BATCH if together else 1
+    watch = Watch(name, len(arrivals), work, expects_saturation)
+
+    def play_part(number: int) -> Episodes:
+        controller = new_controller() if number else first
         batch = new_batch(installation, arrivals[number : number + size])
         explorer = None if epsilon is None else Explorer(controller, batch, epsilon, seed, number)
         where = f"seed {seed}, {'episodes from' if together else 'episode'} {number}"
-        steps = _play_together if together else _play_alone
-        for step in steps(name, controller, batch, (explorer or batch).assign, where):
-            if work is not None and step % _STEPS_PER_LOOK == 0:
-                work.advance((number + batch.progress * len(batch)) / len(arrivals))
-                if work.is_showing and not expects_saturation:
-                    _warn_of_saturation(name, batch, work)
-        for building, choices in enumerate(explorer.choices() if explorer else [None] * len(batch)):
-            episodes.append(replace(Episode.of(batch, building), choices=choices))
+        if in_kernel:
+            steps = _play_in_kernel(batch)
+        else:
+            one_by_one = _play_together if together else _play_alone
+            steps = one_by_one(name, controller, batch, (explorer or batch).assign, where)
+        for step in steps:
+            if step % _STEPS_PER_LOOK == 0:
+                watch.look(number, batch)
+        watch.finished(number, batch)
+        choices = explorer.choices() if explorer else [None] * len(batch)
+        return Episodes(
+            replace(Episode.of(batch, building), choices=own)
+            for building, own in enumerate(choices)
+        )
+
+    starts, episodes = range(0, len(arrivals), size), Episodes()
+    for part in (
+        in_threads(play_part, starts, watch.stop) if is_own_rule else map(play_part, starts)
+    ):
+        episodes.extend(part)
     return episodes
 
 
 def _picks_by_batch(controller: Controller) -> bool:
     """A subclass that has its own `pick` means it to be used."""
     return isinstance(controller, BatchController) and type(controller).pick is BatchController.pick
+
+
+def _play_in_kernel(batch: Batch) -> Iterator[int]:
+    """ETD makes the same choices in the kernel, with no call of Python for each.
+
+    A long queue makes each choice slow, so fewer are made before the next look.
+    """
+    while batch.active.any():
+        longest = int(batch.assigned.max())
+        batch.assign_least_cost(min(_MOST_IN_KERNEL, 1 + _PLANNED_IN_KERNEL // (1 + longest)))
+        yield 0
 
 
 def _play_together(
@@ -123,12 +164,3 @@ def _place(episode: str, batch: Batch, index: int) -> str:
 def _raised_at(name: str, episode: str, batch: Batch, index: int, rider: object = None) -> str:
     where = _place(episode, batch, index)
     return f"controller {name} raised at {where}" + (f": {rider}" if rider else "")
-
-
-def _warn_of_saturation(name: str, batch: Batch, work: LongWork) -> None:
-    room = batch.installation.cars["capacity"].sum()
-    if batch.waiting.max() > _SATURATED_LOADS * room:
-        work.note(
-            f"warning: {name} looks saturated: the queue is over {_SATURATED_LOADS} times what the "
-            "cars hold. A long queue makes each choice slower, so lower the demand or the duration"
-        )

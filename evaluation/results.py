@@ -1,7 +1,7 @@
 """The episodes of a race, and their paired statistics."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -14,8 +14,9 @@ from simulator.banks import Bank
 from simulator.clock import Window
 from simulator.episode import Episode
 from simulator.kernel.records import Array
+from simulator.quantiles import pooled_wait_quantiles
 from simulator.scenario import Scenario
-from simulator.statistics import Scope, Statistics, measure, wait_quantiles, waits_s
+from simulator.statistics import Scope, Statistics, measure, waits_s
 from utils.progress import tracked
 
 # The figures that are means over riders, and so have intervals and paired differences.
@@ -37,7 +38,7 @@ class Results:
     seed: int
     warmup_s: float
     reference: str
-    episodes: dict[str, list[Episode]]  # by controller. A group has its runs' one after another
+    episodes: Mapping[str, Sequence[Episode]]  # by controller. A group has its runs' in turn
     runs: dict[str, list[str]] = field(default_factory=dict)  # the names of each group's runs
     window: Window | None = None  # the times that count, if not all do
     bank: Bank | None = None  # the one that counts, if not all do
@@ -127,7 +128,10 @@ class Results:
         return int(self._column(name, "saturated").sum())
 
     def waits_s(self, name: str) -> NDArray[np.float64]:
-        return np.concatenate([waits_s(self.scope.riders(e)) for e in self.episodes[name]])
+        return np.concatenate(list(self._each_waits_s(name)))
+
+    def _each_waits_s(self, name: str) -> Iterator[NDArray[np.float64]]:
+        return (waits_s(self.scope.riders(episode)) for episode in self.episodes[name])
 
     def overall(self, name: str) -> Statistics:
         """Counts, means and quantiles are over all riders. The rest is the mean over episodes."""
@@ -147,7 +151,7 @@ class Results:
             count: int(self._by_run(name, count)[0].sum()) for count in ("riders", "delivered")
         }
         figures |= {figure: self.mean(name, figure).mean for figure in MEANS}
-        figures |= wait_quantiles(self.waits_s(name))
+        figures |= pooled_wait_quantiles(lambda: self._each_waits_s(name))
         figures["saturated"] = self.saturated_episodes(name) > 0
         return Statistics(**figures)
 
@@ -158,8 +162,9 @@ class Results:
     @cached_property
     def counted_times(self) -> tuple[str, str]:
         """The clock at the first and at the last call that counts."""
-        times_s, clock = self.counted_riders(self.reference)["arrival_s"], self.scenario.clock
-        return clock.text(times_s.min()), clock.text(times_s.max())
+        each_s = (self.scope.riders(each)["arrival_s"] for each in self.episodes[self.reference])
+        ends_s = np.array([times_s[[0, -1]] for times_s in each_s if len(times_s)])
+        return self.scenario.clock.text(ends_s.min()), self.scenario.clock.text(ends_s.max())
 
     def _estimate(self, *terms: NDArray[np.float64]) -> Estimate:
         return over_runs(self._by_run(self.reference, "riders")[0], *terms)

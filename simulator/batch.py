@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.installation import Installation, copy_records
-from simulator.kernel import features, group, plans, relative
+from simulator.kernel import features, group, offers, plans, relative
 from simulator.kernel.records import (
     CAR,
     GROUP,
@@ -20,7 +20,7 @@ from simulator.kernel.records import (
     Array,
     World,
 )
-from simulator.traffic import ARRIVAL, Arrivals
+from simulator.traffic import ARRIVAL, MAX_RIDERS, Arrivals
 from utils.errors import InputError
 
 _CHANGING = {"groups": GROUP, "cars": CAR, "lines": LINE, "riders": RIDER, "offers": OFFER}
@@ -116,7 +116,7 @@ class Batch:
 
     def offers(self) -> Array:
         """What the next rider would add to each car's plan, as OFFER records."""
-        plans.make_offers(self.world)
+        offers.make_offers(self.world)
         return copy_records(self.world.offers)
 
     def features(self) -> NDArray[np.float32]:
@@ -145,6 +145,12 @@ class Batch:
         rewards = np.zeros(len(self))
         self._assign(cars, rewards, chooser)
         return rewards
+
+    def assign_least_cost(self, riders: int) -> None:
+        """Give up to this many riders of each building to the cars that ETD would choose."""
+        costs = np.empty(riders)
+        for building in np.flatnonzero(self.active).tolist():
+            group.play_least_cost(self.world, building, MAX_RIDERS, costs)
 
     def assigned_riders(self, building: int) -> Array:
         count = self.world.groups["next_rider"][building]

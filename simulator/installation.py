@@ -48,6 +48,7 @@ class Installation:
         self.flights.flags.writeable = False
         self._cars = cars.repeat([kind.count for kind in kinds])
         self._cars["phase"], self._cars["lobby"] = Phase.STARTING, building.lobby_index
+        self._cars["floors"] = building.floors
         self._cars["home"] = self.homes["floor"][0]
         self._cars["in_service"] = self.service["in_service"][0]
         self._cars["walk_s"] = 0 if building.has_buttons else building.walk_s

@@ -194,6 +194,7 @@ def _etd_copes(installation: Installation, period: Period, rng: Generator) -> bo
     room = int(installation.cars["capacity"].sum())
     traffic = RandomTraffic((period,), installation.building, 1.0)
     batch = Batch(installation, [traffic.window(rng, max(400, _PROBE_LOADS * room))])
-    journeys_s = play_least_cost(batch.world, 3 * room + 10)
+    journeys_s = np.full(batch.world.riders.shape[1], np.inf)  # from where ETD is given up
+    play_least_cost(batch.world, 0, 3 * room + 10, journeys_s)
     trip_s = installation.profile.unit_s / UNIT_TRIPS
     return bool(journeys_s[len(journeys_s) // 2 :].mean() < _COPING_TRIPS * trip_s)

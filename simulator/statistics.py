@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from simulator.banks import Bank
 from simulator.clock import HOUR_S, Window
 from simulator.episode import Episode
+from simulator.kernel import tallies
 from simulator.kernel.records import Array
+from simulator.quantiles import wait_quantiles
 
 LONG_WAIT_S = 60.0
 _FIVE_MINUTES_S = 300.0
@@ -88,7 +90,7 @@ class Scope(NamedTuple):
             counts &= self.window.holds(records[time])
         if self.bank is not None:
             counts &= np.isin(records["car"], self.bank.cars)
-        return np.asarray(records[counts])
+        return _where(records, counts)
 
     def riders(self, episode: Episode) -> Array:
         return self.select(episode.riders, "arrival_s")
@@ -106,75 +108,71 @@ class Scope(NamedTuple):
 
 def split_into_spells(riders: Array) -> list[Array]:
     """After an hour without a rider, such as a night, a new spell of traffic begins."""
-    return np.split(riders, np.flatnonzero(np.diff(riders["arrival_s"]) > HOUR_S) + 1)
+    arrival_s = riders["arrival_s"]
+    starts = np.flatnonzero(arrival_s[1:] - arrival_s[:-1] > HOUR_S) + 1
+    return np.split(riders, starts) if len(starts) else [riders]
 
 
 def waits_s(riders: Array) -> NDArray[np.float64]:
     return np.asarray(riders["pickup_s"] - riders["arrival_s"])
 
 
-def wait_quantiles(wait_s: NDArray[np.float64]) -> dict[str, Any]:
-    values = np.quantile(wait_s, [0.5, 0.95, 1]).tolist() if len(wait_s) else [math.nan] * 3
-    return dict(zip(("median_wait_s", "p95_wait_s", "max_wait_s"), values, strict=True))
-
-
 def measure(
     episode: Episode, warmup_s: float = 0.0, window: Window | None = None, bank: Bank | None = None
 ) -> Statistics:
     """Only what is in that `Scope` counts."""
-    installation, scope = episode.installation, Scope(warmup_s, window, bank)
-    riders = scope.riders(episode)
-    wait_s, transit_s = waits_s(riders), riders["dropoff_s"] - riders["pickup_s"]
-    legs = scope.select(episode.legs, "depart_s")
-    flown_m = np.abs(
-        installation.levels_m[legs["destination"]] - installation.levels_m[legs["origin"]]
-    )
-    cars, objective = scope.cars(episode), installation.objective
-    energy = _energy_figures(episode, legs, scope, len(riders))
-    spells = split_into_spells(riders)
+    scope = Scope(warmup_s, window, bank)
+    riders, legs = scope.riders(episode), scope.select(episode.legs, "depart_s")
+    figures = _rider_figures(riders) | _car_figures(episode, legs, scope, len(riders))
+    objective, spells = episode.installation.objective, split_into_spells(riders)
     return Statistics(
-        riders=len(riders),
-        delivered=int(np.isfinite(riders["exit_s"]).sum()),
-        mean_wait_s=_mean(wait_s),
-        **wait_quantiles(wait_s),
-        mean_squared_wait_s2=_mean(wait_s**2),
-        share_over_60s=_mean(wait_s > LONG_WAIT_S),
-        worst_5min_wait_s=_worst_five_minutes_s(riders),
-        mean_transit_s=_mean(transit_s),
-        mean_time_to_destination_s=_mean(wait_s + transit_s),
-        mean_cost=_mean(objective.cost(wait_s, transit_s))
-        + objective.energy * energy["motor_and_door_wh_per_rider"],
+        **figures,
+        mean_cost=objective.wait * figures["mean_wait_s"]
+        + objective.transit * figures["mean_transit_s"]
+        + objective.squared_wait * figures["mean_squared_wait_s2"]
+        + objective.energy * figures["motor_and_door_wh_per_rider"],
         riders_per_5min=_delivery_rate(spells),
         **_lobby_figures(episode, legs, spells, window),
-        starts=tuple(_per_car(legs, cars).tolist()),
-        distance_m=tuple(_per_car(legs, cars, flown_m).astype(float).tolist()),
         saturated=is_saturated(episode, window, bank),
-        **energy,
     )
 
 
-def _per_car(records: Array, cars: list[int], weights: Array | None = None) -> NDArray[Any]:
-    return np.bincount(records["car"], weights, minlength=cars[-1] + 1)[cars]
+def _rider_figures(riders: Array) -> dict[str, Any]:
+    delivered, long_waits, wait_s, squared_s2, transit_s = tallies.sum_riders(riders, LONG_WAIT_S)
+    count = len(riders) or math.nan
+    return {
+        "riders": len(riders),
+        "delivered": delivered,
+        "mean_wait_s": wait_s / count,
+        **wait_quantiles(waits_s(riders)),
+        "mean_squared_wait_s2": squared_s2 / count,
+        "share_over_60s": long_waits / count,
+        "worst_5min_wait_s": _worst_five_minutes_s(riders),
+        "mean_transit_s": transit_s / count,
+        "mean_time_to_destination_s": (wait_s + transit_s) / count,
+    }
 
 
-def _energy_figures(episode: Episode, legs: Array, scope: Scope, riders: int) -> dict[str, Any]:
+def _car_figures(episode: Episode, legs: Array, scope: Scope, riders: int) -> dict[str, Any]:
     installation, cars = episode.installation, scope.cars(episode)
     openings = scope.select(episode.openings, "opened_s")
+    sums = tallies.sum_cars(legs, openings, installation.cars, installation.flights)
+    starts, distance_m, motors_wh, doors_wh = sums.take(cars, axis=1).tolist()
     idle_w = [kind.idle_w for kind in installation.kinds for _ in range(kind.count)]
-    parts_wh = {
-        "motor": _per_car(legs, cars, installation.legs_wh(legs)),
-        "doors": _per_car(openings, cars) * installation.cars["opening_wh"][cars],
-        "standing": scope.length_s(episode) / HOUR_S * np.array(idle_w)[cars],
+    hours = scope.length_s(episode) / HOUR_S
+    standing_wh = [hours * idle_w[car] for car in cars]
+    moving_wh, count = sum(motors_wh) + sum(doors_wh), riders or math.nan
+    figures = {
+        "starts": tuple(map(int, starts)),
+        "distance_m": tuple(distance_m),
+        "energy_kwh": (moving_wh + sum(standing_wh)) / 1000,
+        "energy_wh_per_rider": (moving_wh + sum(standing_wh)) / count,
+        "motor_and_door_wh_per_rider": moving_wh / count,
     }
-    motor_wh, doors_wh, standing_wh = (float(wh.sum()) for wh in parts_wh.values())
-    total_wh, per_rider = motor_wh + doors_wh + standing_wh, 1 / (riders or math.nan)
-    return {
-        "energy_kwh": total_wh / 1000,
-        "energy_wh_per_rider": total_wh * per_rider,
-        "motor_and_door_wh_per_rider": (motor_wh + doors_wh) * per_rider,
-        **{f"{part}_kwh": float(wh.sum()) / 1000 for part, wh in parts_wh.items()},
-        **{f"{part}_kwh_per_car": tuple((wh / 1000).tolist()) for part, wh in parts_wh.items()},
-    }
+    for part, each_wh in {"motor": motors_wh, "doors": doors_wh, "standing": standing_wh}.items():
+        figures[f"{part}_kwh"] = sum(each_wh) / 1000
+        figures[f"{part}_kwh_per_car"] = tuple(wh / 1000 for wh in each_wh)
+    return figures
 
 
 def is_saturated(episode: Episode, window: Window | None = None, bank: Bank | None = None) -> bool:
@@ -192,32 +190,14 @@ def _keeps_filling(riders: Array, room: int) -> bool:
     That is: the mean number waiting rises from each quarter of the stretch to the next, and in
     all by more than the cars hold together.
     """
-    arrival_s = riders["arrival_s"]
+    arrival_s = riders["arrival_s"].copy()
     if not len(arrival_s) or arrival_s[0] == arrival_s[-1]:
         return False
-    quarters = np.linspace(0, 1, 5)
-    hours_s = np.unique(arrival_s // (HOUR_S / 4)) * (HOUR_S / 4)
-    hours_s = hours_s[hours_s + HOUR_S <= arrival_s[-1]]
-    whole_s = arrival_s[0] + np.ptp(arrival_s) * quarters
-    edges_s = np.vstack([whole_s, hours_s[:, None] + HOUR_S * quarters])  # [stretch, edge]
-    pickup_s = np.sort(riders["pickup_s"])
-    waited_s = _time_since(arrival_s, edges_s) - _time_since(pickup_s, edges_s)
-    queue = np.diff(waited_s) / np.diff(edges_s)
-    rising = (np.diff(queue) > 0).all(axis=1)
-    return bool((rising & (queue[:, -1] - queue[:, 0] > room)).any())
-
-
-def _time_since(events_s: NDArray[np.float64], times_s: NDArray[np.float64]) -> NDArray[np.float64]:
-    """At each time, the sum of the ages of the sorted events before it."""
-    count = events_s.searchsorted(times_s)
-    return np.asarray(count * times_s - np.append(0, events_s.cumsum())[count])
+    return tallies.keeps_filling(arrival_s, np.sort(riders["pickup_s"]), int(room), float(HOUR_S))
 
 
 def _worst_five_minutes_s(riders: Array) -> float:
-    if not len(riders):
-        return math.nan
-    _, slot = np.unique(riders["arrival_s"] // _FIVE_MINUTES_S, return_inverse=True)
-    return float((np.bincount(slot, waits_s(riders)) / np.bincount(slot)).max())
+    return tallies.worst_mean_wait_s(riders, _FIVE_MINUTES_S) if len(riders) else math.nan
 
 
 def _delivery_rate(spells: list[Array]) -> float:
@@ -233,8 +213,8 @@ def _lobby_figures(
     """No gap between departures reaches over a night, or over a time that does not count."""
     installation = episode.installation
     lobby, capacities = installation.building.lobby_index, installation.cars["capacity"]
-    downward = legs[(legs["destination"] == lobby) & (legs["origin"] > lobby)]
-    upward = legs[(legs["origin"] == lobby) & (legs["destination"] > lobby)]
+    downward = _where(legs, (legs["destination"] == lobby) & (legs["origin"] > lobby))
+    upward = _where(legs, (legs["origin"] == lobby) & (legs["destination"] > lobby))
     starts_s = [riders["arrival_s"][0] for riders in spells[1:]]
     spell = np.searchsorted(starts_s, upward["depart_s"], side="right")
     if len(installation.homes) > 1 and len(spells[0]):  # homes change in the night too
@@ -258,8 +238,14 @@ def _lobby_figures(
 def _mean_gap_s(times_s: NDArray[np.float64], groups: NDArray[np.integer]) -> float:
     """From each time to the next of its own group."""
     order = np.lexsort((times_s, groups))
-    return _mean(np.diff(times_s[order])[np.diff(groups[order]) == 0])
+    times_s, groups = times_s[order], groups[order]
+    return _mean((times_s[1:] - times_s[:-1])[groups[1:] == groups[:-1]])
+
+
+def _where(records: Array, wanted: NDArray[np.bool_]) -> Array:
+    """Indexing would copy each record field by field, which takes ten times as long."""
+    return records.compress(wanted)
 
 
 def _mean(values: NDArray[Any]) -> float:
-    return float(values.mean()) if len(values) else math.nan
+    return float(values.sum()) / len(values) if len(values) else math.nan

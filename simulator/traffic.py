@@ -178,21 +178,26 @@ class RandomTraffic:
             raise InputError("the traffic has no riders")
         check_size(self._mean_riders.sum(), self.duration_s)
 
+    @property
+    def mean_riders(self) -> float:
+        """In an episode."""
+        return float(self._mean_riders.sum())
+
     def trips(self) -> NDArray[np.bool_]:
         return np.asarray(self._trips)
 
     def episode(self, rng: np.random.Generator, horizon_s: float | None = None) -> Arrivals:
         horizon_s = self.duration_s if horizon_s is None else horizon_s
         check_size(self._mean_riders.sum() * horizon_s / self.duration_s, horizon_s)
-        parts, start_s = [np.empty(0, ARRIVAL)], 0.0
+        parts, start_s = [], 0.0
         for index, period in cycle(enumerate(self._periods)):
             if start_s >= horizon_s:
                 break
             # Whole periods are drawn, so that a longer horizon only adds riders at the end.
             parts.append(self._draw(rng, index, start_s, period.duration_s))
             start_s += period.duration_s
-        arrivals = np.concatenate(parts)
-        return arrivals[arrivals["arrival_s"] < horizon_s]
+        arrivals = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, ARRIVAL), *parts])
+        return arrivals.compress(arrivals["arrival_s"] < horizon_s)
 
     def window(self, rng: np.random.Generator, riders: int) -> Arrivals:
         index = rng.choice(len(self._periods), p=self._mean_riders / self._mean_riders.sum())

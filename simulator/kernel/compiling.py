@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,12 +35,28 @@ def seldom(function: Function) -> Function:
 
 
 def entry(function: Function) -> Function:
-    """For what allocates, or what Python calls. It is compiled once and kept on disk."""
+    """For what allocates, or what Python calls. It is compiled once and kept on disk, and other
+    threads go on while it runs."""
     # Numba names a cache file after its function, and watches only that function's source file.
     # A name that depends on all the kernel's files makes an edit to a callee count too.
     function.__qualname__ += f"_{_DIGEST}"
     try:
-        compiled = numba.njit(function, error_model="numpy", cache=True)
+        compiled = numba.njit(function, error_model="numpy", nogil=True, cache=True)
     except RuntimeError:  # no folder can be written to
-        compiled = numba.njit(function, error_model="numpy")
+        compiled = numba.njit(function, error_model="numpy", nogil=True)
     return cast(Function, compiled)
+
+
+def _copy_bytes(_: Any, to: Any, records: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        to, source = (
+            context.make_array(kind)(context, builder, array)
+            for kind, array in zip(signature.args, arguments, strict=True)
+        )
+        cgutils.raw_memcpy(builder, to.data, source.data, source.nitems, source.itemsize)
+
+    return numba.void(to, records), generate
+
+
+# `to[:] = records` for contiguous arrays of one size. Numba's own goes record by record.
+copy_bytes: Any = intrinsic(_copy_bytes)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.kernel.car import doors_open, step
+from simulator.kernel.car import step
 from simulator.kernel.compiling import entry, inner
 from simulator.kernel.plans import (
     Copy,
@@ -28,6 +28,7 @@ from simulator.kernel.records import (
     Record,
     World,
 )
+from simulator.kernel.travel import doors_open
 
 COST_UNIT = 60.0
 LARGEST = 60_000.0  # replay stores rows as 16-bit floats
@@ -192,7 +193,8 @@ def bounded(value: float) -> float:
 @entry
 def to_half(halves: Array, singles: Array) -> None:
     """Round the bits of 32-bit features to those of 16-bit floats. NumPy's general conversion
-    takes a third as long as making the features. Values below 2^-14 become zero."""
+    takes a third as long as making the features. Values below 2^-14 become zero, ties are rounded
+    away from zero, and every value must be a number no larger than `LARGEST`."""
     for i in range(len(singles)):
         bits = np.int32(singles[i])
         size = np.int32((((bits & 0x7FFFFFFF) + 0x1000) >> 13) - (112 << 10))

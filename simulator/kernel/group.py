@@ -5,7 +5,8 @@ import numpy as np
 from simulator.kernel.car import advance, take_rider
 from simulator.kernel.compiling import entry, inner, seldom
 from simulator.kernel.motion import covered_m
-from simulator.kernel.plans import Copy, copy_riders, make_offer, make_offers, make_room, renew_plan
+from simulator.kernel.offers import make_offer, renew_plan
+from simulator.kernel.plans import Copy, copy_riders, make_room, room_for
 from simulator.kernel.records import NONE, RECENT_S, TRIP_KINDS, Array, Phase, Record, World
 from simulator.kernel.timetable import make_change
 
@@ -42,22 +43,27 @@ def _assign_all(copy: Copy, world: World, choices: Array, rewards: Array) -> Non
         group, index = world.groups[building], choices[building]
         if group.next_rider == group.riders:
             continue
-        car, offer = world.cars[building, index], world.offers[building, index]
         if len(rewards):
             make_offer(copy, world, building, index)
-            rewards[building] = -offer.marginal_cost - group.unbilled
-        group.unbilled = 0.0
-        riders = world.riders[building]
-        riders[group.next_rider].car = index
-        lines, flights = world.lines[building, index], world.flights[car.kind]
-        # A rider may start to enter at once, but none starts to leave, so the offer stays whole.
-        take_rider(car, lines, riders, flights, group.next_rider)
-        car.owed = offer.owed
-        car.free_s += offer.added_free_s
-        car.return_s += offer.added_return_s
-        car.final_stops += offer.added_stops
-        group.next_rider += 1
-        _await_next_rider(copy, world, building)
+            rewards[building] = -world.offers[building, index].marginal_cost - group.unbilled
+        _assign_one(copy, world, building, index)
+
+
+@inner
+def _assign_one(copy: Copy, world: World, building: int, index: int) -> None:
+    group, riders = world.groups[building], world.riders[building]
+    car, offer = world.cars[building, index], world.offers[building, index]
+    group.unbilled = 0.0
+    riders[group.next_rider].car = index
+    lines, flights = world.lines[building, index], world.flights[car.kind]
+    # A rider may start to enter at once, but none starts to leave, so the offer stays whole.
+    take_rider(car, lines, riders, flights, group.next_rider)
+    car.owed = offer.owed
+    car.free_s += offer.added_free_s
+    car.return_s += offer.added_return_s
+    car.final_stops += offer.added_stops
+    group.next_rider += 1
+    _await_next_rider(copy, world, building)
 
 
 @inner
@@ -130,22 +136,36 @@ def _count_arrival(group: Record, rider: Record, lobby: int) -> None:
 
 
 @entry
-def play_least_cost(world: World, most_under_way: int) -> Array:
-    """Give each rider of a world of one to the cheapest car. Returns what each added to the
-    cost, which is infinite from where more than this many were under way."""
-    costs = np.full(world.groups[0].riders, np.inf)
-    choice, reward = np.zeros(1, np.int64), np.zeros(1)
-    for rider in range(len(costs)):
-        make_offers(world)
-        under_way = 0
-        for index, offer in enumerate(world.offers[0]):
-            under_way += world.cars[0, index].assigned
-            if offer.marginal_cost < costs[rider]:
-                choice[0], costs[rider] = index, offer.marginal_cost
-        if under_way > most_under_way:
-            break
-        assign(world, choice, reward)
-    return costs
+def play_least_cost(world: World, building: int, most_under_way: int, costs: Array) -> None:
+    """Give a building's next riders to the cheapest car, as ETD does, and note in `costs` what
+    each added. It stops when that is full, or when more than this many riders are under way."""
+    copy = room_for(world, _under_way(world, building) + len(costs))
+    _play_least_cost(copy, world, building, most_under_way, costs)
+
+
+@inner
+def _play_least_cost(
+    copy: Copy, world: World, building: int, most_under_way: int, costs: Array
+) -> None:
+    group, offers = world.groups[building], world.offers[building]
+    for number in range(min(len(costs), group.riders - group.next_rider)):
+        if _under_way(world, building) > most_under_way:
+            return
+        cheapest = 0
+        for index in range(len(offers)):
+            make_offer(copy, world, building, index)
+            if offers[index].marginal_cost < offers[cheapest].marginal_cost:
+                cheapest = index
+        costs[number] = offers[cheapest].marginal_cost
+        _assign_one(copy, world, building, cheapest)
+
+
+@inner
+def _under_way(world: World, building: int) -> int:
+    riders = 0
+    for index in range(world.cars.shape[1]):
+        riders += world.cars[building, index].assigned
+    return riders
 
 
 @entry
@@ -161,7 +181,8 @@ def extract(world: World, building: int, to: World, place: int) -> None:
     for car in range(world.cars.shape[1]):
         to.cars[place, car] = world.cars[building, car]
         to.offers[place, car] = world.offers[building, car]
-        count = copy_riders(world.lines[building, car], riders, lines[car], to_riders, count)
+        own_lines = world.lines[building, car]
+        count = copy_riders(to.cars[place, car], own_lines, riders, lines[car], to_riders, count)
     to.groups[place].next_rider = to.groups[place].riders = count
     if group.next_rider < group.riders:
         to_riders[count] = riders[group.next_rider]

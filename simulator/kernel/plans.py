@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simulator.kernel.car import cost, doors_open, join, start_delay_s, step, take_rider
+from simulator.kernel.car import cost, join, step, take_rider
 from simulator.kernel.compiling import entry, inner
 from simulator.kernel.energy import parking_wh
+from simulator.kernel.marks import next_marked
 from simulator.kernel.records import (
     CAR,
     DOWN,
@@ -20,6 +21,7 @@ from simulator.kernel.records import (
     Record,
     World,
 )
+from simulator.kernel.travel import doors_open, start_delay_s
 
 _COST_STEPS = 1e9  # costs are rounded to this, so that rounding noise cannot break a tie
 
@@ -31,6 +33,7 @@ class Copy(NamedTuple):
     lines: Array  # [floor, line] of LINE
     riders: Array  # of RIDER
     weights: Array  # under buttons, how many riders each of those stands for
+    entered: Array  # [floor] in a quick plan, how many have entered to ride there
 
 
 @entry
@@ -46,7 +49,8 @@ def room_for(world: World, riders: int) -> Copy:
     lines: Any = np.empty((len(world.levels_m), LINES_PER_FLOOR), LINE)
     for line in lines.flat:
         line.first = NONE
-    return Copy(np.empty(1, CAR), lines, np.empty(riders, RIDER), np.empty(riders))
+    entered = np.zeros(len(lines), np.int64)
+    return Copy(np.empty(1, CAR), lines, np.empty(riders, RIDER), np.empty(riders), entered)
 
 
 @inner
@@ -57,9 +61,15 @@ def copy_car(copy: Copy, world: World, building: int, index: int) -> None:
 
 
 @inner
-def copy_riders(lines: Array, riders: Array, to_lines: Array, to_riders: Array, start: int) -> int:
-    """Copy a car's riders into empty lines, from index `start` on. Returns the index after."""
-    for floor in range(len(lines)):
+def copy_riders(
+    car: Record, lines: Array, riders: Array, to_lines: Array, to_riders: Array, start: int
+) -> int:
+    """Copy a car's riders into empty lines, from index `start` on. Returns the index after.
+
+    The marks come with the copy of the car.
+    """
+    floor = next_marked(car, 0)
+    while floor != NONE:
         for line in range(LINES_PER_FLOOR):
             index = lines[floor, line].first
             while index != NONE:
@@ -67,6 +77,7 @@ def copy_riders(lines: Array, riders: Array, to_lines: Array, to_riders: Array, 
                 join(to_lines[floor, line], to_riders, start)
                 index = riders[index].behind
                 start += 1
+        floor = next_marked(car, floor + 1)
     return start
 
 
@@ -77,8 +88,8 @@ def begin_plan(copy: Copy, world: World, building: int, car: int, with_rider: np
     With a plain `True` or `False` here, Numba would compile this once for each.
     """
     copy_car(copy, world, building, car)
-    riders = world.riders[building]
-    count = copy_riders(world.lines[building, car], riders, copy.lines, copy.riders, 0)
+    lines, riders = world.lines[building, car], world.riders[building]
+    count = copy_riders(world.cars[building, car], lines, riders, copy.lines, copy.riders, 0)
     if with_rider:
         copy.riders[count] = riders[world.groups[building].next_rider]
         take_rider(copy.car[0], copy.lines, copy.riders, world.flights[copy.car[0].kind], count)
@@ -105,11 +116,17 @@ def end_plan(copy: Copy, count: int, flights: Array, now_s: float) -> None:
     car = copy.car[0]
     while is_busy(car):
         step(car, copy.lines, copy.riders, flights)
+    sum_up(car, flights, now_s)
+    for index in range(count):
+        car.owed += cost(car, copy.riders[index])
+
+
+@inner
+def sum_up(car: Record, flights: Array, now_s: float) -> None:
+    """Note when a copy that has done its work is free and back, and let it owe for its energy."""
     if car.energy_weight:
         car.spent += car.energy_weight * parking_wh(car, flights)
     car.owed = car.spent
-    for index in range(count):
-        car.owed += cost(car, copy.riders[index])
     car.free_s, floor = free_at(car, now_s)
     car.return_s = car.free_s
     if floor != car.lobby:
@@ -133,41 +150,6 @@ def keep_offer(offer: Record, car: Record, copy: Copy, newcomer: int) -> None:
     offer.added_free_s = finished.free_s - car.free_s
     offer.added_return_s = finished.return_s - car.return_s
     offer.added_stops = finished.stops - car.final_stops
-
-
-@inner
-def renew_plan(copy: Copy, world: World, building: int, index: int) -> None:
-    car, now_s = world.cars[building, index], world.groups[building].now_s
-    count = begin_plan(copy, world, building, index, np.False_)
-    end_plan(copy, count, world.flights[car.kind], now_s)
-    keep_plan(car, copy.car[0])
-
-
-@inner
-def make_offer(copy: Copy, world: World, building: int, index: int) -> None:
-    car, offer = world.cars[building, index], world.offers[building, index]
-    if not np.isnan(offer.owed):
-        return
-    flights, now_s = world.flights[car.kind], world.groups[building].now_s
-    # A car without riders may park or stand, so its return is not fixed.
-    if np.isnan(car.owed) or not car.assigned:
-        renew_plan(copy, world, building, index)
-    count = begin_plan(copy, world, building, index, np.True_)
-    end_plan(copy, count, flights, now_s)
-    keep_offer(offer, car, copy, count - 1)
-
-
-@inner
-def _make_offers(copy: Copy, world: World) -> None:
-    for building in range(len(world.groups)):
-        for car in range(world.cars.shape[1]):
-            make_offer(copy, world, building, car)
-
-
-@entry
-def make_offers(world: World) -> None:
-    """Work out what the next rider would cost in each car of each building."""
-    _make_offers(make_room(world), world)
 
 
 @entry

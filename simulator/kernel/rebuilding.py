@@ -1,8 +1,9 @@
 """The kernel's own rules, for a world of one that is put together from outside facts."""
 
-from simulator.kernel.car import fly_to, gets_in, join, next_stop
+from simulator.kernel.car import gets_in, line_up
 from simulator.kernel.compiling import entry
 from simulator.kernel.records import ABOARD, DOWN, NONE, UP, Array, World
+from simulator.kernel.travel import fly_to, next_stop
 
 
 @entry
@@ -13,8 +14,10 @@ def form_lines(world: World, aboard: Array) -> None:
         rider = riders[index]
         car, lines = world.cars[0, rider.car], world.lines[0, rider.car]
         way = UP if rider.destination > rider.origin else DOWN
-        line = lines[rider.destination, ABOARD] if aboard[index] else lines[rider.origin, way]
-        join(line, riders, index)
+        if aboard[index]:
+            line_up(car, lines, rider.destination, ABOARD, riders, index)
+        else:
+            line_up(car, lines, rider.origin, way, riders, index)
         car.assigned += 1
         car.load += aboard[index]
 
@@ -22,7 +25,7 @@ def form_lines(world: World, aboard: Array) -> None:
 @entry
 def first_stop(world: World, index: int, nearest: int) -> int:
     """Where a moving car must stop, from floor `nearest` on. NONE if it has no reason to."""
-    return next_stop(world.cars[0, index], world.lines[0, index], nearest)
+    return next_stop(world.cars[0, index], nearest)
 
 
 @entry

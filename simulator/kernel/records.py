@@ -15,6 +15,7 @@ UP, DOWN = 1, -1
 # that way (DOWN is the last of the three), and ABOARD those who ride to that floor.
 ABOARD = 0
 LINES_PER_FLOOR = 3
+WORDS = 4  # of 64 bits, in a car's marks. Each floor needs a bit
 
 RIDER_KG = 75.0
 
@@ -44,6 +45,7 @@ CAR = record(
     # What the car is.
     kind="i4",  # its table in `World.flights`
     capacity="i4",
+    floors="i4",  # of its building
     lobby="i4",
     mean_served_floor="f8",
     speed_m_s="f8",
@@ -80,6 +82,7 @@ CAR = record(
     load="i4",
     assigned="i4",  # riders aboard, and those who wait for it or its calls
     last_way="i4",  # of its last flight; 0 before the first
+    marks=("i8", (LINES_PER_FLOOR, WORDS)),  # which of its lines hold someone
     event_s="f8",
     moved_s="f8",  # when its present or last flight began
     level_s="f8",  # when that flight ends

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.kernel.car import doors_open, step
+from simulator.kernel.car import step
 from simulator.kernel.compiling import entry, inner
 from simulator.kernel.features import bounded
 from simulator.kernel.plans import (
@@ -33,6 +33,7 @@ from simulator.kernel.records import (
     Record,
     World,
 )
+from simulator.kernel.travel import doors_open
 
 BANDS = 16
 UNIT_TRIPS = 0.4  # the unit of time, in round trips: about as long as a journey

@@ -8,7 +8,7 @@ import numpy as np
 from simulator.kernel.buttons.calls import answering_car
 from simulator.kernel.buttons.plans import copy_aboard, make_room, price_plan, run_plan
 from simulator.kernel.buttons.records import Halls
-from simulator.kernel.car import cost, join, wait_cost
+from simulator.kernel.car import cost, line_up, wait_cost
 from simulator.kernel.compiling import entry, inner
 from simulator.kernel.plans import Copy, end_plan, keep_plan, room_for
 from simulator.kernel.records import NONE, Array, World
@@ -95,7 +95,7 @@ def _copy_queue(
     rider = halls.queues[building, button].first
     while rider != NONE:
         copy.riders[count], copy.weights[count] = riders[rider], 1.0
-        join(copy.lines[own.floor, own.way], copy.riders, count)
+        line_up(copy.car[0], copy.lines, own.floor, own.way, copy.riders, count)
         rider = riders[rider].behind
         count += 1
     return count

@@ -4,9 +4,10 @@ import numpy as np
 
 from simulator.kernel.buttons.expecting import riders_behind, update_traffic
 from simulator.kernel.buttons.records import HELD, MOST_MOVES, Halls
-from simulator.kernel.car import can_brake, doors_open, forget_call, heed_call
 from simulator.kernel.compiling import inner
+from simulator.kernel.marks import mark
 from simulator.kernel.records import NONE, Phase, Record, World
+from simulator.kernel.travel import can_brake, doors_open, forget_call, heed_call
 
 
 @inner
@@ -81,9 +82,10 @@ def move(world: World, halls: Halls, building: int, call: Record, index: int) ->
         car, button = world.cars[building, index], halls.buttons[call.button]
         lines, now_s = world.lines[building, index], world.groups[building].now_s
         call.car, lines[button.floor, button.way].first = index, HELD
+        mark(car, lines, button.floor, button.way)
         car.assigned += 1
         car.owed = np.nan
-        heed_call(car, lines, world.flights[car.kind], button.floor, button.way, now_s)
+        heed_call(car, world.flights[car.kind], button.floor, button.way, now_s)
 
 
 @inner
@@ -110,9 +112,10 @@ def _release(world: World, halls: Halls, building: int, call: Record) -> None:
         its = halls.buttons[other.button]
         if other.car == index and its.floor == button.floor and its.way == button.way:
             lines[button.floor, button.way].first = HELD  # for another set of cars
+    mark(car, lines, button.floor, button.way)
     car.assigned -= 1
     car.owed = np.nan
-    forget_call(car, lines, world.flights[car.kind], world.groups[building].now_s)
+    forget_call(car, world.flights[car.kind], world.groups[building].now_s)
 
 
 @inner

@@ -13,19 +13,13 @@ from simulator.kernel.buttons.calls import (
 )
 from simulator.kernel.buttons.expecting import count_entry, update_traffic
 from simulator.kernel.buttons.records import RETRY_S, Halls
-from simulator.kernel.car import (
-    doors_open,
-    is_transferring,
-    join,
-    move_on,
-    resume_entering,
-    transfer,
-)
+from simulator.kernel.car import join, resume_entering, transfer
 from simulator.kernel.compiling import entry, inner, seldom
 from simulator.kernel.group import open_offer
 from simulator.kernel.logs import note_leg, note_opening
 from simulator.kernel.records import NONE, Array, Phase, Record, World
 from simulator.kernel.timetable import make_change
+from simulator.kernel.travel import doors_open, is_transferring, move_on
 
 _PATIENCE_S = 3600.0  # with a call that is left with no car
 
@@ -197,7 +191,7 @@ def _step_car(world: World, halls: Halls, building: int, index: int) -> None:
     if arrives:
         note_leg(halls.legs[building, board.legs], car, index)
         board.legs += 1
-    move_on(car, world.lines[building, index], world.flights[car.kind])
+    move_on(car, world.flights[car.kind])
     if car.phase == Phase.OPENING:
         note_opening(halls.openings[building, board.openings], car, index)
         board.openings += 1

@@ -4,8 +4,9 @@ import numpy as np
 
 from simulator.kernel.buttons.expecting import MOST_EXPECTED, imagine, records_for, riders_behind
 from simulator.kernel.buttons.records import Halls
-from simulator.kernel.car import forget_call, heed_call, join, resume_entering, wait_cost
+from simulator.kernel.car import line_up, resume_entering, wait_cost
 from simulator.kernel.compiling import entry, inner
+from simulator.kernel.marks import clear_marks
 from simulator.kernel.plans import (
     Copy,
     copy_car,
@@ -16,6 +17,7 @@ from simulator.kernel.plans import (
     stops_of,
 )
 from simulator.kernel.records import ABOARD, NONE, Array, Record, World
+from simulator.kernel.travel import forget_call, heed_call
 
 
 @entry
@@ -29,12 +31,13 @@ def make_room(world: World, halls: Halls) -> Copy:
 @inner
 def copy_aboard(copy: Copy, world: World, building: int, index: int) -> int:
     copy_car(copy, world, building, index)
+    clear_marks(copy.car[0])
     lines, riders, count = world.lines[building, index], world.riders[building], 0
     for floor in range(len(lines)):
         rider = lines[floor, ABOARD].first
         while rider != NONE:
             copy.riders[count] = riders[rider]
-            join(copy.lines[floor, ABOARD], copy.riders, count)
+            line_up(copy.car[0], copy.lines, floor, ABOARD, copy.riders, count)
             rider = riders[rider].behind
             count += 1
     return count
@@ -52,7 +55,7 @@ def _expect(
         imagine(rider, board, button, car.lobby, i, count)
         rider.arrival_s = from_s + i * (to_s - from_s) / count
         copy.weights[start + i] = riders / count
-        join(copy.lines[button.floor, button.way], copy.riders, start + i)
+        line_up(car, copy.lines, button.floor, button.way, copy.riders, start + i)
     return start + count
 
 
@@ -87,10 +90,10 @@ def begin_plan(
 
     flights = world.flights[car.kind]
     if changed and newcomer == NONE:
-        forget_call(car, copy.lines, flights, now_s)
+        forget_call(car, flights, now_s)
     elif changed:
         button = halls.buttons[halls.calls[building, board.offered].button]
-        heed_call(car, copy.lines, flights, button.floor, button.way, now_s)
+        heed_call(car, flights, button.floor, button.way, now_s)
         resume_entering(car, copy.lines, copy.riders, copy.lines[car.floor, car.direction], now_s)
     return count, newcomer
 

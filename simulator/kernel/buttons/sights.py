@@ -3,9 +3,9 @@
 import numpy as np
 
 from simulator.kernel.buttons.records import Halls
-from simulator.kernel.car import can_brake
 from simulator.kernel.compiling import entry, inner
 from simulator.kernel.records import NONE, Array, Phase, Record, World, record
+from simulator.kernel.travel import can_brake
 
 OPEN_CALL = record(arrival_s="f8", origin="i4", direction="i4", car="i4", button="i4")
 

@@ -1,0 +1,106 @@
+"""The loops behind an episode's statistics. Riders are in order of arrival."""
+
+import numpy as np
+
+from simulator.kernel.compiling import entry, inner
+from simulator.kernel.energy import flight_wh
+from simulator.kernel.records import Array
+
+_QUARTERS = 4
+
+
+@entry
+def sum_riders(riders: Array, long_wait_s: float) -> tuple[int, int, float, float, float]:
+    """How many were delivered and how many waited long, and the sums of their waits, their squared
+    waits and their transits."""
+    delivered, long_waits, waits_s, squares_s2, transits_s = 0, 0, 0.0, 0.0, 0.0
+    for rider in riders:
+        wait_s = rider.pickup_s - rider.arrival_s
+        delivered += np.isfinite(rider.exit_s)
+        long_waits += wait_s > long_wait_s
+        waits_s += wait_s
+        squares_s2 += wait_s * wait_s
+        transits_s += rider.dropoff_s - rider.pickup_s
+    return delivered, long_waits, waits_s, squares_s2, transits_s
+
+
+@entry
+def sum_cars(legs: Array, openings: Array, cars: Array, flights: Array) -> Array:
+    """Four rows with a column for each car: its starts, its metres, and the Wh of its motor and of
+    its doors."""
+    sums = np.zeros((4, len(cars)))
+    for leg in legs:
+        car = cars[leg.car]
+        flight = flights[car.kind, leg.origin, leg.destination]
+        sums[0, leg.car] += 1
+        sums[1, leg.car] += abs(flight.rise_m)
+        sums[2, leg.car] += flight_wh(car, flight, leg.load)
+    for opening in openings:
+        sums[3, opening.car] += cars[opening.car].opening_wh
+    return sums
+
+
+@entry
+def worst_mean_wait_s(riders: Array, slot_s: float) -> float:
+    """Cut the time into slots of this length, and give the highest of their mean waits."""
+    worst_s, index = -np.inf, 0
+    while index < len(riders):
+        first, waited_s = index, 0.0
+        end_s = (riders[index].arrival_s // slot_s + 1) * slot_s
+        while index < len(riders) and riders[index].arrival_s < end_s:
+            waited_s += riders[index].pickup_s - riders[index].arrival_s
+            index += 1
+        worst_s = max(worst_s, waited_s / (index - first))
+    return worst_s
+
+
+@entry
+def keeps_filling(arrival_s: Array, pickup_s: Array, room: int, span_s: float) -> bool:
+    """Whether the halls keep filling, over the whole of the arrivals or any such span of them.
+
+    Both kinds of time are sorted. A span may start at each quarter of one in which a rider comes.
+    """
+    arrivals, pickups = (arrival_s, arrival_s.cumsum()), (pickup_s, pickup_s.cumsum())
+    if _fills(arrivals, pickups, room, arrival_s[0], arrival_s[-1] - arrival_s[0]):
+        return True
+    quarter_s, start_s = span_s / _QUARTERS, -np.inf
+    for time_s in arrival_s:
+        if time_s >= start_s + quarter_s:
+            start_s = time_s // quarter_s * quarter_s
+            is_whole = start_s + span_s <= arrival_s[-1]
+            if is_whole and _fills(arrivals, pickups, room, start_s, span_s):
+                return True
+    return False
+
+
+Events = tuple[Array, Array]  # sorted times, and their running sum
+
+
+@inner
+def _fills(arrivals: Events, pickups: Events, room: int, start_s: float, span_s: float) -> bool:
+    """Whether the mean number waiting rises from each quarter of this stretch to the next, and in
+    all by more than `room`."""
+    first = last = -np.inf
+    for quarter in range(_QUARTERS):
+        from_s = start_s + span_s * (quarter / _QUARTERS)
+        to_s = start_s + span_s * ((quarter + 1) / _QUARTERS)
+        waited_s = _waited_s(arrivals, pickups, to_s) - _waited_s(arrivals, pickups, from_s)
+        queue = waited_s / (to_s - from_s)
+        if not queue > last:
+            return False
+        first, last = first if quarter else queue, queue
+    return last - first > room
+
+
+@inner
+def _waited_s(arrivals: Events, pickups: Events, until_s: float) -> float:
+    """By all the riders together."""
+    return _time_since(arrivals, until_s) - _time_since(pickups, until_s)
+
+
+@inner
+def _time_since(events: Events, now_s: float) -> float:
+    """The sum of the ages of the events before this time."""
+    times_s, sums_s = events
+    count = np.searchsorted(times_s, now_s)
+    return float(count * now_s - sums_s[count - 1]) if count else 0.0
