@@ -82,12 +82,25 @@ def test_an_aggregator_and_a_checkpoint_change_nothing_in_the_buffer():
     np.testing.assert_equal(restored.sample(3, 4, [128])[1], direct.sample(3, 4, [128])[1])
 
 
-def test_features_are_halved_as_numpy_would():
-    rng = np.random.default_rng(0)
-    singles = (rng.choice([-1, 0, 1], 10_000) * 10 ** rng.uniform(-9, 4.77, 10_000)).astype("f4")
-    halves = np.empty(len(singles), "f2")
-    to_half(halves.view("u2"), singles.view("i4"))
-    np.testing.assert_allclose(halves.astype("f4"), singles, rtol=2**-11, atol=2**-14)
+def test_features_round_to_the_nearest_half_with_ties_away_from_zero_and_tiny_ones_to_zero():
+    """NumPy differs in both: it rounds a tie to the even neighbour, and keeps tiny values."""
+
+    def assert_halves(singles, expected):
+        for sign in (1, -1):
+            halves = np.empty(len(singles), "f2")
+            to_half(halves.view("u2"), (sign * singles).view("i4"))
+            np.testing.assert_array_equal(halves, sign * expected)
+
+    every = np.arange(0x0400, 0x7C00, dtype="u2").view("f2")  # from 2^-14 to the largest
+    ties = (every[:-1].astype("f4") + every[1:]) / 2
+    assert_halves(every.astype("f4"), every)
+    assert_halves(np.nextafter(ties, np.float32(0)), every[:-1])
+    assert_halves(ties, every[1:])
+
+    least = np.float32(2**-14 - 2**-26)  # the least that rounds up to 2^-14
+    tiny = np.array([0, 1e-40, 1e-9, 2**-24, 2**-15, np.nextafter(least, np.float32(0))], "f4")
+    assert_halves(np.array([least]), every[:1])
+    assert_halves(tiny, np.zeros(len(tiny), "f2"))
 
 
 def test_a_simulator_repeats_a_request_and_its_twins_share_riders_but_not_choices():
