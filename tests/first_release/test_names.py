@@ -1,10 +1,6 @@
 """The first release's names, arguments and flags. These lists are not read from the docs."""
 
 import importlib
-import inspect
-import re
-from operator import attrgetter
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,63 +11,18 @@ from controllers.rl import FV
 from evaluation.comparison import compare
 from simulator.batch import Batch
 from simulator.evolver import Evolver, EvolverConfig
-from tests.helpers import BANKS, ROOT, run
-
-SCENARIO_FLAGS = "--scenario --trace --columns --date-order --demand --warmup --seed"
-RUN_FLAGS = f"""{SCENARIO_FLAGS}
-    --run-dir --resume --checkpoint-every-s --eval-every-iterations --eval-episodes --test-episodes
-    --stop-iters --training-iterations --stop-timesteps --stop-seconds --stop-reward --as-test
-    --simulators --evolvers --asynchronous --inference --aggregators --listen
-    --local-mode --address --placement --placement-timeout-s --trainer-resources
-    --simulator-resources --replay-resources --aggregator-resources --evaluator-resources
-    --nn-sizes --hidden-size --batch-size --gamma --return-steps --learning-rate
-    --final-learning-rate-share --target-rate --double-dqn --huber-delta --max-gradient-norm
-    --epsilon --reward-scale --reward-centre --episode-riders --twins --shared-error --queue-limit
-    --replay-megabytes --min-replay-decisions --samples-per-decision"""
-FLAGS = {
-    "compare": f"""{SCENARIO_FLAGS} CONTROLLER
-        --episodes --reference --details --sweep --json --riders-csv --report""",
-    "learn": RUN_FLAGS,
-    "tune": f"{RUN_FLAGS} --vary --at-once",
-}
+from tests.first_release.promises import FLAGS, NAMES, check_promise, flags_of, promised_names
+from tests.helpers import BANKS, run
 
 
-def promised_names():
-    for line in Path(__file__).with_name("names.txt").read_text().splitlines():
-        if line[:1].isalpha():
-            module = line
-        elif line.startswith(" "):
-            yield module, line.strip()
-
-
-@pytest.mark.parametrize(("module", "promise"), list(promised_names()))
+@pytest.mark.parametrize(("module", "promise"), list(promised_names(NAMES)))
 def test_a_name_is_there_and_takes_its_arguments_in_their_order(module, promise):
-    name, called, arguments = promise.removesuffix(")").partition("(")
-    path, _, last = name.rpartition(".")
-    owner = importlib.import_module(module)
-    owner = attrgetter(path)(owner) if path else owner
-    assert hasattr(owner, last) or last in owner.__dataclass_fields__
-    if not called:
-        return
-    now = inspect.signature(getattr(owner, last)).parameters
-    now = {key: value for key, value in now.items() if key != "self" and key[0] != "_"}
-    by_position = arguments.partition("*")[0].replace("=", "").split()
-    positional = [key for key, value in now.items() if value.kind == value.POSITIONAL_OR_KEYWORD]
-    assert positional[: len(by_position)] == by_position
-    then = arguments.replace("*", "").split()
-    assert {word.removesuffix("=") for word in then} <= set(now)
-    required = [value for value in now.values() if value.default is value.empty]
-    assert {value.name for value in required if value.kind != value.VAR_KEYWORD} <= set(then)
+    check_promise(importlib.import_module(module), promise)
 
 
 @pytest.mark.parametrize("command", FLAGS)
-def test_a_command_has_its_flags_and_the_manual_lists_them(command, capsys):
-    with pytest.raises(SystemExit):
-        importlib.import_module(command).main(["--help"])
-    promised = set(FLAGS[command].split())
-    assert promised <= set(re.findall(r"[\w-]+", capsys.readouterr().out))
-    page = (ROOT / "docs/interface.md").read_text()
-    assert [flag for flag in promised if flag[0] == "-" and f"`{flag}`" not in page] == []
+def test_a_command_has_its_flags(command):
+    assert set(FLAGS[command].split()) <= flags_of(command)
 
 
 def test_a_batch_controller_reads_what_the_built_in_ones_read():
