@@ -1,11 +1,9 @@
-"""What docs/interface.md promises is there. tests/first_release has the lasting promises."""
+"""docs/interface.md lists exactly what tests/first_release and tests/second_release promise."""
 
-import importlib
 import json
 import re
 import shlex
 import sys
-from operator import attrgetter
 
 import openpyxl
 import pytest
@@ -14,27 +12,43 @@ import learn
 from evaluation.comparison import compare
 from simulator.scenario_files import STANDARD_SCENARIOS
 from tests.helpers import ROOT, refusal
-
-ROWS = [
-    [re.findall("`(.+?)`", cell) for cell in line.split("|")[1:3]]
-    for line in (ROOT / "docs/interface.md").read_text().partition("## Files")[0].splitlines()
-    if line.startswith("| `") and "(" not in line.split("|")[1]
-]
-NAMES = [(modules[0], names) for modules, names in ROWS if not names[0].startswith("--")]
+from tests.second_release.promises import FLAGS, NAMES, WORDS
 
 
-@pytest.mark.parametrize(("module", "names"), NAMES, ids=[module for module, _ in NAMES])
-def test_a_public_name_is_there(module, names):
-    assert all(attrgetter(name)(importlib.import_module(module)) for name in names)
+def rows(heading):
+    """The first and the last cell of each row of the tables under a heading of the page."""
+    page = (ROOT / "docs/interface.md").read_text()
+    (section,) = re.findall(rf"^#+ {heading}\n(.*?)(?=^#|\Z)", page, re.DOTALL | re.MULTILINE)
+    lines = re.findall(r"^\| (.*) \|\n(?!\|-)", section, re.MULTILINE)
+    return [(line.split(" | ")[0], line.split(" | ")[-1]) for line in lines]
 
 
-@pytest.mark.parametrize("command", ["learn", "compare", "tune"])
-def test_a_command_has_its_listed_flags(command, capsys):
-    listed = {f for commands, flags in ROWS if command in commands for f in flags if f[0] == "-"}
-    with pytest.raises(SystemExit):
-        importlib.import_module(command).main(["--help"])
-    assert set(re.findall(r"--[a-z][a-z-]*[a-z]\b", capsys.readouterr().out)) >= listed
-    assert len(listed) >= 14
+def quoted(cell):
+    return re.findall("`(.+?)`", cell)
+
+
+def test_the_page_lists_the_promised_names():
+    listed = {(m.strip("`"), name) for m, names in rows("Modules") for name in quoted(names)}
+    assert listed == {(module, promise.partition("(")[0]) for module, promise in NAMES}
+
+
+def test_the_pages_calls_have_the_promised_arguments():
+    latest = {promise.partition("(")[0]: promise for _, promise in NAMES}
+    calls = [call.strip("`").replace(",", "") for call, _ in rows("Calls")]
+    assert calls
+    for call in calls:
+        assert latest[call.partition("(")[0]].startswith(call.removesuffix("...)"))
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_the_page_lists_the_promised_flags(command):
+    own = [flags for commands, flags in rows("Flags") if command in quoted(commands)]
+    assert set(quoted("".join(own))) == FLAGS[command]
+
+
+@pytest.mark.parametrize("heading", WORDS)
+def test_the_page_lists_the_promised_keys_and_columns(heading):
+    assert {row.replace("`", ""): quoted(words) for row, words in rows(heading)} == WORDS[heading]
 
 
 def test_a_run_from_a_newer_version_gets_a_clear_message(tmp_path, capsys):
