@@ -97,7 +97,7 @@ def test_a_stored_run_gives_its_result_again_and_carries_on(tmp_path, name):
     now = compare({"learned": run.path}, scenario, episodes=1, trust_code=True)
     assert run.config()["format_version"] == 2
     assert now.mean("learned", "mean_cost").mean == pytest.approx(then["mean_cost"])
-    assert learn.main(["--resume", str(run.path), "--trust-code", "--stop-iters", "4"]) == 0
-    assert run.metrics()[:-1] == earlier
+    assert learn.main(["--resume", str(run.path), "--trust-code", "--stop-iters", "5"]) == 0
+    assert run.metrics()[:-2] == earlier
     assert run.metrics()[-1].keys() >= earlier[-1].keys()
     assert run.summary().keys() >= summary.keys()
