@@ -55,7 +55,7 @@ class DQNPureJax(Learner):
 
         The last three are for parts whose source could not be stored with the policy.
         """
-        spec = policy.spec.trusted() if trust_code else policy.spec
+        spec = policy.spec.trusted_if(trust_code)
         given = {"algorithm": agent, "features": features, "reward": reward}
         parts: dict[str, Any] = {
             part: Code(part, "", None, live=value) for part, value in given.items() if value

@@ -91,10 +91,13 @@ class AgentSpec:
     def calibration(self) -> NDArray[np.float32]:
         return np.array([self.hparams.reward_centre or 0, self.hparams.scale], np.float32)
 
-    def trusted(self) -> "AgentSpec":
-        """A copy whose stored code may run."""
-        own = self.own_code.items()
-        parts: dict[str, Any] = {p: dataclasses.replace(code, trusted=True) for p, code in own}
+    def trusted_if(self, trust_code: bool) -> "AgentSpec":
+        """With `trust_code`, a copy whose stored code may run. Without, the spec as it is."""
+        if not trust_code:
+            return self
+        parts: dict[str, Any] = {
+            part: dataclasses.replace(code, trusted=True) for part, code in self.own_code.items()
+        }
         return dataclasses.replace(self, **parts)
 
     def with_hparams(self, **changes: Any) -> "AgentSpec":

@@ -29,7 +29,7 @@ def find_policy(text: str, scenario: Scenario | None, trust_code: bool) -> tuple
         path = GENERAL
     policy = Policy.load(path)
     with located(text):
-        spec = policy.spec.trusted() if trust_code else policy.spec
+        spec = policy.spec.trusted_if(trust_code)
         if scenario is not None:
             spec.hparams.check_fit(scenario.building.floors, scenario.num_cars)
         elif not spec.hparams.any_building:
@@ -42,10 +42,6 @@ def find_policy(text: str, scenario: Scenario | None, trust_code: bool) -> tuple
 def warn_of_differences(name: str, policy: Policy, scenario: Scenario) -> None:
     for difference in differences(policy, scenario):
         warnings.warn(f"{name} {difference}", InputWarning, stacklevel=2)
-
-
-def general_applies(scenario: Scenario) -> bool:
-    return not differences(Policy.load(GENERAL), scenario)
 
 
 def differences(policy: Policy, scenario: Scenario) -> list[str]:

@@ -17,8 +17,7 @@ def label_times(axes: Any, clock: Clock, from_s: float, to_s: float, most: int) 
     first_s, last_s = clock.readings_s(from_s), clock.readings_s(to_s)
     step_s = _round_s((last_s - first_s) / most)
     readings_s = step_s * np.arange(np.ceil((first_s - 0.01) / step_s), last_s // step_s + 1)
-    labels = [time_of_day(r) if clock.is_set else f"{r / 60:g}" for r in readings_s]
-    axes.set_xticks(clock.time_s(readings_s), labels)
+    axes.set_xticks(clock.time_s(readings_s), _tick_labels(clock, readings_s))
     return _name(clock, int(first_s // DAY_S))
 
 
@@ -64,15 +63,19 @@ class Slots:
         else:
             step_s = max(self.width_s, _round_s(len(readings_s) * self.width_s / 6))
             places = np.flatnonzero(readings_s % step_s < self.width_s)
-            shown = readings_s[places]
-            axes.set_xticks(
-                places, [time_of_day(r) if self.clock.is_set else f"{r / 60:g}" for r in shown]
-            )
+            axes.set_xticks(places, _tick_labels(self.clock, readings_s[places]))
             axes.set_xlabel(_name(self.clock, int(days[0])), parse_math=False)
         axes.set_xlim(0, len(self.numbers))
         for each in (axes, *above):
             for place in np.flatnonzero(np.diff(self.numbers) > 1) + 1:
                 each.axvspan(place, place, color="0.5", linewidth=0.8)
+
+
+def _tick_labels(clock: Clock, readings_s: NDArray[Any]) -> list[str]:
+    """Times of day or, if the scenario has no clock, minutes since the start."""
+    if clock.is_set:
+        return [time_of_day(reading_s) for reading_s in readings_s]
+    return [f"{reading_s / 60:g}" for reading_s in readings_s]
 
 
 def _name(clock: Clock, day: int) -> str:

@@ -17,10 +17,11 @@ from simulator.scenario_files import (
     read_toml,
     scenario_from_dict,
     scenario_to_dict,
+    section_to_dict,
 )
 from utils.errors import InputError, located
 from utils.files import check_format_version
-from utils.schema import build, to_table, validate
+from utils.schema import build, validate
 from utils.seeds import Stream, generator
 
 Part = Scenario | RandomBuildings
@@ -130,7 +131,7 @@ def _random_buildings(document: Mapping[str, Any], name: str) -> RandomBuildings
 def _part_to_dict(part: Part) -> dict[str, Any]:
     if isinstance(part, Scenario):
         return scenario_to_dict(part)
-    objective = to_table(part.objective, "wait transit squared_wait")
+    objective = section_to_dict(part.objective)
     return {"any": dataclasses.asdict(part.ranges), "objective": objective, "demand": part.demand}
 
 

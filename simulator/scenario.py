@@ -167,13 +167,19 @@ class Scenario:
             return self
         return dataclasses.replace(self, building=dataclasses.replace(self.building, calls=calls))
 
+    def _impossible_trip(self, possible: Trips) -> str | None:
+        """The first trip of the traffic that is not among the possible ones, in words."""
+        trips = np.argwhere(self.source.trips() & ~possible)
+        if not len(trips):
+            return None
+        origin, destination = (self.building.labels[floor] for floor in trips[0])
+        return f"from floor {origin} to floor {destination}"
+
     def _check_trips(self) -> None:
-        for origin, destination in np.argwhere(self.source.trips() & ~self.served_trips)[:1]:
-            labels = self.building.labels
+        if trip := self._impossible_trip(self.served_trips):
             raise InputError(
-                f"the traffic has trips from floor {labels[origin]} to floor "
-                f"{labels[destination]}, but no car serves both. Riders do not change cars: widen "
-                "a car's `serves`, or give that floor no riders"
+                f"the traffic has trips {trip}, but no car serves both. Riders do not change cars: "
+                "widen a car's `serves`, or give that floor no riders"
             )
 
     def _check_outages(self) -> None:
@@ -183,12 +189,12 @@ class Scenario:
             )
         if not count:
             return
-        from_s, labels = 0.0, self.building.labels
+        from_s = 0.0
         for until_s, possible in self._possible_trips():
-            for origin, destination in np.argwhere(self.source.trips() & ~possible)[:1]:
+            if trip := self._impossible_trip(possible):
                 raise InputError(
-                    f"out_of_service leaves no car for the trips from floor {labels[origin]} to "
-                    f"floor {labels[destination]} between {from_s:g} s and {until_s:g} s"
+                    f"out_of_service leaves no car for the trips {trip} "
+                    f"between {from_s:g} s and {until_s:g} s"
                 )
             from_s = until_s
 

@@ -75,18 +75,22 @@ def load_scenario(
 
 def scenario_to_dict(scenario: Scenario) -> dict[str, Any]:
     """What a TOML file of this scenario holds. A trace is not part of it."""
-
-    def table(section: Any) -> dict[str, Any]:
-        stored = to_table(section, _FORMAT_1_KEYS[type(section)])
-        return {key: value for key, value in stored.items() if value is not None}
-
-    return {
+    document = {
         "demand": float(scenario.demand),
-        "building": table(scenario.building),
-        "cars": [table(cars) for cars in scenario.cars],
-        "traffic": [table(period) for period in scenario.traffic],
-        "objective": table(scenario.objective),
-    } | ({"start": scenario.start} if scenario.start else {})
+        "building": section_to_dict(scenario.building),
+        "cars": [section_to_dict(cars) for cars in scenario.cars],
+        "traffic": [section_to_dict(period) for period in scenario.traffic],
+        "objective": section_to_dict(scenario.objective),
+    }
+    if scenario.start:
+        document["start"] = scenario.start
+    return document
+
+
+def section_to_dict(section: Building | Cars | Period | Objective) -> dict[str, Any]:
+    """One table of a scenario's file. TOML has no None, so such keys are left out."""
+    stored = to_table(section, _FORMAT_1_KEYS[type(section)])
+    return {key: value for key, value in stored.items() if value is not None}
 
 
 def scenario_from_dict(

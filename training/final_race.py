@@ -5,23 +5,26 @@ from typing import Any
 from controllers.policy_files import Policy
 from evaluation.comparison import Comparison, compare, named
 from evaluation.entrants import baselines, policy_factory
-from evaluation.policies import GENERAL, general_applies
+from evaluation.policies import GENERAL, differences
 from simulator.mix import Mix
 from training.plan import TEST_BUILDINGS, Plan
 
 
 def final_races(plan: Plan, policy: Policy) -> list[Comparison]:
-    """One for each scenario of a mix, and a few for random buildings."""
-    learned, mix, results = policy_factory(plan.agent, policy.weights), Mix.of(plan.test), []
+    """Race on each scenario of the run, and on a few random buildings if it trained on those."""
+    learned = policy_factory(plan.agent, policy.weights)
+    general = Policy.load(GENERAL)
+    mix = Mix.of(plan.test)
+    results = []
     for scenario in mix.examples(TEST_BUILDINGS):
         # Tuning ETD takes half a minute, which is not spent on a building that nobody named.
         rivals = [
             name for name in baselines(scenario) if name != "tuned-etd" or scenario in mix.parts
         ]
-        general = {"general": GENERAL} if general_applies(scenario) else {}
+        shipped = {} if differences(general, scenario) else {"general": GENERAL}
         results.append(
             compare(
-                {"learned": learned, **general, **named(rivals)},
+                {"learned": learned, **shipped, **named(rivals)},
                 scenario,
                 episodes=plan.settings.test_episodes,
                 seed=plan.offline.test_seed if plan.offline else 0,

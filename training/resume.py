@@ -115,7 +115,7 @@ def _with_its_code(agent: AgentSpec, given: Settings, folder: RunFolder) -> Agen
         network := network_of(again["algorithm"]), own.get("network")
     ):
         named["network"] = network
-    agent = dataclasses.replace(agent.trusted() if given.trust_code else agent, **named)
+    agent = dataclasses.replace(agent.trusted_if(given.trust_code), **named)
     check_copies(folder.path, own)
     with located(folder.path):
         for part in own:

@@ -2,4 +2,5 @@
 
 from pathlib import Path
 
+PACKAGES = ("controllers", "evaluation", "simulator", "training", "utils")
 SOURCE_ROOT = Path(__file__).resolve().parent.parent  # a checkout, or site-packages

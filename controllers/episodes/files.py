@@ -77,9 +77,15 @@ class StoredEpisodes:
         return np.append(-1, np.flatnonzero(self.facts == ord("\n")))
 
     @property
+    def _arrays(self) -> Arrays:
+        """The arrays that these episodes have, by their names in the file."""
+        names = ("episodes", "choices", *_OF_OUR_SIMULATOR, *_OF_ANOTHER)
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    @property
     def bytes(self) -> int:
-        arrays = (self.episodes, self.choices, self.riders, self.facts, self.rewards)
-        return sum(array.nbytes for array in arrays if array is not None)
+        """The size of the episodes in memory, without the scenario's passenger list."""
+        return sum(array.nbytes for array in self._arrays.values())
 
     def arrivals(self, episode: int) -> Arrivals:
         assert self.riders is not None
@@ -103,10 +109,11 @@ class StoredEpisodes:
             "seed": self.seed,
             "trace": trace and trace.name,
         }
-        fields: dict[str, Any] = vars(self) | {"trace": trace and trace.arrivals}
-        every = {name: fields[name] for name in _TYPES | _OF_OUR_SIMULATOR | _OF_ANOTHER}
-        arrays = {name: array for name, array in every.items() if array is not None}
-        if (size := sum(array.nbytes for array in arrays.values())) > MOST_BYTES:
+        arrays, size = self._arrays, self.bytes
+        if trace is not None:
+            arrays["trace"] = trace.arrivals
+            size += trace.arrivals.nbytes
+        if size > MOST_BYTES:
             raise InputError(f"{path}: would hold {size:,} bytes; the limit is {MOST_BYTES:,}")
         write_archive(path, FORMAT_VERSION, about, arrays, compressed=True)
 

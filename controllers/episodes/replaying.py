@@ -151,7 +151,7 @@ def stream_transitions(
     observer = Observer(plan_features, minus_marginal_cost)
     if policy is not None:
         policy.hparams.check_fit(stored.scenario.building.floors, stored.scenario.num_cars)
-        observer = (policy.spec.trusted() if trust_code else policy.spec).observer()
+        observer = policy.spec.trusted_if(trust_code).observer()
     replayer, chunks = Replayer(stored, observer), in_chunks(whole_spans(stored), size)
     for chunk in tracked(chunks, "Reading the episodes", len(chunks)):
         yield _joined([_as_arrays(piece, stored) for piece in replayer.pieces(chunk)])

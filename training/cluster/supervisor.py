@@ -69,14 +69,14 @@ class Supervisor:
         return Call(worker, worker.life, self.backend.call(worker.actor, method, *arguments))
 
     def call_for_parts(self, worker: Worker, parts: int, method: str, *arguments: Any) -> Call:
-        """For a method that returns a report and that many parts. Its `data` lists them."""
+        """Call a method that returns a report and that many parts. The call's `data` lists them."""
         report, *data = self.backend.call(worker.actor, method, *arguments, results=1 + parts)
         return Call(worker, worker.life, report, data)
 
     def call_for_data(self, worker: Worker, method: str, *arguments: Any) -> Call:
-        """For a method that returns a report and data."""
-        references = self.backend.call(worker.actor, method, *arguments, results=2)
-        return Call(worker, worker.life, *references)
+        """Call a method that returns a report and one part, which is the call's `data`."""
+        call = self.call_for_parts(worker, 1, method, *arguments)
+        return call._replace(data=call.data[0])
 
     def finished(self, calls: Sequence[Call], timeout_s: float = 0) -> list[int]:
         """The indices of those that have finished, once there is one or the time is up."""

@@ -20,7 +20,9 @@ from typing import Any
 
 import numpy as np
 
-_OURS = ("controllers", "evaluation", "simulator", "training", "utils", "learn", "compare", "tune")
+from utils import PACKAGES
+
+_OURS = (*PACKAGES, "learn", "compare", "tune")
 _HEADER = "from __future__ import annotations"  # so that types need not come along
 _LARGEST_ARRAY = 10_000
 _DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.Lambda)

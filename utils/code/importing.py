@@ -67,7 +67,7 @@ def offer(digest: str, folder: str, file: str, text: str, neighbours: dict[str, 
     """Make these modules importable. None of them runs yet."""
     if _IMPORTER not in sys.meta_path:
         sys.meta_path.insert(0, _IMPORTER)
-    package = _PREFIX + digest[:16]
+    package = _package(digest)
     if package in sys.modules:
         return
     _IMPORTER.modules[package] = _Module(f"{package}/__init__.py", "")
@@ -79,7 +79,11 @@ def offer(digest: str, folder: str, file: str, text: str, neighbours: dict[str, 
 
 def main_module(digest: str, label: str) -> ModuleType:
     with own_errors(f"{label} raised while it was loaded"):
-        return importlib.import_module(f"{_PREFIX}{digest[:16]}.__main__")
+        return importlib.import_module(f"{_package(digest)}.__main__")
+
+
+def _package(digest: str) -> str:
+    return _PREFIX + digest[:16]
 
 
 @contextmanager
