@@ -12,6 +12,7 @@ from controllers.episodes.files import StoredEpisodes
 from controllers.episodes.replaying import Chunk, Span, in_chunks, whole_spans
 from simulator.scenario_files import scenario_to_dict
 from simulator.traces.trace import SPLIT
+from training.roles.messages import shard_for
 from training.roles.replay import ReplayShape
 from training.settings import Settings
 from utils.errors import InputError, InputWarning
@@ -19,12 +20,13 @@ from utils.flags import with_flags
 from utils.schema import flag_name
 
 _TRAINING_SHARE = 0.85
-_LEAST_SETS = 10  # of riders, for whole episodes to be held out
+_LEAST_SETS = 10  # with this many different sets of riders, whole episodes are held out
 _LEAST_DECISIONS = 1000
 _DRAWS_PER_DECISION = 6
-_MOST_HELD_OUT_BYTES = 80_000_000  # of rows, as the evaluator holds them
+_MOST_HELD_OUT_BYTES = 80_000_000  # the evaluator keeps their rows, at four bytes a feature
 _FOR_SIMULATORS = """listen asynchronous inference aggregators simulator_resources epsilon
     queue_limit eval_episodes stop_timesteps columns date_order"""
+_NO_SIMULATION = {"simulators": 0, "twins": 1}
 _OF_THE_BUILDING = {"scenario", "trace", "demand", "calls"}
 # With no twins to cancel the luck of the arrivals, the horizon is shorter and the steps gentler.
 _USUAL: dict[str, Any] = {
@@ -45,13 +47,17 @@ class Offline:
     stored: StoredEpisodes
     training: Sequence[Chunk]
     held_out: Sequence[Chunk]
-    is_streamed: bool  # or else the buffer holds all of it
+    is_streamed: bool  # whether the training part is too large for the buffer to hold at once
 
     @classmethod
     def of(
         cls, stored: StoredEpisodes, shard: ReplayShape, shards: int, decisions: int, at_once: int
     ) -> "Offline":
-        """A chunk has about that many decisions, from that many episodes at once."""
+        """Divide the episodes, and cut each part into chunks for the reader.
+
+        A chunk has about `decisions` decisions, which come from `at_once` episodes. `shard` is the
+        shape of each of the buffer's `shards`.
+        """
         if (total := len(stored.choices)) < _LEAST_DECISIONS:
             raise InputError(
                 f"{total:,} decisions are too few to train on: record {_LEAST_DECISIONS:,} or more"
@@ -61,13 +67,12 @@ class Offline:
             raise InputError("the episodes are too short to train on some and hold out others")
         held_out = _first(rest, _MOST_HELD_OUT_BYTES // (4 * shard.features))
         chunks = in_chunks(training, max(1, min(decisions, shard.rows // 4)), at_once)
-        rows = [sum(span.size + 1 for span in chunk.spans) for chunk in chunks]
-        is_streamed = any(sum(rows[number::shards]) > shard.rows for number in range(shards))
+        is_streamed = _rows_in_fullest_shard(chunks, shards) > shard.rows
         return cls(stored, chunks, in_chunks(held_out, decisions), is_streamed)
 
     def default_iterations(self, samples_per_iteration: int) -> int:
-        """Each decision is drawn a fixed number of times, since more would learn its luck. A
-        stream is read to its end."""
+        """The budget that draws each decision a fixed number of times, since more would learn its
+        luck. It is at least enough to read all the episodes."""
         decisions = sum(span.size for chunk in self.training for span in chunk.spans)
         usual = math.ceil(_DRAWS_PER_DECISION * decisions / samples_per_iteration)
         return max(usual, self.iterations_to_read)
@@ -78,18 +83,19 @@ class Offline:
 
     @property
     def test_seed(self) -> int:
-        """One whose riders are not the stored ones."""
+        """A seed for the final race whose riders are not the stored ones."""
         return 1 if self.stored.seed == 0 else 0
 
 
 def offline_settings(settings: Settings, stored: StoredEpisodes) -> Settings:
     """Refuses the flags that would have no effect, and sets the defaults for stored episodes."""
     given = settings.given()
-    unused = [name for name in _FOR_SIMULATORS.split() if name in given]
-    unused += ["simulators"] * (given.get("simulators", 0) > 0)
-    unused += ["twins"] * (given.get("twins", 1) > 1)
-    if unused:
-        raise InputError(f"--offline simulates nothing, so leave out {flag_name(unused[0])}")
+    for name in _FOR_SIMULATORS.split():
+        if name in given:
+            raise unused_flag_error(name)
+    for name, value in _NO_SIMULATION.items():
+        if given.get(name, value) != value:
+            raise unused_flag_error(name)
     if given.keys() & _OF_THE_BUILDING:
         named, own = settings.building.load(), stored.scenario
         if scenario_to_dict(named) != scenario_to_dict(own) or named.trace:
@@ -102,23 +108,37 @@ def offline_settings(settings: Settings, stored: StoredEpisodes) -> Settings:
         usual["gamma"] = _GAMMA_PER_OFFER
         warnings.warn(_UNDER_BUTTONS, InputWarning, stacklevel=3)
     usual = {name: value for name, value in usual.items() if name not in given}
-    if settings.init_from is not None:  # whose weights were made for their own discount
+    if settings.init_from is not None:  # that policy's weights were made for its own discount
         usual.pop("gamma", None)
-    return with_flags(settings, usual | {"simulators": 0, "twins": 1})
+    return with_flags(settings, usual | _NO_SIMULATION)
+
+
+def unused_flag_error(name: str) -> InputError:
+    return InputError(f"--offline simulates nothing, so leave out {flag_name(name)}")
+
+
+def _rows_in_fullest_shard(chunks: Sequence[Chunk], shards: int) -> int:
+    """Each chunk is one request. A span takes a row per decision, and one to bootstrap from."""
+    rows = [0] * shards
+    for request, chunk in enumerate(chunks, start=1):
+        rows[shard_for(request, shards)] += sum(span.size + 1 for span in chunk.spans)
+    return max(rows)
 
 
 def _divided(stored: StoredEpisodes) -> tuple[list[Span], list[Span]]:
     """The decisions to train on and those to hold out. No rider is in both, whichever controllers
     met them, and a passenger list keeps its end for the final race."""
     spans = whole_spans(stored)
+    # Episodes with the same riders are stored together. These are where each such set starts.
     firsts = [
-        n for n in range(len(spans)) if not (n and _same_riders(stored, *spans[n - 1 : n + 1]))
+        n for n in range(len(spans)) if n == 0 or not _same_riders(stored, spans[n - 1], spans[n])
     ]
     if len(firsts) >= _LEAST_SETS:
         cut = firsts[int(_TRAINING_SHARE * len(firsts))]
         return spans[:cut], spans[cut:]
 
     def part(start: float, stop: float) -> list[Span]:
+        """What lies between these shares of each episode's length."""
         parts = (Span(s.episode, int(start * s.size), int(stop * s.size)) for s in spans)
         return [span for span in parts if span.size]
 
@@ -133,6 +153,7 @@ def _same_riders(stored: StoredEpisodes, one: Span, other: Span) -> bool:
 
 
 def _first(spans: Sequence[Span], decisions: int) -> list[Span]:
+    """The spans, cut off after that many decisions in all."""
     kept = []
     for span in spans:
         if decisions > 0:

@@ -22,24 +22,20 @@ from simulator.mix import Mix, training_to_dict
 from simulator.scenario import Scenario
 from training import defaults
 from training.agent_setup import find_start, new_agent
-from training.cluster.backends import cluster_address
-from training.cluster.placement import place_workers, total
+from training.cluster.checks import check_machine
 from training.offline import Offline, offline_settings
 from training.roles.reader import Reader
 from training.roles.replay import ReplayShape
 from training.roles.returns import Returns
-from training.settings import PART_FLAGS, Settings, Stop
+from training.settings import PART_FLAGS, Collecting, Settings, Stop
 from utils.errors import InputError, InputWarning, located
 from utils.flags import with_flags
 from utils.hyper_params import HyperParams
-from utils.machine import memory_limit_bytes
-from utils.ray_startup import check_address, ray_is_running
 from utils.seeds import Stream, generator
 
-TEST_BUILDINGS = 3  # random ones, in the final table
+TEST_BUILDINGS = 3  # how many random buildings the final table has
 _OUTSIDE_DECISIONS = 2048  # per iteration, when all come from outside simulators
-_WORKER_BYTES = 500e6  # about what a process with JAX and Numba holds
-
+_CALIBRATION_EPISODES = 16
 
 Source = Scenario | Mix | StoredEpisodes
 
@@ -54,7 +50,7 @@ def load_source(settings: Settings) -> Source:
 class Plan:
     settings: Settings
     agent: AgentSpec  # with the building's size, and once calibrated the scale of its rewards
-    # The `whole` scenario three times, but a trace is cut into three parts.
+    # These three are the `whole` scenario, except that each gets its own part of a passenger list.
     training: Scenario | Mix
     evaluation: Scenario | Mix
     test: Scenario | Mix
@@ -66,51 +62,34 @@ class Plan:
 
     @classmethod
     def new(cls, settings: Settings, source: Source | None = None) -> "Plan":
-        """Fit the settings that were left at their defaults to the building."""
-        source, given = source or load_source(settings), settings.given()
+        """Plan a new run. The settings that were left at their defaults are fitted to the building."""
+        source = source or load_source(settings)
+        has_own_batch_size = "batch_size" in settings.given()
         scenario: Scenario | Mix
         if isinstance(source, StoredEpisodes):
-            settings, scenario, stored = offline_settings(settings, source), source.scenario, source
+            scenario, stored = source.scenario, source
+            settings = offline_settings(settings, stored)
         else:
             scenario, stored = source, None
         start = find_start(settings, scenario)
         settings = defaults.with_its_agents_defaults(settings, scenario, start)
-        hparams, (floors, cars) = settings.learner, defaults.largest(scenario)
-        iterations = defaults.usual_iterations(hparams, scenario)
-        hparams = dataclasses.replace(
-            hparams,
-            num_floors=floors,
-            num_elevators=cars,
-            training_iterations=settings.stop.stop_iters or iterations,
-            # An outside building has no twin.
-            twins=1 if settings.collecting.listen else hparams.twins,
-        )
-        if "batch_size" not in given:
+        hparams = _fitted_hparams(settings, scenario)
+        if not has_own_batch_size:
             batch_size = defaults.shared_batch_size(hparams, settings.cluster.learners)
             hparams = dataclasses.replace(hparams, batch_size=batch_size)
         agent, weights = new_agent(settings, hparams, scenario, start)
         _warn_of_fixed_calls(scenario, agent)
         settings = defaults.with_room_for_replay(settings, agent.hparams)
-        # The agent has the user's own parts now.
+        # The agent holds the user's own parts now, so the settings no longer name them.
         settings = with_flags(settings, dict.fromkeys(PART_FLAGS.values()))
         agent = agent.with_hparams(replay_megabytes=settings.learner.replay_megabytes)
         plan = cls.of(settings, scenario, agent, settings.stop, uuid.uuid4().hex, stored)
-        plan = dataclasses.replace(plan, first_weights=weights)
-        return plan._with_budget_for(plan.offline) if plan.offline else plan
-
-    def _with_budget_for(self, offline: Offline) -> "Plan":
-        given, needed = self.settings.stop.stop_iters, offline.iterations_to_read
-        if given is not None and given < needed:
-            message = (
-                f"it takes {needed:,} iterations to read all the stored episodes, not {given:,}"
-            )
-            warnings.warn(message, InputWarning, stacklevel=3)
-        if given or self.settings.learner.training_iterations != HyperParams.training_iterations:
-            return self
-        iterations = offline.default_iterations(self.samples_per_iteration)
-        return dataclasses.replace(
-            self, agent=self.agent.with_hparams(training_iterations=iterations)
-        )
+        if plan.offline:  # its default budget depends on how the episodes were divided
+            _warn_of_unread_episodes(settings.stop, plan.offline)
+            if _chosen_iterations(settings) is None:
+                iterations = plan.offline.default_iterations(plan.samples_per_iteration)
+                agent = agent.with_hparams(training_iterations=iterations)
+        return dataclasses.replace(plan, agent=agent, first_weights=weights)
 
     @classmethod
     def of(
@@ -122,31 +101,15 @@ class Plan:
         run_id: str | None,
         stored: StoredEpisodes | None = None,
     ) -> "Plan":
-        """Raises `InputError` for settings that would stop the run later."""
-        hparams = agent.hparams
-        hparams.check_fit(*defaults.largest(scenario))
-        if isinstance(scenario, Mix) and settings.collecting.listen:
-            raise InputError("outside simulators play one building: give --listen one --scenario")
-        if isinstance(scenario, Scenario) and settings.collecting.listen:
-            with located("--listen"):
-                check_facts_apply(scenario.building)
-        learners, shards = settings.cluster.learners, settings.collecting.replay_shards
-        if (fitting := defaults.shared_batch_size(hparams, learners)) != hparams.batch_size:
-            raise InputError(
-                f"{learners} learners cannot share a batch of {hparams.batch_size} equally, in "
-                f"sets of {hparams.twins} twins: change --learners or, in a new run, a "
-                f"--batch-size of {fitting} would do"
-            )
-        if hparams.replay_megabytes < (
-            least := defaults.least_replay_megabytes(hparams, settings.collecting)
-        ):
-            shape = ReplayShape.within(hparams.replay_megabytes, hparams.twins, agent.row_size)
-            raise InputError(
-                f"replay_megabytes = {hparams.replay_megabytes:g} holds "
-                f"{shape.rows * shape.twins:,} decisions of this building, and must hold an "
-                f"episode, twice min_replay_decisions, and a simulator's round in each of several "
-                f"shards: {math.ceil(least)} would do"
-            )
+        """Plan a run whose settings are complete, such as one that is resumed.
+
+        Raises `InputError` for settings that would stop the run later.
+        """
+        agent.hparams.check_fit(*defaults.largest(scenario))
+        if settings.collecting.listen:
+            _check_outside_simulators_fit(scenario)
+        _check_batch_size(agent.hparams, settings.cluster.learners)
+        _check_replay_size(agent, settings.collecting)
         training = evaluation = test = scenario
         if isinstance(scenario, Scenario) and scenario.trace:
             traces = scenario.trace.split()
@@ -156,24 +119,30 @@ class Plan:
         plan = cls(settings, agent, training, evaluation, test, scenario, schedule, run_id)
         if stored is None:
             return plan
-        sizes = plan.decisions_per_request, settings.collecting.evolvers
-        return dataclasses.replace(
-            plan, offline=Offline.of(stored, plan.replay_shape, shards, *sizes)
+        offline = Offline.of(
+            stored,
+            plan.replay_shape,
+            plan.shards,
+            plan.decisions_per_request,
+            settings.collecting.evolvers,
         )
+        return dataclasses.replace(plan, offline=offline)
 
     def calibrated(self) -> "Plan":
-        """With the rewards centred and scaled, by ETD's on training riders or by the stored ones.
+        """A copy whose rewards are centred and scaled, by those that ETD earns on training riders
+        or by the stored ones.
 
         This also compiles the kernel, so that workers find it cached and do not race to write it.
         """
         hparams, centre = self.hparams, self.hparams.reward_centre
-        rewards, per_rider = (
-            self._stored_rewards(self.offline) if self.offline else self._etds_rewards()
-        )
-        mean = float(np.mean(rewards)) * per_rider
+        if self.offline:
+            rewards, per_transition = self._stored_rewards(self.offline), 1.0
+        else:
+            rewards, per_transition = self._etds_rewards()
+        mean = float(np.mean(rewards)) * per_transition
         size = abs(mean)
-        if hparams.own_reward:  # which may have any sign, or a mean of zero
-            size = float(np.sqrt(np.mean(np.square(rewards)) * per_rider))
+        if hparams.own_reward:  # a user's reward may have any sign, or a mean of zero
+            size = float(np.sqrt(np.mean(np.square(rewards)) * per_transition))
         agent = self.agent.with_hparams(
             reward_scale=hparams.reward_scale or max(size, 1e-3),
             reward_centre=mean if centre is None else centre,
@@ -181,23 +150,31 @@ class Plan:
         return dataclasses.replace(self, agent=agent)
 
     def _etds_rewards(self) -> tuple[Any, float]:
-        """Also gives the decisions in a transition: under buttons, one spans a rider."""
-        hparams, rng = self.hparams, generator(Stream.TRAINING, self.hparams.seed)
-        source, observer, rewards = self.training, self.agent.observer(), []
-        drawn = [source.draw(rng) for _ in range(16)] if isinstance(source, Mix) else [source]
-        for scenario in drawn:
-            riders, count = hparams.episode_riders, 16 // len(drawn)
-            batch = new_batch(
-                install(scenario), [scenario.source.window(rng, riders) for _ in range(count)]
-            )
+        """ETD's reward for each decision, and the mean number of decisions in a transition.
+
+        A transition spans one rider, which under buttons takes several decisions.
+        """
+        rng = generator(Stream.TRAINING, self.hparams.seed)
+        observer, riders = self.agent.observer(), self.hparams.episode_riders
+        if isinstance(self.training, Mix):
+            scenarios = [self.training.draw(rng) for _ in range(_CALIBRATION_EPISODES)]
+        else:
+            scenarios = [self.training]
+        episodes = _CALIBRATION_EPISODES // len(scenarios)
+        rewards = []
+        for scenario in scenarios:
+            windows = [scenario.source.window(rng, riders) for _ in range(episodes)]
+            batch = new_batch(install(scenario), windows)
+            # The result is not needed. This compiles the functions that make and store rows.
             to_half(np.empty(1, np.uint16), observer.rows(batch).view(np.int32)[0, :1])
             while batch.active.any():
                 rewards.append(observer.step(batch, ETD().pick_batch(batch)) / observer.unit(batch))
-        return rewards, len(rewards) / (len(drawn) * hparams.episode_riders)
+        return rewards, len(rewards) / (len(scenarios) * riders)
 
-    def _stored_rewards(self, offline: Offline) -> tuple[Any, float]:
+    def _stored_rewards(self, offline: Offline) -> Any:
+        """The rewards in the first chunk of the training episodes."""
         _, episodes = Reader(offline.stored, self.agent, offline.training).collect(None, 1)
-        return np.concatenate([episode.rewards for episode in episodes]), 1
+        return np.concatenate([episode.rewards for episode in episodes])
 
     def policy(self, weights: Weights) -> Policy:
         trained_on = training_to_dict(self.training)
@@ -205,7 +182,8 @@ class Plan:
 
     @property
     def stored_seed(self) -> int | None:
-        """That of the race whose riders it learns from. A passenger list has none."""
+        """The seed of the race whose stored riders the run learns from. A passenger list has
+        none."""
         return self.offline.stored.seed if self.offline and not self.whole.trace else None
 
     @property
@@ -222,13 +200,13 @@ class Plan:
 
     @property
     def replay_shape(self) -> ReplayShape:
-        """Of each shard."""
+        """The shape of each shard of the buffer."""
         megabytes = self.hparams.replay_megabytes / self.shards
         return ReplayShape.within(megabytes, self.hparams.twins, self.agent.row_size)
 
     @property
     def sets_of_twins(self) -> int:
-        """In each simulator."""
+        """How many sets of twins each simulator plays at once."""
         return math.ceil(self.settings.collecting.evolvers / self.hparams.twins)
 
     @property
@@ -253,7 +231,7 @@ class Plan:
     def bytes_in_flight(self) -> int:
         """Room for two iterations' episodes and three iterations' batches, and a checkpoint."""
         rows = 2 * self.decisions_per_iteration + 3 * 2 * self.samples_per_iteration
-        stored = 2 * self.offline.stored.bytes if self.offline else 0  # for two actors
+        stored = 2 * self.offline.stored.bytes if self.offline else 0  # reader and evaluator
         return (
             int(1e6 * (100 + self.hparams.replay_megabytes))
             + 2 * self.agent.row_size * rows
@@ -261,24 +239,72 @@ class Plan:
         )
 
     def check_machine(self, runs: int = 1) -> None:
-        """Whether a Ray of our own could hold the runs. A cluster is asked when it is joined."""
-        placements, cluster = place_workers(self.settings), self.settings.cluster
-        if ray_is_running():
-            return
-        if (address := cluster_address(cluster)) is not None:
-            check_address(address, cluster.placement_timeout_s)
-            return
-        if custom := [name for name in total(placements) if name not in ("CPU", "GPU", "memory")]:
-            raise InputError(f"only a cluster has the resource {custom[0]!r}: give --address")
-        processes = 1 if cluster.local_mode else len(placements)
-        needed = runs * (
-            self.bytes_in_flight + 1e6 * self.hparams.replay_megabytes + processes * _WORKER_BYTES
+        """Raises `InputError` if there is no room for that many runs like this one at once."""
+        check_machine(
+            self.settings, self.bytes_in_flight + 1e6 * self.hparams.replay_megabytes, runs
         )
-        if needed > (there := memory_limit_bytes()):
-            raise InputError(
-                f"this run needs about {needed / 1e9:,.0f} GB of memory, of {there / 1e9:.0f}: "
-                "lower --simulators, --evolvers, --batch-size or --replay-megabytes"
-            )
+
+
+def _chosen_iterations(settings: Settings) -> int | None:
+    """The number of iterations that the user asked for, by a flag or in `HyperParams`."""
+    if settings.stop.stop_iters:
+        return settings.stop.stop_iters
+    iterations = settings.learner.training_iterations
+    return None if iterations == HyperParams.training_iterations else iterations
+
+
+def _fitted_hparams(settings: Settings, scenario: Scenario | Mix) -> HyperParams:
+    """The learner's settings, with the building's size and the budget filled in."""
+    hparams = settings.learner
+    floors, cars = defaults.largest(scenario)
+    iterations = _chosen_iterations(settings)
+    if iterations is None:
+        iterations = defaults.usual_iterations(hparams, scenario)
+    return dataclasses.replace(
+        hparams,
+        num_floors=floors,
+        num_elevators=cars,
+        training_iterations=iterations,
+        # An outside building has no twin.
+        twins=1 if settings.collecting.listen else hparams.twins,
+    )
+
+
+def _check_outside_simulators_fit(scenario: Scenario | Mix) -> None:
+    if isinstance(scenario, Mix):
+        raise InputError("outside simulators play one building: give --listen one --scenario")
+    with located("--listen"):
+        check_facts_apply(scenario.building)
+
+
+def _check_batch_size(hparams: HyperParams, learners: int) -> None:
+    fitting = defaults.shared_batch_size(hparams, learners)
+    if fitting != hparams.batch_size:
+        raise InputError(
+            f"{learners} learners cannot share a batch of {hparams.batch_size} equally, in "
+            f"sets of {hparams.twins} twins: change --learners or, in a new run, a "
+            f"--batch-size of {fitting} would do"
+        )
+
+
+def _check_replay_size(agent: AgentSpec, collecting: Collecting) -> None:
+    hparams = agent.hparams
+    least = defaults.least_replay_megabytes(hparams, collecting)
+    if hparams.replay_megabytes < least:
+        shape = ReplayShape.within(hparams.replay_megabytes, hparams.twins, agent.row_size)
+        raise InputError(
+            f"replay_megabytes = {hparams.replay_megabytes:g} holds "
+            f"{shape.rows * shape.twins:,} decisions of this building, and must hold an "
+            f"episode, twice min_replay_decisions, and a simulator's round in each of several "
+            f"shards: {math.ceil(least)} would do"
+        )
+
+
+def _warn_of_unread_episodes(stop: Stop, offline: Offline) -> None:
+    given, needed = stop.stop_iters, offline.iterations_to_read
+    if given is not None and given < needed:
+        message = f"it takes {needed:,} iterations to read all the stored episodes, not {given:,}"
+        warnings.warn(message, InputWarning, stacklevel=3)
 
 
 def _warn_of_fixed_calls(scenario: Scenario | Mix, agent: AgentSpec) -> None:

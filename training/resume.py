@@ -12,6 +12,7 @@ from simulator.mix import mix_from_dict
 from simulator.scenario_files import scenario_from_dict
 from training.agent_setup import given_parts
 from training.checkpoint_files import CheckpointFiles, Search
+from training.offline import unused_flag_error
 from training.plan import Plan
 from training.run_config import parse_config
 from training.run_folder import RunFolder
@@ -131,7 +132,7 @@ def _with_changes(stored: Settings, given: dict[str, Any]) -> Settings:
     own = flag_values(stored)
     changes = {name: value for name, value in given.items() if name in _MAY_CHANGE}
     if own["offline"] and given.get("stop_timesteps"):
-        raise InputError("--offline simulates nothing, so leave out --stop-timesteps")
+        raise unused_flag_error("stop_timesteps")
     if given.get("listen") and own["listen"]:
         changes["listen"] = given["listen"]
     # What the run worked out for itself may be asked for again as it first was.

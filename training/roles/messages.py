@@ -79,3 +79,8 @@ class HeldOutScore(NamedTuple):
 
 
 AnyScore = Score | HeldOutScore
+
+
+def shard_for(request: int, shards: int) -> int:
+    """The shard that stores a request's episodes. Requests count from 1, and shards take turns."""
+    return (request - 1) % shards
