@@ -1,0 +1,29 @@
+"""Pictures of results. Each function returns a matplotlib figure, and touches no global state."""
+
+from evaluation.figures import colours
+from evaluation.plots.learning import learning_curves
+from evaluation.plots.races import (
+    busiest_start_s,
+    contenders,
+    floors_by_car,
+    space_time,
+    table_figure,
+    through_time,
+    wait_distribution,
+)
+from evaluation.plots.studies import demand_sweep, designs, trade_off
+
+__all__ = [
+    "busiest_start_s",
+    "colours",
+    "contenders",
+    "demand_sweep",
+    "designs",
+    "floors_by_car",
+    "learning_curves",
+    "space_time",
+    "table_figure",
+    "through_time",
+    "trade_off",
+    "wait_distribution",
+]
