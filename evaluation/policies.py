@@ -20,8 +20,8 @@ _FAR_BELOW, _FAR_ABOVE = 0.5, 1.5  # times the least and the most that a policy 
 
 
 def find_policy(text: str, scenario: Scenario | None, trust_code: bool) -> tuple[Policy, AgentSpec]:
-    """A shipped policy, a policy's file or a run folder, if it fits the building. With no
-    scenario, it must fit any."""
+    """Load a shipped policy, a policy's file or a run folder, and check that it fits the building.
+    With no scenario, it must be a policy for any building."""
     path = Path(text, "policy.npz") if Path(text).is_dir() else Path(text)
     if text == "pretrained":
         path = _pretrained(scenario)
@@ -49,7 +49,10 @@ def differences(policy: Policy, scenario: Scenario) -> list[str]:
     if policy.hparams.any_building and "mix" in (policy.scenario or {}):
         return _outside(mix_from_dict(policy.scenario or {}), scenario)
     changed = policy.differences(scenario, ("building", "cars", "objective"))
-    return [f"was trained with other values in [{'], ['.join(changed)}]"] * bool(changed)
+    if not changed:
+        return []
+    tables = ", ".join(f"[{table}]" for table in changed)
+    return [f"was trained with other values in {tables}"]
 
 
 def _outside(mix: Mix, scenario: Scenario) -> list[str]:
@@ -59,7 +62,8 @@ def _outside(mix: Mix, scenario: Scenario) -> list[str]:
     if all(part.objective != scenario.objective for part in mix.parts):
         remarks.append("was trained for another [objective] than this one")
     for size, unit in _SIZES.items():
-        (low, high), (least, most) = mix.span(size), Mix.of(scenario).span(size)
+        low, high = mix.span(size)
+        least, most = Mix.of(scenario).span(size)
         if least < _FAR_BELOW * low or most > _FAR_ABOVE * high:
             value = most if most > high else least
             remarks.append(f"was trained on {low:g} to {high:g} {unit}, far from these {value:g}")

@@ -43,7 +43,10 @@ def write_report(
     title: str | None = None,
     by: str | Iterable[str] = (),
 ) -> None:
-    """A study has its own sweeps. `by` adds breakdowns to those that the page would have."""
+    """Write the page for a race and its demand `sweep`, or for a study, which holds its own sweeps.
+
+    `by` asks for further breakdowns, such as "hour".
+    """
     if isinstance(result, Comparison):
         scenario = result.scenario
         result = Study([Design(scenario.name, scenario, {}, [Case(result, None, sweep)])])
@@ -83,8 +86,10 @@ def _sections(study: Study, design: Design, by: tuple[By, ...]) -> Iterator[str]
 
 def _designs(study: Study) -> Iterator[str]:
     yield from map(table, design_tables(study))
-    key = "A dashed line is a limit, and a cross at the edge is saturated"
-    key = key if study.criteria else "A cross at the edge is saturated"
+    if study.criteria:
+        key = "A dashed line is a limit, and a cross at the edge is saturated"
+    else:
+        key = "A cross at the edge is saturated"
     yield picture(f"Mean waits. {key}.", plots.designs(study))
     yield picture("Mean times to destination", plots.designs(study, "mean_time_to_destination_s"))
     for races in trade_offs(study):
@@ -93,7 +98,11 @@ def _designs(study: Study) -> Iterator[str]:
 
 
 def _results(result: Comparison, by: tuple[By, ...], with_cars: bool) -> Iterator[str]:
-    """A breakdown that was not asked for is of the two main controllers, and needs two parts."""
+    """The tables and pictures of one race.
+
+    A breakdown that was asked for has every controller. The first race, `with_cars`, also gets one
+    by floor, and by hour or day if it spans several. Those have only the two main controllers.
+    """
     colour, main = colours(result.names), plots.contenders(result)
     tables = [*race_tables(result, ["bank"] if "bank" in by else []), energy_table(result)]
     for part in ("floor", "hour", "day"):
@@ -127,18 +136,23 @@ def _capacity(study: Study, design: Design) -> Iterator[str]:
 
 
 def _turned(content: Table) -> Table:
-    """A row per demand, since a page is longer than it is wide."""
+    """The sweep's table with a row per demand, since a page is longer than it is wide."""
     header, *rows = map(list, zip(content.header, *content.rows, strict=True))
-    rows = [
-        [first.replace("\n", ": ", "×" in first).replace("\n", " "), *rest] for first, *rest in rows
-    ]
+    for row in rows:
+        if "×" in row[0]:  # a demand's factor, with its rate on the lines below
+            row[0] = row[0].replace("\n", ": ", 1)
+        row[0] = row[0].replace("\n", " ")
     return content._replace(header=["demand", *header[1:]], rows=rows)
 
 
 def _replayed(study: Study, design: Design, is_whole: bool) -> str:
+    """The sentence that says what the replay shows."""
     case = design.cases[0]
     what = "the passenger list" if case.result.scenario.trace else "the first episode"
-    what = what if is_whole else f"the busiest part of each day of {what}"
+    if not is_whole:
+        what = f"the busiest part of each day of {what}"
     if len(study.designs) > 1:
         what += f", for {design.label}"
-    return f"This is {what}" + (f", in the test {case.test.name}." if case.test else ".")
+    if case.test:
+        what += f", in the test {case.test.name}"
+    return f"This is {what}."

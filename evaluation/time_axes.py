@@ -1,5 +1,6 @@
 """Axes of time that show the user's clock, and leave out the nights."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ _MOST_DAYS_NAMED = 5
 
 
 def label_times(axes: Any, clock: Clock, from_s: float, to_s: float, most: int) -> str:
-    """For an axis in seconds. Returns what to call it."""
+    """Put at most about `most` ticks of the clock on an axis in seconds, and return its name."""
     first_s, last_s = clock.readings_s(from_s), clock.readings_s(to_s)
     step_s = _round_s((last_s - first_s) / most)
     readings_s = step_s * np.arange(np.ceil((first_s - 0.01) / step_s), last_s // step_s + 1)
@@ -23,7 +24,7 @@ def label_times(axes: Any, clock: Clock, from_s: float, to_s: float, most: int) 
 
 @dataclass(frozen=True)
 class Slots:
-    """Equal slots of the clock, side by side. An empty stretch of over an hour has none."""
+    """Equal slots of the clock, laid side by side. An hour or more with no riders gets no slots."""
 
     clock: Clock
     width_s: int
@@ -31,16 +32,18 @@ class Slots:
 
     @classmethod
     def around(cls, times_s: NDArray[np.float64], clock: Clock) -> "Slots":
+        """The slots that hold these times."""
         readings_s = np.sort(clock.readings_s(times_s))
         gaps_s = np.diff(readings_s)
         busy_s = gaps_s[gaps_s <= HOUR_S].sum()
-        width_s = _round_s(busy_s / np.clip(busy_s / 900, 30, 300))  # days need more than an hour
+        # There is a slot for each quarter of an hour, but no fewer than 30 and no more than 300.
+        width_s = _round_s(busy_s / np.clip(busy_s / 900, 30, 300))
         used = np.unique(readings_s // width_s).astype(np.int64)
         runs = np.split(used, np.flatnonzero((np.diff(used) - 1) * width_s >= HOUR_S) + 1)
         return cls(clock, width_s, np.concatenate([np.arange(r[0], r[-1] + 1) for r in runs]))
 
     def means(self, times_s: NDArray[np.float64], values: NDArray[np.float64]) -> Any:
-        """Per slot. NaN where there is no value."""
+        """The mean of the values in each slot, or NaN where a slot has none."""
         slot = self.numbers.searchsorted(self.clock.readings_s(times_s) // self.width_s)
         counts = np.bincount(slot, minlength=len(self.numbers))
         return np.bincount(slot, values, len(self.numbers)) / np.where(counts, counts, np.nan)
@@ -53,10 +56,11 @@ class Slots:
         return places.ravel(), self.clock.time_s(readings_s.ravel())
 
     def label(self, axes: Any, *above: Any) -> None:
+        """Label the axis, and draw a line on it and on those `above` wherever time is left out."""
         readings_s = self.numbers * self.width_s
         days, places = np.unique(readings_s // DAY_S, return_index=True)
         if len(days) > 1:
-            places = places[:: -(-len(days) // _MOST_DAYS_NAMED)]
+            places = places[:: math.ceil(len(days) / _MOST_DAYS_NAMED)]
             labels = [f"{self.clock.day(r // DAY_S)}\n{time_of_day(r)}" for r in readings_s[places]]
             axes.set_xticks(places, labels, parse_math=False, fontsize="x-small", ha="left")
             axes.set_xlabel("day, and the time of its first calls")
@@ -85,4 +89,5 @@ def _name(clock: Clock, day: int) -> str:
 
 
 def _round_s(least_s: float) -> int:
+    """The shortest round step, such as 5 minutes, that is this long. The longest is a day."""
     return int(_ROUND_S[min(_ROUND_S.searchsorted(least_s), len(_ROUND_S) - 1)])

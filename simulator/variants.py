@@ -79,7 +79,7 @@ def combinations(vary: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 
 
 def describe(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={_as_typed(value)}" for key, value in values.items())
+    return ", ".join(f"{key}={as_typed(value)}" for key, value in values.items())
 
 
 def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
@@ -120,9 +120,10 @@ def _target(scenario: Scenario, key: str) -> tuple[str, Sequence[int]]:
     return f"{name}.{field}", parts[part]
 
 
-def _as_typed(value: Any) -> str:
+def as_typed(value: Any) -> str:
+    """A value as the user would type it after --vary."""
     if isinstance(value, tuple):
-        return f"[{', '.join(map(_as_typed, value))}]"
+        return f"[{', '.join(map(as_typed, value))}]"
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 

@@ -21,6 +21,8 @@ _OF_A_LEG = ("depart_s", "arrive_s", "origin", "destination")
 
 
 def film(result: Comparison) -> dict[str, Any]:
+    """The data for `replay.js`: the building, the days to show, and each controller's cars and
+    riders."""
     building, clock = result.scenario.building, result.scenario.clock
     first = result.episodes[result.reference][0]
     counted = result.scope.riders(first)
@@ -46,15 +48,18 @@ def film(result: Comparison) -> dict[str, Any]:
 
 
 def _days(result: Comparison, riders: Array) -> tuple[list[dict[str, Any]], bool]:
-    """Each day's traffic or, where that is too much for a page, its busiest part. Also whether
-    nothing was left out."""
+    """The stretch to show of each day, and whether those stretches hold all the riders.
+
+    Where the riders are too many for a page, only the busiest part of each day is shown.
+    """
     clock, times_s = result.scenario.clock, riders["arrival_s"]
     if not len(times_s):
         return [_day(clock, 0, 0, 0)], True
     each_day = np.maximum.accumulate(clock.readings_s(times_s) // DAY_S)
     numbers, starts = np.unique(each_day, return_index=True)
     by_day = dict(zip(numbers.astype(int).tolist(), np.split(times_s, starts[1:]), strict=True))
-    kept = sorted(sorted(by_day, key=lambda day: -len(by_day[day]))[:_MOST_DAYS])
+    busiest_first = sorted(by_day, key=lambda day: -len(by_day[day]))
+    kept = sorted(busiest_first[:_MOST_DAYS])
     room = _MOST_RIDERS // len(result.names)
     is_whole = len(times_s) <= room and len(kept) == len(by_day)
     days = []
@@ -77,12 +82,13 @@ def _day(clock: Clock, number: int, first_s: float, last_s: float) -> dict[str, 
 
 
 def _last_exit_s(riders: Array, times_s: NDArray[np.float64]) -> float:
-    """Of those who arrive from the first of these times to the last."""
+    """When the last rider leaves, of those who arrive from the first of these times to the last."""
     first, last = riders["arrival_s"].searchsorted([times_s[0], np.nextafter(times_s[-1], np.inf)])
     return float(riders["exit_s"][first:last].max())
 
 
 def _busiest(times_s: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+    """That many consecutive times, from where they lie closest together."""
     if len(times_s) <= count:
         return times_s
     start = int(np.argmin(times_s[count:] - times_s[:-count]))
@@ -96,7 +102,7 @@ def _records(episode: Episode, spans_s: NDArray[np.float64]) -> dict[str, Any]:
     riders, presses, cars = episode.riders, episode.presses, []
     riders = riders[is_shown(riders["arrival_s"], riders["exit_s"])]
     for car in range(episode.installation.num_cars):
-        legs, doors_s = episode.legs[episode.legs["car"] == car], door_times_s(episode, car)
+        legs, doors_s = episode.legs[episode.legs["car"] == car], _door_times_s(episode, car)
         # A leg also says where the car stands until the next one.
         legs = legs[is_shown(legs["depart_s"], np.append(legs["depart_s"], np.inf)[1:])]
         cars.append(
@@ -106,24 +112,24 @@ def _records(episode: Episode, spans_s: NDArray[np.float64]) -> dict[str, Any]:
                 "doors_s": doors_s[is_shown(doors_s[:, 0], doors_s[:, -1])].T.round(2).tolist(),
             }
         )
+    press_rows = None
     if presses is not None:
         presses = presses[is_shown(presses["lit_s"], presses["out_s"])]
-    return {
-        "cars": cars,
-        "riders": _columns(riders, _OF_A_RIDER),
-        "presses": None
-        if presses is None
-        else [[round(x, 2) for x in p] for p in presses.tolist()],
-    }
+        press_rows = [[round(value, 2) for value in press] for press in presses.tolist()]
+    return {"cars": cars, "riders": _columns(riders, _OF_A_RIDER), "presses": press_rows}
 
 
-def door_times_s(episode: Episode, car: int) -> NDArray[np.float64]:
+def _door_times_s(episode: Episode, car: int) -> NDArray[np.float64]:
     """[opening, 4]: when the doors start to open, are open, start to close, and are closed."""
-    record, riders = episode.installation.cars[car], episode.riders[episode.riders["car"] == car]
+    record = episode.installation.cars[car]
+    riders = episode.riders[episode.riders["car"] == car]
     opened_s = episode.openings["opened_s"][episode.openings["car"] == car]
     open_s = opened_s + record["door_open_s"]
-    transfers_s, last_s = np.concatenate([riders["board_s"], riders["exit_s"]]), open_s.copy()
-    np.maximum.at(last_s, np.maximum(opened_s.searchsorted(transfers_s) - 1, 0), transfers_s)
+    # The dwell starts with the last transfer of each opening, or when the doors are open.
+    transfers_s = np.concatenate([riders["board_s"], riders["exit_s"]])
+    their_openings = np.maximum(opened_s.searchsorted(transfers_s) - 1, 0)
+    last_s = open_s.copy()
+    np.maximum.at(last_s, their_openings, transfers_s)
     closing_s = last_s + record["dwell_s"]
     return np.column_stack([opened_s, open_s, closing_s, closing_s + record["door_close_s"]])
 

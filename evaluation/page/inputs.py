@@ -9,10 +9,13 @@ from evaluation.page import markup
 from evaluation.studies import Study
 from evaluation.studies.cases import Case, Design
 from evaluation.tables import Table, sentence
+from simulator.building import Building, Cars
 from simulator.scenario import Objective, Scenario
+from simulator.traces.trace import Trace
 from simulator.traffic import Period, entrance_use
-from simulator.variants import describe
+from simulator.variants import as_typed
 from utils.version import version
+from utils.words import plural
 
 _CONTROLLERS = {
     "random": "Gives each rider any car that can make the trip.",
@@ -30,6 +33,7 @@ _CONTROLLERS = {
     "general": "Hoistway's learned policy for any building.",
     "pretrained": "Hoistway's learned policy for this scenario, or else the one for any building.",
 }
+_PARKING = {"stay": "stay where they are", "lobby": "return to the lobby", "spread": "spread out"}
 _MODEL_LIMITS = (
     "All figures are simulated, and the model has not been compared with a real installation. "
     "Riders never take the stairs, give up or change cars, doors do not reopen while closing, and "
@@ -39,10 +43,13 @@ _MODEL_LIMITS = (
 
 
 def inputs(study: Study, design: Design) -> list[str]:
-    """Those of this design, and of the first design of each other scenario."""
-    firsts = {id(each.base): each for each in reversed(study.possible)} | {id(design.base): design}
+    """The report's section on inputs. It describes the featured `design`, and the first design of
+    each other scenario."""
+    by_scenario = {id(design.base): design}
+    for each in study.possible:
+        by_scenario.setdefault(id(each.base), each)
     parts = []
-    for each in sorted(firsts.values(), key=study.designs.index):
+    for each in sorted(by_scenario.values(), key=study.designs.index):
         scenario = each.cases[0].result.scenario
         if len(study.designs) > 1:
             parts.append(markup.heading(each.label, 3))
@@ -78,7 +85,8 @@ def _floors(scenario: Scenario) -> Table:
     header = ["floors", "storey\nheight (m)", "people\nper floor", "share as\nan entrance", "banks"]
     people = building.total_population
     title = f"{building.floors} floors, {building.levels_m[-1]:g} m of travel"
-    title += f", {people:,.0f} people" if people else ""
+    if people:
+        title += f", {people:,.0f} people"
     notes = [f"The lobby is floor {building.labels[building.lobby_index]}."]
     table = Table(title, header, rows[::-1], notes)
     return table if len(banks) > 1 else table.without("banks")
@@ -88,43 +96,46 @@ def _cars(scenario: Scenario) -> Table:
     building, rows, notes = scenario.building, [], []
     for bank in scenario.banks:
         for cars in (scenario.cars[table] for table in bank.tables):
-            rated = f" ({cars.rated_load_kg:g} kg)" if cars.rated_load_kg else ""
-            rows.append(
-                [
-                    bank.name,
-                    str(cars.count),
-                    building.describe(cars.served(building)),
-                    f"{cars.capacity}{rated}",
-                    _listed(cars.speed_m_s, cars.acceleration_m_s2, cars.jerk_m_s3),
-                    _listed(cars.door_open_s, cars.dwell_s, cars.door_close_s),
-                    _listed(cars.start_delay_s, cars.transfer_s),
-                ]
-            )
-            delays = {
-                "advance opening": cars.advance_opening_s,
-                "levelling": cars.levelling_s,
-                "turning": cars.turn_s,
-            }
-            further = [f"{name} {value:g} s" for name, value in delays.items() if value]
-            for outage in cars.out_of_service:
-                start, end = map(scenario.clock.text, outage)
-                further.append(f"{cars.count} out of service from {start} to {end}")
-            if further:
-                notes.append(f"In bank {bank.name}: {', '.join(further)}.")
+            rows.append([bank.name, *_car_cells(cars, building)])
+            if remarks := _car_remarks(cars, scenario):
+                notes.append(f"In bank {bank.name}: {', '.join(remarks)}.")
+    if isinstance(building.parking, str):
+        notes.append(f"Idle cars {_PARKING[building.parking]}.")
+    else:
+        notes.append(f"Idle cars park at {', '.join(map(str, building.parking))}.")
+    if building.walk_s and not building.has_buttons:
+        notes.append(f"Riders walk {building.walk_s:g} s to their car.")
     header = ["bank", "cars", "floors", "riders\n(rated load)", "m/s, m/s²\nand m/s³"]
     header += ["doors open, dwell\nand close (s)", "start delay and\ntransfer (s)"]
     calls = "up and down buttons" if building.has_buttons else "destination calls"
-    parking = {
-        "stay": "stay where they are",
-        "lobby": "return to the lobby",
-        "spread": "spread out",
-    }
-    homes = "park at " + ", ".join(map(str, building.parking))
-    notes.append(f"Idle cars {parking.get(str(building.parking), homes)}.")
-    if building.walk_s and not building.has_buttons:
-        notes.append(f"Riders walk {building.walk_s:g} s to their car.")
     count = scenario.num_cars
-    return Table(f"{count} car{'s' * (count > 1)}, with {calls}", header, rows, notes)
+    return Table(f"{count} {plural('car', count)}, with {calls}", header, rows, notes)
+
+
+def _car_cells(cars: Cars, building: Building) -> list[str]:
+    rated = f" ({cars.rated_load_kg:g} kg)" if cars.rated_load_kg else ""
+    return [
+        str(cars.count),
+        building.describe(cars.served(building)),
+        f"{cars.capacity}{rated}",
+        _listed(cars.speed_m_s, cars.acceleration_m_s2, cars.jerk_m_s3),
+        _listed(cars.door_open_s, cars.dwell_s, cars.door_close_s),
+        _listed(cars.start_delay_s, cars.transfer_s),
+    ]
+
+
+def _car_remarks(cars: Cars, scenario: Scenario) -> list[str]:
+    """Settings that most cars do not have, and that therefore have no column."""
+    delays = {
+        "advance opening": cars.advance_opening_s,
+        "levelling": cars.levelling_s,
+        "turning": cars.turn_s,
+    }
+    remarks = [f"{name} {value:g} s" for name, value in delays.items() if value]
+    for outage in cars.out_of_service:
+        start, end = map(scenario.clock.text, outage)
+        remarks.append(f"{cars.count} out of service from {start} to {end}")
+    return remarks
 
 
 def _traffic(design: Design) -> Table:
@@ -144,41 +155,29 @@ def _traffic(design: Design) -> Table:
 
 
 def _traffic_rows(case: Case) -> list[list[str]]:
-    scenario, clock = case.result.scenario, case.result.scenario.clock
+    scenario = case.result.scenario
     if scenario.trace is not None:
-        first_s, last_s = scenario.trace.arrivals["arrival_s"][[0, -1]] / scenario.demand
-        peak = f"{scenario.peak_riders_per_5min.sum():.0f} in the busiest hour"
-        further = f"{len(scenario.trace):,} riders"
-        if scenario.demand != 1:
-            further += f", sped up ×{scenario.demand:g}"
-        return [
-            [
-                scenario.trace.name,
-                clock.text(first_s),
-                clock.text(last_s),
-                peak,
-                "as listed",
-                further,
-            ]
-        ]
+        return [_passenger_list_row(scenario.trace, scenario)]
     rows, people = [], scenario.building.total_population
     ends_s = accumulate(period.duration_s for period in scenario.traffic)
     for number, (period, end_s) in enumerate(zip(scenario.traffic, ends_s, strict=True), start=1):
-        riders = 300 * scenario.demand * period.riders_per_s(scenario.building)
         name = case.test.name if case.test and case.test.period else f"period {number}"
-        rows.append(
-            [
-                name,
-                *(
-                    clock.text(time_s, seconds=False)
-                    for time_s in (end_s - period.duration_s, end_s)
-                ),
-                f"{riders:.0f}" + (f" ({100 * riders / people:.3g}%)" if people else ""),
-                "a matrix" if period.matrix else _mix(period),
-                _further(period, scenario),
-            ]
-        )
+        start = scenario.clock.text(end_s - period.duration_s, seconds=False)
+        end = scenario.clock.text(end_s, seconds=False)
+        riders = 300 * scenario.demand * period.riders_per_s(scenario.building)
+        rate = f"{riders:.0f} ({100 * riders / people:.3g}%)" if people else f"{riders:.0f}"
+        mix = "a matrix" if period.matrix else _mix(period)
+        rows.append([name, start, end, rate, mix, _further(period, scenario)])
     return rows
+
+
+def _passenger_list_row(trace: Trace, scenario: Scenario) -> list[str]:
+    start, end = map(scenario.clock.text, trace.arrivals["arrival_s"][[0, -1]] / scenario.demand)
+    peak = f"{scenario.peak_riders_per_5min.sum():.0f} in the busiest hour"
+    further = f"{len(trace):,} riders"
+    if scenario.demand != 1:
+        further += f", sped up ×{scenario.demand:g}"
+    return [trace.name, start, end, peak, "as listed", further]
 
 
 def _mix(period: Period) -> str:
@@ -200,22 +199,22 @@ def _further(period: Period, scenario: Scenario) -> str:
 def _method(study: Study, design: Design) -> list[tuple[str, str]]:
     result = design.cases[0].result
     count, objective = result.episode_count, result.scenario.objective
-    played = f"{count} episode{'s' * (count > 1)} of random arrivals, from seed {result.seed}"
-    terms = [
-        (
-            "Simulation",
-            f"{'The passenger list, played once' if result.scenario.trace else played}. Every "
-            "controller and design meets the same riders wherever the traffic is the same.",
-        )
-    ]
+    if result.scenario.trace:
+        played = "The passenger list, played once"
+    else:
+        played = f"{count} {plural('episode', count)} of random arrivals, from seed {result.seed}"
+    same = "Every controller and design meets the same riders wherever the traffic is the same."
+    terms = [("Simulation", f"{played}. {same}")]
     for key in study.keys:
-        values = dict.fromkeys(describe({"": each.values[key]})[1:] for each in study.designs)
+        values = dict.fromkeys(as_typed(each.values[key]) for each in study.designs)
         terms.append(("Varied", f"{key}: {', '.join(values)}"))
     for case in design.cases:
-        limits = f" Limits: {case.test.describe_limits()}." if case.test else ""
-        terms.append(
-            (f"Test {case.test.name}" if case.test else "Counted", _counted(case.result) + limits)
-        )
+        counted = _counted(case.result)
+        if case.test:
+            limits = case.test.describe_limits()
+            terms.append((f"Test {case.test.name}", f"{counted} Limits: {limits}."))
+        else:
+            terms.append(("Counted", counted))
     if objective != Objective():
         weights = ", ".join(f"{key} {value:g}" for key, value in vars(objective).items())
         terms.append(("Cost", f"The weights are {weights}."))

@@ -36,13 +36,8 @@ def table(content: Table, colours: Mapping[str, str] | None = None) -> str:
     header = "".join(f'<th scope="col">{_header(name)}</th>' for name in content.header)
     rows = []
     for first, *cells in content.rows:
-        names = [name for name in colours or () if re.match(f"{re.escape(name)}($|[ ,])", first)]
-        style = (
-            f' style="border-left-color: {colours[max(names, key=len)]}"'
-            if colours and names
-            else ""
-        )
-        shown = "".join(f'<td class="{_kind(cell)}">{escape(cell)}</td>' for cell in cells)
+        style = _row_style(first, colours or {})
+        shown = "".join(f'<td class="{_css_class(cell)}">{escape(cell)}</td>' for cell in cells)
         rows.append(f'<tr><th scope="row"{style}>{escape(first)}</th>{shown}</tr>')
     title = escape(content.title)
     notes = paragraph(" ".join(content.notes), "notes") if content.notes else ""
@@ -55,18 +50,19 @@ def table(content: Table, colours: Mapping[str, str] | None = None) -> str:
 
 
 def picture(title: str, figure: Figure) -> str:
-    """It is drawn a second time for narrow screens, where the first would be too small to read."""
-    wide = _as_address(figure)
+    """A figure, drawn once for wide screens and again for narrow ones, on which the first would be
+    too small to read."""
+    wide = _as_data_url(figure)
     figure.set_figwidth(_PHONE_WIDTH)
     figure.set_layout_engine("constrained", w_pad=0.12)  # its ticks may grow as it narrows
     return (
         f'<figure class="block"><figcaption class="caption">{escape(title)}</figcaption><picture>'
-        f'<source media="screen and (max-width: 600px)" srcset="{_as_address(figure)}">'
+        f'<source media="screen and (max-width: 600px)" srcset="{_as_data_url(figure)}">'
         f'<img alt="{escape(title)}" src="{wide}"></picture></figure>'
     )
 
 
-def _as_address(figure: Figure) -> str:
+def _as_data_url(figure: Figure) -> str:
     """Text stays text, so the reader's own fonts show names in any script."""
     image = io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
@@ -78,11 +74,17 @@ def _as_address(figure: Figure) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(drawn.encode()).decode()
 
 
+def _row_style(first_cell: str, colours: Mapping[str, str]) -> str:
+    """The colour is that of the longest controller's name with which the cell starts."""
+    names = [name for name in colours if re.match(f"{re.escape(name)}($|[ ,])", first_cell)]
+    return f' style="border-left-color: {colours[max(names, key=len)]}"' if names else ""
+
+
 def _header(name: str) -> str:
     return escape(name.replace("-\n", "")).replace("\n", " <br>")
 
 
-def _kind(cell: str) -> str:
+def _css_class(cell: str) -> str:
     if cell.startswith("FAIL"):
         return "fails"
     return "words" if len(cell) > _LONGEST_UNBROKEN else ""
