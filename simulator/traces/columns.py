@@ -68,7 +68,8 @@ def header_fit(cells: Sequence[Any], wanted: Wanted) -> int:
 
 
 def find_columns(rows: list[list[Any]], wanted: Wanted) -> Columns | None:
-    """From the first rows of a file. None if they name no columns and none are `wanted`."""
+    """Find the columns in a file's first rows. Returns None if those rows name no columns and none
+    are `wanted`."""
     # A title such as "Date, 2 March, From, 08:00, To, 09:00" has values among its names.
     ranks = [(known_names(row), not any(str(c)[:1].isdigit() for c in row)) for row in rows]
     best = ranks.index(max(ranks))
@@ -95,7 +96,8 @@ def find_columns(rows: list[list[Any]], wanted: Wanted) -> Columns | None:
 def described(
     rows: list[list[Any]], header: int | None, positions: tuple[int, ...], is_guessed: bool = False
 ) -> Columns:
-    """Add what else the first rows tell: the time's unit, its dates, and columns worth a word."""
+    """These columns, with what else the first rows tell: the time's unit, where its dates are, and
+    what the user should be told."""
     time = positions[0]
     if header is None or time >= len(rows[header]):
         dates = [i for i, cell in enumerate(rows[-1]) if _DATE.fullmatch(str(cell).strip())]
@@ -123,8 +125,9 @@ def _notices(
     ]
     if names := [repr(cells[i]) for i in unread if str(cells[i]).strip()]:
         notices.append(f"these columns were not read: {', '.join(names)}")
-    for rival in (cells[i] for i in unread if is_guessed and _matches([cells[i]], "time")):
-        notices.append(f"{cells[used[0]]!r} was taken as the time, not {rival!r}; see --columns")
+    for name in (cells[i] for i in unread):
+        if is_guessed and _matches([name], "time"):
+            notices.append(f"{cells[used[0]]!r} was taken as the time, not {name!r}; see --columns")
     if len(used) == len(ROLES):
         for count in (cells[i] for i in _count_columns(rows, header, used)):
             notices.append(f"each row is one rider: to read {count!r}, name it last in --columns")

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import re
-from array import array
 from contextlib import suppress
 from functools import lru_cache
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.clock import DAY_S, Clock
+from simulator.traces.spellings import Spellings
 from utils.errors import InputError
 
 _BY_ORDER = {
@@ -28,38 +28,40 @@ _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday",
 _LAST_DAY_WITH_NO_YEAR = 100_000  # such days are numbered below any real date's ordinal
 
 
-class Dates:
+class Dates(Spellings):
     def __init__(self, order: str | None) -> None:
+        super().__init__()
         if order not in (None, *_BY_ORDER):
             raise InputError(f"--date-order must be {' or '.join(_BY_ORDER)}, not {order!r}")
         self._orders = [order] if order else list(_BY_ORDER)
-        self.spellings: dict[str, tuple[int, str]] = {}  # each with its index and its first place
-        self.indices = array("i")  # per row, into the spellings
-
-    def add(self, text: str, place: str) -> None:
-        self.indices.append(self.spellings.setdefault(text, (len(self.spellings), place))[0])
 
     def midnights_s(self) -> tuple[NDArray[np.int64], Clock]:
-        """Per row, the seconds from the earliest date to its own, and the clock that starts then.
-        Where the calendar's date is not certain, that shows the days as the list writes them."""
+        """For each row, the seconds from the earliest date to its own, and a clock that starts
+        then.
+
+        Where the calendar's date is not certain, the clock shows the days as the list writes them.
+        """
         readings = self._readings()
         days = np.array(readings[0]) - min(readings[0])
         earliest = {min(reading) for reading in readings}
         if len(earliest) == 1 and min(earliest) > _LAST_DAY_WITH_NO_YEAR:
             clock = Clock(0.0, dt.date.fromordinal(min(earliest)), True)
         else:
-            written = zip(days.tolist(), self.spellings, strict=True)
+            written = zip(days.tolist(), self.first_places, strict=True)
             names = tuple((day, f"day {t}" if t.isdecimal() else t) for day, t in written)
             clock = Clock(is_set=True, day_names=names)
         return DAY_S * days[np.array(self.indices)], clock
 
     def _readings(self) -> list[list[int]]:
-        """For each order that fits them all, the days' numbers. All have the same gaps."""
-        first = next(iter(self.spellings))
-        if len(self.spellings) == 1 and not any(map(str.isdigit, first)):
+        """The days' numbers, once for each order of day, month and year that fits all the dates.
+
+        Raises `InputError` if those orders disagree on how far apart the dates are.
+        """
+        first = next(iter(self.first_places))
+        if len(self.first_places) == 1 and not any(map(str.isdigit, first)):
             return [[0]]
         readings: dict[str, list[int]] = {order: [] for order in self._orders}
-        for text, (_, place) in self.spellings.items():
+        for text, place in self.first_places.items():
             days = {order: day_number(text, order) for order in readings}
             if len(self._orders) > 1 and not re.fullmatch(r"\d\d-\d\d-\d\d", text):
                 days.pop("year-first", None)  # with two digits, that is usual only with dashes
@@ -68,7 +70,7 @@ class Dates:
                 raise InputError(f"{place}: {text!r} is not a date that agrees with those above")
         gaps, *others = (np.array(days) - days[0] for days in readings.values())
         if others and (unclear := (gaps != others).any(axis=0)).any():
-            text, (_, place) = list(self.spellings.items())[unclear.argmax()]
+            text, place = list(self.first_places.items())[unclear.argmax()]
             raise InputError(
                 f"{place}: between {first!r} and {text!r} it is unclear which "
                 f"part comes first; give --date-order {' or '.join(readings)}"
@@ -91,7 +93,7 @@ def are_days(names: list[str]) -> bool:
 
 @lru_cache(maxsize=4096)
 def day_number(text: str, order: str) -> int | None:
-    """None if the text is no date when read in this order."""
+    """The number of the day, or None if the text is no date when read in this order."""
     if elapsed := re.fullmatch(r"(\d{1,5})(?: days?)?", text):
         return int(elapsed[1])
     if text.isalpha():

@@ -11,13 +11,16 @@ NUMBER = re.compile(r"[+-]?\d{1,9}(?:[.,]\d*)?(?:e[+-]\d\d?)?")
 
 
 def floor_indices(
-    spellings: dict[str, tuple[int, str]], building: Building, notify: Callable[[str], None]
+    first_places: dict[str, str], building: Building, notify: Callable[[str], None]
 ) -> list[int]:
-    """A file gives floors by name or by number. It may mix them only where that is unambiguous."""
+    """The index of each floor in `first_places`, which says where each first stands in the file.
+
+    A file gives floors by name or by number. It may mix them only where that is unambiguous.
+    """
     names = {_floor_key(label): index for index, label in enumerate(building.labels)}
     numbers = {str(building.lowest_floor + index): index for index in range(building.floors)}
-    keys = [_floor_key(text) for text in spellings]
-    for key, (text, (_, place)) in zip(keys, spellings.items(), strict=True):
+    keys = [_floor_key(text) for text in first_places]
+    for key, (text, place) in zip(keys, first_places.items(), strict=True):
         if key not in names and key not in numbers:
             raise InputError(
                 f"{place}: floor {text} is not in the building, whose floors are {building.span}; "

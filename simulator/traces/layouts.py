@@ -47,7 +47,7 @@ def has_header(table: Table, header: list[Any] | None) -> bool:
 
 
 def filled_width(cells: list[Any]) -> int:
-    """Up to the last cell that holds something."""
+    """The number of cells up to the last that holds something."""
     return next((n for n in range(len(cells), 0, -1) if cells[n - 1] not in (None, "")), 0)
 
 
@@ -63,12 +63,8 @@ def _columns_and_start(
     if found is not None and found.header is not None:
         return found, found.header + 1
     positions = found.positions if found else (0, 1, 2)
-    for start, cells in enumerate(head):  # noqa: B007
-        times = [cells[positions[0]]] if found and len(cells) > positions[0] else cells[:3]
-        if len(cells) > max(positions) and any(map(looks_like_time, times)):
-            break
-    else:
-        raise InputError("has no rows with a time, an origin and a destination")
+    # Where the user has not named the time's column, a time in any of the first three will do.
+    start = _first_rider(head, positions[:1] if found else positions, max(positions) + 1)
     above = [cell for cell in head[start - 1] if cell not in (None, "")] if start else []
     if found is None:
         if len(above) >= 3:
@@ -78,6 +74,15 @@ def _columns_and_start(
             raise too_wide(width)
         notify("it has no header, so its columns were taken as time, origin, destination")
     is_header = len(above) >= 3 and not any(NUMBER.fullmatch(str(cell).strip()) for cell in above)
-    if start > is_header:
+    title_rows = start - 1 if is_header else start
+    if title_rows:
         notify(f"the {start} row(s) above its first rider were taken as titles")
     return described(head, start - 1 if is_header else None, positions), start
+
+
+def _first_rider(head: list[list[Any]], time_columns: tuple[int, ...], width: int) -> int:
+    """The index of the first row that is wide enough, and has a time in one of those columns."""
+    for index, cells in enumerate(head):
+        if len(cells) >= width and any(looks_like_time(cells[i]) for i in time_columns):
+            return index
+    raise InputError("has no rows with a time, an origin and a destination")

@@ -32,16 +32,14 @@ def read_trace(
 
 class _Reader:
     def __init__(self, path: StrPath, wanted: Wanted, date_order: str | None) -> None:
-        self._title, self._wanted, self._date_order = (
-            f"Reading the rows of {path}",
-            wanted,
-            date_order,
-        )
+        self._title = f"Reading the rows of {path}"
+        self._wanted, self._date_order = wanted, date_order
         self._names_are_dates = False
         self.notices: list[str] = []
 
     def read(self, first: Table, *others: Table) -> Riders:
-        """The first table, joined by the sheets that have its header and riders of other days."""
+        """Read the first table, and any other sheet that has its header and riders of other
+        days."""
         layout = self._layout(first)
         self.notices += layout.columns.notices
         alike = [each for each in others if not each.is_hidden and has_header(each, layout.header)]
@@ -69,7 +67,8 @@ class _Reader:
         riders.read(tracked(layout.rows, self._title), date or "")
 
     def _dated_times(self, table: Table) -> Dated:
-        """Those of one sheet by itself. If its very first row is no rider, it is only a form."""
+        """The times of one sheet, each with its date. A sheet that fails before its first rider is
+        taken as a blank form."""
         layout = self._layout(table)
         riders = Riders(layout, self._date_order, is_workbook=True)
         try:

@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 
 from simulator.building import Building
+from simulator.traces.columns import ROLES
 from simulator.traces.counts import read_count
 from simulator.traces.floors import floor_indices
 from simulator.traces.layouts import Layout, Notify, filled_width, has_content
+from simulator.traces.spellings import Spellings
 from simulator.traces.tables import UNSTORED_FORMULAS, Row
 from simulator.traces.times import Times
 from simulator.traffic import ARRIVAL, MAX_RIDERS, Arrivals
 from utils.errors import InputError
+from utils.words import plural
 
 _MISSING = frozenset({"", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "<na>", "-", "\\n"})
 _TOTAL = re.compile(r"(grand |sub ?)?(totals?|totaal|totale|sum|summe|gesamt)\b.*", re.IGNORECASE)
@@ -25,9 +28,8 @@ class Riders:
         self._columns, self._header, self._is_workbook = layout.columns, layout.header, is_workbook
         self.times = Times(date_order, layout.columns.seconds_per_unit, layout.columns.form)
         self._counts = array("q")  # per row, if the list has a column of them
-        self._widths: dict[int, str] = {}  # of rows that no header describes, each with its place
-        self._floors = array("i")  # origin and destination in turn, as indices into `_spellings`
-        self._spellings: dict[str, tuple[int, str]] = {}  # each with its index and its first place
+        self._widths: dict[int, str] = {}  # without a header, where each width of row first stands
+        self._floors = Spellings()  # each row's origin, and then its destination
         self._left_out: dict[str, tuple[int, str]] = {}  # by reason: how many, and the first place
 
     def read(self, rows: Iterable[Row], usual_date: str) -> None:
@@ -55,17 +57,16 @@ class Riders:
             if not self._header:
                 self._widths.setdefault(filled_width(cells), place)
             for text in texts[1:]:
-                self._floors.append(
-                    self._spellings.setdefault(text, (len(self._spellings), place))[0]
-                )
+                self._floors.add(text, place)
 
     def arrivals(self, building: Building, notify: Notify) -> Arrivals:
-        if not self._floors:
+        if not len(self):
             cause = self._account() or (UNSTORED_FORMULAS if self._is_workbook else "")
             raise InputError(f"has no riders; {cause}" if cause else "has no riders")
         arrivals = np.empty(len(self), ARRIVAL)
-        indices = np.array(floor_indices(self._spellings, building, notify))
-        arrivals["origin"], arrivals["destination"] = indices[self._floors].reshape(-1, 2).T
+        indices = np.array(floor_indices(self._floors.first_places, building, notify))
+        trips = indices[self._floors.indices].reshape(-1, 2)
+        arrivals["origin"], arrivals["destination"] = trips.T
         arrivals["arrival_s"] = self.times.seconds(notify)
         self._note_ragged_rows(notify)
         if (nowhere := arrivals["origin"] == arrivals["destination"]).any():  # as in G to 0
@@ -82,7 +83,7 @@ class Riders:
 
     def __len__(self) -> int:
         """The rows that were taken so far."""
-        return len(self._floors) // 2
+        return len(self._floors.indices) // 2
 
     def _note_ragged_rows(self, notify: Notify) -> None:
         least, most = min(self._widths, default=0), max(self._widths, default=0)
@@ -97,7 +98,7 @@ class Riders:
             return "repeating the header"
         if texts[0][:1].isalpha() and _TOTAL.fullmatch(texts[0]):
             return "holding a total"
-        for role, text in zip(("time", "origin", "destination"), texts, strict=True):
+        for role, text in zip(ROLES, texts, strict=True):
             if text.lower() in _MISSING:
                 return f"with no {role}"
         return "going nowhere" if texts[1] == texts[2] else None
@@ -107,11 +108,14 @@ class Riders:
         self._left_out[reason] = (before + count, first)
 
     def _account(self) -> str:
+        """How many rows were left out, and why. It is empty if none was."""
         total = sum(count for count, _ in self._left_out.values())
-        reasons = [
-            f"{count:,} {reason} ({'first ' * (count > 1)}{place})"
-            for reason, (count, place) in self._left_out.items()
-        ]
+        if not total:
+            return ""
+        reasons = []
+        for reason, (count, place) in self._left_out.items():
+            where = f"first {place}" if count > 1 else place
+            reasons.append(f"{count:,} {reason} ({where})")
         if self._is_workbook and any(reason.startswith("with no") for reason in self._left_out):
             reasons[-1] += f"; {UNSTORED_FORMULAS}"
-        return f"{total:,} row{'s' * (total > 1)} left out: {', '.join(reasons)}" if total else ""
+        return f"{total:,} {plural('row', total)} left out: {', '.join(reasons)}"

@@ -28,8 +28,8 @@ class Table(NamedTuple):
 
 
 def read_tables(path: StrPath, wanted: Wanted) -> list[Table]:
-    """One, or a workbook's sheets with the likeliest first. The content decides the format,
-    because extensions are often wrong."""
+    """The file's one table, or a workbook's sheets with the likeliest first. The content decides
+    the format, because extensions are often wrong."""
     content = read_bytes(path)
     if content.startswith(SIGNATURES):
         return _sheet_tables(content, wanted)
@@ -140,10 +140,9 @@ def _record_rows(records: Iterator[tuple[str, Any]]) -> Iterator[Row]:
     for place, record in chain(first, records):
         if isinstance(record, dict):
             cells = [record.get(key) for key in keys]
-            yield (
-                place,
-                [*cells, "other keys"] if record.keys().isdisjoint(keys) and record else cells,
-            )
+            if record and record.keys().isdisjoint(keys):
+                cells.append("other keys")  # so that it is not passed over as an empty row
+            yield place, cells
         elif isinstance(record, list):
             yield place, record
         elif record is not None:
@@ -153,9 +152,8 @@ def _record_rows(records: Iterator[tuple[str, Any]]) -> Iterator[Row]:
 def _sheet_tables(content: bytes, wanted: Wanted) -> list[Table]:
     def promise(sheet: Sheet) -> tuple[int, bool]:
         """Of sheets whose headers fit equally well, a visible one comes first."""
-        return max(
-            header_fit(row, wanted) for row in sheet.rows[:_SAMPLE_LINES]
-        ), not sheet.is_hidden
+        fit = max(header_fit(row, wanted) for row in sheet.rows[:_SAMPLE_LINES])
+        return fit, not sheet.is_hidden
 
     def rows(sheet: Sheet) -> Iterator[Row]:
         for number, cells in enumerate(sheet.rows, start=1):

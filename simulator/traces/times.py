@@ -39,7 +39,8 @@ class Times:
     ) -> None:
         self._unit, self._form, self._dates = seconds_per_unit, form, Dates(date_order)
         self.clock: Clock | None = None  # at time 0, once `seconds` has found one
-        self._is_short = form is None  # whether all are like 08:15, which the header leaves open
+        # Whether every time is like 08:15, and the header does not say if that is hh:mm or mm:ss.
+        self._is_short = form is None
         self._kind: str | None = None
         self._values = array("d")  # numbers, or seconds since midnight
         self._offsets_s = array("i")  # of their time zones from UTC, if they have any
@@ -68,17 +69,18 @@ class Times:
         else:
             kind, value = "numbers", self._number(text, isinstance(cell, str), place)
             date = date or usual_date
-            kind += " with dates" * bool(date)
+            if date:
+                kind += " with dates"
         if date:
             self._dates.add(date, place)
-        if kind != (self._kind or kind):
+        if self._kind is not None and kind != self._kind:
             raise InputError(f"the time {text!r} is not like those above, which are {self._kind}")
         self._kind = kind
         self._values.append(value)
 
     def dated(self) -> set[tuple[str, float]]:
         """Each time with its date, as that is written. Empty if there are no dates."""
-        spellings = list(self._dates.spellings)
+        spellings = list(self._dates.first_places)
         return {(spellings[i], v) for i, v in zip(self._dates.indices, self._values, strict=False)}
 
     def seconds(self, notify: Callable[[str], None]) -> NDArray[np.float64]:
@@ -90,7 +92,7 @@ class Times:
             notify(
                 "times such as 08:15 were taken as hh:mm; if they are mm:ss, say so in the header"
             )
-        if self._dates.spellings:
+        if self._dates.first_places:
             midnights_s, clock = self._dates.midnights_s()
             values += midnights_s
             self._set_clock(clock, values)
@@ -170,9 +172,7 @@ class Times:
             return np.asarray(((values - values.min()) * unix).round(6))
         if values.max() * (self._unit or 1) > MAX_DURATION_S:
             raise InputError(f"a time is {values.max():g}; the limit is {MAX_DURATION_S:g} s")
-        days = 40_000 < values.min() < values.max() < 50_000 and np.ptp(values) < 400
-        days = (days and (values % 1).any()) or 0.1 < values.min() < values.max() < 1
-        if self._unit is None and days:
+        if self._unit is None and _look_like_day_numbers(values):
             raise InputError(
                 "the times look like a spreadsheet's day numbers: format them as dates, "
                 "or name the column time_s if they are seconds"
@@ -204,8 +204,8 @@ class Times:
         self, values: NDArray[np.float64], notify: Callable[[str], None]
     ) -> NDArray[np.float64]:
         """Seconds beside dates may start again each day, or run on."""
-        if len(self._dates.spellings) < 2:
-            if self._dates.spellings and self.clock is None:
+        if len(self._dates.first_places) < 2:
+            if self._dates.first_places and self.clock is None:
                 with suppress(InputError):  # one date changes no rider
                     self.clock = self._dates.midnights_s()[1]
             return values
@@ -226,6 +226,13 @@ def looks_like_time(cell: Any) -> bool:
     return True
 
 
+def _look_like_day_numbers(values: NDArray[np.float64]) -> bool:
+    """A spreadsheet keeps a date as the days since 1900, and a clock time as a share of a day."""
+    are_recent_days = 40_000 < values.min() < values.max() < 50_000 and np.ptp(values) < 400
+    are_shares_of_a_day = 0.1 < values.min() < values.max() < 1
+    return bool((are_recent_days and (values % 1).any()) or are_shares_of_a_day)
+
+
 def _as_text(cell: Any) -> str:
     """Workbooks and JSON hold times as objects."""
     if isinstance(cell, dt.timedelta):
@@ -235,8 +242,8 @@ def _as_text(cell: Any) -> str:
 
 
 def _clock(text: str) -> tuple[str, float, int | None]:
-    """The date, if any, and the seconds since its midnight. With a zone those are in UTC, and the
-    zone's offset follows."""
+    """Read a clock time. Returns its date, if it has one, the seconds since midnight, and the
+    offset of its time zone, if it has one. With a zone, the seconds are in UTC."""
     match = _CLOCK.fullmatch(text) if len(text) < 100 else None
     if match:
         hours, minutes = int(match["h"]), int(match["m"])
@@ -248,7 +255,8 @@ def _clock(text: str) -> tuple[str, float, int | None]:
         hours = hours % 12 + 12 * (match["half"].lower() == "p")
     offset_s = 0 if match["zone"] else None
     if zone := re.search(r"([+-])(\d\d):?(\d\d)?", match["zone"] or ""):
-        offset_s = int(f"{zone[1]}60") * (60 * int(zone[2]) + int(zone[3] or 0))
+        sign = -1 if zone[1] == "-" else 1
+        offset_s = sign * (3600 * int(zone[2]) + 60 * int(zone[3] or 0))
     return match["date"].strip(), 3600 * hours + 60 * minutes - (offset_s or 0) + seconds, offset_s
 
 
