@@ -93,7 +93,8 @@ class Building:
         raise InputError(f"{role} {floor!r} is not in the building, whose floors are {self.span}")
 
     def typed_index(self, floor: Floor, role: str) -> int:
-        """For a floor in a scenario, where 1 might be meant as the floor that is named "1"."""
+        """The index of a floor that a scenario gives. A number is refused if another floor has it
+        as its name, since the user may have meant either."""
         is_name = type(floor) is int and str(floor) in self.labels
         if is_name and int(floor) - self.lowest_floor != self.labels.index(str(floor)):
             raise InputError(
@@ -102,16 +103,18 @@ class Building:
         return self.index(floor, role)
 
     def typed_indices(self, floors: Floor, role: str) -> range:
-        """Of one floor, or of a range such as "12..21", whose ends are names or else numbers."""
+        """The indices of one floor, or of a range such as "12..21". A range's ends are read as
+        names if both are names, and otherwise as numbers."""
         if not isinstance(floors, str) or floors in self.labels:
-            return range(index := self.typed_index(floors, role), index + 1)
+            index = self.typed_index(floors, role)
+            return range(index, index + 1)
         ends = [end.strip() for end in floors.split("..")]
         if len(ends) != 2 or not all(end in self.labels or _is_whole(end) for end in ends):
             hint = re.sub(r"(?<=\w)\s*(?:-|–|to|\.+|…)\s*(?=\w)", "..", floors, count=1)
-            raise InputError(
-                f"{role} {floors!r} is not in the building, whose floors are {self.span}"
-                + f'; a range is written "{hint}"' * (hint != floors and ".." not in floors)
-            )
+            message = f"{role} {floors!r} is not in the building, whose floors are {self.span}"
+            if hint != floors and ".." not in floors:
+                message += f'; a range is written "{hint}"'
+            raise InputError(message)
         are_names = all(end in self.labels for end in ends)
         low, high = sorted(
             self.typed_index(end if are_names or not _is_whole(end) else int(end), role)
@@ -120,10 +123,12 @@ class Building:
         return range(low, high + 1)
 
     def describe(self, indices: Sequence[int]) -> str:
-        """Floors from the lowest, such as "G, 12..21"."""
-        runs = np.split(np.array(indices), np.flatnonzero(np.diff(indices) > 1) + 1)
-        ends = (dict.fromkeys(self.labels[floor] for floor in run[[0, -1]]) for run in runs)
-        return ", ".join(map("..".join, ends))
+        """These floors in a few words, such as "G, 12..21". They must be in rising order."""
+        parts = []
+        for run in np.split(np.array(indices), np.flatnonzero(np.diff(indices) > 1) + 1):
+            first, last = self.labels[run[0]], self.labels[run[-1]]
+            parts.append(first if first == last else f"{first}..{last}")
+        return ", ".join(parts)
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
@@ -254,7 +259,8 @@ class Cars:
         return rated_kg, self.car_mass_kg or 1.1 * rated_kg
 
     def with_usual_energy(self) -> "Cars":
-        """Cars that move and fill as these do."""
+        """A copy that moves and fills as these cars do, with the default for every key of
+        energy."""
         return replace(self, **{key: getattr(Cars, key) for key in _ONLY_FOR_ENERGY})
 
     def _riders_in_rated_load(self) -> int:

@@ -19,7 +19,7 @@ Moment = str | float | dt.date | dt.time | None  # a number is seconds from time
 
 
 class Reading(NamedTuple):
-    """What a user wrote. At least one part is there."""
+    """A date, a clock time or both, as a user wrote them."""
 
     date: dt.date | None
     time_s: float | None  # since midnight
@@ -47,7 +47,7 @@ class Clock:
         return self.start_s + passed_s + self._ahead_s(passed_s) + _ROUNDING_S
 
     def time_s(self, reading_s: Any) -> Any:
-        """When the clock shows this."""
+        """The time in the episode at which the clock shows this reading."""
         passed_s = reading_s - self.start_s
         return np.round(passed_s - self._ahead_s(passed_s), 6) / self.speed
 
@@ -58,7 +58,7 @@ class Clock:
         return np.append(0, ahead_s)[np.searchsorted(times_s, passed_s, side="right")]
 
     def day(self, number: int) -> str:
-        """The day of time 0 has the number 0."""
+        """The date or the name of a day. The day of time 0 has the number 0."""
         if self.date is None:
             return dict(self.day_names).get(number, f"day {number + 1}")
         return str(
@@ -66,9 +66,12 @@ class Clock:
         )
 
     def text(self, time_s: float, seconds: bool = True) -> str:
-        """Such as 07:13:30, after the date if that is known, or after the day if it is a later."""
+        """A time such as 07:13:30. Its day stands before it, unless that is the first and has no
+        date or name."""
         day, reading_s = divmod(int(self.readings_s(time_s)), DAY_S)
-        time = time_of_day(reading_s) + f":{reading_s % 60:02}" * seconds
+        time = time_of_day(reading_s)
+        if seconds:
+            time += f":{reading_s % 60:02}"
         return f"{self.day(day)} {time}" if day or self.date or self.day_names else time
 
 
@@ -119,7 +122,10 @@ class Window:
 
 
 def window_between(start: Moment, end: Moment, clock: Clock, duration_s: float) -> Window | None:
-    """Clock times alone hold for every day. An end that is only a date includes that day."""
+    """The window of --from and --to, or None if neither is given.
+
+    Clock times with no date hold for every day. An end that is only a date includes that day.
+    """
     if start is None and end is None:
         return None
     from_s, from_is_daily = _reading_s(start, "--from", clock, 0)
@@ -144,12 +150,17 @@ def _daily(from_s: float, to_s: float, clock: Clock, duration_s: float) -> Windo
     if to_s == from_s or (to_s < from_s and not last_day):
         raise InputError(f"--to {end} must be later than --from {start}")
     midnights_s = DAY_S * np.arange(-1, last_day + 2)
-    readings_s = midnights_s[:, None] + np.array([from_s, to_s + DAY_S * (to_s < from_s)])
+    if to_s < from_s:  # the window runs over midnight
+        to_s += DAY_S
+    readings_s = midnights_s[:, None] + np.array([from_s, to_s])
     return Window(tuple(clock.time_s(readings_s).ravel().tolist()), start, end)
 
 
 def _reading_s(moment: Moment, flag: str, clock: Clock, unsaid_s: float) -> tuple[float, bool]:
-    """The reading, and whether it is one of every day. `unsaid_s` stands for a missing time."""
+    """The clock's reading at a moment, and whether that moment comes back every day.
+
+    `unsaid_s` is the time of day to take if the user gave none.
+    """
     if moment is None:
         return unsaid_s, True
     if re.fullmatch(r"\d{1,9}(\.\d*)?", str(moment)):

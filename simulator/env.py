@@ -80,8 +80,11 @@ class _Buildings:
         self.batch.restart(building, self._arrivals(rng))
 
     def step(self, actions: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """The rewards, and where an action was masked. Not every library reads masks, so such a
-        rider goes to the costliest eligible car: a mistake never pays."""
+        """Returns the rewards, and in which buildings the action was a car that is not eligible.
+
+        Not every library reads masks, so such a rider goes to the costliest eligible car. That way
+        a mistake never pays.
+        """
         cars, batch = np.asarray(actions), self.batch
         masked = np.zeros(len(batch), dtype=bool)
         if isinstance(batch, ButtonBatch) and cars.dtype.kind == "i" and (cars < 0).any():
@@ -132,12 +135,13 @@ class _Buildings:
 
 
 def _episode_of(options: Info | None, seed: Any) -> int | None:
-    """The episode of a comparison that `reset` is asked for, if it is."""
-    for key in (options or {}).keys() - {"episode", "reset_mask"}:
+    """Check the options of `reset`, and return the episode of a comparison that they ask for."""
+    options = options or {}
+    for key in options.keys() - {"episode", "reset_mask"}:
         if key in _KEYS:
             raise InputError(f"reset cannot change the {key}: give it when the environment is made")
         warnings.warn(f"reset has no option {key!r}", InputWarning, stacklevel=3)
-    if (episode := (options or {}).get("episode")) is not None:
+    if (episode := options.get("episode")) is not None:
         check_whole("the episode", episode, 0, MAX_SEED)
         check_whole("with an episode, the seed", seed, 0, MAX_SEED)
     return episode

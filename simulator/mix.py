@@ -29,10 +29,10 @@ Part = Scenario | RandomBuildings
 
 @dataclass(frozen=True)
 class Mix:
-    """Each part is as likely as the others."""
+    """The scenarios and kinds of random building to train on. Each part is drawn equally often."""
 
     parts: tuple[Part, ...]
-    trace = None
+    trace = None  # a mix has no passenger list, but is asked for one as a scenario is
 
     @classmethod
     def of(cls, source: "Scenario | Mix") -> "Mix":
@@ -60,10 +60,12 @@ class Mix:
         evaluation draw from other streams, so they never meet these."""
         scenarios = []
         for part in self.parts:
-            for number in range(1 if isinstance(part, Scenario) else random_ones):
-                scenario = scenario_of(part, generator(Stream.BUILDINGS, seed, number))
-                name = part.name if scenario is part else f"{part.name}-{number}"
-                scenarios.append(dataclasses.replace(scenario, name=name))
+            if isinstance(part, Scenario):
+                scenarios.append(part)
+                continue
+            for number in range(random_ones):
+                scenario = part.draw(generator(Stream.BUILDINGS, seed, number))
+                scenarios.append(dataclasses.replace(scenario, name=f"{part.name}-{number}"))
         return scenarios
 
 
@@ -84,7 +86,7 @@ def scenario_of(part: Part, rng: Generator) -> Scenario:
 
 
 def load_part(named: str | Scenario, demand: float, calls: Calls | None = None) -> Part:
-    """A scenario, `any`, or a file with an `[any]` table."""
+    """Load a scenario, or the random buildings of `any` or of a file with an `[any]` table."""
     part = _load_part(named, demand)
     if isinstance(part, Scenario):
         return part.with_calls(calls)
@@ -105,7 +107,7 @@ def _load_part(named: str | Scenario, demand: float) -> Part:
 
 
 def training_to_dict(source: Scenario | Mix) -> dict[str, Any]:
-    """As runs and policies hold what they were trained on."""
+    """What a run trains on, in the form in which its folder and its policy store that."""
     if isinstance(source, Scenario):
         return scenario_to_dict(source)
     return {"mix": [{"name": part.name} | _part_to_dict(part) for part in source.parts]}
@@ -119,7 +121,10 @@ def mix_from_dict(document: Mapping[str, Any]) -> Mix:
     for table in map(dict, tables):
         name = str(table.pop("name", "custom"))
         with located(name):
-            parts.append((_random_buildings if "any" in table else scenario_from_dict)(table, name))
+            if "any" in table:
+                parts.append(_random_buildings(table, name))
+            else:
+                parts.append(scenario_from_dict(table, name))
     return Mix(tuple(parts))
 
 
@@ -138,5 +143,8 @@ def _part_to_dict(part: Part) -> dict[str, Any]:
 def _values(part: Part, name: str) -> tuple[Any, ...]:
     if isinstance(part, RandomBuildings):
         return part.ranges.span(name)
-    whole = {"floors": part.building.floors, "cars": part.num_cars}
-    return (whole[name],) if name in whole else tuple(getattr(cars, name) for cars in part.cars)
+    if name == "floors":
+        return (part.building.floors,)
+    if name == "cars":
+        return (part.num_cars,)
+    return tuple(getattr(cars, name) for cars in part.cars)

@@ -57,7 +57,7 @@ class Ranges:
     speed_m_s: Speed | tuple[Speed, ...] = (1.0, 8.0)
     floor_height_m: Storey | tuple[Storey, ...] = (3.0, 4.8)
     load: Load | tuple[Load, ...] = (0.2, 1.5)  # as a share of the calculated handling capacity
-    # Each is as likely as the others, unless it is listed more often.
+    # One entry of each list is drawn, so an entry that is listed twice is twice as likely.
     patterns: Annotated[tuple[Pattern, ...], NOT_EMPTY] = ("up-peak", *get_args(Pattern))
     parking: Annotated[tuple[Parking, ...], NOT_EMPTY] = ("stay", "lobby", *get_args(Parking))
     # The share of the buildings that have each of these.
@@ -94,12 +94,9 @@ class RandomBuildings:
 
     def draw(self, rng: Generator) -> Scenario:
         ranges = self.ranges
-        height = rng.random()  # where it lies between the lowest and the tallest
-        low, high = np.sqrt(np.add(ranges.span("floors"), (0, 0.999)))
-        building = _building(ranges, int((low + height * (high - low) + 1e-9) ** 2), rng)
-        low, high = ranges.span("cars")
-        share = min(0.999, 0.4 * height + 0.7 * rng.random())  # taller buildings have more cars
-        kinds = _cars(ranges, building, int(low + share * (high + 1 - low)), rng)
+        height = rng.random()  # from 0 for the lowest building to 1 for the tallest
+        building = _building(ranges, _floor_count(ranges, height), rng)
+        kinds = _cars(ranges, building, _car_count(ranges, height, rng), rng)
         building = dataclasses.replace(building, parking=_parking(ranges, building, kinds, rng))
         installation = Installation(building, kinds, Objective())
         periods = int(rng.integers(2, 5)) if rng.random() < ranges.changing_traffic else 1
@@ -107,6 +104,19 @@ class RandomBuildings:
         plain = Period(duration_s=3600 / periods, group_size=group_size)
         traffic = tuple(_period(ranges, installation, plain, rng) for _ in range(periods))
         return Scenario(building, kinds, traffic, self.objective, self.demand, name=self.name)
+
+
+def _floor_count(ranges: Ranges, height: float) -> int:
+    """The square root of the count is spread evenly, so low buildings are the more common."""
+    low, high = np.sqrt(np.add(ranges.span("floors"), (0, 0.999)))
+    return int((low + height * (high - low) + 1e-9) ** 2)
+
+
+def _car_count(ranges: Ranges, height: float, rng: Generator) -> int:
+    """Taller buildings tend to have more cars."""
+    low, high = ranges.span("cars")
+    share = min(0.999, 0.4 * height + 0.7 * rng.random())
+    return int(low + share * (high + 1 - low))
 
 
 def _building(ranges: Ranges, floors: int, rng: Generator) -> Building:
@@ -143,10 +153,11 @@ def _cars(ranges: Ranges, building: Building, count: int, rng: Generator) -> tup
 
     times: dict[str, Any] = {name: rng.uniform(*span) for name, span in _CAR_TIMES.items()}
     usual = Cars(count, **sized(building.levels_m[-1] / rng.uniform(*_TRAVEL_S)), **times)
+    # There may be two kinds of car. These say how each differs from the usual one.
     first: dict[str, Any] = {}
-    second = (
-        sized(usual.speed_m_s * rng.uniform(0.5, 1)) if rng.random() < ranges.unequal_cars else {}
-    )
+    second: dict[str, Any] = {}
+    if rng.random() < ranges.unequal_cars:
+        second = sized(usual.speed_m_s * rng.uniform(0.5, 1))
     others = int(rng.integers(1, count // 2, endpoint=True))
     if rng.random() < ranges.partial_service:
         floors = list(range(building.lowest_floor, building.lowest_floor + building.floors))
@@ -178,6 +189,7 @@ def _parking(ranges: Ranges, building: Building, kinds: tuple[Cars, ...], rng: G
 
 
 def _period(ranges: Ranges, installation: Installation, plain: Period, rng: Generator) -> Period:
+    """A period with a random pattern and load. The load is lowered until ETD copes with it."""
     building, pattern = installation.building, ranges.patterns[rng.integers(len(ranges.patterns))]
     incoming, outgoing, interfloor = rng.dirichlet(_PATTERNS[pattern]).tolist()
     period = dataclasses.replace(plain, incoming=incoming, outgoing=outgoing, interfloor=interfloor)

@@ -72,7 +72,7 @@ class Scenario:
         self._check_parking()
         self._check_trips()
         self._check_outages()
-        _ = self.banks  # which checks their names
+        _ = self.banks  # finding the banks checks their names
 
     @property
     def num_cars(self) -> int:
@@ -90,7 +90,8 @@ class Scenario:
 
     @cached_property
     def clock(self) -> Clock:
-        """A passenger list's own clock comes before `start`."""
+        """The clock of the passenger list if that has one, and otherwise the one that `start`
+        sets."""
         clock = Clock() if self.start is None else Clock.at(self.start)
         if self.trace is None or not (self.trace.clock or self.start):
             return clock
@@ -104,7 +105,7 @@ class Scenario:
 
     @cached_property
     def served_trips(self) -> Trips:
-        """Those that some car can make."""
+        """[origin, destination]: whether some car serves both floors."""
         return np.asarray(self.serves.T @ self.serves)
 
     @cached_property
@@ -136,7 +137,7 @@ class Scenario:
 
     @cached_property
     def serves(self) -> NDArray[np.bool_]:
-        """[car, floor]"""
+        """[car, floor]: whether the car stops at the floor."""
         rows = np.zeros((len(self.cars), self.building.floors), dtype=bool)
         for index, cars in enumerate(self.cars):
             with located(f"[[cars]] {index + 1}"):
@@ -145,7 +146,7 @@ class Scenario:
 
     @cached_property
     def busiest_period(self) -> Period:
-        """That of `traffic`, or one like a passenger list's busiest hour."""
+        """The busiest period of the traffic or, for a passenger list, one like its busiest hour."""
         if self.trace is not None:
             return self.trace.busiest_period()
         return max(self.traffic, key=lambda period: period.riders_per_s(self.building))
@@ -227,7 +228,10 @@ class Scenario:
 
 
 def as_dispatched(cars: tuple[Cars, ...], objective: Objective) -> tuple[Cars, ...]:
-    """Without the keys that cannot change a choice, so that policies and tuned weights match."""
+    """The cars, with the default for each key that cannot change a controller's choice.
+
+    A policy or tuned weights then match a scenario that differs only in such keys.
+    """
     cars = tuple(dataclasses.replace(kind, bank=None) for kind in cars)
     if objective.energy:
         return tuple(dataclasses.replace(kind, idle_w=Cars.idle_w) for kind in cars)

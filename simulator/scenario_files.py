@@ -68,8 +68,9 @@ def load_scenario(
         place = f"{trace} in {place}"
     with located(place):
         loaded = Scenario(**parts).scaled(demand).with_calls(calls)
-    for notice in () if isinstance(scenario, Scenario) else loaded.notices:
-        warnings.warn(f"{loaded.name}: {notice}", InputWarning, stacklevel=2)
+    if not isinstance(scenario, Scenario):
+        for notice in loaded.notices:
+            warnings.warn(f"{loaded.name}: {notice}", InputWarning, stacklevel=2)
     return loaded
 
 
@@ -100,7 +101,7 @@ def scenario_from_dict(
 
 
 def read_toml(name: str) -> dict[str, Any]:
-    """A file's tables, over those of the file that it `extends`."""
+    """A file's tables, merged with those of the file that it `extends`."""
     return _read_extended(name, ())[0]
 
 
@@ -111,6 +112,8 @@ def scenario_paths(name: str) -> list[Path]:
 
 
 def _read_extended(name: str, extending: tuple[Path, ...]) -> tuple[dict[str, Any], list[Path]]:
+    """The merged tables, and the files that they came from. `extending` has the files that led
+    here, so that a circle is noticed."""
     path = SHIPPED / f"{name}.toml" if name in shipped_scenarios() else Path(name)
     document = _read_one(name, path)
     if (base := document.pop("extends", None)) is None:
@@ -139,12 +142,13 @@ def merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
         both[name] = over(base[name], own[name])
     if "cars" in base and "cars" in own:
         pairs = zip_longest(_listed(base["cars"]), _listed(own["cars"]), fillvalue=dict[str, Any]())
-        both["cars"] = [over(_without_old_capacity(*pair), pair[1]) for pair in pairs]
+        both["cars"] = [over(_without_old_capacity(old, new), new) for old, new in pairs]
     return both
 
 
 def _without_old_capacity(under: Any, table: Any) -> Any:
-    """A new rated load, or a new share of it, gives a new capacity."""
+    """The base's table of cars. It loses its capacity if the new table gives a rated load or a
+    share of one, from which a new capacity follows."""
     if not (isinstance(under, dict) and isinstance(table, dict)):
         return under
     if "rated_load_kg" in table or ("capacity_factor" in table and "rated_load_kg" in under):

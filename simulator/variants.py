@@ -32,10 +32,11 @@ _REPLACES = {
 
 
 def parse_vary(texts: Sequence[str]) -> dict[str, list[Any]]:
-    """From texts such as "cars.count=5,6". Values are as in TOML, but words need no quotes."""
+    """Read texts such as "cars.count=5,6". Values are as in TOML, but words need no quotes."""
     vary: dict[str, list[Any]] = {}
     for text in texts:
-        known = re.match(rf"\s*cars\..*?\.(?:{_FIELDS})\s*(?==)", text)  # a bank may have a "="
+        # A bank's name may hold a "=", so the key of a bank ends at a field that is known.
+        known = re.match(rf"\s*cars\..*?\.(?:{_FIELDS})\s*(?==)", text)
         key = known[0] if known else text.partition("=")[0]
         if not (values := _values(text[len(key) + 1 :].strip())):
             raise InputError(f"needs KEY=A,B, such as objective.energy=0,0.3, not {text!r}")
@@ -48,7 +49,8 @@ def parse_vary(texts: Sequence[str]) -> dict[str, list[Any]]:
 def check_vary(
     scenarios: Sequence[Scenario], vary: Mapping[str, Iterable[Any]]
 ) -> dict[str, list[Any]]:
-    """Refuses what is a mistake in the request, and not just one impossible design."""
+    """Returns the values as lists. A mistake in the request is refused here, but a value that only
+    makes one design impossible is not."""
     for key, values in vary.items():
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise InputError(f"{key} needs a list of values, not {values!r}")
@@ -62,10 +64,11 @@ def check_vary(
         general, tables = _target(scenario, key)
         if scenario.trace and key in _NUMBERING:
             raise InputError(f"{key} cannot vary, since the passenger list names its floors")
-        for word in (value for value in values if isinstance(value, str)):
-            if str not in leaf_types(_TYPES[general]):
-                with located(describe({key: word})):
-                    with_values(scenario, {key: word})  # which says what the value must be
+        takes_words = str in leaf_types(_TYPES[general])
+        for value in values:
+            if isinstance(value, str) and not takes_words:
+                with located(describe({key: value})):
+                    with_values(scenario, {key: value})  # its error says what the value must be
         is_of_one_bank = any(len(set(bank.tables) & set(tables)) > 1 for bank in scenario.banks)
         if general == "cars.count" and is_of_one_bank:
             message = f"{key} is set in each of {len(tables)} [[cars]]; cars.1.count is the first's"
@@ -74,7 +77,7 @@ def check_vary(
 
 
 def combinations(vary: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
-    """The last key changes fastest."""
+    """Every combination of the values. The last key changes fastest."""
     return [dict(zip(vary, each, strict=True)) for each in product(*vary.values())]
 
 
@@ -83,20 +86,23 @@ def describe(values: Mapping[str, Any]) -> str:
 
 
 def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
-    """A key of one bank or one table goes before the same key for all of them."""
+    """A copy with these values. A key of one bank or one table overrides the key for all of
+    them."""
     if not values:
         return scenario
     document = scenario_to_dict(scenario)
     changes: dict[str, Any] = {"cars": [{} for _ in scenario.cars], "traffic": document["traffic"]}
-    for key in sorted(values, key=lambda key: key not in _TYPES):
+    for key in sorted(values, key=lambda key: key not in _TYPES):  # the general keys come first
         general, tables = _target(scenario, key)
         name, _, field = general.rpartition(".")
         if name in ("cars", "traffic"):
             for index in tables:
                 changes[name][index].pop(_REPLACES.get(field), None)
                 changes[name][index][field] = values[key]
+        elif name:
+            changes.setdefault(name, {})[field] = values[key]
         else:
-            (changes.setdefault(name, {}) if name else changes)[field] = values[key]
+            changes[field] = values[key]
     return scenario_from_dict(merged(document, changes), scenario.name, scenario.trace)
 
 
