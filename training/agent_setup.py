@@ -28,7 +28,7 @@ from utils.seeds import Stream, generator
 
 # A policy's weights were made for these, so a run that starts from it takes them by default.
 _INHERITED = ("nn_sizes", "hidden_size", "gamma")
-_BUILDINGS, _RIDERS = 5, 20
+_BUILDINGS, _RIDERS = 5, 20  # on which a user's features and reward are tried
 
 
 class Start(NamedTuple):
@@ -38,7 +38,7 @@ class Start(NamedTuple):
 
 
 def find_start(settings: Settings, scenario: Scenario | Mix) -> Start | None:
-    """What --init-from names."""
+    """The policy that --init-from names, if it is given."""
     if settings.init_from is None:
         return None
     fitting = None if isinstance(scenario, Mix) or settings.learner.any_building else scenario
@@ -50,7 +50,7 @@ def find_start(settings: Settings, scenario: Scenario | Mix) -> Start | None:
 def new_agent(
     settings: Settings, hparams: HyperParams, scenario: Scenario | Mix, start: Start | None
 ) -> tuple[AgentSpec, Weights | None]:
-    """Also gives the first weights, if they are not to be random."""
+    """The agent of a new run, and its first weights unless they are to be random."""
     parts: dict[str, Any] = given_parts(settings)
     if isinstance(algorithm := parts.get("algorithm"), Code):
         with located("--agent"):
@@ -64,7 +64,9 @@ def new_agent(
         return _tried(AgentSpec.of(hparams, parts), scenario, None), None
 
     policy, old = start.policy, start.spec
-    names = [*_INHERITED, *["reward_scale"] * (parts.get("reward", old.reward) == old.reward)]
+    names = list(_INHERITED)
+    if parts.get("reward", old.reward) == old.reward:
+        names.append("reward_scale")
     inherited = {name: getattr(old.hparams, name) for name in names if name not in start.given}
     spec = dataclasses.replace(old, hparams=hparams, **parts).with_hparams(**inherited)
     weights = {name: array for name, array in policy.weights.items() if name != CALIBRATION}
@@ -77,6 +79,7 @@ def new_agent(
 
 
 def given_parts(settings: Settings) -> dict[str, Code]:
+    """The user's own code, by the part of the agent that it replaces."""
     parts = {}
     for part, flag in PART_FLAGS.items():
         if (given := getattr(settings, flag)) is not None:
@@ -93,7 +96,7 @@ def _is_flax_instance(given: Any) -> bool:
 
 
 def _tried(spec: AgentSpec, scenario: Scenario | Mix, weights: Weights | None) -> AgentSpec:
-    """Returns it with the size of its rows."""
+    """Try the user's parts and the weights. Returns the spec with the size of its rows set."""
     for part, code in spec.own_code.items():
         with located(f"--{PART_FLAGS[part]}"):
             if part == "algorithm":
@@ -125,15 +128,19 @@ def _with_row_size(spec: AgentSpec, source: Scenario | Mix) -> AgentSpec:
     if not spec.own_code.keys() & {"features", "reward"}:
         return spec
     rng = generator(Stream.TRAINING, spec.hparams.seed)
-    for part in Mix.of(source).parts * (_BUILDINGS if isinstance(source, Mix) else 1):
+    # The parts of a mix are tried several times, since its random buildings differ in size.
+    parts = source.parts * _BUILDINGS if isinstance(source, Mix) else (source,)
+    for part in parts:
         scenario = scenario_of(part, rng)
-        buildings = _BUILDINGS + (scenario.num_cars == _BUILDINGS)  # so that swapped axes show
+        # With as many buildings as cars, a result whose axes are swapped would pass.
+        buildings = _BUILDINGS + 1 if scenario.num_cars == _BUILDINGS else _BUILDINGS
         windows = [scenario.source.window(rng, _RIDERS) for _ in range(buildings)]
         spec = _observed(spec, new_batch(install(scenario), windows))
     return spec
 
 
 def _observed(spec: AgentSpec, batch: Batch) -> AgentSpec:
+    """Run the agent's features and reward on some decisions, and note how many inputs it adds."""
     if isinstance(spec.features, Code) and not spec.hparams.extra_features:
         inputs = OwnFeatures(spec.load("features"), str(spec.features))(batch)
         spec = spec.with_hparams(extra_features=inputs.shape[1])
@@ -145,6 +152,7 @@ def _observed(spec: AgentSpec, batch: Batch) -> AgentSpec:
 
 
 def _algorithm(code: Code) -> Any:
+    """Load a user's algorithm, and check that it has the methods of one."""
     kind = code.load()
     if not (isinstance(kind, type) and hasattr(kind, "values") and hasattr(kind, "loss")):
         raise InputError(f"{code} must be a subclass of controllers.dqn.DQN")
@@ -155,7 +163,7 @@ def _algorithm(code: Code) -> Any:
 
 
 def _check_part(part: str, code: Code) -> None:
-    """A network's arguments are checked when it is made."""
+    """Check that a part can be called. A network's arguments are checked later, when it is made."""
     given = code.load()
     if part == "network":
         if not callable(given):
@@ -168,7 +176,8 @@ def _check_part(part: str, code: Code) -> None:
 
 @contextmanager
 def _in_one_line() -> Iterator[None]:
-    """An error that has none of the user's frames arose from how their part was called."""
+    """An error that did not pass through the user's code arose from how their part was called, so
+    it needs no traceback."""
     try:
         yield
     except (TypeError, AttributeError) as error:

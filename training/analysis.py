@@ -9,11 +9,13 @@ from training.run_folder import RunFolder, open_run
 from utils.errors import require
 from utils.files import StrPath
 
+_LEFT_OUT = ("roles", "format_version")
+
 Runs = StrPath | RunFolder | Iterable[StrPath | RunFolder]
 
 
 def open_runs(runs: Runs) -> list[RunFolder]:
-    """From a pattern such as "runs/twins-*", or from a list of folders."""
+    """Open the runs of a pattern such as "runs/twins-*", or of a list of folders."""
     if isinstance(runs, RunFolder):
         return [runs]
     if isinstance(runs, Iterable) and not isinstance(runs, str):
@@ -27,8 +29,10 @@ def load_runs(runs: Runs | Mapping[str, Runs]) -> Any:
     The columns are `group`, `run`, `scenario` and `seed`, and then the metrics, with names such as
     `evaluation.gain_over_etd`. The counters of the roles are left out.
     """
-    pandas, rows = require("pandas", extra="notebooks"), []
-    for group, members in runs.items() if isinstance(runs, Mapping) else [(None, runs)]:
+    pandas = require("pandas", extra="notebooks")
+    groups = runs.items() if isinstance(runs, Mapping) else [(None, runs)]
+    rows = []
+    for group, members in groups:
         for folder in open_runs(members):
             config = folder.config()
             about = {
@@ -38,7 +42,6 @@ def load_runs(runs: Runs | Mapping[str, Runs]) -> Any:
                 "seed": config["learner"]["seed"],
             }
             for line in folder.metrics():
-                rows.append(
-                    about | {k: v for k, v in line.items() if k not in ("roles", "format_version")}
-                )
+                figures = {key: value for key, value in line.items() if key not in _LEFT_OUT}
+                rows.append(about | figures)
     return pandas.json_normalize(rows)

@@ -8,7 +8,6 @@ import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,7 +23,7 @@ _OF_A_SHARD = {"counts", "fvs", "actions", "returns", "steps"}
 @dataclass(frozen=True)
 class SavedLog:
     unwritten: Sequence[dict[str, Any]]  # lines of metrics; the last is the checkpoint's own
-    score: dict[str, Any] | None  # the latest
+    score: dict[str, Any] | None  # of the latest evaluation
     best_reward: float | None
     roles: dict[str, dict[str, Any]]
     best_score: dict[str, Any] | None = None  # of `best-policy.npz`
@@ -65,7 +64,7 @@ class Search(NamedTuple):
 
     checkpoint: Checkpoint | None
     damaged: list[Path]
-    foreign: list[Path]
+    foreign: list[Path]  # saved by another run, or renamed since
 
     def accept(self) -> None:
         """Warn of what was passed over. Damaged files are renamed, and none is deleted."""
@@ -81,7 +80,7 @@ class Search(NamedTuple):
 
 @dataclass(frozen=True)
 class CheckpointFiles:
-    """Only the names that a run gives count. Any other file in its folder is left alone."""
+    """The checkpoints in a run's folder. Any file with another kind of name is left alone."""
 
     folder: Path
     run_id: str | None
@@ -98,7 +97,7 @@ class CheckpointFiles:
         write_archive(self.path(about.iteration), version, asdict(about), arrays)
 
     def prune(self, newest: int) -> None:
-        """Keep this one and the one before it."""
+        """Delete this run's checkpoints from before `newest`, except for the last of them."""
         own = [number for number in self._numbers() if number < newest and self._is_own(number)]
         for number in own[1:]:
             self.path(number).unlink()
@@ -118,7 +117,7 @@ class CheckpointFiles:
         return Search(None, damaged, foreign)
 
     def _numbers(self) -> list[int]:
-        """From the newest."""
+        """The iterations in the files' names, with the newest first."""
         found = (NAME.fullmatch(path.name) for path in self.folder.iterdir() if path.is_file())
         return sorted((int(match[1]) for match in found if match), reverse=True)
 
@@ -134,8 +133,11 @@ class CheckpointFiles:
     def _read(self, number: int) -> Checkpoint:
         about, arrays = self._open(number, with_arrays=True)
         trainer = _part(arrays, "trainer/")
-        shards = list(takewhile(len, (_part(arrays, _shard_prefix(n)) for n in count())))
-        if not ("version" in trainer and shards and all(s.keys() >= _OF_A_SHARD for s in shards)):
+        shards: list[Arrays] = []
+        while shard := _part(arrays, _shard_prefix(len(shards))):
+            shards.append(shard)
+        has_buffer = bool(shards) and all(shard.keys() >= _OF_A_SHARD for shard in shards)
+        if "version" not in trainer or not has_buffer:
             raise DamagedError("lacks some of its arrays")
         return Checkpoint(about, trainer, shards)
 

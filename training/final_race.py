@@ -35,7 +35,7 @@ def final_races(plan: Plan, policy: Policy) -> list[Comparison]:
 
 
 def as_summary(plan: Plan, results: list[Comparison]) -> dict[str, Any]:
-    """As `compare.py --json` gives one race, or several."""
+    """The results in the form that `compare.py --json` gives to one race, or to several."""
     if isinstance(plan.test, Mix):
         return {"cases": [result.to_dict() | {"vary": {}} for result in results]}
     return results[0].to_dict()

@@ -5,12 +5,12 @@ import json
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import product
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 from evaluation.tables import Table
+from simulator.variants import combinations
 from training.plan import Plan, load_source
 from training.run_folder import FORMAT_VERSION, claim_folder
 from training.settings import Settings
@@ -21,7 +21,8 @@ from utils.schema import flag_name
 
 # These say where the whole search runs.
 _FIXED = ("run_dir", "resume", "listen", "local_mode", "address")
-_USUAL, _DEFAULT = flag_values(Settings()), object()
+_USUAL = flag_values(Settings())
+_DEFAULT = object()  # stands for the word `default`, which leaves a flag out
 
 Result = dict[str, Any]  # a run's summary, or its `error`
 
@@ -32,6 +33,7 @@ class Trial(NamedTuple):
 
 
 def plan_trials(settings: Settings, vary: Sequence[str], at_once: int) -> tuple[Path, list[Trial]]:
+    """Plan a run for each combination of the varied values, and then claim the search's folder."""
     if settings.resume or settings.collecting.listen:
         raise InputError("a grid search cannot go with --resume or --listen")
     if not settings.cluster.local_mode:
@@ -43,16 +45,16 @@ def plan_trials(settings: Settings, vary: Sequence[str], at_once: int) -> tuple[
         raise InputError(
             "give --vary NAME=A,B once for each setting, such as --vary gamma=0.98,0.99"
         )
-    trials, sources, combinations = [], {}, list(product(*grid.values()))
-    for combination in combinations:
-        values = dict(zip(grid, combination, strict=True))
+    trials, sources = [], {}
+    every = combinations(grid)
+    for values in every:
         left_out = {name: _USUAL[name] for name, value in values.items() if value is _DEFAULT}
         given = (settings.flags_given | grid.keys()) - left_out.keys()
         varied = with_flags(dataclasses.replace(settings, flags_given=given), values | left_out)
         if (key := (varied.building, varied.collecting.offline)) not in sources:
             sources[key] = load_source(varied)  # each file is read once
         plan = Plan.new(varied, sources[key])
-        plan.check_machine(runs=min(at_once, len(combinations)))
+        plan.check_machine(runs=min(at_once, len(every)))
         used = flag_values(plan.settings)  # some defaults depend on the agent
         trials.append(Trial(values | {name: used[name] for name in left_out}, plan))
     name = f"{trials[0].plan.whole.name}-sweep"
@@ -60,8 +62,11 @@ def plan_trials(settings: Settings, vary: Sequence[str], at_once: int) -> tuple[
 
 
 def summarise(folder: Path, trials: list[Trial], results: list[Result]) -> Table:
-    """Ranked by the last evaluations, averaged over seeds. The test riders stay unseen."""
-    scores: dict[str, list[dict[str, float]]] = {}
+    """Write `sweep.json`, and return a table of the trials.
+
+    They are ranked by their last evaluations, averaged over seeds, so the test riders stay unseen.
+    """
+    scores: dict[str, list[dict[str, float]]] = {}  # by the varied values, as JSON; one per seed
     notes = []
     for number, (trial, result) in enumerate(zip(trials, results, strict=True)):
         values = {name: value for name, value in trial.values.items() if name != "seed"}
@@ -89,12 +94,14 @@ def summarise(folder: Path, trials: list[Trial], results: list[Result]) -> Table
     ]
     if any(len(own) > 1 for own in scores.values()):
         notes.append("± is the standard deviation between seeds.")
-    notes += [f"Best: {row[0]}" for row in rows[:1]]
+    if ranked:
+        notes.append(f"Best: {_flags(ranked[0])}")
     header = ["settings", "seeds", "mean reward", "ahead of ETD (%)"]
     return Table(f"The trials in {folder}", header, rows, notes)
 
 
 def _values(text: str) -> tuple[str, list[Any]]:
+    """The setting and the values that one --vary names."""
     name, _, words = text.partition("=")
     name = name.strip("-").replace("-", "_")
     if name not in _USUAL or name in _FIXED:
@@ -105,19 +112,18 @@ def _values(text: str) -> tuple[str, list[Any]]:
 
 
 def _value(name: str, word: str, usual: Any) -> Any:
-    """As its own flag would read it. `default` stands for leaving that flag out."""
+    """Read a word as the setting's own flag would read it."""
     if word == "default":
         return _DEFAULT
     if isinstance(usual, bool):
         if word.lower() not in ("true", "false"):
             raise InputError(f"must be true or false, not {word!r}")
         return word.lower() == "true"
-    words = (
-        [flag_name(name), *word.split()] if name == "nn_sizes" else [f"{flag_name(name)}={word}"]
-    )
     with suppress(ValueError):  # a number keeps the form in which it was typed
         if isinstance(usual, int | float) and isinstance(number := json.loads(word), int | float):
             return number
+    flag = flag_name(name)
+    words = [flag, *word.split()] if name == "nn_sizes" else [f"{flag}={word}"]
     return flag_values(parse_flags(Settings, words))[name]
 
 
@@ -127,6 +133,7 @@ def _with_spread(values: list[float]) -> str:
 
 
 def _flags(key: str) -> str:
+    """The flags that would give `learn.py` these values, which are in JSON."""
     words = []
     for name, value in json.loads(key).items():
         if value is True:

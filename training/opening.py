@@ -19,7 +19,7 @@ Opened = tuple[Plan, RunFolder, Server | None]
 
 @contextmanager
 def open_folder(settings: Settings) -> Iterator[Opened]:
-    """All that can be refused is refused before a folder is made or changed."""
+    """Open a new run or an old one. Bad settings are refused before a folder is made or changed."""
     if settings.resume is None:
         plan = Plan.new(settings)
         plan.check_machine()
@@ -42,6 +42,7 @@ def open_new(plan: Plan) -> Iterator[Opened]:
             if plan.first_weights is not None:
                 plan.policy(plan.first_weights).save(folder.first_policy_path)
             write_copies(folder.path, plan.agent.own_code)
+            # Calibrating may compile the kernel. A run that is stopped meanwhile can be resumed.
             _write_config(folder, plan, plan.settings.cluster, version())
             plan = plan.calibrated()
             _write_config(folder, plan, plan.settings.cluster, version())

@@ -62,7 +62,7 @@ class Plan:
 
     @classmethod
     def new(cls, settings: Settings, source: Source | None = None) -> "Plan":
-        """Plan a new run. The settings that were left at their defaults are fitted to the building."""
+        """Plan a new run, and fit the settings that were left at their defaults to the building."""
         source = source or load_source(settings)
         has_own_batch_size = "batch_size" in settings.given()
         scenario: Scenario | Mix

@@ -8,7 +8,8 @@ from typing import Any
 from controllers.episodes import load_episodes
 from controllers.policy_files import Policy
 from controllers.spec import AgentSpec, network_of
-from simulator.mix import mix_from_dict
+from simulator.mix import Mix, mix_from_dict
+from simulator.scenario import Scenario
 from simulator.scenario_files import scenario_from_dict
 from training.agent_setup import given_parts
 from training.checkpoint_files import CheckpointFiles, Search
@@ -35,7 +36,10 @@ _MAY_CHANGE = {
 
 
 def resumed_plan(folder: RunFolder, given: Settings) -> tuple[Plan, Cluster]:
-    """Also gives the run's own cluster settings, since new ones hold for this once only."""
+    """The plan of an old run, and the cluster settings that it was made with.
+
+    Those stay in its `config.json`, since any new ones hold only until the run stops again.
+    """
     document = folder.config()
     with located(folder.config_path):
         header, stored = parse_config(document)
@@ -46,21 +50,19 @@ def resumed_plan(folder: RunFolder, given: Settings) -> tuple[Plan, Cluster]:
     settings = _with_changes(stored, flags)
     with located(folder.config_path):
         with located("scenario"):
-            scenario = (
-                mix_from_dict(header.scenario)
-                if "mix" in header.scenario
-                else scenario_from_dict(header.scenario, header.scenario_name, trace)
-            )
-        # A run that names no agent is of format 1, and has that format's flat network.
-        parts = header.agent or {
-            "network": "default" if stored.learner.nn_sizes is None else "flat"
-        }
-        agent = AgentSpec.of(stored.learner, parts)
+            scenario: Scenario | Mix
+            if "mix" in header.scenario:
+                scenario = mix_from_dict(header.scenario)
+            else:
+                scenario = scenario_from_dict(header.scenario, header.scenario_name, trace)
+        # A run that names no agent is of format 1, whose flat network has no duelling head.
+        first_network = "default" if stored.learner.nn_sizes is None else "flat"
+        agent = AgentSpec.of(stored.learner, header.agent or {"network": first_network})
     agent = _with_its_code(agent, given, folder)
     episodes = load_episodes(folder.episodes_path) if stored.collecting.offline else None
     with located(folder.config_path):
         plan = Plan.of(settings, scenario, agent, header.schedule, header.run_id, episodes)
-    if settings.init_from is not None:  # it may have to start again
+    if settings.init_from is not None:  # with no checkpoint, it starts from these weights again
         plan = dataclasses.replace(
             plan, first_weights=Policy.load(folder.first_policy_path).weights
         )
@@ -91,7 +93,7 @@ def check_saved_work(folder: RunFolder, plan: Plan) -> Search:
 
 
 def go_back(folder: RunFolder, search: Search) -> None:
-    """If the folder has results from beyond the checkpoint, a copy of them is kept."""
+    """Make the folder ready to go on from its checkpoint. Any later results are copied first."""
     folder.remove_partial_files()
     iteration = 0
     if search.checkpoint is not None:
@@ -103,7 +105,8 @@ def go_back(folder: RunFolder, search: Search) -> None:
 
 
 def _with_its_code(agent: AgentSpec, given: Settings, folder: RunFolder) -> AgentSpec:
-    """A part may be named again, if it is the same. One without stored source has to be."""
+    """The agent with its own code loaded. The user may name a part again if it has not changed, and
+    must do so if its source was not stored."""
     own, again = agent.own_code, given_parts(given)
     for part, code in again.items():
         if not _is_same(code, own.get(part)):
@@ -112,10 +115,10 @@ def _with_its_code(agent: AgentSpec, given: Settings, folder: RunFolder) -> Agen
                 "To go on with other code, start a run with --init-from"
             )
     named: dict[str, Any] = dict(again)  # the user has just given these, so they are trusted
-    if "algorithm" in again and _is_same(
-        network := network_of(again["algorithm"]), own.get("network")
-    ):
-        named["network"] = network
+    if "algorithm" in again:
+        network = network_of(again["algorithm"])
+        if _is_same(network, own.get("network")):
+            named["network"] = network
     agent = dataclasses.replace(agent.trusted_if(given.trust_code), **named)
     check_copies(folder.path, own)
     with located(folder.path):
@@ -129,6 +132,8 @@ def _is_same(code: Code, other: Code | None) -> bool:
 
 
 def _with_changes(stored: Settings, given: dict[str, Any]) -> Settings:
+    """The run's own settings, with those of the given flags that may change. Any other flag must
+    have the value that it had."""
     own = flag_values(stored)
     changes = {name: value for name, value in given.items() if name in _MAY_CHANGE}
     if own["offline"] and given.get("stop_timesteps"):

@@ -24,7 +24,7 @@ _TOP_KEYS = "run_dir resume checkpoint_every_s eval_every_iterations eval_episod
 
 @dataclass(frozen=True)
 class Header:
-    """The keys that are no flags."""
+    """The keys of `config.json` that are not settings."""
 
     scenario_name: str
     scenario: dict[str, Any]
@@ -46,11 +46,8 @@ def config_document(
     agent: AgentSpec,
     version: str | None,
 ) -> dict[str, Any]:
-    is_spread = settings.collecting.replay_shards > 1 or settings.cluster.learners > 1
-    is_later = settings.init_from or settings.collecting.offline or is_spread
-    is_later = is_later or Mix.of(scenario).has_buttons
     document = {
-        "format_version": 2 if is_later else agent.format_version,
+        "format_version": 2 if _needs_format_2(settings, scenario) else agent.format_version,
         "hoistway_version": version,
         "scenario_name": scenario.name,
         "scenario": training_to_dict(scenario),
@@ -65,14 +62,24 @@ def config_document(
     named = tuple(each.name if isinstance(each, Scenario) else str(each) for each in sources)
     building = dataclasses.replace(settings.building, scenario=named)
     for group, keys in _FORMAT_1_KEYS.items():
-        document[group] = to_table(
-            building if group == "building" else getattr(settings, group), keys
-        )
+        flags = building if group == "building" else getattr(settings, group)
+        document[group] = to_table(flags, keys)
     return document | {key: getattr(settings, key) for key in _TOP_KEYS.split()}
 
 
+def _needs_format_2(settings: Settings, scenario: Scenario | Mix) -> bool:
+    """Whether the run, apart from its agent, uses something that format 1 cannot describe."""
+    return bool(
+        settings.init_from
+        or settings.collecting.offline
+        or settings.collecting.replay_shards > 1
+        or settings.cluster.learners > 1
+        or Mix.of(scenario).has_buttons
+    )
+
+
 def parse_config(document: dict[str, Any]) -> tuple[Header, Settings]:
-    """Other keys at the top, such as a user's notes, are passed over."""
+    """Check and read `config.json`. Other keys at its top, such as a user's notes, are ignored."""
     settings_keys = ["learner", *_FORMAT_1_KEYS, *_TOP_KEYS.split()]
     for key in settings_keys:
         if key not in document:

@@ -92,7 +92,7 @@ class RunFolder:
             yield
 
     def remove_partial_files(self) -> None:
-        """Those that a killed run was writing."""
+        """Delete the unfinished files that a run was writing when it was killed."""
         for leftover in self.path.glob(".*.partial"):
             if _is_own_name(leftover.name[1:].rsplit(".", 2)[0]):
                 leftover.unlink()
@@ -116,7 +116,7 @@ class RunFolder:
             file.write(to_json({"format_version": FORMAT_VERSION, **line}) + "\n")
 
     def cut_metrics(self, iteration: int) -> None:
-        """Keep the lines of the iterations before this one. What is no such line goes too."""
+        """Keep only the lines of the iterations before this one. Damaged lines are dropped too."""
         path = self.path / "metrics.jsonl"
         lines = decode(path.read_bytes().replace(b"\0", b"")).split("\n") if path.exists() else []
         with atomic_write(path) as file:
@@ -201,7 +201,7 @@ def claim_folder(wanted: str | None, name: str, first_file: str) -> Path:
 
 
 def _new_folder(wanted: Path) -> Path:
-    """With a number after its name, if that is taken."""
+    """Make a folder of this name or, if that is taken, of this name with a number after it."""
     for number in count(1):
         path = wanted if number == 1 else wanted.with_name(f"{wanted.name}-{number}")
         with suppress(FileExistsError):

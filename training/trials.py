@@ -67,7 +67,7 @@ def _on_tune(train: Train, folder: Path, trials: list[Trial], at_once: int) -> l
         for settings in every:
             placements = place_workers(settings)
             loop = Placement("trial", 0, _DRIVER, placements[-1].bundle + 1)
-            # Tune would wait for ever for what is missing.
+            # Tune would wait for ever for a missing resource, so each trial is placed once here.
             with placed(ray, [*placements, loop], settings.cluster):
                 wanted = [_DRIVER, *bundles(placements)]
                 groups.append(tune.PlacementGroupFactory(wanted, settings.cluster.placement))
@@ -82,12 +82,11 @@ def _on_tune(train: Train, folder: Path, trials: list[Trial], at_once: int) -> l
         ).fit()
         results: list[Result] = [{"error": UNFINISHED} for _ in trials]
         for result in grid:
-            if result.error or "summary" in (result.metrics or {}):
+            if result.error:
                 cause = str(result.error).strip().rpartition("\n")[2]
-                outcome = (
-                    {"error": cause} if result.error else json.loads(result.metrics["summary"])
-                )
-                results[result.config["trial"]] = outcome
+                results[result.config["trial"]] = {"error": cause}
+            elif "summary" in (result.metrics or {}):
+                results[result.config["trial"]] = json.loads(result.metrics["summary"])
         return results
 
 
@@ -107,8 +106,8 @@ def _run(
     train: Train, plan: Plan, path: Path, on_score: Callable[[AnyScore], None], group: Any = None
 ) -> Result:
     settings = dataclasses.replace(plan.settings, run_dir=str(path))
-    with open_new(dataclasses.replace(plan, settings=settings)) as opened:
-        with start_run(*opened, group) as run:
+    with open_new(dataclasses.replace(plan, settings=settings)) as (calibrated, folder, server):
+        with start_run(calibrated, folder, server, group) as run:
             run.on_score = on_score
             train(run)
-        return opened[1].summary()
+        return folder.summary()

@@ -171,7 +171,8 @@ class LocalBackend:
         return reference
 
     def ready(self, references: Sequence[Any], timeout_s: float = 0) -> list[int]:
-        time.sleep(0 if references else timeout_s)
+        if not references:
+            time.sleep(timeout_s)
         return list(range(len(references)))
 
 
@@ -198,7 +199,7 @@ def open_backend(
 
 
 def cluster_address(cluster: Cluster) -> str | None:
-    """The one that was given or, in a job of `ray job submit`, that of the job's cluster."""
+    """The address that was given or, in a job of `ray job submit`, that of the job's cluster."""
     if cluster.address is None and not cluster.local_mode and _JOB_VARIABLE in os.environ:
         return "auto"  # for which Ray reads the job's own RAY_ADDRESS
     return cluster.address
@@ -217,6 +218,7 @@ def ray_session(
 
 @contextmanager
 def placed(ray: Any, placements: list[Placement], cluster: Cluster) -> Iterator[Any]:
+    """Hold a placement group for these workers, or raise `InputError` to say what is missing."""
     group = ray.util.placement_group(bundles(placements), cluster.placement)
     try:
         if not group.wait(cluster.placement_timeout_s):
@@ -228,7 +230,7 @@ def placed(ray: Any, placements: list[Placement], cluster: Cluster) -> Iterator[
 
 
 def _jax_can_use_gpus(ray: Any, cluster: Cluster) -> bool:
-    """A node with a GPU is asked, since it may have an extra that this one lacks."""
+    """Ask a node with a GPU, since it may have JAX's GPU plugin where this machine does not."""
     if users_jax_platforms() == "cpu":
         return False
     answer = ray.remote(jax_has_gpu_plugin).options(num_cpus=0, num_gpus=0.01).remote()

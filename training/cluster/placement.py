@@ -1,7 +1,6 @@
 """Which resources each worker needs, and how they are grouped into a placement group's bundles."""
 
 import itertools
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -31,17 +30,25 @@ class Placement:
 def place_workers(
     settings: Settings, free: Mapping[str, float] | None = None, nodes: Sequence[Amounts] = ()
 ) -> list[Placement]:
-    """Where no CPU is asked for, a worker gets one, or a share if a cluster has too few `free`.
+    """The resources and the bundle of each worker.
 
-    Each learner has a bundle, which the aggregators join in turn, and the first has inference.
+    A worker for which no CPU was asked gets one, or a share of one if the cluster has too few
+    `free`. Each learner has a bundle of its own. The aggregators join those in turn, and central
+    inference joins the first.
     """
     collecting, free = settings.collecting, free or {}
     central = collecting.inference == "central"
     # In one process, one learner makes the same updates from whole batches.
     learners = 1 if settings.cluster.local_mode else settings.cluster.learners
-    counts = {"trainer": learners, "inference": int(central), "aggregator": collecting.aggregators}
-    counts |= {"replay": collecting.replay_shards, "evaluator": 1}
-    counts |= {"simulator": collecting.simulators, "reader": int(collecting.offline is not None)}
+    counts = {
+        "trainer": learners,
+        "inference": 1 if central else 0,
+        "aggregator": collecting.aggregators,
+        "replay": collecting.replay_shards,
+        "evaluator": 1,
+        "simulator": collecting.simulators,
+        "reader": 0 if collecting.offline is None else 1,
+    }
     asked = {role: _asked(settings, role) for role in counts}
     cpus = free.get("CPU", 0) - sum(counts[role] * asked[role].get("CPU", 0) for role in counts)
     sharing = sum(count for role, count in counts.items() if "CPU" not in asked[role])
@@ -65,7 +72,7 @@ def place_workers(
 
 
 def _gpus_for(asked: Amounts, free: Mapping[str, float], nodes: Sequence[Amounts]) -> float:
-    """Those that are free, on the nodes that have all else that a learner asks for."""
+    """How many GPUs are free on the nodes that have everything else that a learner asks for."""
     fitting = sum(node.get("GPU", 0) for node in nodes or [dict(free)] if _holds(node, asked))
     return min(free.get("GPU", 0), fitting)
 
@@ -93,16 +100,13 @@ def shortage(
     placements: Sequence[Placement], nodes: Sequence[Amounts], free: Mapping[str, float]
 ) -> str:
     """Why these workers cannot be placed."""
-    unfit = Counter(
-        (
-            next(placement.role for placement in placements if placement.bundle == index),
-            describe(bundle),
-        )
-        for index, bundle in enumerate(bundles(placements))
-        if not any(_holds(node, bundle) for node in nodes)
-    )
-    if unfit:
-        return "; ".join(f"no node has {amounts} for the {role}" for role, amounts in unfit)
+    reasons = []
+    for index, bundle in enumerate(bundles(placements)):
+        if not any(_holds(node, bundle) for node in nodes):
+            role = next(placement.role for placement in placements if placement.bundle == index)
+            reasons.append(f"no node has {describe(bundle)} for the {role}")
+    if reasons:
+        return "; ".join(dict.fromkeys(reasons))
     wanted = total(placements)
     there = {name: free.get(name, 0) for name in wanted}
     return f"the run needs {describe(wanted)}, and what is free ({describe(there)}) cannot hold it"
@@ -113,11 +117,10 @@ def describe(amounts: Mapping[str, float]) -> str:
 
 
 def _asked(settings: Settings, role: str) -> Amounts:
-    text, flag, amounts = (
-        getattr(settings.cluster, f"{role}_resources", ""),
-        f"--{role}-resources",
-        {},
-    )
+    """The resources that a role's flag asks for. Not every role has such a flag."""
+    text = getattr(settings.cluster, f"{role}_resources", "")
+    flag = f"--{role}-resources"
+    amounts = {}
     for part in filter(None, text.split(",")):
         name, _, amount = (word.strip() for word in part.partition("="))
         try:

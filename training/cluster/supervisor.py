@@ -28,7 +28,7 @@ class Worker:
     recipe: tuple[Any, ...]  # the role's class and its arguments
     essential: bool
     actor: Any = None
-    starting: Any = None  # a reference, until it is up
+    starting: Any = None  # the reference of its first ping, until that is answered
     started_at: float = 0.0
     life: int = 0  # how often it has been started
     failures: int = 0
@@ -83,8 +83,11 @@ class Supervisor:
         return self.backend.ready([call.result for call in calls], timeout_s)
 
     def result(self, call: Call, source: Worker | None = None) -> Any:
-        """Wait for it. It is None if the worker has failed, and is being replaced, or if the data
-        that the call was given from `source` is lost. An essential worker's failure is raised."""
+        """Wait for a call's result. The failure of an essential worker is raised.
+
+        The result is None if another worker has failed, and is being replaced. It is also None if
+        the data that the call was given from `source` is lost.
+        """
         worker = call.worker
         try:
             result = self.backend.get(call.result)
@@ -95,7 +98,7 @@ class Supervisor:
             if worker.essential:
                 raise
             self._counters.lost(worker.placement.role)
-            if call.life == worker.life:  # and not one that is replaced already
+            if call.life == worker.life:  # otherwise it has been replaced already
                 self._replace(worker, str(error))
             return None
         if not worker.essential and call.life == worker.life:
@@ -103,7 +106,8 @@ class Supervisor:
         return result
 
     def results(self, calls: Sequence[Call]) -> list[Any]:
-        """Of essential workers. The first to fail is raised, since the others may wait for it."""
+        """Wait for calls on essential workers. The first failure is raised at once, since the other
+        workers may be waiting for the one that failed."""
         waiting = list(calls)
         while len(waiting) > 1:
             for index in reversed(self.finished(waiting, POLL_S)):
@@ -142,7 +146,7 @@ class Supervisor:
         return [worker for worker in self.workers if worker.essential]
 
     def restart_essential(self, error: WorkerError) -> None:
-        """They all start again, since their states belong together."""
+        """Start every essential worker again, since their states belong together."""
         until = time.monotonic() + _ANSWER_S
         failed = {each: cause for each in self.essential if (cause := self._death(each, until))}
         failed = failed or {self.essential[0]: str(error)}  # all are alive, so a call raised
@@ -153,18 +157,19 @@ class Supervisor:
                 self._restart(worker)
 
     def checkpoint_written(self) -> None:
-        """Only saved work counts for an essential worker, or one could fail for ever."""
+        """Forgive the essential workers' failures. Only saved work does that, or a worker could
+        fail for ever between two checkpoints."""
         for worker in self.essential:
             worker.failures = 0
 
     def _death(self, worker: Worker, until: float) -> str | None:
-        """Its cause, if the worker has died. A learner that does not answer may be waiting for
-        one that has."""
+        """The cause, if the worker has died. Silence is no proof of that, since a learner may be
+        waiting for another that has died."""
+        if worker.starting is not None:
+            return None
         try:
-            answer = None if worker.starting is not None else self.backend.ping(worker.actor)
-            if answer is not None and self.backend.ready(
-                [answer], max(1, until - time.monotonic())
-            ):
+            answer = self.backend.ping(worker.actor)
+            if self.backend.ready([answer], max(1, until - time.monotonic())):
                 self.backend.get(answer)
         except WorkerError as error:
             return str(error)
@@ -176,7 +181,7 @@ class Supervisor:
         if worker.failures == MAX_FAILURES:
             raise RunError(f"the {name} failed {MAX_FAILURES} times in a row: {cause}")
         lines = cause.strip().splitlines() or [""]
-        gist = lines[-1] if "File " in cause else lines[0]  # of a traceback, its end
+        gist = lines[-1] if "File " in cause else lines[0]  # a traceback ends with its cause
         self._counters.restarted(worker.placement.role)
         self._say(f"the {name} failed, and is replaced as soon as there is room: {gist[:200]}")
         self._restart(worker)

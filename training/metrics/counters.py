@@ -42,7 +42,8 @@ class Counters:
         self._count(role, "restarts", 1)
 
     def take_oldest_version(self) -> int | None:
-        """Of the weights behind the latest episodes."""
+        """The oldest version of the weights that played the episodes since the last line. If there
+        were none, it is the same as last time."""
         self._oldest_version = min(self._versions, default=self._oldest_version)
         self._versions = []
         return self._oldest_version

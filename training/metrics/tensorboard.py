@@ -28,9 +28,10 @@ class Events:
 
     def add(self, line: Mapping[str, Any]) -> None:
         values = [value for value in _values(line, "") if value["tag"] not in _UNSHOWN]
-        for file, wanted in ((self._learning, False), (self._plumbing, True)):
-            own = [value for value in values if value["tag"].startswith(_PLUMBING) == wanted]
-            file.write(line["iteration"], summary={"value": own})
+        learning = [value for value in values if not value["tag"].startswith(_PLUMBING)]
+        plumbing = [value for value in values if value["tag"].startswith(_PLUMBING)]
+        self._learning.write(line["iteration"], summary={"value": learning})
+        self._plumbing.write(line["iteration"], summary={"value": plumbing})
 
     def close(self) -> None:
         self._learning.close()

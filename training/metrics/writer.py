@@ -24,7 +24,8 @@ class MetricsWriter:
         self._unwritten: list[Line] = []
 
     def begin(self, unwritten: Sequence[Line], roles: Totals) -> None:
-        """Start, or go back to a checkpoint. Lines after that describe lost work, and go."""
+        """Start, or go back to a checkpoint. Any later lines describe lost work, and are
+        removed."""
         self._unwritten = copy.deepcopy(list(unwritten))
         if self._events is None:
             self.counters.roles |= copy.deepcopy(roles)
@@ -39,11 +40,10 @@ class MetricsWriter:
         return copy.deepcopy((self._unwritten, self.counters.roles))
 
     def use_devices(self, devices: list[str]) -> None:
-        """One for each learner."""
+        """Note and print the device of each learner."""
         self._devices = devices
-        self._tell(
-            f"{'The learners run' if devices[1:] else 'The trainer runs'} on: {', '.join(devices)}"
-        )
+        who = "The learners run" if len(devices) > 1 else "The trainer runs"
+        self._tell(f"{who} on: {', '.join(devices)}")
 
     def say(self, event: str) -> None:
         self._said.append(event)
@@ -85,7 +85,8 @@ class MetricsWriter:
         self._tell(f"evaluation of iteration {score.version}: {gain}{how}")
 
     def write_lines(self, awaited: int | None) -> None:
-        """Write those before the first that may still get a score."""
+        """Write the lines that can no longer get a score. The latest line still can, and so can
+        that of the iteration whose score is `awaited`."""
         while len(self._unwritten) > 1 and self._unwritten[0]["iteration"] != awaited:
             self._write(self._unwritten.pop(0))
 

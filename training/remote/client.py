@@ -54,10 +54,9 @@ class Client:
         self.scenario = scenario_from_dict(self._config["scenario"])
         hparams = build(HyperParams, self._config["network"])
         # A user's code never crosses the socket, so an agent that has any acts on the server.
-        is_built_in = not self._config.get("own_code")
-        self._q = (
-            QFunction(AgentSpec.of(hparams, self._config.get("agent"))) if is_built_in else None
-        )
+        self._q: QFunction | None = None
+        if not self._config.get("own_code"):
+            self._q = QFunction(AgentSpec.of(hparams, self._config.get("agent")))
         self._recent = RecentTraffic(self.scenario.building)
         self._take(self._ask({"type": "GET_STATE"}))
 

@@ -23,7 +23,7 @@ Indices = NDArray[np.integer]
 
 
 class Choices(NamedTuple):
-    """A car for each of some decisions."""
+    """What follows from choosing one car in each of some decisions."""
 
     features: Floats  # [decision, feature] of the group after the choice
     known_rewards: Floats
@@ -58,18 +58,20 @@ class Features:
 
 
 class FittedQ:
-    """For the stored choices at the rows `now`, which earned `rewards`, and each have a next row.
+    """Estimates a policy's reward from stored choices.
 
-    `costs` are their marginal costs. A jammed building's are huge and would rule the fit, so a
-    decision counts for less as its cost rises. With perfect features that would change nothing.
+    The stored choices are `cars`. Those at the rows `now` earned `rewards`, had the marginal
+    `costs`, and each have a next row. A jammed building's costs are huge and would rule the fit, so
+    a decision counts for less as its cost rises. With perfect features that would change nothing.
     """
 
     def __init__(
         self, inputs: Inputs, cars: Indices, now: Indices, rewards: Floats, costs: Floats
     ) -> None:
         self._inputs, self._next, self._features = inputs, now + 1, Features(inputs)
-        taken, known = (array[now] for array in self._features.of(inputs, cars))
-        self._remainders = rewards - known
+        choices = self._features.of(inputs, cars)
+        taken = choices.features[now]
+        self._remainders = rewards - choices.known_rewards[now]
         weights = 1 / (1 + (costs / (np.abs(costs).mean() or 1)) ** 2) ** 2
         self._weights = weights / weights.sum()
         self._mean = self._weights @ taken
@@ -80,9 +82,11 @@ class FittedQ:
         self._solver = np.linalg.inv(self._covariance + _RIDGE * np.eye(len(self._mean)))
 
     def mean_reward(self, cars: Indices) -> float:
-        """Per decision, of the policy that would choose these cars, one for each row."""
-        following, known = (array[self._next] for array in self._features.of(self._inputs, cars))
-        standard, targets = (following - self._mean) / self._spread, self._remainders + known
+        """The estimated reward per decision of a policy that chooses these cars, one for each
+        row."""
+        choices = self._features.of(self._inputs, cars)
+        standard = (choices.features[self._next] - self._mean) / self._spread
+        targets = self._remainders + choices.known_rewards[self._next]
         mean = self._weights @ targets
         system = self._covariance - self._weighted @ standard
         wanted, fitted = self._weighted @ (targets - mean), np.zeros(len(system))

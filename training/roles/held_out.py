@@ -21,7 +21,8 @@ _ROWS_AT_ONCE = 4096
 
 
 class HeldOutEvaluator:
-    """It reads at its first call, so that a fault in the episodes is reported as bad input."""
+    """It reads the episodes only at its first call. A fault in them is then reported as bad input,
+    and not as a worker that failed to start."""
 
     def __init__(self, stored: StoredEpisodes, agent: AgentSpec, chunks: Sequence[Chunk]) -> None:
         self._held_out = cache(lambda: _HeldOut(stored, agent, chunks))
@@ -32,17 +33,21 @@ class HeldOutEvaluator:
 
 class _HeldOut:
     def __init__(self, stored: StoredEpisodes, agent: AgentSpec, chunks: Sequence[Chunk]) -> None:
-        self._q, hparams, reader = QFunction(agent), agent.hparams, Reader(stored, agent, chunks)
-        episodes = [e for number in range(len(chunks)) for e in reader.collect(None, number + 1)[1]]
+        self._q, hparams = QFunction(agent), agent.hparams
+        reader, episodes = Reader(stored, agent, chunks), []
+        for request in range(1, len(chunks) + 1):
+            _, collected = reader.collect(None, request)
+            episodes += collected
         self._rows = np.concatenate([episode.fvs[:, 0] for episode in episodes]).astype(np.float32)
         # Each episode has one row more than it has choices, in which any car will do.
         self._cars = np.concatenate([np.append(episode.actions, 0) for episode in episodes])
         lasts = np.cumsum([len(episode.fvs) for episode in episodes]) - 1
-        self._now = np.delete(np.arange(len(self._rows)), lasts)
+        self._now = np.delete(np.arange(len(self._rows)), lasts)  # the rows that have a choice
         rewards = np.concatenate([episode.rewards[:, 0] for episode in episodes])
         self._rewards = hparams.scaled(rewards, hparams.gamma)
-        choices, riders = np.count_nonzero(stored.choices["car"] >= 0), stored.episodes["riders"]
-        self._per_rider = choices / riders.sum() * reward_unit(stored, self._q.observer)
+        choices = np.count_nonzero(stored.choices["car"] >= 0)
+        choices_per_rider = choices / stored.episodes["riders"].sum()
+        self._per_rider = choices_per_rider * reward_unit(stored, self._q.observer)
 
         self._inputs = split_features(self._rows, hparams)
         costs = marginal_costs(self._rows, hparams)
@@ -73,6 +78,7 @@ class _HeldOut:
         return np.asarray(np.where(self._inputs.eligible, values, -np.inf).argmax(axis=1))
 
     def _in_own_units(self, scaled_reward: float) -> float:
+        """From a reward per decision as the network sees it, to the agent's reward per rider."""
         hparams = self._q.hparams
         reward = hparams.scale * (scaled_reward - hparams.scaled(0, hparams.gamma))
         return float(reward * self._per_rider)

@@ -33,7 +33,8 @@ class Played(NamedTuple):
 
 
 class Report(NamedTuple):
-    """Of one finished call. It goes to the loop, while the call's data goes to the next role."""
+    """What a worker says of a finished call. It goes to the loop, while the call's data goes to the
+    next role."""
 
     busy_s: float
     episodes: int = 0  # that it played or took in
@@ -66,7 +67,8 @@ class Score(NamedTuple):
 
 
 class HeldOutScore(NamedTuple):
-    """The first three figures are fitted-Q estimates."""
+    """A score on stored episodes. `mean_reward`, `etd_mean_reward` and `gain_over_etd` are fitted-Q
+    estimates."""
 
     version: int
     mean_reward: float  # per rider

@@ -33,6 +33,7 @@ class Reader:
 
 
 def reward_unit(stored: StoredEpisodes, observer: Observer) -> float:
+    """What the agent divides this building's rewards by, as in `Observer.unit`."""
     return install(stored.scenario).profile.unit_cost if observer.any_building else 1.0
 
 
