@@ -5,7 +5,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from controllers.acting import Module
 from controllers.calibration import ENOUGH, calibrate
@@ -26,6 +26,17 @@ _OTHER_REWARD = (
 )
 
 
+def _padded(batch: Transitions) -> tuple[Transitions, NDArray[np.float32]]:
+    """The batch as `update` takes it, [update, decision, twin], and the weight of each decision.
+
+    Each length is compiled anew, so rows with a weight of 0 fill it up to a power of two.
+    """
+    rows = len(batch.fvs)
+    places = np.arange(max(_LEAST_ROWS, 1 << (rows - 1).bit_length()))
+    batches = Transitions(*(array[places % rows][None, :, None] for array in batch))
+    return batches, np.where(places < rows, len(places) / rows, 0).astype(np.float32)
+
+
 class DQNPureJax(Learner):
     """`network` is any Flax module from rows of `FV` to a row of Q-values, one per car."""
 
@@ -34,7 +45,8 @@ class DQNPureJax(Learner):
         super().__init__(spec, network)
         if network is not None:
             check_network(self)
-        self._first: list[Transitions] | None = []  # until there are enough to calibrate on
+        # Its first batches are kept until there are enough to calibrate the rewards on.
+        self._first: list[Transitions] | None = []
         self._is_untrained = True
         # Its weights have the same names before and after it has calibrated itself.
         self._has_calibration = None in (spec.hparams.reward_centre, spec.hparams.reward_scale)
@@ -53,7 +65,7 @@ class DQNPureJax(Learner):
     ) -> "DQNPureJax":
         """If the policy was saved from a `network` of your own, give a new one of its kind.
 
-        The last three are for parts whose source could not be stored with the policy.
+        Give `agent`, `features` or `reward` if its source could not be stored with the policy.
         """
         spec = policy.spec.trusted_if(trust_code)
         given = {"algorithm": agent, "features": features, "reward": reward}
@@ -78,9 +90,10 @@ class DQNPureJax(Learner):
         self._is_untrained = False
 
     def state(self) -> Arrays:
-        return super().state() | (
-            {CALIBRATION: self.spec.calibration} if self._has_calibration else {}
-        )
+        state = super().state()
+        if self._has_calibration:
+            state[CALIBRATION] = self.spec.calibration
+        return state
 
     def restore(self, state: Arrays) -> None:
         if CALIBRATION in state:
@@ -114,31 +127,34 @@ class DQNPureJax(Learner):
             raise InputError("a feature, a reward or a discount is not finite")
         self._learn_about_rewards(batch)
         self.uses += 1
-        # Each length is compiled anew, so rows that count for nothing fill it to a power of two.
-        places = np.arange(max(_LEAST_ROWS, 1 << (len(rows) - 1).bit_length()))
-        batches = Transitions(*(array[places % len(rows)][None, :, None] for array in batch))
-        shares = np.where(places < len(rows), len(places) / len(rows), 0).astype(np.float32)
+        batches, shares = _padded(batch)
         return self.update(batches, self.hparams.learning_rate, shares)
 
     def _learn_about_rewards(self, batch: Transitions) -> None:
+        """Keep the first batches, and calibrate once when they hold enough transitions."""
         if self._first is None or self.spec.own_code:
             return
         self._first.append(batch)
-        if sum(len(each.fvs) for each in self._first) < ENOUGH:
-            return
-        seen, self._first = Transitions(*map(np.concatenate, zip(*self._first, strict=True))), None
+        if sum(len(each.fvs) for each in self._first) >= ENOUGH:
+            seen = Transitions(*map(np.concatenate, zip(*self._first, strict=True)))
+            self._first = None
+            self._calibrate(seen)
+
+    def _calibrate(self, seen: Transitions) -> None:
         hparams, is_built_in = self.hparams, not self._network_is_given
         centre, scale, is_marginal_cost = calibrate(seen, hparams)
         if is_built_in and self.spec.network == "default" and not is_marginal_cost:
-            warnings.warn(_OTHER_REWARD, InputWarning, stacklevel=3)
-        if not self._is_untrained:  # its weights mean something only at their own scale
+            warnings.warn(_OTHER_REWARD, InputWarning, stacklevel=4)
+        if not self._is_untrained:  # trained weights mean something only at their own scale
             return
         weights = self.weights()
         if is_built_in and self.spec.network == "duelling" and not is_marginal_cost:
             weights["known_weight"] = np.zeros(1, np.float32)
         if hparams.reward_centre is None or hparams.reward_scale is None:
-            # A given network holds the scale that it was made with.
-            scale = scale if is_built_in and hparams.reward_scale is None else hparams.scale
-            centre = centre if hparams.reward_centre is None else hparams.reward_centre
+            if hparams.reward_centre is not None:
+                centre = hparams.reward_centre
+            # A network that the user made holds the scale that it was made with.
+            if hparams.reward_scale is not None or not is_built_in:
+                scale = hparams.scale
             weights[CALIBRATION] = np.array([centre, scale], np.float32)
         self.set_weights(weights)

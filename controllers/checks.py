@@ -22,10 +22,12 @@ _NOT_STEADY = (
 
 
 def check_network(agent: QFunction) -> None:
+    """Check that the network gives a value per car, and that a row's values depend on that row
+    alone. One for any building must also ignore a car that is all zeros."""
     rng, cars = np.random.default_rng(0), agent.hparams.num_elevators
     rows, others = rng.random((2, _DECISIONS, agent.spec.row_size), np.float32)
     others[0] = rows[0]
-    # A layer that starts at zero would hide what comes before it.
+    # The weights get noise, since a layer that starts at zero would hide what comes before it.
     noisy = jax.tree.map(
         lambda a: (np.asarray(a) + 0.1 * rng.standard_normal(a.shape)).astype(a.dtype),
         agent.variables.params,
@@ -59,9 +61,11 @@ def _close(one: jax.Array, other: jax.Array) -> bool:
 
 
 def check_loss(agent: QFunction) -> None:
+    """Check the shapes of the loss and of any method `chosen`. Nothing is computed."""
     shape = (_DECISIONS, _TWINS)
-    rows, numbers = np.zeros((*shape, agent.spec.row_size), "f2"), np.zeros(shape, "f4")
-    batch = Transitions(rows, np.zeros(shape, "i1"), numbers, rows, numbers)
+    rows = np.zeros((*shape, agent.spec.row_size), np.float16)
+    actions, numbers = np.zeros(shape, np.int8), np.zeros(shape, np.float32)
+    batch = Transitions(rows, actions, numbers, rows, numbers)
     variables, network = agent.variables, nnx.merge(agent.model.acting, *agent.variables)
     if hasattr(network, "chosen"):
         flat = batch.in_single_precision().flat()

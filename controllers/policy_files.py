@@ -40,7 +40,7 @@ class Policy:
     weights: Weights
     scenario: dict[str, Any] | None = None  # what it was trained on, as `scenario_to_dict` gives
     parts: dict[str, Any] | None = None  # as `AgentSpec.parts_table` gives
-    stored_seed: int | None = None  # of the race whose stored riders it has learned from
+    stored_seed: int | None = None  # the seed of the stored riders that it has learned from
 
     @property
     def spec(self) -> AgentSpec:
@@ -55,8 +55,8 @@ class Policy:
         }
         if self.stored_seed is not None:
             about["stored_seed"] = self.stored_seed
-        is_later = CALIBRATION in self.weights or self.stored_seed is not None
-        version = FORMAT_VERSION if is_later else spec.format_version
+        needs_format_2 = CALIBRATION in self.weights or self.stored_seed is not None
+        version = FORMAT_VERSION if needs_format_2 else spec.format_version
         write_archive(path, version, about, self.weights)
 
     @classmethod
@@ -70,7 +70,7 @@ class Policy:
             return cls(about.hparams, weights, about.scenario or {}, about.agent, about.stored_seed)
 
     def differences(self, scenario: Scenario, tables: tuple[str, ...]) -> list[str]:
-        """Those of the tables in which the policy was trained with other values.
+        """Which of these tables had other values when the policy was trained.
 
         They are compared after parsing, so a key that is left out equals one at its default.
         """

@@ -24,7 +24,7 @@ from utils.schema import check_keys
 # Where an agent calibrates itself, this array among its weights has the centre and the scale.
 CALIBRATION = "calibration"
 _MAX_WEIGHTS = 100_000_000
-_USUAL_FLOORS = range(2, 200)
+_USUAL_FLOORS = range(2, 200)  # to recognise `nn_sizes` that were meant for another building
 # For each part, the names that a stored file may give it, and what each stands for.
 _BUILT_IN = {
     "features": {"plans": "controllers.observations:plan_features"},
@@ -57,7 +57,8 @@ class AgentSpec:
 
     @classmethod
     def of(cls, hparams: HyperParams, parts: Mapping[str, Any] | None = None) -> "AgentSpec":
-        """Without `parts`, as `parts_table` gives them, `hparams` alone choose the agent."""
+        """The agent with these `parts`, in the form that `parts_table` gives. Any part that is not
+        given follows from `hparams`."""
         check_keys(parts or {}, _BUILT_IN)
         chosen: dict[str, Any] = {"network": "default" if hparams.nn_sizes is None else "duelling"}
         if hparams.any_building:
@@ -68,7 +69,7 @@ class AgentSpec:
         return cls(hparams, **chosen)
 
     def parts_table(self) -> dict[str, Any]:
-        """As files hold them."""
+        """The four parts, in the form in which files hold them."""
         own = {part: code.to_table() for part, code in self.own_code.items()}
         return {part: getattr(self, part) for part in _BUILT_IN} | own
 
@@ -80,8 +81,9 @@ class AgentSpec:
     @property
     def format_version(self) -> int:
         """The oldest format that can describe it."""
-        is_later = self.own_code or self.network == "duelling" or self.hparams.has_later_keys
-        return 2 if is_later else 1
+        if self.own_code or self.network == "duelling" or self.hparams.has_later_keys:
+            return 2
+        return 1
 
     @property
     def row_size(self) -> int:
@@ -104,7 +106,8 @@ class AgentSpec:
         return dataclasses.replace(self, hparams=dataclasses.replace(self.hparams, **changes))
 
     def fitted_to(self, weights: Mapping[str, Any]) -> "AgentSpec":
-        """Weights tell which of the two flat networks they are for, and how they were scaled."""
+        """The spec that goes with these weights. They tell which of the two flat networks they are
+        for, and how their rewards were scaled."""
         spec = self
         if self.network in ("flat", "duelling"):
             network = "duelling" if "known_weight" in weights else "flat"
@@ -128,11 +131,9 @@ class AgentSpec:
     def load(self, part: str) -> Any:
         """The class or function that a part names."""
         value = getattr(self, part)
-        return (
-            value.load()
-            if isinstance(value, Code)
-            else pkgutil.resolve_name(_BUILT_IN[part][value])
-        )
+        if isinstance(value, Code):
+            return value.load()
+        return pkgutil.resolve_name(_BUILT_IN[part][value])
 
 
 def network_of(algorithm: Code) -> Code:

@@ -65,7 +65,7 @@ class StoredEpisodes:
 
     @cached_property
     def starts(self) -> NDArray[np.int64]:
-        """Where each episode's decisions start, and at last where they all end."""
+        """Where each episode's decisions start. A last entry says where they all end."""
         return np.append(0, self.episodes["decisions"].cumsum())
 
     @cached_property
@@ -123,7 +123,7 @@ class StoredEpisodes:
 
 
 def load_episodes(path: StrPath) -> StoredEpisodes:
-    """The kernel checks no bounds, so all that it will be given is checked here."""
+    """Read a file of episodes. The kernel checks no bounds, so all its inputs are checked here."""
     with located(path):
         document, arrays = read_archive(
             path, FORMAT_VERSION, "file of episodes", most_bytes=MOST_BYTES, required="choices"
@@ -145,7 +145,7 @@ def load_episodes(path: StrPath) -> StoredEpisodes:
 
 def _check_types(arrays: Arrays) -> None:
     types = _TYPES | (_OF_ANOTHER if "facts" in arrays else _OF_OUR_SIMULATOR)
-    if not types.keys() - {"trace"} <= arrays.keys() <= types.keys():
+    if arrays.keys() | {"trace"} != types.keys():  # only the passenger list is optional
         raise DamagedError("is damaged: it does not have the arrays that it should")
     for name, array in arrays.items():
         _expect(array.ndim == 1 and array.dtype == types[name], f"the type of its {name}")
@@ -187,7 +187,7 @@ def _check_facts(stored: StoredEpisodes) -> None:
 
 
 def _are_arrivals(riders: Arrivals, floors: int, episode_ends: Any) -> bool:
-    """Time may only go back where an episode starts."""
+    """Whether these riders could be real ones. Time may only go back where an episode starts."""
     times_s, origins, destinations = (riders[name] for name in ARRIVAL.names or ())
     return bool(
         _within(times_s, 0, MAX_DURATION_S)

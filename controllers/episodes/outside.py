@@ -18,7 +18,7 @@ from utils.schema import plain
 
 
 def decision_from_facts(scenario: Scenario, facts: Any, action: Any, reward: Any) -> Batch:
-    """The building as a batch of one, once the facts, the car and any reward are checked."""
+    """Check the facts, the chosen car and any reward, and return the building as a batch of one."""
     state = state_from_facts(scenario, facts)
     check_whole("action", action, 0, scenario.num_cars - 1)
     if not state.eligible[action]:
@@ -38,9 +38,10 @@ class Recorder:
         check_writable(path)
         self._path, self._scenario, self._name = path, load_scenario(scenario), str(controller)
         check_facts_apply(self._scenario.building)
-        self._lines, self._rewards = bytearray(), list[float]()
+        self._lines = bytearray()
+        self._rewards: list[float] = []
         self._choices: list[tuple[int, float]] = []
-        self._ends = [0]
+        self._ends = [0]  # how many choices there were at the end of each episode
         self._time_s: float
         self.end_episode()
 

@@ -18,7 +18,8 @@ from utils.errors import InputError, check_whole, located
 from utils.files import StrPath
 from utils.progress import tracked
 
-_EPISODES_AT_ONCE, _CHUNK = 64, 32_768
+_EPISODES_AT_ONCE = 64
+_CHUNK = 32_768  # decisions
 
 
 class Span(NamedTuple):
@@ -34,6 +35,8 @@ class Span(NamedTuple):
 
 
 class Piece(NamedTuple):
+    """What an agent saw, chose and earned in one span."""
+
     span: Span
     rows: NDArray[np.float32]  # [decision + 1, feature]
     eligible: NDArray[np.bool_]  # [decision + 1, car]
@@ -49,6 +52,7 @@ class Chunk(NamedTuple):
 
 
 def whole_spans(stored: StoredEpisodes) -> list[Span]:
+    """A span for each episode, with all its decisions but the last, which has none after it."""
     counts = stored.episodes["decisions"].tolist()
     return [Span(episode, 0, count - 1) for episode, count in enumerate(counts) if count > 1]
 
@@ -56,7 +60,7 @@ def whole_spans(stored: StoredEpisodes) -> list[Span]:
 def in_chunks(
     spans: Sequence[Span], decisions: int, at_once: int = _EPISODES_AT_ONCE
 ) -> list[Chunk]:
-    """None has more than that many decisions."""
+    """Cut the spans into chunks of at most that many decisions, from `at_once` episodes each."""
     chunks, at_once = [], min(at_once, decisions)
     for first in range(0, len(spans), at_once):
         group = spans[first : first + at_once]
@@ -68,7 +72,8 @@ def in_chunks(
 
 
 class Replayer:
-    """It reads any chunk, and is quickest with the one that follows the last."""
+    """Turns chunks into pieces. It reads them in any order, but in their own order it does not have
+    to play an episode's start again."""
 
     def __init__(self, stored: StoredEpisodes, observer: Observer) -> None:
         self._stored, self._observer = stored, observer
@@ -86,9 +91,8 @@ class Replayer:
         start, stop = min(s.start for s in chunk.spans), max(s.stop for s in chunk.spans)
         if chunk.episodes != self._episodes or start < self._step:
             self._episodes, self._step = chunk.episodes, 0
-            self._batch = new_batch(
-                self._installation, [*map(self._stored.arrivals, chunk.episodes)]
-            )
+            arrivals = [self._stored.arrivals(episode) for episode in chunk.episodes]
+            self._batch = new_batch(self._installation, arrivals)
         while self._step < start:
             self._advance()
         seen, rewards = [self._look()], []
@@ -108,6 +112,7 @@ class Replayer:
         return self._observer.rows(self._batch), self._batch.eligible
 
     def _advance(self) -> NDArray[np.float64]:
+        """Make the stored choice in each episode, and return the rewards."""
         starts, episodes = self._stored.starts, np.array(self._episodes)
         decisions, ends = starts[episodes] + self._step, starts[episodes + 1]
         cars = self._stored.choices["car"][np.minimum(decisions, ends - 1)]
@@ -118,7 +123,8 @@ class Replayer:
         return rewards
 
     def _from_facts(self, span: Span) -> Piece:
-        stored, observer, rows, eligible, rewards = self._stored, self._observer, [], [], []
+        stored, observer = self._stored, self._observer
+        rows, eligible, rewards = [], [], []
         assert stored.rewards is not None
         for step in range(span.start, span.stop + 1):
             decision = int(stored.starts[span.episode]) + step
