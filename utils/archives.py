@@ -38,6 +38,10 @@ def read_archive(
     most_bytes: float = math.inf,
     required: str = "about",
 ) -> tuple[dict[str, Any], Arrays]:
+    """The file's description and its arrays. `version` is the newest format that can be read.
+
+    A file is of this `kind` only if it has the array `required`.
+    """
     try:
         file = open(path, "rb")  # noqa: SIM115, PTH123
     except OSError as error:
@@ -48,7 +52,7 @@ def read_archive(
             # No more is ever unpacked than these sizes say.
             if (size := sum(entry.file_size for entry in archive.zip.infolist())) > most_bytes:
                 raise InputError(f"holds {size:,} bytes; the limit is {most_bytes:,}")
-            if required not in archive.files:  # so its version is that of another format
+            if required not in archive.files:  # its version would be that of another kind
                 raise KeyError(required)
             names = archive.files if with_arrays else ["about"]
             arrays = {name: np.asarray(archive[name]) for name in names}

@@ -44,6 +44,7 @@ def run_command(
 
 
 def _plainly(show: Callable[..., None]) -> Callable[..., None]:
+    """Wrap `showwarning`, so that each `InputWarning` is one line, and is shown only once."""
     said: set[str] = set()  # a study meets the same cause in each of its races
 
     def show_warning(message: Warning | str, category: type[Warning], *place: Any) -> None:

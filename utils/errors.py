@@ -56,16 +56,19 @@ def check_whole(name: str, value: object, low: int, high: int) -> None:
         raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown word: the likely meaning, or else the choices."""
+def likely_meaning(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that an unknown word is a misspelling or the start of, if there is one."""
     known = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(word.lower(), known, n=1)
     close = close or [choice for choice in known if choice.startswith(word.lower())]
-    return (
-        f"did you mean {known[close[0]]!r}?"
-        if close
-        else f"choose from {', '.join(known.values())}"
-    )
+    return known[close[0]] if close else None
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown word: the likely meaning, or else the choices."""
+    known = list({choice.lower(): choice for choice in choices}.values())
+    meaning = likely_meaning(word, known)
+    return f"choose from {', '.join(known)}" if meaning is None else f"did you mean {meaning!r}?"
 
 
 def require(module: str, extra: str) -> Any:

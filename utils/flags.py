@@ -10,7 +10,7 @@ from itertools import pairwise
 from types import NoneType
 from typing import Any, Literal, NoReturn, TypeVar, get_args, get_origin
 
-from utils.errors import InputError, suggest
+from utils.errors import InputError, likely_meaning
 from utils.schema import annotations, flag_name, leaf_types
 
 T = TypeVar("T")
@@ -20,7 +20,10 @@ _EXPECTED = {int: "a whole number", float: "a number"}
 
 @dataclasses.dataclass(frozen=True)
 class Flag:
-    """In a field's annotation, how it is typed. Its help is the docstring below the field."""
+    """Stands in a field's annotation, and says how its flag is typed on the command line.
+
+    The flag's help is the docstring below the field.
+    """
 
     metavar: str | None = None
     alias: str | None = None
@@ -31,15 +34,17 @@ HIDDEN = Flag(form="hidden")
 
 
 def parse_flags(kind: type[T], arguments: Sequence[str] | None = None) -> T:
-    """A field named `flags_given` gets the names of the fields that were typed."""
+    """Make the settings from a command line. If they have a field named `flags_given`, it gets the
+    names of the fields that were typed."""
     parser = _Parser(description=kind.__doc__, allow_abbrev=False)
     actions = list(_add_flags(parser, parser, kind))
     by_flag = {flag: action for action in actions for flag in action.option_strings}
     words = _normalised(sys.argv[1:] if arguments is None else arguments, by_flag)
     given, unknown = parser.parse_known_intermixed_args(words)
-    for word in unknown:
-        hint = suggest(word.partition("=")[0], by_flag)
-        parser.error(f"unknown argument {word}" + (f"; {hint}" if "?" in hint else ""))
+    if unknown:
+        meaning = likely_meaning(unknown[0].partition("=")[0], by_flag)
+        hint = f"; did you mean {meaning!r}?" if meaning else ""
+        parser.error(f"unknown argument {unknown[0]}{hint}")
     return _filled(kind, vars(given))
 
 
@@ -80,14 +85,16 @@ def _add_flags(parser: _Parser, group: Any, kind: type) -> Iterator[argparse.Act
             own = parser.add_argument_group(title, more.strip() or None)
             yield from _add_flags(parser, own, annotation)
         elif flag != HIDDEN:
-            names = [flag_name(field.name), *filter(None, [flag.alias])]
-            yield group.add_argument(
-                *([field.name] if flag.form == "positional" else names),
-                **({} if flag.form == "positional" else {"dest": field.name}),
-                default=argparse.SUPPRESS,
-                help=_help(docstrings[field.name], field.default),
-                **_options(annotation, flag),
-            )
+            options = _options(annotation, flag)
+            options["default"] = argparse.SUPPRESS
+            options["help"] = _help(docstrings[field.name], field.default)
+            if flag.form == "positional":
+                yield group.add_argument(field.name, **options)
+            else:
+                aliases = [flag.alias] if flag.alias else []
+                yield group.add_argument(
+                    flag_name(field.name), *aliases, dest=field.name, **options
+                )
 
 
 def _options(annotation: Any, flag: Flag) -> dict[str, Any]:
@@ -152,8 +159,10 @@ def _normalised(arguments: Sequence[str], by_flag: dict[str, argparse.Action]) -
             flag, equals, value = word.partition("=")
             words.append(flag.replace("_", "-") + equals + value)
         elif word.startswith("-") and words and words[-1] in by_flag:
-            takes_one = by_flag[words[-1]].nargs is None
-            words.append(f"{words.pop()}={word}" if takes_one else word)
+            if by_flag[words[-1]].nargs is None:  # the flag before it takes one value
+                words[-1] += f"={word}"
+            else:
+                words.append(word)
         else:
             words.append(word)
     return words

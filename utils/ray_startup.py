@@ -30,7 +30,7 @@ _ENVIRONMENT = {
     "RAY_AUTH_MODE": "token",
 }
 _MOST_STORED_ON_MACOS = 2 * 2**30  # Ray refuses more there
-_FOR_GOOD = ExitStack()
+_FOR_GOOD = ExitStack()  # it is never closed, so what it holds lasts as long as the process
 
 
 def ray_is_running() -> bool:
@@ -81,7 +81,7 @@ def local_ray(cpus: int, object_store_bytes: int = 200_000_000) -> Iterator[Any]
 
 @contextmanager
 def without_api_server() -> Iterator[None]:
-    """While a head node starts."""
+    """A head node that starts within this block starts no API server."""
     from ray._private.node import Node
 
     _require(Node, "start_api_server")
@@ -178,9 +178,9 @@ def _job_config(ray: Any) -> Any:
 def _quoted_python() -> dict[str, str] | None:
     """Ray starts workers through a shell, and does not quote a path with spaces itself."""
     quoted = shlex.quote(sys.executable)
-    return (
-        None if quoted == sys.executable or sys.platform == "win32" else {"py_executable": quoted}
-    )
+    if quoted == sys.executable or sys.platform == "win32":
+        return None
+    return {"py_executable": quoted}
 
 
 def _shut_down(ray: Any, others: set[psutil.Process]) -> None:

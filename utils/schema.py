@@ -7,6 +7,7 @@ import dataclasses
 import numbers
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import MISSING
 from functools import cache
 from types import EllipsisType, NoneType
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
@@ -14,7 +15,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_t
 from annotated_types import Ge, GroupedMetadata, Le, MinLen
 from pydantic import Strict, TypeAdapter, ValidationError
 
-from utils.errors import InputError, located, suggest
+from utils.errors import InputError, likely_meaning, located, suggest
 
 T = TypeVar("T")
 
@@ -62,7 +63,7 @@ def build(kind: type[T], table: object) -> T:
     check_keys(table, hints)
     for field in dataclasses.fields(kind):  # type: ignore[arg-type]
         if field.name not in table:
-            if field.default is field.default_factory is dataclasses.MISSING:
+            if field.default is MISSING and field.default_factory is MISSING:
                 raise InputError(f"the key {field.name!r} is missing")
         elif dataclasses.is_dataclass(hints[field.name]):
             with located(field.name):
@@ -109,7 +110,7 @@ def leaf_types(annotation: Any) -> list[Any]:
 
 @cache
 def _adapters(kind: Any) -> dict[str, TypeAdapter[Any]]:
-    """A field that holds other objects has none: those objects check themselves."""
+    """A checker for each field of plain values. Other objects in a field check themselves."""
     return {
         name: TypeAdapter(annotation)
         for name, annotation in annotations(kind).items()
@@ -118,6 +119,7 @@ def _adapters(kind: Any) -> dict[str, TypeAdapter[Any]]:
 
 
 def plain(value: Any) -> Any:
+    """The value with paths as text, lists and arrays as tuples, and NumPy's numbers as Python's."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if hasattr(value, "tolist"):
@@ -130,7 +132,7 @@ def plain(value: Any) -> Any:
 
 
 def _complaint(name: str, schema: dict[str, Any], error: ValidationError) -> str:
-    """Of a list, it names the one value that is wrong."""
+    """One line about a field's bad value. In a list, it names the one item that is wrong."""
     deepest = max(error.errors(), key=lambda each: len(_indices(each["loc"])))
     indices, value = _indices(deepest["loc"]), deepest["input"]
     for depth, index in enumerate(indices, start=1):
@@ -138,8 +140,8 @@ def _complaint(name: str, schema: dict[str, Any], error: ValidationError) -> str
         name = f"{'value' if depth == len(indices) else 'row'} {index + 1} of {name}"
     message = f"{name} must be {_described(schema)}, not {_shown(value)}"
     choices = [choice for each in _alternatives(schema) for choice in each.get("enum", ())]
-    if choices and isinstance(value, str) and "?" in (hint := suggest(value, choices)):
-        return f"{message}; {hint}"
+    if isinstance(value, str) and (meaning := likely_meaning(value, choices)):
+        return f"{message}; did you mean {meaning!r}?"
     return message
 
 

@@ -23,7 +23,7 @@ class Stream(IntEnum):
     IMAGINED = 8  # the riders that a look-ahead makes up
     BUILDINGS = 9  # random buildings to test on
     RECORDING = 10  # the random choices of a race
-    SHARDS = 11  # how much of a batch each gives
+    SHARDS = 11  # how much of a batch each shard of the replay buffer gives
 
 
 def generator(stream: Stream, seed: int | None, *keys: int) -> np.random.Generator:

@@ -5,6 +5,7 @@ python examples/agents/own_loop.py [EPISODES]
 
 import sys
 import time
+from collections import deque
 
 import numpy as np
 
@@ -31,18 +32,19 @@ def play(agent: DQNPureJax, episode: int) -> list[np.ndarray]:
         rider, state, action, reward = evolver.step()
         steps.append((FV(state, rider, HPARAMS.num_floors), action, reward))
     fvs, actions, rewards = map(np.array, zip(*steps, strict=True))
+    # Each return is the discounted sum of the next RETURN_STEPS rewards.
     returns = np.correlate(rewards[:-1], HPARAMS.gamma ** np.arange(RETURN_STEPS))
     return [fvs[:-RETURN_STEPS], actions[:-RETURN_STEPS], returns, fvs[RETURN_STEPS:]]
 
 
 def train(episodes: int) -> DQNPureJax:
     agent, rng = DQNPureJax(HPARAMS), np.random.default_rng(HPARAMS.seed)
-    kept: list[list[np.ndarray]] = []
+    kept: deque[list[np.ndarray]] = deque(maxlen=EPISODES_KEPT)
+    discount = HPARAMS.gamma**RETURN_STEPS
     for episode in range(episodes):
-        kept = [*kept[1 - EPISODES_KEPT :], play(agent, episode)]
+        kept.append(play(agent, episode))
         fvs, actions, returns, next_fvs = map(np.concatenate, zip(*kept, strict=True))
         for rows in rng.integers(len(fvs), size=(UPDATES_PER_EPISODE, HPARAMS.batch_size)):
-            discount = HPARAMS.gamma**RETURN_STEPS
             loss = agent.TrainStep(
                 fvs[rows], actions[rows], returns[rows], next_fvs[rows], discount
             )
@@ -52,6 +54,6 @@ def train(episodes: int) -> DQNPureJax:
 
 
 if __name__ == "__main__":
-    trained = train(int(sys.argv[1]) if sys.argv[1:] else EPISODES)
+    trained = train(int(sys.argv[1]) if len(sys.argv) > 1 else EPISODES)
     print(f"Trained in {time.process_time():.0f} CPU-seconds.")
     print(compare({"etd": "etd", "mine": RLAssigner(HPARAMS, trained)}, "lobby"))

@@ -77,9 +77,8 @@ def loss(params: Any, graph: Any, samples: Samples) -> Any:
     log_chances, values = run(graph, params, samples.fvs)
     taken = log_chances[jnp.arange(len(values)), samples.actions]
     ratio = jnp.exp(taken - samples.log_chances)
-    advantages = (samples.advantages - samples.advantages.mean()) / (
-        samples.advantages.std() + 1e-8
-    )
+    centred = samples.advantages - samples.advantages.mean()
+    advantages = centred / (samples.advantages.std() + 1e-8)
     gain = jnp.minimum(ratio * advantages, ratio.clip(1 - CLIP, 1 + CLIP) * advantages)
     return optax.huber_loss(values, samples.returns).mean() - gain.mean()
 
@@ -130,15 +129,15 @@ def train(scenario: str, iterations: int = ITERATIONS, seed: int = 0) -> Iterato
         samples, fvs = collect(env, fvs, graph, params, rng)
         for _ in range(EPOCHS):
             for rows in rng.permutation(BUILDINGS * STEPS).reshape(MINIBATCHES, -1):
-                params, moments = update(
-                    params, moments, Samples(*(part[rows] for part in samples))
-                )
+                minibatch = Samples(*(part[rows] for part in samples))
+                params, moments = update(params, moments, minibatch)
         yield Greedy(graph, params)
 
 
 if __name__ == "__main__":
-    name = sys.argv[1] if sys.argv[1:] else "lobby"
-    for iteration, policy in enumerate(train(name, *map(int, sys.argv[2:3])), start=1):  # noqa: B007
+    name = sys.argv[1] if len(sys.argv) > 1 else "lobby"
+    iterations = int(sys.argv[2]) if len(sys.argv) > 2 else ITERATIONS
+    for iteration, policy in enumerate(train(name, iterations), start=1):  # noqa: B007
         if iteration % 20 == 0:
             print(f"iteration {iteration}", flush=True)
     print(compare({"etd": "etd", "ppo": policy}, name))

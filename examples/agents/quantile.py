@@ -60,7 +60,6 @@ class QuantileDQN(DQN):
             errors -= (1 - hparams.shared_error) * errors.mean(axis=(1, 2, 3), keepdims=True)
 
         levels = (jnp.arange(QUANTILES)[:, None] + 0.5) / QUANTILES
-        losses = jnp.abs(levels - (errors < 0)) * optax.huber_loss(
-            errors, delta=hparams.huber_delta
-        )
+        weights = jnp.abs(levels - (errors < 0))
+        losses = weights * optax.huber_loss(errors, delta=hparams.huber_delta)
         return jnp.asarray(losses.mean(axis=(2, 3)))

@@ -42,14 +42,15 @@ class Code:
     folder: str = field(default="", compare=False)  # for tracebacks and debuggers
     trusted: bool = field(default=False, compare=False)
     live: Any = None  # the object itself, where there is no text
-    fingerprint: str = ""  # of that object
+    fingerprint: str = ""  # of `live`; it takes the place of the text's digest
 
     def __post_init__(self) -> None:
         if self.text is not None:
             importing.offer(self.digest, self.folder, self.file, self.text, dict(self.neighbours))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Through `__init__`, so that objects of its classes can follow it in one pickle."""
+        """Unpickling calls `__init__`, which makes the code importable. Objects of its classes can
+        then follow it in the same pickle."""
         return Code, tuple(vars(self).values())
 
     def __str__(self) -> str:

@@ -44,6 +44,8 @@ def _distributed() -> frozenset[str]:
 
 
 class Standalone:
+    """The `text` of a module in which `name` is this value. It may raise `NoSourceError`."""
+
     def __init__(self, value: Any) -> None:
         self._blocks: list[str] = []
         self._bound: dict[str, Any] = {}
@@ -73,9 +75,8 @@ class Standalone:
         text = f"{name} = ({text})" if value.__name__ == "<lambda>" else text
         scope = _scope(value) | _bound_defaults(value, text)
         self._blocks += [f"import {module}" for module in _submodules(text, scope)]
-        for used in sorted(
-            _free_names(symtable.symtable(f"{_HEADER}\n{text}", "", "exec")) - {name}
-        ):
+        symbols = symtable.symtable(f"{_HEADER}\n{text}", "", "exec")
+        for used in sorted(_free_names(symbols) - {name}):
             if used in scope:
                 self._bind(used, scope[used])
             elif not hasattr(builtins, used):
@@ -83,6 +84,7 @@ class Standalone:
         self._blocks += [text]
 
     def _expression(self, value: Any, owner: str) -> str:
+        """Python source that gives this value. `owner` is the name that holds it, for messages."""
         each = partial(self._expression, owner=owner)
         if value is None or type(value) in (bool, int, str, bytes):
             return repr(value)
@@ -137,6 +139,7 @@ def _functions(value: Any) -> list[FunctionType]:
 
 
 def _scope(value: Any) -> dict[str, Any]:
+    """The names that a definition can see, with their values."""
     scope = dict(getattr(sys.modules.get(value.__module__), "__dict__", {}))
     for function in _functions(value):
         if linecache.getlines(function.__code__.co_filename):
@@ -145,31 +148,31 @@ def _scope(value: Any) -> dict[str, Any]:
 
 
 def _bound_defaults(value: Any, text: str) -> dict[str, Any]:
-    """A name that gave an argument its default, with the value that it had then."""
+    """The names that gave arguments their defaults, with the values that they had then."""
     functions = {function.__name__: function for function in _functions(value)}
     bound: dict[str, Any] = {}
     for node in ast.walk(ast.parse(text)):
         if isinstance(node, ast.FunctionDef | ast.Lambda):
             function = functions.get(getattr(node, "name", "<lambda>"))
-            pairs = zip(
-                node.args.defaults, (function and function.__defaults__) or (), strict=False
-            )
+            if function is None:
+                continue
+            pairs = zip(node.args.defaults, function.__defaults__ or (), strict=False)
             bound |= {default.id: then for default, then in pairs if isinstance(default, ast.Name)}
     return bound
 
 
 def _definition(value: Any) -> str:
-    """`inspect.getsource` finds no class in a notebook, so a class is found by its methods."""
+    """The source of a function or a class. `inspect.getsource` finds no class in a notebook, so a
+    class is found by its methods."""
     for function in _functions(value):
-        text, line = (
-            "".join(linecache.getlines(function.__code__.co_filename)),
-            function.__code__.co_firstlineno,
-        )
+        text = "".join(linecache.getlines(function.__code__.co_filename))
+        line = function.__code__.co_firstlineno
         nodes = [node for node in _nodes_named(value.__name__, text) if _spans(node, line)]
         if len(nodes) == 1:
             return _segment(text, nodes[0])
     if isinstance(value, type):  # without methods, it is the last class of that name
         file = getattr(sys.modules.get(value.__module__), "__file__", None)
+        # A notebook's cells are in `linecache`, with None where a file has its time of change.
         cells = [name for name, entry in linecache.cache.items() if entry[1:2] == (None,)]
         for name in [file] if file else reversed(cells):
             text = "".join(linecache.getlines(name))
@@ -208,15 +211,12 @@ def _free_names(table: symtable.SymbolTable) -> set[str]:
 
 
 def _submodules(text: str, scope: dict[str, Any]) -> list[str]:
-    """Those that it reaches through a package, as in `scipy.stats.norm`. They need importing."""
-    dotted = (
-        ast.unparse(node) for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Attribute)
-    )
-    return sorted(
-        {
-            name
-            for name in dotted
-            if name in sys.modules
-            and scope.get(top := name.partition(".")[0]) is sys.modules.get(top)
-        }
-    )
+    """The modules that the text reaches through a package, as `scipy.stats.norm` reaches
+    `scipy.stats`. Importing the package alone may not import them."""
+    modules = set()
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.Attribute) and (name := ast.unparse(node)) in sys.modules:
+            package = name.partition(".")[0]
+            if scope.get(package) is sys.modules.get(package):
+                modules.add(name)
+    return sorted(modules)

@@ -20,7 +20,7 @@ _SESSION_FILE = "defined_in_python.py"
 
 
 def gather(given: Any) -> Code:
-    """The user has just named it, so it is trusted."""
+    """The code of `FILE.py:Name` or of an object. The user has just named it, so it is trusted."""
     if isinstance(given, str):
         return _from_file(given)
     name = getattr(given, "__name__", type(given).__name__)
@@ -62,7 +62,7 @@ def _from_file(given: str) -> Code:
 
     code = bundled()
     if any("sys.path" in source for source in code.files.values()):
-        code.load()  # which shows where else it imports from
+        code.load()  # running it extends the import path, where more neighbours may be
         return bundled()
     return code
 
@@ -78,7 +78,8 @@ def _read(path: Path) -> str:
 
 
 def _neighbours(text: str, file: str, folders: Sequence[Path]) -> tuple[tuple[str, str], ...]:
-    """The modules in these folders that it imports, directly or not. Installed ones stay out."""
+    """The path and the text of each module in these folders that the text imports, directly or not.
+    Installed packages are left out."""
     found: dict[str, str] = {}
     waiting = list(_imports(text, file, package=""))
     while waiting:

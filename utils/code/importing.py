@@ -33,11 +33,9 @@ class _Importer(MetaPathFinder, Loader):
         self.modules: dict[str, _Module] = {}
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        return (
-            ModuleSpec(name, self, is_package=self._is_package(name))
-            if name in self.modules
-            else None
-        )
+        if name not in self.modules:
+            return None
+        return ModuleSpec(name, self, is_package=self.modules[name].path.endswith("__init__.py"))
 
     def exec_module(self, module: ModuleType) -> None:
         path, text = self.modules[module.__name__]
@@ -46,7 +44,9 @@ class _Importer(MetaPathFinder, Loader):
         def neighbours_first(
             name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
         ) -> Any:
-            if level or (top := f"{package}.{name.partition('.')[0]}") not in self.modules:
+            """The module's own `__import__`, which looks in its bundle before anywhere else."""
+            top = f"{package}.{name.partition('.')[0]}"
+            if level or top not in self.modules:
                 return builtins.__import__(name, globals, locals, fromlist, level)
             found = builtins.__import__(f"{package}.{name}", globals, locals, fromlist)
             return found if fromlist else sys.modules[top]
@@ -55,9 +55,6 @@ class _Importer(MetaPathFinder, Loader):
         own_builtins = vars(builtins) | {"__import__": neighbours_first}
         vars(module).update(__file__=path, __builtins__=own_builtins)
         exec(compile(text, path, "exec"), vars(module))
-
-    def _is_package(self, name: str) -> bool:
-        return self.modules[name].path.endswith("__init__.py")
 
 
 _IMPORTER = _Importer()

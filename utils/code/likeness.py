@@ -18,12 +18,15 @@ from utils.code.definitions import is_installed
 
 
 def are_alike(one: Any, other: Any) -> bool:
-    """For two objects from the same text, which may have been compiled in different ways."""
-    return bool(_Describer(False).describe(one) == _Describer(False).describe(other))
+    """Whether two objects from the same text hold the same values. Their bytecode is not compared,
+    since they may have been compiled in different ways."""
+    describer = _Describer(with_bytecode=False)
+    return bool(describer.describe(one) == describer.describe(other))
 
 
 def fingerprint(value: Any) -> str:
-    return hashlib.sha256(repr(_Describer(True).describe(value)).encode()).hexdigest()
+    description = _Describer(with_bytecode=True).describe(value)
+    return hashlib.sha256(repr(description).encode()).hexdigest()
 
 
 class _Describer:
@@ -32,7 +35,8 @@ class _Describer:
         self._under_way: list[int] = []
 
     def describe(self, value: Any) -> Any:
-        """As nested lists of plain values. What is installed is only named."""
+        """The value as nested lists of plain values. Objects of installed packages are only
+        named."""
         if value is None or isinstance(value, bool | int | float | str | bytes):
             return repr(value)
         if id(value) in self._under_way:
