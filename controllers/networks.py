@@ -1,6 +1,7 @@
 """Networks from feature rows, [decision, feature], to scaled Q-values, [decision, car]."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import pairwise
 
 import jax
@@ -56,7 +57,7 @@ class PlanNetwork(nnx.Module):
         encoded = self._encode(inputs.plans)
         without, with_rider = encoded[:, 0], encoded[:, 1]
         # Only the chosen car's plan differs between actions: two encodings per car serve them all.
-        groups = without.sum(axis=1, keepdims=True) + with_rider - without
+        groups = _sum_over_cars(without)[:, None] + with_rider - without
         values = self._value(groups, _context(inputs)[:, None])
         return jnp.asarray(inputs.reward + self.hparams.gamma * values)
 
@@ -64,16 +65,15 @@ class PlanNetwork(nnx.Module):
         """The Q-value of one car per decision, for half the work."""
         inputs = split_features(fvs, self.hparams)
         is_chosen = actions[:, None] == jnp.arange(self.hparams.num_elevators)
-        after = jnp.where(is_chosen[..., None], inputs.plans[:, 1], inputs.plans[:, 0])
-        value = self._value(self._encode(after).sum(axis=1), _context(inputs))
+        after = _plans_after(inputs, is_chosen)
+        value = self._value(_sum_over_cars(self._encode(after)), _context(inputs))
         return jnp.sum(inputs.reward * is_chosen, axis=1) + self.hparams.gamma * value
 
     def _encode(self, plans: jax.Array) -> jax.Array:
-        encoded = _activate(self.encoder(plans.reshape(-1, plans.shape[-1])))
-        return encoded.reshape(*plans.shape[:-1], -1)
+        return _on_rows(lambda rows: _activate(self.encoder(rows)), plans)
 
     def _value(self, groups: jax.Array, context: jax.Array) -> jax.Array:
-        return self.head(groups + self.traffic(context))[..., 0]
+        return _on_rows(self.head, groups + self.traffic(context))[..., 0]
 
 
 class AnyBuildingNetwork(nnx.Module):
@@ -105,7 +105,7 @@ class AnyBuildingNetwork(nnx.Module):
         """The Q-value of one car per decision, for half the work."""
         inputs = split_features(fvs, self.hparams)
         is_chosen = actions[:, None] == jnp.arange(inputs.eligible.shape[1])
-        after = jnp.where(is_chosen[..., None], inputs.plans[:, 1], inputs.plans[:, 0])
+        after = _plans_after(inputs, is_chosen)
         value = self._values(inputs, lambda encode: encode(after).sum(axis=1, keepdims=True))
         return jnp.sum(inputs.reward * is_chosen, axis=1) + self.hparams.gamma * value[:, 0]
 
@@ -127,6 +127,24 @@ class AnyBuildingNetwork(nnx.Module):
 def _on_rows(layer: Encode, x: jax.Array) -> jax.Array:
     """XLA multiplies one tall matrix faster than a stack of them."""
     return layer(x.reshape(-1, x.shape[-1])).reshape(*x.shape[:-1], -1)
+
+
+def _plans_after(inputs: Inputs, is_chosen: jax.Array) -> jax.Array:
+    """[row, car, column]: the chosen car's plan with the rider, and the others' without.
+
+    XLA fetches whole plans several times as fast as it selects column by column.
+    """
+    rows, cars = jnp.arange(len(is_chosen))[:, None], jnp.arange(is_chosen.shape[1])
+    return (
+        jnp.asarray(inputs.plans)
+        .at[rows, is_chosen.astype(int), cars]
+        .get(mode="promise_in_bounds")
+    )
+
+
+def _sum_over_cars(encoded: jax.Array) -> jax.Array:
+    """[row, car, unit] to [row, unit]. XLA adds a few slices faster than it reduces an axis."""
+    return reduce(jnp.add, jnp.unstack(encoded, axis=1))
 
 
 def _context(inputs: Inputs) -> jax.Array:

@@ -15,7 +15,7 @@ from utils.archives import Arrays, DamagedError, read_archive, write_archive
 from utils.errors import InputError, InputWarning, located
 from utils.schema import build, validate
 
-FORMAT_VERSION = 2  # with one shard, a checkpoint is stored in format 1
+FORMAT_VERSION = 2  # with one shard and no smoothed policy, a checkpoint is stored in format 1
 NAME = re.compile(r"checkpoint-([0-9]{9})\.npz")
 _OF_A_SHARD = {"counts", "fvs", "actions", "returns", "steps"}
 
@@ -92,7 +92,8 @@ class CheckpointFiles:
         arrays = {f"trainer/{name}": array for name, array in checkpoint.trainer.items()}
         for number, shard in enumerate(checkpoint.shards):
             arrays |= {_shard_prefix(number) + name: array for name, array in shard.items()}
-        version = FORMAT_VERSION if len(checkpoint.shards) > 1 else 1
+        is_smoothed = any(name.startswith("smoothed/") for name in checkpoint.trainer)
+        version = FORMAT_VERSION if len(checkpoint.shards) > 1 or is_smoothed else 1
         about = replace(checkpoint.about, format_version=version)
         write_archive(self.path(about.iteration), version, asdict(about), arrays)
 

@@ -59,8 +59,6 @@ def with_its_agents_defaults(
 def usual_iterations(hparams: HyperParams, scenario: Scenario | Mix) -> int:
     """A taller building has more to learn, so a budget that was left alone grows with it. Under
     buttons it does not, since each iteration is slower."""
-    if hparams.training_iterations != HyperParams.training_iterations:
-        return hparams.training_iterations
     if Mix.of(scenario).has_buttons:
         return _BUTTON_ITERATIONS
     by_height = _ITERATIONS_PER_FLOOR * largest(scenario)[0]

@@ -8,7 +8,7 @@ from training.loop.sampling import Sampled, sample
 from training.loop.workers import Workers
 from training.metrics.counters import Counters
 from training.plan import Plan
-from training.roles.messages import BufferSize, Experience, Report
+from training.roles.messages import BufferSize, Experience, Report, shard_for
 
 
 class _Delivery(NamedTuple):
@@ -51,7 +51,7 @@ class Collector:
 
         The shards take turns, by the numbers of the requests.
         """
-        deliveries = [self._delivery(c, (c.number - 1) % len(self._sizes)) for c in requests]
+        deliveries = [self._delivery(c, shard_for(c.number, len(self._sizes))) for c in requests]
         self._store([delivery for delivery in deliveries if delivery])
 
     def store_outside(self, report: Report, episodes: list[Experience]) -> None:

@@ -170,7 +170,7 @@ class Run:
     def _policies(self) -> Policies:
         folder = self.folder
         snapshots = {folder.policy_path: self.workers.snapshot, folder.best_policy_path: self._best}
-        return {path: self.plan.policy(each.weights) for path, each in snapshots.items() if each}
+        return {path: self.plan.policy(each.policy) for path, each in snapshots.items() if each}
 
 
 @contextmanager

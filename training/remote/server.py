@@ -157,7 +157,7 @@ class Server:
 
     def _state(self, client: str | None) -> Message:
         assert self.inbox.snapshot is not None
-        version, weights = self.inbox.snapshot
+        version, weights = self.inbox.snapshot.version, self.inbox.snapshot.weights
         return {
             "type": "SET_STATE",
             "version": version,

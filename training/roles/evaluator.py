@@ -42,7 +42,7 @@ class Evaluator:
 
     def evaluate(self, snapshot: Snapshot) -> Score:
         started = time.perf_counter()
-        self._q.set_weights(snapshot.weights)
+        self._q.set_weights(snapshot.policy)
         own = self._figures(lambda _, batches: self._q.greedy(batches.rows()))
         reward, _, wait_s, time_s = own.mean(axis=0).tolist()
         etd_reward, _, _, etd_time_s = self._etd.mean(axis=0).tolist()

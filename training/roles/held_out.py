@@ -57,7 +57,7 @@ class _HeldOut:
 
     def evaluate(self, snapshot: Snapshot) -> HeldOutScore:
         started, hparams, now = time.perf_counter(), self._q.hparams, self._now
-        self._q.set_weights(snapshot.weights)
+        self._q.set_weights(snapshot.policy)
         parts = np.split(self._rows, range(_ROWS_AT_ONCE, len(self._rows), _ROWS_AT_ONCE))
         values = np.concatenate([self._q.scaled_values(rows) for rows in parts])
         cars = self._best(values)

@@ -10,7 +10,13 @@ from controllers.policy_files import Weights
 
 class Snapshot(NamedTuple):
     version: int  # the number of iterations that made these weights
-    weights: Weights
+    weights: Weights  # those that collect episodes
+    smoothed: Weights | None = None  # early in a run, their mean over the last few iterations
+
+    @property
+    def policy(self) -> Weights:
+        """The weights that are evaluated and saved."""
+        return self.smoothed or self.weights
 
 
 class Experience(NamedTuple):

@@ -36,7 +36,7 @@ def play_sampled(
         epsilon = np.where(taken <= RANDOM_START, 1, hparams.epsilon)
         cars = explore(rng, greedy(rows), batches.eligible(), epsilon)
         at = np.flatnonzero(is_sample := batches.is_sample() & (taken <= ends))
-        fvs[at, taken[at]], actions[at, taken[at]] = _halves(rows[at]), cars[at]
+        fvs[at, taken[at]], actions[at, taken[at]] = as_halves(rows[at]), cars[at]
         if hparams.own_reward:
             earned[at, taken[at]] = own_rewards[at]
             own_rewards += batches.own_rewards(cars)
@@ -62,7 +62,7 @@ def play_sampled(
     ]
 
 
-def _halves(rows: NDArray[np.float32]) -> NDArray[np.float16]:
+def as_halves(rows: NDArray[np.float32]) -> NDArray[np.float16]:
     halves = np.empty(rows.shape, np.float16)
     to_half(halves.view(np.uint16).ravel(), rows.view(np.int32).ravel())
     return halves

@@ -11,13 +11,12 @@ from controllers.spec import AgentSpec
 from simulator.batch import Batch
 from simulator.button_batch import ButtonBatch
 from simulator.installation import install
-from simulator.kernel.features import to_half
 from simulator.mix import Mix
 from simulator.scenario import Scenario
 from training.roles.batches import Batches
 from training.roles.messages import Experience, Report, Snapshot
 from training.roles.returns import centred, played
-from training.roles.samples import RANDOM_START, Greedy, play_sampled
+from training.roles.samples import RANDOM_START, Greedy, as_halves, play_sampled
 from utils.seeds import Stream, generator
 
 
@@ -81,11 +80,10 @@ class Simulator:
         fvs = np.empty((sets, length + 1, twins, self._agent.row_size), np.float16)
         actions = np.empty((sets, length, twins), np.int8)
         rewards = np.empty((sets, length, twins), np.float32)
-        ends, halves = np.full(sets, length), np.empty_like(fvs[:, 0], order="C")
+        ends = np.full(sets, length)
         for step in range(length + 1):
             rows = batches.rows()
-            to_half(halves.view(np.uint16).ravel(), rows.view(np.int32).ravel())
-            fvs[:, step] = halves
+            fvs[:, step] = as_halves(rows).reshape(sets, twins, -1)
             # Plans cost more as queues grow, and a jammed building has little left to teach.
             if (queues := batches.longest_queues()).max() > hparams.queue_limit:
                 jammed = queues.reshape(sets, -1).max(axis=1) > hparams.queue_limit

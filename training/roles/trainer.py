@@ -12,6 +12,7 @@ from controllers.policy_files import Weights
 from controllers.spec import AgentSpec
 from controllers.transitions import Transitions
 from training.roles.messages import Snapshot, Update
+from training.roles.smoothing import SMOOTHED, smoothed
 from utils.archives import Arrays
 
 
@@ -23,6 +24,7 @@ class Trainer:
     ) -> None:
         self._agent, self._first_weights = agent, first_weights
         self._rank, self._count, self._version = rank, count, 0
+        self._smoothed: Weights | None = None
         if count == 1:
             self._begin(Learner(agent))
 
@@ -42,7 +44,7 @@ class Trainer:
         return str(jax.local_devices()[0].device_kind)
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(self._version, self._learner.weights())
+        return Snapshot(self._version, self._learner.weights(), self._smoothed)
 
     def train(self, budget_used: float, *parts: Transitions) -> Update:
         """Each part is from one shard, and has some decisions of every batch."""
@@ -53,8 +55,10 @@ class Trainer:
                 *(np.concatenate(each, axis=1) for each in zip(*parts, strict=True))
             )
         rate = hparams.learning_rate * (1 - budget_used * (1 - hparams.final_learning_rate_share))
+        before = self.snapshot().policy
         loss = self._learner.update(batches, rate)
         self._version += 1
+        self._smoothed = smoothed(before, self._learner.weights(), self._version, budget_used)
         snapshot = self.snapshot()
         if not all(np.isfinite(array).all() for array in snapshot.weights.values()):
             loss = np.nan  # the last step's own loss was taken before it
@@ -63,11 +67,15 @@ class Trainer:
         return Update(snapshot, loss, rate, time.perf_counter() - started, figures)
 
     def state(self) -> Arrays:
-        return self._learner.state() | {"version": np.array(self._version)}
+        policy = {SMOOTHED + name: array for name, array in (self._smoothed or {}).items()}
+        return self._learner.state() | policy | {"version": np.array(self._version)}
 
     def restore(self, state: Arrays) -> None:
-        self._version = int(state["version"])
-        self._learner.restore({name: array for name, array in state.items() if name != "version"})
+        rest = dict(state)
+        self._version = int(rest.pop("version"))
+        names = [name for name in state if name.startswith(SMOOTHED)]
+        self._smoothed = {name.removeprefix(SMOOTHED): rest.pop(name) for name in names} or None
+        self._learner.restore(rest)
 
     def _begin(self, learner: Learner) -> None:
         self._learner = learner
