@@ -41,7 +41,7 @@ def rates(run: RunFolder) -> dict[str, Any]:
 
 
 def bytes_per_decision(run: RunFolder) -> dict[str, float]:
-    """The sizes of real messages, as Ray serialises them."""
+    """Computed from the sizes of real episodes and batches. Weights and gradients are left out."""
     policy = Policy.load(run.policy_path)
     scenario, hparams = load_scenario(run.config()["scenario_name"]), policy.hparams
     _, episodes = Simulator(scenario, policy.spec, 8, 0).collect(Snapshot(0, policy.weights), 0)
@@ -73,7 +73,7 @@ def ways() -> None:
         rows.append([way, *speed, f"{moved:,.0f}", f"{1 - ours / etds:.1%}"])
         print(way, {role: round(us, 2) for role, us in figures["us"].items()}, sizes)
     print_table(
-        ["way", "decisions a second", "trainer idle", "bytes per decision", "ahead of `etd`"], rows
+        ["way", "decisions a second", "trainer idle", "bytes (computed)", "ahead of `etd`"], rows
     )
 
 

@@ -1,95 +1,97 @@
-"""Training now, beside the first release: the same policies, and the ratio of their speeds.
+"""Today's commands beside the first release's, on `lunch`. Name `racing` or `training` for one.
 
-A shared machine's speed drifts by more than the difference that is sought. So both runs are under
-way at once, and take turns: while one works for a second, all the other's processes are suspended.
-It takes that release from git's history, and needs `pip install -e ".[benchmarks]"`.
+It takes that release from git's history, and needs `pip install -e ".[benchmarks]"`. Each command
+runs in a process of its own, through `watched.py`, and the two releases take turns.
 """
 
 import io
+import json
+import os
 import subprocess
 import sys
 import tarfile
 import tempfile
-import time
-from contextlib import ExitStack, suppress
 from pathlib import Path
+from statistics import geometric_mean, median
+from typing import Any
 
 import numpy as np
-import psutil
 
-from benchmarks.runs import ROOT, print_table
+from benchmarks.results import EPISODES, TEST_SEED
+from benchmarks.runs import ROOT, print_table, weighed
 from controllers.policy_files import Policy
-from training.run_folder import RunFolder
+from evaluation.comparison import compare
+from evaluation.entrants import policy_factory
 
 COMMIT = "3b2d297"
-_ITERATIONS = {"lobby": 120, "lunch": 80}
-_FIRST_TIMED, _TURN_S = 5, 1.0  # by that iteration all has been compiled
+_ROUNDS, _SEEDS = 5, range(5)
+_GAIN, _ITERATIONS = 0.10, 64
 
 
-class Training:
-    def __init__(self, source: Path, scenario: str, scratch: Path) -> None:
-        self.run, self.worked_s = RunFolder(Path(tempfile.mkdtemp(dir=scratch))), 0.0
-        self._log, self._last = self.run.path.with_suffix(".log"), _ITERATIONS[scenario]
-        flags = f"--scenario {scenario} --stop-iters {self._last} --test-episodes 2"
-        words = [sys.executable, "learn.py", *flags.split(), "--run-dir", str(self.run.path)]
-        with self._log.open("w") as log:
-            self._process = psutil.Popen(words, cwd=source, stdout=log)
-        self._work_until(_FIRST_TIMED, time.perf_counter() + 600)
-        self._processes = [self._process, *self._process.children(recursive=True)]
-        self._all("suspend")
-
-    @property
-    def is_done(self) -> bool:
-        return self._has_reached(self._last)
-
-    def take_turn(self) -> None:
-        self._all("resume")
-        started = time.perf_counter()
-        self._work_until(self._last, started + _TURN_S)
-        self.worked_s += time.perf_counter() - started
-        self._all("suspend")
-
-    def finish(self) -> None:
-        self._all("resume")
-        self._process.wait()
-
-    def decisions_per_s(self) -> float:
-        first, *_, last = self.run.metrics()[_FIRST_TIMED:]
-        return float(last["timesteps"] - first["timesteps"]) / self.worked_s
-
-    def _work_until(self, iteration: int, deadline: float) -> None:
-        while not self._has_reached(iteration) and time.perf_counter() < deadline:
-            if self._process.poll():
-                sys.exit("a run has failed")
-            time.sleep(0.02)
-
-    def _has_reached(self, iteration: int) -> bool:
-        return f"iteration {iteration} |" in self._log.read_text()
-
-    def _all(self, action: str) -> None:
-        for process in self._processes:
-            with suppress(psutil.NoSuchProcess):
-                getattr(process, action)()
+def watched(source: Path, folder: Path, *words: object) -> dict[str, Any]:
+    """What `watched.py` has measured, and the peak memory of all its processes together."""
+    folder.mkdir()
+    command = [sys.executable, "-P", ROOT / "benchmarks/watched.py", folder, *words]
+    paths = os.pathsep.join(filter(None, [str(source), os.environ.get("PYTHONPATH")]))
+    memory_gb = weighed(command, every_s=4, variables={"PYTHONPATH": paths})
+    figures: dict[str, Any] = json.loads((folder / "figures.json").read_text())
+    return figures | {"all_gb": max(memory_gb, default=0), "folder": folder}
 
 
-def same_policy(one: RunFolder, other: RunFolder) -> bool:
-    ours, theirs = (Policy.load(run.policy_path).weights for run in (one, other))
-    return ours.keys() == theirs.keys() and all(np.array_equal(ours[n], theirs[n]) for n in ours)
+def racing(release: Path, scratch: Path) -> None:
+    def race(source: Path, name: str, cores: int) -> dict[str, Any]:
+        return watched(source, scratch / name, "race", cores)
+
+    rounds = [(race(ROOT, f"now-{n}", 2), race(release, f"then-{n}", 2)) for n in range(_ROUNDS)]
+    rows = []
+    for label, key, form in (
+        ("riders per CPU-second", "per_cpu_s", "{:,.0f}"),
+        ("riders a second on the clock", "per_s", "{:,.0f}"),
+        ("peak memory (GB)", "peak_gb", "{:.2f}"),
+    ):
+        now, then = (form.format(median(pair[side][key] for pair in rounds)) for side in (0, 1))
+        rows.append([label, now, then, f"{median(a[key] / b[key] for a, b in rounds):.2f}"])
+    print_table(["`compare.py etd --episodes 1000`", "today", "the first release", "ratio"], rows)
+
+    two_cores, old = rounds[0]
+    one_core = race(ROOT, "one-core", 1)
+    print("The same output on one core as on two:", one_core["output"] == two_cores["output"])
+    ours, theirs = (np.load(each["folder"] / "times.npy") for each in (two_cores, old))
+    print(f"{len(ours):,} riders' times differ by at most {np.abs(ours - theirs).max():g} s\n")
 
 
-def race(release: Path, scenario: str, scratch: Path) -> list[str]:
-    print(f"racing on {scenario}", file=sys.stderr, flush=True)
-    both = []
-    with ExitStack() as stack:
-        for source in (ROOT, release):
-            both.append(Training(source, scenario, scratch))
-            stack.callback(both[-1].finish)
-        while unfinished := [training for training in both if not training.is_done]:
-            for training in unfinished:
-                training.take_turn()
-    now, then = (training.decisions_per_s() for training in both)
-    same = "yes" if same_policy(both[0].run, both[1].run) else "no"
-    return [f"`{scenario}`", f"{now:,.0f}", f"{then:,.0f}", f"{now / then:.2f}", same]
+def training(release: Path, scratch: Path) -> None:
+    rows, ratios, memory_gb = [], [], []
+    for seed in _SEEDS:
+        print(f"training with seed {seed}", file=sys.stderr, flush=True)
+        both = [
+            watched(source, scratch / f"{name}-{seed}", "train", seed, _ITERATIONS)
+            for name, source in (("today", ROOT), ("release", release))
+        ]
+        (now, now_s), (then, then_s) = map(_first_ahead, both)
+        ratios.append(then_s / now_s)
+        memory_gb.append([each["all_gb"] for each in both])
+        speed = both[1]["times_s"][-1] / both[0]["times_s"][-1]
+        cells = [f"{now_s:.1f} ({now})", f"{then_s:.1f} ({then})"]
+        rows.append([str(seed), *cells, f"{ratios[-1]:.2f}", f"{speed:.2f}"])
+    header = ["seed", "today", "the first release", "times sooner", "speed of an iteration"]
+    print_table(header, rows)
+    now_gb, then_gb = np.max(memory_gb, axis=0)
+    print(f"In the geometric mean, {geometric_mean(ratios):.2f} times sooner.")
+    print(f"Peak memory: {now_gb:.2f} GB against {then_gb:.2f}, or {now_gb / then_gb:.2f} times.")
+
+
+def _first_ahead(run: dict[str, Any]) -> tuple[str, float]:
+    """The first iteration whose policy is that far ahead of ETD, and its seconds since the end of
+    the first. If there is none, the last iteration's."""
+    spec = Policy.load(run["folder"] / "run/policy.npz").spec
+    for iteration, time_s in enumerate(run["times_s"], start=1):
+        with np.load(run["folder"] / f"{iteration}.npz") as weights:
+            entrants: Any = {"etd": "etd", "learned": policy_factory(spec, dict(weights))}
+        race = compare(entrants, "lunch", episodes=EPISODES, seed=TEST_SEED)
+        if race.gain("learned").mean >= _GAIN:
+            return str(iteration), time_s
+    return f"not in {_ITERATIONS}", run["times_s"][-1]
 
 
 if __name__ == "__main__":
@@ -99,7 +101,6 @@ if __name__ == "__main__":
         tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar,
     ):
         tar.extractall(Path(name, "release"), filter="data")
-        rows = [race(Path(name, "release"), scenario, Path(name)) for scenario in _ITERATIONS]
-    print_table(
-        ["scenario", "decisions a second", "the first release's", "ratio", "same policy"], rows
-    )
+        for part in (racing, training):
+            if part.__name__ in sys.argv or len(sys.argv) == 1:
+                part(Path(name, "release"), Path(name))

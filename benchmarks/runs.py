@@ -1,10 +1,14 @@
 """Training runs for the benchmarks: real `learn.py` processes, timed and weighed from outside."""
 
+import hashlib
 import json
+import os
+import shlex
 import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,30 +19,55 @@ from utils.files import write_json
 
 ROOT = Path(__file__).parent.parent
 RUNS = ROOT / "runs" / "results"
-_WEIGH_EVERY_S = 10
+_PACKAGES = ("training", "evaluation", "controllers", "simulator", "utils", "examples")
 
 
 def trained(name: str, *flags: object, one_core: bool = False) -> RunFolder:
-    """A run that is done already is not repeated. One that was cut short starts again."""
-    folder = RunFolder(RUNS / name)
-    if (folder.path / "measured.json").exists():
-        return folder
+    """A run is kept for as long as its flags and the code stay the same. One that was cut short
+    starts again."""
+    folder, made_by = RunFolder(RUNS / name), _digest(flags, one_core)
+    with suppress(FileNotFoundError):
+        if json.loads((folder.path / "measured.json").read_text()).get("made_by") == made_by:
+            return folder
     shutil.rmtree(folder.path, ignore_errors=True)
     print(f"training {name}", file=sys.stderr, flush=True)
     words = [sys.executable, ROOT / "learn.py", "--run-dir", folder.path.relative_to(ROOT), *flags]
-    started, memory_gb = time.perf_counter(), []
-    process = psutil.Popen(list(map(str, words)), cwd=ROOT, stdout=subprocess.DEVNULL)
+    started = time.perf_counter()
+    memory_gb = weighed(words, one_core=one_core)
+    measured = {"wall_s": time.perf_counter() - started, "memory_gb": memory_gb, "made_by": made_by}
+    write_json(folder.path / "measured.json", measured)
+    return folder
+
+
+def weighed(
+    words: Sequence[object],
+    every_s: float = 10,
+    one_core: bool = False,
+    variables: Mapping[str, str] = {},
+) -> list[float]:
+    """Run a command to its end. Returns its memory in GB, at this interval."""
+    command = list(map(str, words))
+    memory_gb: list[float] = []
+    process = psutil.Popen(
+        command, cwd=ROOT, stdout=subprocess.DEVNULL, env={**os.environ, **variables}
+    )
     if one_core:
         process.cpu_affinity(process.cpu_affinity()[:1])
     while True:
         with suppress(psutil.TimeoutExpired):
-            if process.wait(_WEIGH_EVERY_S):
-                sys.exit(f"{name} failed")
-            break
+            if process.wait(every_s):
+                sys.exit(f"this has failed: {shlex.join(command)}")
+            return memory_gb
         memory_gb.append(_memory_gb(process))
-    measured = {"wall_s": time.perf_counter() - started, "memory_gb": memory_gb}
-    write_json(folder.path / "measured.json", measured)
-    return folder
+
+
+def _digest(*settings: object) -> str:
+    """Of these settings, and of the source and the scenarios that a run depends on."""
+    found = [path for package in _PACKAGES for path in (ROOT / package).rglob("*")]
+    paths = sorted(path for path in [ROOT / "learn.py", *found] if path.suffix in (".py", ".toml"))
+    return hashlib.sha256(
+        b"".join([repr(settings).encode(), *map(Path.read_bytes, paths)])
+    ).hexdigest()
 
 
 def wall_s(run: RunFolder) -> float:
