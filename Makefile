@@ -2,10 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: train test quick check
+.PHONY: setup train test quick check
 
 train: .venv/base.stamp
 	$(BIN)/python learn.py $(ARGS)
+
+setup: .venv/base.stamp
 
 test: .venv/dev.stamp
 	$(BIN)/python -m pytest $(ARGS)

@@ -98,8 +98,10 @@ def race(flags: Race) -> int:
     with located("--vary"):
         vary = parse_vary(flags.vary)
     given = {"demand": flags.building.demand != 1, "building.calls": flags.building.calls}
-    for key in filter(given.get, vary):
-        raise InputError(f"--vary {key} takes the place of --{key.split('.')[-1]}: give only one")
+    for key in vary:
+        if given.get(key):
+            flag = key.split(".")[-1]
+            raise InputError(f"--vary {key} takes the place of --{flag}: give only one")
     try:
         with redirect_stdout(sys.stderr):  # a controller's own prints must not spoil the results
             outcome = study(

@@ -15,6 +15,7 @@ from simulator.banks import Bank
 from simulator.clock import HOUR_S
 from simulator.scenario import Scenario
 from utils.errors import InputError
+from utils.words import plural
 
 _TRACE_RIDERS = 5000
 _STEADY_S = 4 * HOUR_S  # a queue that grows slowly does not show in one hour
@@ -157,7 +158,7 @@ def _limit(saturates: Callable[[float], bool], guess: float, is_carried: bool) -
             carried, failed = (carried, power) if saturates(_PRECISION**power) else (power, failed)
         except _NotPlayableError:
             return None
-    return max(_PRECISION**carried, guess * is_carried)
+    return max(_PRECISION**carried, guess if is_carried else 0)
 
 
 def _steady(scenario: Scenario, duration_s: float) -> Scenario:
@@ -168,7 +169,7 @@ def _steady(scenario: Scenario, duration_s: float) -> Scenario:
 
 def _shortened(scenario: Scenario, episodes: int) -> tuple[Scenario, str]:
     """What gives the means, and that in words."""
-    trace, each = scenario.trace, f"{episodes} episode{'s' * (episodes > 1)}"
+    trace, each = scenario.trace, f"{episodes} {plural('episode', episodes)}"
     if _is_steady(scenario):
         length_s = min(scenario.source.duration_s, HOUR_S)
         longer = f"saturation is judged on {_STEADY_S // HOUR_S} hours"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from evaluation.comparison import Entrants, factories, named
+from evaluation.comparison import MAX_EPISODES, Entrants, factories, named
 from evaluation.entrants import baselines
 from evaluation.saturation import Capacity, Point, Rate, Search
 from evaluation.tables import Table, sentence
@@ -63,7 +63,7 @@ def sweep_demand(
 ) -> Sweep:
     """Controllers stay as they were tuned or trained for the scenario's own demand."""
     scenario = load_scenario(scenario)
-    check_whole("episodes", episodes, 1, 100_000)
+    check_whole("episodes", episodes, 1, MAX_EPISODES)
     entrants = named(baselines(scenario) if controllers is None else controllers)
     makers = factories(entrants, scenario, seed, trust_code)
     search = Search(scenario, episodes, seed)

@@ -14,6 +14,7 @@ from evaluation.intervals import Estimate
 from evaluation.results import Results
 from simulator.scenario import Objective
 from utils.console import as_text, printable
+from utils.words import plural
 
 SATURATED_NOTE = "Where the queue kept growing, the means grow with the run. Do not quote them."
 
@@ -66,7 +67,7 @@ def comparison_table(result: Results, fold: Container[str] = ()) -> Table:
     for name in (name for name in result.names if name not in folded):
         overall = result.overall(name)
         difference, gain = result.difference(name, figure), result.gain(name, figure).mean
-        noise = " ~" * (difference.clear_of_zero is False)
+        noise = " ~" if difference.clear_of_zero is False else ""
         against = f"{shown(difference, '+')} ({0 - gain:+.1%}){noise}"
         rows.append(
             [
@@ -75,8 +76,8 @@ def comparison_table(result: Results, fold: Container[str] = ()) -> Table:
                 f"{overall.p95_wait_s:.1f}",
                 shown(result.mean(name, "share_over_60s"), scale=100),
                 shown(result.mean(name)),
-                *[f"{overall.motor_and_door_wh_per_rider:.1f}"] * is_priced,
-                *[shown(result.mean(name, figure))] * by_cost,
+                *([f"{overall.motor_and_door_wh_per_rider:.1f}"] if is_priced else []),
+                *([shown(result.mean(name, figure))] if by_cost else []),
                 "reference" if name == result.reference else against,
             ]
         )
@@ -87,8 +88,11 @@ def comparison_table(result: Results, fold: Container[str] = ()) -> Table:
         "over\n60 s (%)",
         "time to\ndest. (s)",
     ]
-    header += ["Wh per\nrider"] * is_priced
-    header += ["cost"] * by_cost + [f"{'cost' if by_cost else 'time'}\nvs {result.reference}"]
+    if is_priced:
+        header.append("Wh per\nrider")
+    if by_cost:
+        header.append("cost")
+    header.append(f"{'cost' if by_cost else 'time'}\nvs {result.reference}")
     return Table(_title(result), header, rows, _notes(result, rows, folded))
 
 
@@ -175,7 +179,7 @@ def trade_off_table(results: Sequence[Results]) -> Table:
 def label(result: Results, name: str, with_saturation: bool = True) -> str:
     text, runs = name, result.run_count(name)
     if name in result.runs:
-        text += f" ({runs} run{'s' * (runs > 1)})"
+        text += f" ({runs} {plural('run', runs)})"
     if with_saturation and (saturated := result.saturated_episodes(name)):
         text += f" SATURATED {saturated}/{len(result.episodes[name])}"
     return text
@@ -184,14 +188,17 @@ def label(result: Results, name: str, with_saturation: bool = True) -> str:
 def _title(result: Results) -> str:
     scenario, riders = result.scenario, result.overall(result.reference).riders
     count = result.episode_count
-    played = f"{count} episode{'s' * (count > 1)} of seed {result.seed}"
+    played = f"{count} {plural('episode', count)} of seed {result.seed}"
     parts = [
         f"{scenario.name}: {scenario.trace.name if scenario.trace else played}",
         f"{riders:,} riders",
-        *[f"demand ×{scenario.demand:g}"] * (scenario.demand != 1),
-        *[f"{100 * result.epsilon:g}% of choices random"] * (result.epsilon > 0),
-        *[f"first {result.warmup_s:g} s left out"] * (result.warmup_s > 0),
     ]
+    if scenario.demand != 1:
+        parts.append(f"demand ×{scenario.demand:g}")
+    if result.epsilon:
+        parts.append(f"{100 * result.epsilon:g}% of choices random")
+    if result.warmup_s:
+        parts.append(f"first {result.warmup_s:g} s left out")
     if result.window:
         parts.append(f"calls {result.window}")
     return ", ".join(parts)

@@ -28,8 +28,8 @@ from utils.seeds import Stream, generator
 SHIPPED = Path(__file__).with_name("tuned_etd.json")
 _RIDERS = 1500  # in a tuning episode, unless the budget is too small for that
 _BUILDINGS_PER_BATCH = 512
-# Each round races the candidates on new riders. The best of them go on, after a round marked True
-# with their neighbours. The first round's candidates are a grid.
+# Each round races the candidates on new riders. The first round's candidates are a grid. A round
+# is how many of the best go on, and whether values close to theirs then join them.
 _ROUNDS = ((80, False), (16, False), (2, True), (8, False), (1, False))
 _WORK = 300e6  # riders moved through plans in a search: about half a minute on one core
 
@@ -83,8 +83,9 @@ def fingerprint(scenario: Scenario) -> str:
 def search(
     scenario: Scenario, effort: float = 1.0, report: Callable[[float], None] = lambda done: None
 ) -> TunedETD:
-    """Successive halving over a grid, then round its winners: the weights interact too strongly
-    to be found one at a time. The budget is counted in work, so the result is reproducible."""
+    """Race a grid of weights, drop the worst again and again, and then try values close to the best
+    ones. The weights interact too strongly to be found one at a time. The budget is counted in work
+    and not in time, so the result is reproducible."""
     if scenario.building.has_buttons:
         from evaluation import button_tuning  # scipy.stats is slow to import
 

@@ -175,7 +175,11 @@ class ButtonBatch(Batch):
         return f"car {car}, which cannot answer {call} (see state.eligible)"
 
     def _go_on(self, buildings: NDArray[np.intp]) -> None:
-        while len(buildings := buildings[events.go_on(self.world, self.halls, buildings) :]):
+        """The kernel stops at a building whose logs are full, and goes on once they are wider."""
+        while True:
+            buildings = buildings[events.go_on(self.world, self.halls, buildings) :]
+            if not len(buildings):
+                return
             room = 2 * self.halls.legs.shape[1]
             wider = {log: widened(getattr(self.halls, log), room) for log in _LOGS}
             self.halls = self.halls._replace(**wider)

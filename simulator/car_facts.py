@@ -192,4 +192,5 @@ def check_facts(facts: object, required: Sequence[str], optional: Sequence[str])
 
 def check_list(name: str, value: object, least: int, most: int) -> None:
     if not (isinstance(value, list | tuple) and least <= len(value) <= most):
-        raise InputError(f"{name} must be a list of {'up to ' * (least < most)}{most}")
+        length = f"up to {most}" if least < most else most
+        raise InputError(f"{name} must be a list of {length}")

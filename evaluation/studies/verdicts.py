@@ -24,7 +24,7 @@ class Verdict(NamedTuple):
             return "no riders"
         aim = ", aim within noise" if self.is_near_aim else ", aim met" if self.meets_aim else ""
         word = f"pass{aim}" if self.passes else "FAIL"
-        return word + " ~" * self.within_noise
+        return f"{word} ~" if self.within_noise else word
 
 
 def judge(bank: Results, name: str, test: Criterion) -> Verdict:
