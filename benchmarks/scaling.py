@@ -1,35 +1,38 @@
-"""How time and memory grow with the duration, and what a passenger list of 5 million rows costs."""
+"""How time and memory grow with the work, and what a passenger list of 5 million rows costs."""
 
 import dataclasses
 import resource
 import tempfile
 import time
-import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.runs import print_table
 from evaluation.comparison import compare
+from evaluation.studies import study
 from simulator.scenario_files import load_scenario
 from utils.seeds import Stream, generator
 
 _TRACE_ROWS = 5_000_000
+_GROWING = {  # the hours of an episode, the episodes and the designs
+    "500 and 5,000 episodes": ((1, 500, 1), (1, 5000, 1)),
+    "10 and 100 designs, of 50 episodes": ((1, 50, 10), (1, 50, 100)),
+    "one episode of 120 and of 1,200 hours": ((120, 1, 1), (1200, 1, 1)),
+}
 
 
-def cost(hours: int) -> tuple[float, float]:
-    """CPU-seconds and peak megabytes of one `etd` episode of `lunch`, with its statistics."""
+def cost(hours: int, episodes: int, designs: int) -> tuple[float, float]:
+    """CPU-seconds and peak megabytes of `etd` on `lunch`, with its statistics."""
     lunch = load_scenario("lunch")
     period = dataclasses.replace(lunch.traffic[0], duration_s=3600 * hours)
     scenario = dataclasses.replace(lunch, traffic=(period,))
+    vary = {"cars.speed_m_s": [lunch.cars[0].speed_m_s + 0.001 * n for n in range(designs)]}
+    study(["etd"], "lunch", episodes=2).to_dict()  # the start-up
     started = time.process_time()
-    compare(["etd"], scenario, episodes=1).to_dict()
-    spent_s = time.process_time() - started
-    tracemalloc.start()  # it slows everything, so it gets a run of its own
-    compare(["etd"], scenario, episodes=1).to_dict()
-    peak_mb = tracemalloc.get_traced_memory()[1] / 1e6
-    tracemalloc.stop()
-    return spent_s, peak_mb
+    study(["etd"], scenario, vary=vary, episodes=episodes).to_dict()
+    return time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
 
 
 def long_trace() -> None:
@@ -47,12 +50,16 @@ def long_trace() -> None:
 
 
 if __name__ == "__main__":
-    cost(1)
-    (short_s, short_mb), (long_s, long_mb) = cost(12), cost(120)
-    rows = [
-        ["12 hours", f"{short_s:.2f}", f"{short_mb:.1f}"],
-        ["120 hours", f"{long_s:.2f}", f"{long_mb:.1f}"],
-        ["ratio", f"{long_s / short_s:.1f}", f"{long_mb / short_mb:.2f}"],
-    ]
-    print_table(["duration", "CPU-seconds", "peak MB"], rows)
+    rows = []
+    # Each size has a new process, so that the peak of its memory is its own.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for name, sizes in _GROWING.items():
+            (small_s, small_mb), (large_s, large_mb) = (
+                pool.submit(cost, *s).result() for s in sizes
+            )
+            times = f"{small_s:.2f}, {large_s:.1f}"
+            rows.append(
+                [name, times, f"{large_s / small_s:.1f}", f"{small_mb:.0f}, {large_mb:.0f}"]
+            )
+    print_table(["work", "CPU-seconds", "ratio", "peak memory (MB)"], rows)
     long_trace()

@@ -3,6 +3,7 @@
 `first_release.py` starts it, as `watched.py FOLDER race CORES` or `FOLDER train SEED ITERATIONS`.
 """
 
+import gc
 import io
 import json
 import os
@@ -30,6 +31,7 @@ def race(folder: Path, cores: int) -> dict[str, Any]:
         return output.getvalue()
 
     command(2)  # the start-up, in which the compiled kernel is loaded
+    gc.collect()
     cpu_s, clock_s = time.process_time(), time.perf_counter()
     output = command(_EPISODES)
     cpu_s, clock_s = time.process_time() - cpu_s, time.perf_counter() - clock_s

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -173,4 +174,11 @@ class Results:
         return self._column(name, figure).reshape(self.run_count(name), -1)
 
     def _column(self, name: str, figure: str) -> NDArray[np.float64]:
-        return np.array([getattr(episode, figure) for episode in self.statistics[name]], float)
+        if (name, figure) not in self._columns:
+            values = list(map(attrgetter(figure), self.statistics[name]))
+            self._columns[name, figure] = np.array(values, float)
+        return self._columns[name, figure]
+
+    @cached_property
+    def _columns(self) -> dict[tuple[str, str], NDArray[np.float64]]:
+        return {}

@@ -9,7 +9,6 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any, overload
 
 import numpy as np
@@ -35,7 +34,7 @@ class _Shelved:
         arrays = _arrays(episode)
         self._file, self._offset = file, file.file.tell()
         self._kinds = {name: (len(array), array.dtype) for name, array in arrays.items()}
-        self._rest = replace(episode, **dict.fromkeys(arrays))  # type: ignore[arg-type]
+        self._rest = {name: value for name, value in vars(episode).items() if name not in arrays}
         file.file.writelines(
             np.ascontiguousarray(each).view(np.uint8).data for each in arrays.values()
         )
@@ -45,7 +44,7 @@ class _Shelved:
         arrays: dict[str, Any] = {name: np.empty(*kind) for name, kind in self._kinds.items()}
         rooms = [array.view(np.uint8) for array in arrays.values()]
         os.preadv(self._file.file.fileno(), rooms, self._offset)
-        return replace(self._rest, **arrays)
+        return Episode(**self._rest, **arrays)
 
 
 class _Shelf:

@@ -90,7 +90,7 @@ class Scope(NamedTuple):
             counts &= self.window.holds(records[time])
         if self.bank is not None:
             counts &= np.isin(records["car"], self.bank.cars)
-        return _where(records, counts)
+        return records.compress(counts)  # indexing would copy them field by field
 
     def riders(self, episode: Episode) -> Array:
         return self.select(episode.riders, "arrival_s")
@@ -162,17 +162,19 @@ def _car_figures(episode: Episode, legs: Array, scope: Scope, riders: int) -> di
     hours = scope.length_s(episode) / HOUR_S
     standing_wh = [hours * idle_w[car] for car in cars]
     moving_wh, count = sum(motors_wh) + sum(doors_wh), riders or math.nan
-    figures = {
+    return {
         "starts": tuple(map(int, starts)),
         "distance_m": tuple(distance_m),
         "energy_kwh": (moving_wh + sum(standing_wh)) / 1000,
         "energy_wh_per_rider": (moving_wh + sum(standing_wh)) / count,
         "motor_and_door_wh_per_rider": moving_wh / count,
+        "motor_kwh": sum(motors_wh) / 1000,
+        "doors_kwh": sum(doors_wh) / 1000,
+        "standing_kwh": sum(standing_wh) / 1000,
+        "motor_kwh_per_car": tuple(wh / 1000 for wh in motors_wh),
+        "doors_kwh_per_car": tuple(wh / 1000 for wh in doors_wh),
+        "standing_kwh_per_car": tuple(wh / 1000 for wh in standing_wh),
     }
-    for part, each_wh in {"motor": motors_wh, "doors": doors_wh, "standing": standing_wh}.items():
-        figures[f"{part}_kwh"] = sum(each_wh) / 1000
-        figures[f"{part}_kwh_per_car"] = tuple(wh / 1000 for wh in each_wh)
-    return figures
 
 
 def is_saturated(episode: Episode, window: Window | None = None, bank: Bank | None = None) -> bool:
@@ -212,40 +214,21 @@ def _lobby_figures(
 ) -> dict[str, Any]:
     """No gap between departures reaches over a night, or over a time that does not count."""
     installation = episode.installation
-    lobby, capacities = installation.building.lobby_index, installation.cars["capacity"]
-    downward = _where(legs, (legs["destination"] == lobby) & (legs["origin"] > lobby))
-    upward = _where(legs, (legs["origin"] == lobby) & (legs["destination"] > lobby))
+    lobby, cars = installation.building.lobby_index, installation.cars
+    counts = (legs["origin"] == lobby) & (legs["destination"] > lobby)
     starts_s = [riders["arrival_s"][0] for riders in spells[1:]]
-    spell = np.searchsorted(starts_s, upward["depart_s"], side="right")
     if len(installation.homes) > 1 and len(spells[0]):  # homes change in the night too
+        spell = np.searchsorted(starts_s, legs["depart_s"], side="right")
         first_s, last_s = np.array([(s["arrival_s"][0], s["exit_s"].max()) for s in spells]).T
-        during = (first_s[spell] <= upward["depart_s"]) & (upward["depart_s"] <= last_s[spell])
-        upward, spell = upward[during], spell[during]
-    stretch = spell + np.searchsorted(window.edges_s if window else [], upward["depart_s"], "right")
-    bank_of_car = np.zeros(installation.num_cars, int)
+        counts &= (first_s[spell] <= legs["depart_s"]) & (legs["depart_s"] <= last_s[spell])
+    edges_s = np.array(sorted([*starts_s, *(window.edges_s if window else [])]), float)
+    bank_of_car = np.zeros(len(cars), int)
     for number, bank in enumerate(installation.banks):
-        bank_of_car[list(bank.cars)] = number
-    car_and_stretch = stretch * installation.num_cars + upward["car"]
-    bank_and_stretch = stretch * installation.num_cars + bank_of_car[upward["car"]]
+        bank_of_car.put(bank.cars, number)
+    load_factor, arrival_load_factor = tallies.mean_loads(legs, cars, counts)
     return {
-        "round_trip_s": _mean_gap_s(upward["depart_s"], car_and_stretch),
-        "lobby_interval_s": _mean_gap_s(upward["depart_s"], bank_and_stretch),
-        "load_factor": _mean(upward["load"] / capacities[upward["car"]]),
-        "arrival_load_factor": _mean(downward["load"] / capacities[downward["car"]]),
+        "round_trip_s": tallies.mean_gap_s(legs, counts, edges_s, np.arange(len(cars))),
+        "lobby_interval_s": tallies.mean_gap_s(legs, counts, edges_s, bank_of_car),
+        "load_factor": load_factor,
+        "arrival_load_factor": arrival_load_factor,
     }
-
-
-def _mean_gap_s(times_s: NDArray[np.float64], groups: NDArray[np.integer]) -> float:
-    """From each time to the next of its own group."""
-    order = np.lexsort((times_s, groups))
-    times_s, groups = times_s[order], groups[order]
-    return _mean((times_s[1:] - times_s[:-1])[groups[1:] == groups[:-1]])
-
-
-def _where(records: Array, wanted: NDArray[np.bool_]) -> Array:
-    """Indexing would copy each record field by field, which takes ten times as long."""
-    return records.compress(wanted)
-
-
-def _mean(values: NDArray[Any]) -> float:
-    return float(values.sum()) / len(values) if len(values) else math.nan

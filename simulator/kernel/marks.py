@@ -20,8 +20,8 @@ _leading_zeros: Any = numbers.leading_zeros
 def mark(car: Record, lines: Array, floor: int, line: int) -> None:
     """Make a line's mark say whether someone is in it."""
     is_taken = lines[floor, line].first != NONE
-    others = car.marks[line, _word(floor)] & ~(1 << _bit(floor))
-    car.marks[line, _word(floor)] = others | is_taken << _bit(floor)
+    others = car.marks[line, _word(floor)] & ~(1 << bit_of(floor))
+    car.marks[line, _word(floor)] = others | is_taken << bit_of(floor)
 
 
 @inner
@@ -31,20 +31,20 @@ def clear_marks(car: Record) -> None:
 
 @inner
 def is_marked(car: Record, line: int, floor: int) -> bool:
-    return bool(car.marks[line, _word(floor)] >> _bit(floor) & 1)
+    return bool(car.marks[line, _word(floor)] >> bit_of(floor) & 1)
 
 
 @inner
 def marked(car: Record, line: int, floor: int, way: int) -> int:
     """The bits of one kind of line, from this floor onwards to the end of its word."""
     bits: int = car.marks[line, _word(floor)]
-    return bits & (-1 << _bit(floor) if way == UP else ~(-2 << _bit(floor)))
+    return bits & (-1 << bit_of(floor) if way == UP else ~(-2 << bit_of(floor)))
 
 
 @inner
 def first_of(bits: int, floor: int, way: int) -> int:
     """The first floor that one meets going this way, among bits from the word of `floor`."""
-    return floor - _bit(floor) + first_bit(bits, way)
+    return floor - bit_of(floor) + first_bit(bits, way)
 
 
 @inner
@@ -56,7 +56,7 @@ def first_bit(bits: int, way: int) -> int:
 @inner
 def next_word(floor: int, way: int) -> int:
     """The first floor beyond this floor's word."""
-    return floor - _bit(floor) + (_LAST_BIT + 1 if way == UP else -1)
+    return floor - bit_of(floor) + (_LAST_BIT + 1 if way == UP else -1)
 
 
 @inner
@@ -93,5 +93,6 @@ def _word(floor: int) -> int:
 
 
 @inner
-def _bit(floor: int) -> int:
+def bit_of(floor: int) -> int:
+    """floor % 64, likewise. An index that is known not to be negative needs no check."""
     return floor & _LAST_BIT

@@ -41,6 +41,36 @@ def sum_cars(legs: Array, openings: Array, cars: Array, flights: Array) -> Array
 
 
 @entry
+def mean_loads(legs: Array, cars: Array, counts: Array) -> tuple[float, float]:
+    """The load factors of the legs up from the lobby that count, and of all those down to it."""
+    up = down = ups = downs = 0.0
+    for index, leg in enumerate(legs):
+        car = cars[leg.car]
+        if counts[index]:
+            up, ups = up + leg.load / car.capacity, ups + 1
+        elif leg.destination == car.lobby and leg.origin > car.lobby:
+            down, downs = down + leg.load / car.capacity, downs + 1
+    return up / ups, down / downs
+
+
+@entry
+def mean_gap_s(legs: Array, counts: Array, edges_s: Array, groups: Array) -> float:
+    """From each departure that counts to the next of its group of cars, unless an edge lies between
+    them. `groups` has a number for each car. A group's gaps add up to its first to its last."""
+    first_s = np.full((len(edges_s) + 1, len(groups)), np.inf)
+    last_s = -first_s
+    total_s = gaps = 0.0
+    for index, leg in enumerate(legs):
+        if counts[index]:
+            at = np.searchsorted(edges_s, leg.depart_s, side="right"), groups[leg.car]
+            gaps += first_s[at] < np.inf
+            first_s[at], last_s[at] = min(first_s[at], leg.depart_s), max(last_s[at], leg.depart_s)
+    for at in np.ndindex(first_s.shape):
+        total_s += max(0.0, last_s[at] - first_s[at])
+    return total_s / gaps
+
+
+@entry
 def worst_mean_wait_s(riders: Array, slot_s: float) -> float:
     """Cut the time into slots of this length, and give the highest of their mean waits."""
     worst_s, index = -np.inf, 0
