@@ -29,6 +29,7 @@ from utils.files import StrPath, atomic_write, to_json
 from utils.progress import tracked
 
 _PAGE = Path(__file__).with_name("page")
+_FEW_RIDERS = 500
 _HALLS = {
     "destination": "The number beside its shaft is how many wait for it at that floor",
     "buttons": "On the right are the buttons, orange while lit, and how many wait behind each",
@@ -87,9 +88,9 @@ def _sections(study: Study, design: Design, by: tuple[By, ...]) -> Iterator[str]
 def _designs(study: Study) -> Iterator[str]:
     yield from map(table, design_tables(study))
     if study.criteria:
-        key = "A dashed line is a limit, and a cross at the edge is saturated"
+        key = "Each dashed line is a limit of the test. A cross at the edge is a saturated design"
     else:
-        key = "A cross at the edge is saturated"
+        key = "A cross at the edge is a saturated design"
     yield picture(f"Mean waits. {key}.", plots.designs(study))
     yield picture("Mean times to destination", plots.designs(study, "mean_time_to_destination_s"))
     for races in trade_offs(study):
@@ -126,6 +127,12 @@ def _capacity(study: Study, design: Design) -> Iterator[str]:
     calculation, sweep = capacity_table(study), design.cases[0].sweep
     if calculation or sweep:
         yield heading("Handling capacity")
+    trace = design.cases[0].result.scenario.trace
+    if sweep and trace is not None and len(trace) < _FEW_RIDERS:
+        yield paragraph(
+            f"The passenger list has only {len(trace)} riders. That is too few to show when the "
+            "queues keep growing, so take the simulated capacity as a rough guide."
+        )
     if calculation:
         yield table(calculation)
     if sweep and any(sweep.points.values()):

@@ -103,7 +103,7 @@ def _cars(scenario: Scenario) -> Table:
         notes.append(f"Idle cars {_PARKING[building.parking]}.")
     else:
         notes.append(f"Idle cars park at {', '.join(map(str, building.parking))}.")
-    if building.walk_s and not building.has_buttons:
+    if not building.has_buttons:
         notes.append(f"Riders walk {building.walk_s:g} s to their car.")
     header = ["bank", "cars", "floors", "riders\n(rated load)", "m/s, m/s²\nand m/s³"]
     header += ["doors open, dwell\nand close (s)", "start delay and\ntransfer (s)"]
@@ -147,11 +147,11 @@ def _traffic(design: Design) -> Table:
         "to",
         "riders per\n5 minutes",
         "in / out /\nbetween (%)",
-        "further",
+        "remarks",
     ]
     notes = list(map(sentence, dict.fromkeys(notices)))
     table = Table("Traffic", header, rows, notes)
-    return table if any(row[-1] for row in rows) else table.without("further")
+    return table if any(row[-1] for row in rows) else table.without("remarks")
 
 
 def _traffic_rows(case: Case) -> list[list[str]]:
@@ -173,7 +173,7 @@ def _traffic_rows(case: Case) -> list[list[str]]:
 
 def _passenger_list_row(trace: Trace, scenario: Scenario) -> list[str]:
     start, end = map(scenario.clock.text, trace.arrivals["arrival_s"][[0, -1]] / scenario.demand)
-    peak = f"{scenario.peak_riders_per_5min.sum():.0f} in the busiest hour"
+    peak = f"{scenario.peak_riders_per_5min.sum():.0f}, at its busiest"
     further = f"{len(trace):,} riders"
     if scenario.demand != 1:
         further += f", sped up ×{scenario.demand:g}"
@@ -208,6 +208,8 @@ def _method(study: Study, design: Design) -> list[tuple[str, str]]:
     for key in study.keys:
         values = dict.fromkeys(as_typed(each.values[key]) for each in study.designs)
         terms.append(("Varied", f"{key}: {', '.join(values)}"))
+    if study.criteria and study.criteria.note:
+        terms.append(("Criteria", f"{study.criteria.name}. {study.criteria.note}"))
     for case in design.cases:
         counted = _counted(case.result)
         if case.test:

@@ -41,7 +41,9 @@ def demand_sweep(sweep: Sweep) -> Figure:
             "% of the population per 5 minutes"
         )
     axes.yaxis.set_major_formatter(ScalarFormatter())
-    axes.yaxis.set_minor_formatter(_minor_tick_label)
+    lowest_s, highest_s = axes.get_ylim()
+    is_narrow = highest_s < 4 * lowest_s
+    axes.yaxis.set_minor_formatter("{x:g}" if is_narrow else _minor_tick_label)
     note = "cross: saturated; ring: in some episodes;\ndotted: handling capacity"
     figure.supxlabel(note, fontsize="small")
     add_key(figure, colour)

@@ -34,6 +34,11 @@ class Case:
             for name in self.result.names
         }
 
+    @cached_property
+    def is_saturated(self) -> bool:
+        """Under the reference controller, in any episode."""
+        return self.result.saturated_episodes(self.result.reference) > 0
+
     def passes(self, name: str) -> bool:
         """Whether every bank does."""
         return name in self.verdicts and all(v.passes for v in self.verdicts[name].values())
@@ -124,10 +129,11 @@ class Designs:
 
     def reference(self, design: Design, case: Case) -> tuple[Design, Case]:
         """What its differences are taken from: the first design that meets its riders or, if no
-        other does, the first of its scenario."""
-        if len(peers := self.peers(case)) > 1:
-            return peers[0]
-        return next(p for p in self.each() if p[0].base is design.base and p[1].test is case.test)
+        other does, the first of its scenario. Saturated ones are passed over, unless all are."""
+        peers = self.peers(case)
+        if len(peers) == 1:
+            peers = [p for p in self.each() if p[0].base is design.base and p[1].test is case.test]
+        return next((peer for peer in peers if not peer[1].is_saturated), peers[0])
 
 
 def _same_riders(*cases: Case) -> bool:

@@ -59,7 +59,7 @@ def _cars_in_words(scenario: Scenario) -> str:
         place = f" in bank {bank.name}" if len(scenario.banks) > 1 else ""
         for cars in (scenario.cars[table] for table in bank.tables):
             noun = "car" if cars.count == 1 else "cars"
-            size = f"for {cars.capacity} riders at {cars.speed_m_s:g} m/s"
+            size = f"that can each take {cars.capacity} riders at {cars.speed_m_s:g} m/s"
             parts.append(f"{cars.count} {noun} {size}{place}")
     return " and ".join(parts)
 
@@ -135,4 +135,6 @@ def _best_controller(design: Design) -> list[str]:
 def _lead(difference: Estimate, other: str) -> str:
     margin = "" if difference.margin is None else f" ± {difference.margin:.1f}"
     noise = ", which cannot be told from noise" if difference.clear_of_zero is False else ""
+    if difference.margin is None:
+        noise = ", in one episode, which cannot show whether that is luck"
     return f" That is {-difference.mean:.1f}{margin} s less than with {other}{noise}."

@@ -55,7 +55,9 @@ class Criterion:
     def applied_to(self, scenario: Scenario) -> Scenario:
         if self.period is None:
             return scenario
-        return dataclasses.replace(scenario, traffic=(self.period,), trace=None)
+        # A lunch test must not be shown at the morning's clock times, but outages may need those.
+        start = scenario.start if any(cars.out_of_service for cars in scenario.cars) else None
+        return dataclasses.replace(scenario, traffic=(self.period,), trace=None, start=start)
 
     def describe_limits(self, with_aim: bool = True) -> str:
         aim = f". The aim is {_in_words(self.aim)}" if self.aim and with_aim else ""
@@ -66,6 +68,7 @@ class Criterion:
 class Criteria:
     name: str
     tests: tuple[Criterion, ...]
+    note: str = ""  # for the report, such as where the limits are from
 
 
 def load_criteria(criteria: Criteria | StrPath) -> Criteria:
@@ -80,7 +83,7 @@ def load_criteria(criteria: Criteria | StrPath) -> Criteria:
             raise InputError(f"no such criteria or file; {suggest(str(criteria), SHIPPED)}")
         document = load_toml(path, "criteria are TOML files, as in docs/studies.md")
         check_format_version(document.get("format_version", 1), FORMAT_VERSION)
-        check_keys(document, ("name", "test", "format_version"))
+        check_keys(document, ("name", "note", "test", "format_version"))
         tables = _listed(document.get("test", []))
         if not 1 <= len(tables) <= _MOST_TESTS:
             raise InputError(f"needs 1 to {_MOST_TESTS} [[test]] tables, not {len(tables)}")
@@ -90,7 +93,8 @@ def load_criteria(criteria: Criteria | StrPath) -> Criteria:
                 tests.append(_test(table, f"test {number}"))
         if len({test.name for test in tests}) < len(tests):
             raise InputError("two tests have the same name")
-        return Criteria(str(document.get("name") or path.stem), tuple(tests))
+        name, note = document.get("name") or path.stem, document.get("note", "")
+        return Criteria(str(name), tuple(tests), str(note))
 
 
 def _test(table: object, usual_name: str) -> Criterion:

@@ -56,9 +56,11 @@ def _design_table(study: Designs, index: int) -> Table:
     }
     notes = [f"Limits: {test.describe_limits()}."] if test else []
     if pairs[0][1].result.episode_count == 1:
-        notes.append("One episode gives no interval, so nothing is marked as within noise.")
+        notes.append(
+            "One episode gives no confidence interval, so nothing is marked as within noise."
+        )
     else:
-        notes.append("± is the 95% interval. That of a difference is paired by episode.")
+        notes.append("± is the 95% confidence interval. Differences are paired by episode.")
     if any(cell.endswith(" ~") for row in rows for cell in row):
         notes.append("~ cannot be told from noise.")
     if is_saturated:
@@ -138,9 +140,9 @@ def capacity_table(study: Designs) -> Table | None:
     swept = [design.cases[0].sweep is not None for design in study.possible]
     if not any(swept):
         return table.without(_SIMULATED_CAPACITY)
-    notes.append("Its capacity is the most of the busiest traffic that a bank keeps up with.")
+    notes.append("The simulated capacity is the highest demand that a bank keeps up with.")
     if not all(swept):
-        notes.append("That was looked for in one design.")
+        notes.append("It was searched for in one design only. --sweep finds it for all.")
     return table
 
 

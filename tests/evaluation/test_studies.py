@@ -382,3 +382,21 @@ def test_designs_with_other_banks_are_compared_as_whole_buildings(folder):
 def test_a_flag_is_never_passed_over(words, cause, capsys):
     assert main([*BRIEF, *words.split()]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_differences_are_not_taken_from_a_saturated_design():
+    outcome = study(["etd"], "lobby", vary={"cars.count": [2, 5, 6]}, episodes=2)
+    assert [case.is_saturated for _, case in outcome.each()] == [True, False, False]
+    references = [case["reference_design"]["vary"] for case in outcome.to_dict()["cases"]]
+    assert references == [{"cars.count": 5}] * 3
+
+
+def test_a_test_with_traffic_of_its_own_leaves_the_scenarios_clock():
+    criteria = load_criteria("bco")
+    assert criteria.tests[1].applied_to(load_scenario("tower.toml")).start is None
+    assert "AdSimulo" in criteria.note
+
+
+def test_a_lead_in_one_episode_is_not_called_certain():
+    (line,) = study(["nearest", "eta"], "lunch", episodes=1).conclusion()
+    assert "cannot show whether that is luck" in line
