@@ -1,6 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+WORKERS ?= 2
+# A worker takes a whole file at a time, in the order that tests/conftest.py gives. The tests start
+# hundreds of Python processes, which should not each compile Hoistway's source again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest \
+	--numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 .PHONY: setup train test quick check
 
@@ -10,10 +15,10 @@ train: .venv/base.stamp
 setup: .venv/base.stamp
 
 test: .venv/dev.stamp
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 quick: .venv/dev.stamp
-	$(BIN)/python -m pytest -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
 
 check: .venv/dev.stamp
 	$(BIN)/ruff check .
