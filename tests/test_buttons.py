@@ -14,7 +14,7 @@ from controllers.heuristics import ETD
 from controllers.observations import OwnReward
 from controllers.protocol import BatchController
 from controllers.rl import FV
-from evaluation import button_tuning, comparison
+from evaluation import button_tuning, comparison, saturation
 from evaluation.entrants import BUTTON_BASELINES
 from evaluation.sweep import sweep_demand
 from examples.agents.stops import time_and_stops
@@ -54,7 +54,11 @@ def test_the_readmes_controller_runs_unchanged_on_a_passenger_list(tmp_path, cap
     assert [entry["delivered"] for entry in entries.values()] == [3]
 
 
-def test_banks_and_the_sweep():
+@pytest.mark.slow
+def test_banks_and_the_sweep(monkeypatch):
+    # The sweep also looks for each bank's handling capacity, which need not be exact here.
+    monkeypatch.setattr(saturation, "_PRECISION", 2)
+    monkeypatch.setattr(saturation, "_STEP", 1)
     sweep = sweep_demand(["huff", "etd"], BANKS.with_calls("buttons"), demands=(1, 8), episodes=1)
     assert [sweep.saturates_at(name) for name in ("huff", "etd")] == [8, 8]
 
@@ -103,6 +107,7 @@ def test_a_reward_of_ones_own_is_not_charged_again_for_a_call_that_stays():
     assert kinds == {True, False}
 
 
+@pytest.mark.slow
 def test_a_loop_of_ones_own_keeps_the_known_reward():
     steps = run(Evolver(EvolverConfig(scenario="crites-barto-buttons", horizon=900, seed=0)))
     fvs = np.array([FV(state, call, 10) for call, state, _, _ in steps])
@@ -121,6 +126,7 @@ def test_a_flat_network_is_warned_that_fixed_calls_store_no_choices():
         )
 
 
+@pytest.mark.slow
 def test_a_policy_for_the_other_kind_of_call_gets_a_warning():
     with pytest.warns(InputWarning, match="trained with destination calls, not buttons"):
         comparison.compare(["general"], BANKS.with_calls("buttons").scaled(0.1), episodes=1)

@@ -72,6 +72,7 @@ def test_json_and_the_riders_csv_agree(capsys):
     assert entries["etd"]["mean_wait_s"] == pytest.approx(np.mean(times_s[:, 1] - times_s[:, 0]))
 
 
+@pytest.mark.slow
 def test_flags_may_come_between_controllers_and_all_figures_can_be_shown(capsys):
     flags = ["--episodes", "2", "--demand", "0.5", "--warmup", "600", "--details", "--sweep"]
     assert main(["eta", *flags, "zoned"]) == 0

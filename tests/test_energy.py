@@ -49,6 +49,7 @@ def test_the_flights_add_up_to_the_results(calls, tmp_path, capsys):
     assert entry["energy_wh_per_rider"] == pytest.approx(1000 * parts / entry["riders"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("calls", ["destination", "buttons"])
 def test_a_higher_price_saves_energy_on_the_same_riders(calls, tmp_path, capsys):
     words = ["etd", *SHORT, *PRICES, "--calls", calls, "--csv", tmp_path / "t.csv"]

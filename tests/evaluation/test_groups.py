@@ -39,6 +39,7 @@ def test_the_interval_covers_the_truth_whichever_spread_is_the_larger(
     assert by_episodes_alone / trials < 0.91 or between_runs < 1
 
 
+@pytest.mark.slow
 def test_a_group_is_the_mean_of_its_runs_with_their_spread_in_its_interval():
     members = [TunedETD(weight) for weight in (0, 0.25, 0.75)]
     singles = {str(number): member for number, member in enumerate(members)}

@@ -261,6 +261,7 @@ def test_the_handling_capacity_is_that_of_full_cars():
     assert 0.85 * most < listed.riders_per_5min < most
 
 
+@pytest.mark.slow
 def test_the_sweep_sees_a_queue_that_grows_too_slowly_for_one_hour():
     scenario = load_scenario("lobby", demand=1.25)
     tuned = [tuned_etd(load_scenario("lobby"))]

@@ -32,6 +32,7 @@ def test_tuned_etd_stays_a_serious_opponent(name, least_gain):
     assert compare(["etd", "tuned-etd"], name).gain("tuned-etd").mean > least_gain
 
 
+@pytest.mark.slow
 def test_a_small_search_beats_etd_and_is_reproducible():
     scenario, shares = load_scenario("interfloor"), []
     tuned = tuning.search(scenario, effort=0.02, report=shares.append)

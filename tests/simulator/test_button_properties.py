@@ -120,6 +120,7 @@ def test_what_is_hidden_changes_nothing_until_those_riders_enter(case, reassign,
     assert shown[0] == shown[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("from_the_list", [False, True])
 def test_a_copy_with_a_seed_does_not_know_who_waits(from_the_list):
     lunch = load_scenario("lunch", calls="buttons")

@@ -65,6 +65,7 @@ def test_a_seed_gives_its_own_buildings_and_never_a_shipped_one(usual):
     assert not any(cars in shipped for scenario in usual for cars in scenario.cars)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("floors", "cars"), [(4, 2), (5, 64), (9, 4), (250, 2)])
 def test_the_extremes_can_be_drawn_with_every_kind_at_once(floors, cars):
     for scenario in drawn(
