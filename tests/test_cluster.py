@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import urllib.request
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -28,16 +28,20 @@ from training.settings import Cluster, Collecting, Settings
 from utils.flags import parse_flags
 
 PINNED = "--trainer-resources learner=1 --replay-resources store=1 --evaluator-resources head=1"
+JOINING = {
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
 
 
-@pytest.fixture
-def cluster(monkeypatch):
-    joining = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-    joining |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
-    for name, value in (joining | {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}).items():
-        monkeypatch.setenv(name, value)
+@contextmanager
+def running_cluster():
     words, pipes = [sys.executable, "-m", "tests.cluster_script"], subprocess.PIPE
-    with subprocess.Popen(words, cwd=ROOT, stdin=pipes, stdout=pipes, text=True) as process:
+    options = {"cwd": ROOT, "env": os.environ | JOINING, "stdin": pipes, "stdout": pipes}
+    with subprocess.Popen(words, text=True, **options) as process:
         about = json.loads(next(line for line in process.stdout if line.startswith("{")))
         started = psutil.Process(process.pid).children(recursive=True)
         yield SimpleNamespace(
@@ -46,6 +50,30 @@ def cluster(monkeypatch):
     for leftover in started:
         with suppress(psutil.Error):
             leftover.kill()
+
+
+@pytest.fixture
+def joining(monkeypatch):
+    for name, value in JOINING.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def own_cluster(joining):
+    """For a test that removes a node, or reads the metrics that the nodes have gathered."""
+    with running_cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def shared_cluster():
+    with running_cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(shared_cluster, joining):
+    return shared_cluster
 
 
 def actors_on(raylet, role):
@@ -71,7 +99,8 @@ def exported(ports):
 
 
 @pytest.mark.slow
-def test_roles_run_on_their_nodes_and_training_outlives_a_simulators_node(cluster, tmp_path):
+def test_roles_run_on_their_nodes_and_training_outlives_a_simulators_node(own_cluster, tmp_path):
+    cluster = own_cluster
     flags = [*TINY_RUN, "--address", cluster.address, "--simulators", 2, "--stop-iters", 10**6]
     pinned = [*PINNED.split(), "--simulator-resources", "sim=1", "--placement", "SPREAD"]
     with Watched(tmp_path / "run", *flags, *pinned, "--aggregators", 1) as watched:
@@ -134,7 +163,7 @@ def test_two_learners_and_two_shards_learn_through_deaths_and_kill_9(
     with Watched(first.run.path, "--address", "None", resume=True) as second:
         second.wait_for_iterations(1)
         assert not second.actors("Trainer")
-        second.seen.update(psutil.Process().children(recursive=True))  # the whole cluster
+        second.beside.update(psutil.Process().children(recursive=True))  # the whole cluster
         assert second.finish() == 0, second.output
     assert not second.addresses_off_loopback()
     summary = second.run.summary()

@@ -27,15 +27,17 @@ def learn_after(code):
 class Watched:
     """It notes every process and socket of the run whenever it is made to wait."""
 
-    def __init__(self, folder, *flags, resume=False, program=(ROOT / "learn.py",)):
+    def __init__(self, folder, *flags, resume=False, program=(ROOT / "learn.py",), **options):
+        """The options are those of `Popen`, and `python` for another interpreter."""
         self.run, self._log = RunFolder(folder), folder.with_suffix(".log")
-        words = [sys.executable, *program, "--resume" if resume else "--run-dir", folder, *flags]
+        python = options.pop("python", sys.executable)
+        words = [python, *program, "--resume" if resume else "--run-dir", folder, *flags]
         with self._log.open("w") as log:
-            self.process = psutil.Popen(
-                list(map(str, words)), stdout=log, stderr=subprocess.STDOUT, start_new_session=True
-            )
+            options = {"stdout": log, "stderr": subprocess.STDOUT} | options
+            self.process = psutil.Popen(list(map(str, words)), start_new_session=True, **options)
         self._looked = 0.0
         self.seen, self.listening, self.peers = {self.process}, set(), set()
+        self.beside = set()  # processes whose sockets count too, but which outlive the run
 
     def __enter__(self):
         return self
@@ -99,7 +101,7 @@ class Watched:
         self._looked = time.monotonic()
         with suppress(psutil.Error):
             self.seen.update(self.process.children(recursive=True))
-        pids = {process.pid for process in self.seen}
+        pids = {process.pid for process in self.seen | self.beside}
         for connection in psutil.net_connections():
             if connection.pid in pids and connection.raddr:
                 self.peers.add(connection.raddr.ip)
