@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 
 import pytest
@@ -32,20 +31,36 @@ def test_a_short_run_learns_on_loopback_and_leaves_nothing_behind(tmp_path):
     assert ours < 0.9 * etds
 
 
-@pytest.mark.parametrize(("simulators", "aggregators"), [(2, 0), (3, 2)])
-def test_several_simulators_on_ray_give_the_policy_of_local_mode(tmp_path, simulators, aggregators):
-    flags = [*TINY_RUN, "--stop-iters", 4, "--simulators", simulators]
-    # As in a notebook, Ray may have been imported before Hoistway could set it up.
-    program = learn_after("import ray")
-    with Watched(
-        tmp_path / "ray", *flags, "--aggregators", aggregators, program=program
-    ) as watched:
-        assert watched.finish() == 0, watched.output
+def assert_as_in_local_mode(watched, flags, simulators, folder):
     assert watched.listening and not watched.addresses_off_loopback()
-    assert main([*map(str, flags), "--local-mode", "--run-dir", str(tmp_path / "one")]) == 0
-    assert weights(watched.run) == weights(open_run(tmp_path / "one"))
+    assert main([*map(str, flags), "--local-mode", "--run-dir", str(folder)]) == 0
+    assert weights(watched.run) == weights(open_run(folder))
     before, last = watched.run.metrics()[-2:]
     assert last["timesteps"] - before["timesteps"] == simulators * 8 * 64
+
+
+def test_simulators_and_aggregators_on_ray_give_the_policy_of_local_mode(tmp_path):
+    flags = [*TINY_RUN, "--stop-iters", 4, "--simulators", 3]
+    # As in a notebook, Ray may have been imported before Hoistway could set it up.
+    program = learn_after("import ray")
+    with Watched(tmp_path / "ray", *flags, "--aggregators", 2, program=program) as watched:
+        assert watched.finish() == 0, watched.output
+    assert_as_in_local_mode(watched, flags, 3, tmp_path / "one")
+
+
+def test_so_do_simulators_alone_from_a_path_with_spaces_beside_the_users_own_utils(tmp_path):
+    (tmp_path / "my lift's env").symlink_to(sys.prefix)
+    (tmp_path / "utils.py").write_text("raise SystemExit('this is not ours')")
+    flags = [*TINY_RUN, "--stop-iters", 4, "--simulators", 2]
+    place = {"python": tmp_path / "my lift's env/bin/python", "cwd": tmp_path}
+    relative = ["--run-dir", "my run"]
+    with (
+        (tmp_path / "stderr").open("w") as stderr,
+        Watched(tmp_path / "my run", *flags, *relative, stderr=stderr, **place) as watched,
+    ):
+        assert (watched.finish(), (tmp_path / "stderr").read_text()) == (0, "")
+    assert watched.run.summary()["iterations"] == 4
+    assert_as_in_local_mode(watched, flags, 2, tmp_path / "one")
 
 
 def test_free_running_with_central_inference_keeps_its_ratio_and_saves_on_ctrl_c(tmp_path):
@@ -67,16 +82,6 @@ def test_free_running_with_central_inference_keeps_its_ratio_and_saves_on_ctrl_c
         assert line["samples_per_decision"] <= 1.25
         assert line["timesteps"] <= 1024 * (line["iteration"] + 5)
         assert 0 <= line["weights_age"] <= line["iteration"]
-
-
-def test_it_trains_from_a_path_with_spaces_beside_the_users_own_utils(tmp_path):
-    (tmp_path / "my lift's env").symlink_to(sys.prefix)
-    (tmp_path / "utils.py").write_text("raise SystemExit('this is not ours')")
-    python = tmp_path / "my lift's env/bin/python"
-    words = [python, ROOT / "learn.py", *TINY_RUN, "--stop-iters", "1", "--run-dir", "my run"]
-    done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=600)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert open_run(tmp_path / "my run").summary()["iterations"] == 1
 
 
 EXPERIMENT = """
