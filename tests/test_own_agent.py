@@ -264,7 +264,8 @@ def test_hidden_sizes_alone_and_another_optimiser():
 
 
 @pytest.mark.slow
-def test_a_local_grid_search_varies_anything_and_gives_the_spread(capsys):
+def test_a_local_grid_search_varies_anything_and_gives_the_spread(capsys, monkeypatch):
+    monkeypatch.setattr("evaluation.tuning._WORK", 1e6)
     reward = ALL_OWN_PARTS[-1]
     vary = ["--vary", f"reward=default,{reward}", "--vary", "seed=0,1", "--vary", "demand=0.5"]
     vary += ["--vary", "scenario=lobby"]
