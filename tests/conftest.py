@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,8 @@ from utils.threads import ONE_THREAD
 
 # Before Numba and JAX are imported. Commands that the tests start inherit these.
 os.environ.update(ONE_THREAD, NUMBA_BOUNDSCHECK="1", JAX_PLATFORMS="cpu")
+# Numba and JAX keep millions of objects, and by default the collector goes through them often.
+gc.set_threshold(100_000, 20, 20)
 
 settings.register_profile(
     "quick",
@@ -55,3 +58,9 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def brief_evaluations(monkeypatch):
+    """For runs in this process whose scores do not matter. Scoring is a third of a tiny run."""
+    monkeypatch.setattr("training.roles.evaluator._RIDERS", 100)

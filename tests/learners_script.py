@@ -1,10 +1,13 @@
-"""Two learners on half-batches, beside one on whole batches. It prints how far apart they end."""
+"""Two learners on half-batches, beside one on whole batches. Each argument is the flags of one
+such trial, for which it prints how far apart they end."""
 
 import json
+import shlex
+import sys
 
 import numpy as np
 
-from training.cluster.backends import open_backend
+from training.cluster.backends import open_backend, ray_session
 from training.cluster.supervisor import Supervisor
 from training.loop.workers import Workers
 from training.metrics.counters import Counters
@@ -20,9 +23,10 @@ def largest_gap(one, other):
     return max(float(np.abs(one[name] - other[name]).max()) for name in one if one[name].size)
 
 
-if __name__ == "__main__":
-    plan = Plan.new(parse_flags(Settings)).calibrated()
+def trial(plan):
     with open_backend(plan.settings, plan.bytes_in_flight) as backend:
+        # This process does the other roles' work. `Workers` insists on an evaluator.
+        backend.placements = [p for p in backend.placements if p.role in ("trainer", "evaluator")]
         supervisor = Supervisor(backend, 300, Counters(), print)
         workers = Workers(plan, supervisor)
         supervisor.wait_until_up(workers.learners)
@@ -37,10 +41,16 @@ if __name__ == "__main__":
             whole = alone.train(0.0, *halves)
         one, other = workers.ask_all(workers.learners, "state")
         supervisor.stop()
-    gaps = {
+    return {
         "between_learners": largest_gap(one, other),
         "from_one_learner": largest_gap(together[0].snapshot.weights, whole.snapshot.weights),
         "from_the_start": largest_gap(whole.snapshot.weights, first.weights),
         "losses": [together[0].loss, together[1].loss, whole.loss],
     }
-    print(json.dumps(gaps))
+
+
+if __name__ == "__main__":
+    plans = [Plan.new(parse_flags(Settings, shlex.split(w))).calibrated() for w in sys.argv[1:]]
+    with ray_session(plans[0].settings, plans[0].bytes_in_flight):
+        for plan in plans:
+            print(json.dumps(trial(plan)))

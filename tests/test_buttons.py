@@ -183,6 +183,7 @@ def test_a_run_on_ray_gives_the_policy_of_a_local_one_that_was_resumed(tmp_path)
     [ALL_OWN_PARTS, ["--scenario", "lobby", "--scenario", "interfloor"]],
     ids=["own parts", "mix"],
 )
+@pytest.mark.usefixtures("brief_evaluations")
 def test_other_agents_train(flags, tmp_path):
     words = [*TINY_RUN, *BUTTONS, *flags, "--local-mode", "--stop-iters", "2"]
     assert learn.main([*words, "--run-dir", str(tmp_path)]) == 0

@@ -104,6 +104,7 @@ def test_energy_keys_with_no_price_keep_the_shipped_policy_and_weights():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("calls", ["destination", "buttons"])
+@pytest.mark.usefixtures("brief_evaluations")
 def test_a_building_with_every_real_effect_trains_and_resumes(calls, tmp_path, monkeypatch):
     monkeypatch.setattr("evaluation.tuning._WORK", 1e6)
     monkeypatch.setattr("evaluation.button_tuning._WORK", 1e5)

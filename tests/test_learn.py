@@ -75,6 +75,7 @@ def test_the_run_folder_and_what_is_printed(capsys):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("brief_evaluations")
 def test_the_same_seed_gives_the_same_policy_however_the_evaluations_fall():
     first = weights(learn("a", "--stop-iters", 3))
     assert weights(learn("b", "--training-iterations", 3, "--eval-every-iterations", 1)) == first
@@ -184,6 +185,7 @@ def test_the_default_buffer_fits_the_building(tmp_path, floors, cars):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("brief_evaluations")
 def test_100_floors_train_by_default_and_too_small_a_buffer_is_told_what_would_do(tmp_path, capsys):
     flags = ["--scenario", tall(tmp_path, 100, 16)]
     assert "415 would do" in refusal(main, capsys, *flags, "--replay-megabytes", 200)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 
 import numpy as np
@@ -34,25 +35,29 @@ def settings(words):
     return parse_flags(Settings, words.split())
 
 
-def gaps(*flags):
-    words = ["tests/learners_script.py", *TINY_RUN, "--learners", 2, *flags]
-    done = command(*words, env=os.environ | {"PYTHONPATH": str(ROOT)})
+@pytest.fixture(scope="module")
+def gaps(tmp_path_factory):
+    noisy = tmp_path_factory.mktemp("network") / "noisy.py"
+    noisy.write_text(NOISY)
+    networks = {"default": [], "noisy": ["--network", f"{noisy}:Noisy"]}
+    trials = [shlex.join([*TINY_RUN, "--learners", "2", *flags]) for flags in networks.values()]
+    done = command("tests/learners_script.py", *trials, env=os.environ | {"PYTHONPATH": str(ROOT)})
     assert done.returncode == 0, done.stderr
-    return json.loads(next(line for line in done.stdout.splitlines() if line.startswith("{")))
+    found = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+    return dict(zip(networks, found, strict=True))
 
 
 @pytest.mark.slow
-def test_two_learners_on_half_batches_make_the_update_of_one_on_the_whole():
-    found = gaps()
+def test_two_learners_on_half_batches_make_the_update_of_one_on_the_whole(gaps):
+    found = gaps["default"]
     assert found["between_learners"] == 0
     assert found["from_one_learner"] < 1e-3 * found["from_the_start"]
     assert found["losses"] == pytest.approx([found["losses"][2]] * 3, rel=1e-4)
 
 
 @pytest.mark.slow
-def test_learners_stay_identical_with_dropout_and_batch_norm(tmp_path):
-    (tmp_path / "noisy.py").write_text(NOISY)
-    found = gaps("--network", f"{tmp_path}/noisy.py:Noisy")
+def test_learners_stay_identical_with_dropout_and_batch_norm(gaps):
+    found = gaps["noisy"]
     assert found["between_learners"] == 0 < found["from_the_start"]
 
 
@@ -101,6 +106,7 @@ def test_each_shard_has_room_for_a_whole_round():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("brief_evaluations")
 def test_a_checkpoint_holds_every_shard(tmp_path):
     flags = [*TINY_RUN, "--local-mode", "--replay-shards", "3", "--final-learning-rate-share", "1"]
     for name, iterations in (("whole", "8"), ("broken", "3")):
@@ -113,7 +119,8 @@ def test_a_checkpoint_holds_every_shard(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_stored_offline_run_with_shards_carries_on(tmp_path):
+def test_a_stored_offline_run_with_shards_carries_on(tmp_path, monkeypatch):
+    monkeypatch.setattr("evaluation.tuning._WORK", 1e6)
     run = open_run(shutil.copytree(ROOT / "tests/fixtures/format-2/offline-run", tmp_path / "run"))
     earlier = run.metrics()
     assert main(["--resume", str(run.path), "--stop-iters", "4"]) == 0

@@ -254,6 +254,7 @@ def test_init_from_starts_with_those_weights_also_after_an_early_crash(run):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("brief_evaluations")
 def test_hidden_sizes_alone_and_another_optimiser():
     short = learn("a", "--nn-sizes", 20, 12, "--stop-iters", 1)
     assert Policy.load(short.policy_path).spec.network == "flat"
@@ -264,6 +265,7 @@ def test_hidden_sizes_alone_and_another_optimiser():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("brief_evaluations")
 def test_a_local_grid_search_varies_anything_and_gives_the_spread(capsys, monkeypatch):
     monkeypatch.setattr("evaluation.tuning._WORK", 1e6)
     reward = ALL_OWN_PARTS[-1]

@@ -10,7 +10,11 @@ from learn import main
 from tests.helpers import TINY_RUN, refusal, weights
 from training.run_folder import open_run
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("always::utils.errors.InputWarning")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.usefixtures("brief_evaluations"),
+    pytest.mark.filterwarnings("always::utils.errors.InputWarning"),
+]
 FLAGS = [*TINY_RUN, "--local-mode", "--stop-iters", "4", "--checkpoint-every-s", "0"]
 
 
