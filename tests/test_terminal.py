@@ -1,13 +1,16 @@
 """Files are written whatever becomes of the terminal, and long work shows progress."""
 
+import io
 import shlex
 import signal
 import subprocess
 import sys
 
+import numba
 import pytest
 
 import compare
+from simulator.kernel import compiling
 from tests.helpers import ROOT, TINY_RUN
 from tests.watching import Watched
 from training.run_folder import open_run
@@ -71,3 +74,20 @@ def test_a_long_race_shows_progress_and_warns_early_of_saturation(monkeypatch, c
     assert compare.main([*flags, "--demand", "3"]) == 0
     told = capsys.readouterr().err
     assert "Playing etd: 0%" in told and told.count("etd looks saturated") == 1
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def test_compiling_is_announced_once_and_only_at_a_terminal(monkeypatch):
+    def announced():
+        return 1
+
+    monkeypatch.setattr(compiling._NOTICE, "is_given", False)
+    monkeypatch.setattr(compiling, "_DIGEST", "announced")  # as `entry` puts it into a name
+    for screen, lines in ((io.StringIO(), 0), (Terminal(), 1)):
+        monkeypatch.setattr(sys, "stderr", screen)
+        assert numba.njit(announced)() + numba.njit(announced)() == 2
+        assert screen.getvalue().count("Compiling") == lines

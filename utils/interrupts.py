@@ -1,8 +1,11 @@
 """Ctrl-C, SIGTERM and a closed terminal as requests to stop at a good moment."""
 
+import os
 import signal
 import threading
 from typing import Any
+
+_STDERR = 2
 
 
 class Terminated(SystemExit):
@@ -36,6 +39,8 @@ class Interrupts:
         if self.received is not None and number in (signal.SIGINT, signal.SIGTERM):
             interrupt(number)  # a closed terminal may send its own signal twice
         self.received = number
+        if number == signal.SIGINT and os.isatty(_STDERR):  # `print` is not safe in a handler
+            os.write(_STDERR, b"\nStopping and saving. Press Ctrl-C again to quit at once.\n")
 
 
 def interrupt(number: int, _: object = None) -> None:

@@ -2,12 +2,13 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import cgutils
+from numba.core import cgutils, event
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,6 +21,25 @@ def _digest() -> str:
 
 
 _DIGEST = _digest()
+
+
+class _Notice(event.Listener):
+    """Tells someone at a terminal, once, why nothing seems to happen."""
+
+    is_given = False
+
+    def on_start(self, started: Any) -> None:
+        is_ours = _DIGEST in started.data["dispatcher"].py_func.__qualname__
+        if is_ours and not self.is_given and sys.stderr and sys.stderr.isatty():
+            self.is_given = True
+            print("Compiling parts of the simulator. Later commands reuse them.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+_NOTICE = _Notice()
+event.register("numba:compile", _NOTICE)
 
 
 def inner(function: Function) -> Function:

@@ -203,4 +203,5 @@ def start_run(
                 processes.callback(server.close)
             yield run
             if run.interrupted:
-                screen.print(f"Saved. To carry on: --resume {shlex.quote(str(folder.path))}")
+                trust = " --trust-code" if plan.agent.own_code else ""
+                screen.print(f"Saved. To carry on: --resume {shlex.quote(str(folder.path))}{trust}")
