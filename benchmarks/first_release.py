@@ -39,22 +39,28 @@ def watched(source: Path, folder: Path, *words: object) -> dict[str, Any]:
 
 
 def racing(release: Path, scratch: Path) -> None:
-    def race(source: Path, name: str, cores: int) -> dict[str, Any]:
-        return watched(source, scratch / name, "race", cores)
+    def pairs(cores: int) -> list[list[dict[str, Any]]]:
+        return [
+            [
+                watched(source, scratch / f"{n}-{cores}-{name}", "race", cores)
+                for name, source in sides
+            ]
+            for n in range(_ROUNDS)
+        ]
 
-    rounds = [(race(ROOT, f"now-{n}", 2), race(release, f"then-{n}", 2)) for n in range(_ROUNDS)]
-    rows = []
-    for label, key, form in (
-        ("riders per CPU-second", "per_cpu_s", "{:,.0f}"),
-        ("riders a second on the clock", "per_s", "{:,.0f}"),
-        ("peak memory (GB)", "peak_gb", "{:.2f}"),
+    sides = (("today", ROOT), ("release", release))
+    on_one, on_two, rows = pairs(1), pairs(2), []
+    for label, rounds, key, form in (
+        ("riders per CPU-second, on one core", on_one, "per_cpu_s", "{:,.0f}"),
+        ("riders per CPU-second, on two", on_two, "per_cpu_s", "{:,.0f}"),
+        ("riders a second on the clock, on two", on_two, "per_s", "{:,.0f}"),
+        ("peak memory (GB), on two", on_two, "peak_gb", "{:.2f}"),
     ):
         now, then = (form.format(median(pair[side][key] for pair in rounds)) for side in (0, 1))
         rows.append([label, now, then, f"{median(a[key] / b[key] for a, b in rounds):.2f}"])
     print_table(["`compare.py etd --episodes 1000`", "today", "the first release", "ratio"], rows)
 
-    two_cores, old = rounds[0]
-    one_core = race(ROOT, "one-core", 1)
+    (one_core, _), (two_cores, old) = on_one[0], on_two[0]
     print("The same output on one core as on two:", one_core["output"] == two_cores["output"])
     ours, theirs = (np.load(each["folder"] / "times.npy") for each in (two_cores, old))
     print(f"{len(ours):,} riders' times differ by at most {np.abs(ours - theirs).max():g} s\n")

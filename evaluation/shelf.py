@@ -17,7 +17,7 @@ from simulator.episode import Episode
 from simulator.kernel.records import Array
 from utils.errors import RunError
 
-IN_MEMORY_BYTES = 32_000_000  # of all the races in a process
+IN_MEMORY_BYTES = 100_000_000  # of all the races in a process
 _FILE_BYTES = 256_000_000
 
 

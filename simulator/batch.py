@@ -261,7 +261,7 @@ def load(world: World, installation: Installation, building: int, arrivals: Arri
     """Put one building at time 0, with these riders to come."""
     world.groups[building] = installation.group[0]
     world.groups["riders"][building] = len(arrivals)
-    world.cars[building] = installation.cars
+    world.cars[building].view(np.uint8)[:] = installation.cars.view(np.uint8)  # as `copy_records`
     world.lines["first"][building] = NONE
     riders = world.riders[building, : len(arrivals)]
     for name in ARRIVAL.names or ():

@@ -33,7 +33,8 @@ class Episode:
             in_order = riders[riders["arrival_s"].argsort(kind="stable")]  # a snapshot's are not
             start_s = float(batch.halls.boards["logged_from_s"][building])
             return cls(batch.installation, in_order, **logged, start_s=start_s)
-        return cls.played(batch.installation, batch.assigned_riders(building))
+        count = batch.world.groups["next_rider"][building]
+        return cls.played(batch.installation, batch.world.riders[building, :count])
 
     @classmethod
     def played(cls, installation: Installation, assigned: Array) -> "Episode":
