@@ -1,4 +1,4 @@
-"""The simulator's speed on `lunch`, per CPU-second, each row beside its peer."""
+"""The simulator's speed on `lunch`, per CPU-second and without statistics, beside its peers."""
 
 import dataclasses
 import os

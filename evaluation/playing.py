@@ -17,6 +17,7 @@ from simulator.batch import Batch
 from simulator.button_batch import new_batch
 from simulator.episode import Episode
 from simulator.installation import Installation
+from simulator.least_cost import LeastCostPlay
 from simulator.state import State
 from simulator.traffic import Arrivals
 from simulator.view import View
@@ -27,7 +28,7 @@ from utils.progress import LongWork
 
 _BUILDINGS_PER_BATCH, _BUILDINGS_IN_KERNEL = 256, 5
 _STEPS_PER_LOOK = 16  # at the progress
-_MOST_IN_KERNEL, _PLANNED_IN_KERNEL = 1024, 100_000  # choices, and choices times the longest queue
+_MOST_IN_KERNEL, _PLANNED_IN_KERNEL = 2048, 100_000  # choices, and choices times the longest queue
 _OWN_RULES = ("controllers.heuristics", "controllers.button_rules")
 
 Assign = Callable[[Any, str], None]  # takes the cars, and who chose them
@@ -86,16 +87,14 @@ def play(
     watch = Watch(name, len(arrivals), work, expects_saturation)
 
     def play_part(number: int) -> Episodes:
-        controller = new_controller() if number else first
-        batch = new_batch(installation, arrivals[number : number + size])
+        part = arrivals[number : number + size]
+        if in_kernel:
+            return Episodes(_play_in_kernel(installation, each, watch, number) for each in part)
+        controller, batch = new_controller() if number else first, new_batch(installation, part)
         explorer = None if epsilon is None else Explorer(controller, batch, epsilon, seed, number)
         where = f"seed {seed}, {'episodes from' if together else 'episode'} {number}"
-        if in_kernel:
-            steps = _play_in_kernel(batch)
-        else:
-            one_by_one = _play_together if together else _play_alone
-            steps = one_by_one(name, controller, batch, (explorer or batch).assign, where)
-        for step in steps:
+        steps = _play_together if together else _play_alone
+        for step in steps(name, controller, batch, (explorer or batch).assign, where):
             if step % _STEPS_PER_LOOK == 0:
                 watch.look(number, batch)
         watch.finished(number, batch)
@@ -118,15 +117,17 @@ def _picks_by_batch(controller: Controller) -> bool:
     return isinstance(controller, BatchController) and type(controller).pick is BatchController.pick
 
 
-def _play_in_kernel(batch: Batch) -> Iterator[int]:
-    """ETD makes the same choices in the kernel, with no call of Python for each.
-
-    A long queue makes each choice slow, so fewer are made before the next look.
-    """
-    while batch.active.any():
-        longest = int(batch.assigned.max())
-        batch.assign_least_cost(min(_MOST_IN_KERNEL, 1 + _PLANNED_IN_KERNEL // (1 + longest)))
-        yield 0
+def _play_in_kernel(
+    installation: Installation, arrivals: Arrivals, watch: Watch, part: int
+) -> Episode:
+    """A long queue makes each choice slow, so fewer are then made before the next look."""
+    playing = LeastCostPlay(installation, arrivals)
+    while playing.batch.active[0]:
+        longest = int(playing.batch.assigned.max())
+        playing.assign(min(_MOST_IN_KERNEL, 1 + _PLANNED_IN_KERNEL // (1 + longest)))
+        watch.look(part, playing.batch)
+    watch.finished(part, playing.batch)
+    return playing.finish()
 
 
 def _play_together(

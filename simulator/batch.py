@@ -20,7 +20,7 @@ from simulator.kernel.records import (
     Array,
     World,
 )
-from simulator.traffic import ARRIVAL, MAX_RIDERS, Arrivals
+from simulator.traffic import ARRIVAL, Arrivals
 from utils.errors import InputError
 
 _CHANGING = {"groups": GROUP, "cars": CAR, "lines": LINE, "riders": RIDER, "offers": OFFER}
@@ -145,12 +145,6 @@ class Batch:
         rewards = np.zeros(len(self))
         self._assign(cars, rewards, chooser)
         return rewards
-
-    def assign_least_cost(self, riders: int) -> None:
-        """Give up to this many riders of each building to the cars that ETD would choose."""
-        costs = np.empty(riders)
-        for building in np.flatnonzero(self.active).tolist():
-            group.play_least_cost(self.world, building, MAX_RIDERS, costs)
 
     def assigned_riders(self, building: int) -> Array:
         count = self.world.groups["next_rider"][building]

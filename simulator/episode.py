@@ -43,7 +43,7 @@ class Episode:
         load(world, installation, 0, assigned)
         riders = world.riders[0, : len(assigned)]
         riders["car"], riders["exit_s"] = assigned["car"], np.nan
-        return cls(installation, riders, *logs.play_back(world))
+        return cls(installation, riders, *logs.play_back(world, logs.new_log(world)))
 
     @classmethod
     def continued(cls, snapshot: Batch, assigned: Array) -> "Episode":
@@ -57,7 +57,8 @@ class Episode:
         )
         riders["car"][0, :under_way] = np.arange(len(cars)).repeat(cars)
         world.groups["riders"] = len(assigned)
-        legs, openings = logs.play_back(world._replace(riders=riders))
+        world = world._replace(riders=riders)
+        legs, openings = logs.play_back(world, logs.new_log(world))
         order = riders["arrival_s"][0, : len(assigned)].argsort(kind="stable")
         return cls(
             snapshot.installation, riders[0, order], legs, openings, None, float(snapshot.time_s[0])

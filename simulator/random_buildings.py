@@ -7,11 +7,10 @@ from typing import Annotated, Any, Literal, get_args
 import numpy as np
 from numpy.random import Generator
 
-from simulator.batch import Batch
 from simulator.building import MAX_CARS, MAX_FLOORS, Building, Cars
 from simulator.installation import Installation
-from simulator.kernel.group import play_least_cost
 from simulator.kernel.relative import UNIT_TRIPS
+from simulator.least_cost import LeastCostPlay
 from simulator.scenario import Objective, Scenario
 from simulator.traffic import Period, RandomTraffic
 from utils.errors import InputError
@@ -209,8 +208,7 @@ def _period(ranges: Ranges, installation: Installation, plain: Period, rng: Gene
 def _etd_copes(installation: Installation, period: Period, rng: Generator) -> bool:
     room = int(installation.cars["capacity"].sum())
     traffic = RandomTraffic((period,), installation.building, 1.0)
-    batch = Batch(installation, [traffic.window(rng, max(400, _PROBE_LOADS * room))])
-    journeys_s = np.full(batch.world.riders.shape[1], np.inf)  # from where ETD is given up
-    play_least_cost(batch.world, 0, 3 * room + 10, journeys_s)
+    arrivals = traffic.window(rng, max(400, _PROBE_LOADS * room))
+    journeys_s = LeastCostPlay(installation, arrivals).assign(len(arrivals), 3 * room + 10)
     trip_s = installation.profile.unit_s / UNIT_TRIPS
     return bool(journeys_s[len(journeys_s) // 2 :].mean() < _COPING_TRIPS * trip_s)

@@ -97,7 +97,7 @@ class View(Batch):
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise InputError("a controller cannot move the buildings on: step `copy.copy(batch)`")
 
-    assign = assign_least_cost = step = restart = stop = _refuse
+    assign = step = restart = stop = _refuse
 
     @cached_property
     def _offers(self) -> Array:

@@ -6,7 +6,7 @@ from simulator.kernel.car import advance, take_rider
 from simulator.kernel.compiling import entry, inner, seldom
 from simulator.kernel.motion import covered_m
 from simulator.kernel.offers import make_offer, renew_plan
-from simulator.kernel.plans import Copy, copy_riders, make_room, room_for
+from simulator.kernel.plans import Copy, copy_riders, make_room
 from simulator.kernel.records import NONE, RECENT_S, TRIP_KINDS, Array, Phase, Record, World
 from simulator.kernel.timetable import make_change
 
@@ -16,7 +16,7 @@ def start(world: World, buildings: Array) -> None:
     """Bring buildings to the arrival of their next rider."""
     copy = make_room(world)
     for building in buildings:
-        _await_next_rider(copy, world, building)
+        await_next_rider(copy, world, building)
 
 
 @entry
@@ -46,11 +46,12 @@ def _assign_all(copy: Copy, world: World, choices: Array, rewards: Array) -> Non
         if len(rewards):
             make_offer(copy, world, building, index)
             rewards[building] = -world.offers[building, index].marginal_cost - group.unbilled
-        _assign_one(copy, world, building, index)
+        give_rider(world, building, index)
+        await_next_rider(copy, world, building)
 
 
 @inner
-def _assign_one(copy: Copy, world: World, building: int, index: int) -> None:
+def give_rider(world: World, building: int, index: int) -> None:
     group, riders = world.groups[building], world.riders[building]
     car, offer = world.cars[building, index], world.offers[building, index]
     group.unbilled = 0.0
@@ -63,11 +64,10 @@ def _assign_one(copy: Copy, world: World, building: int, index: int) -> None:
     car.return_s += offer.added_return_s
     car.final_stops += offer.added_stops
     group.next_rider += 1
-    _await_next_rider(copy, world, building)
 
 
 @inner
-def _await_next_rider(copy: Copy, world: World, building: int) -> None:
+def await_next_rider(copy: Copy, world: World, building: int) -> None:
     group, riders = world.groups[building], world.riders[building]
     if group.next_rider == group.riders:
         for offer in world.offers[building]:
@@ -75,7 +75,7 @@ def _await_next_rider(copy: Copy, world: World, building: int) -> None:
         return
     rider = riders[group.next_rider]
     if group.change_s <= rider.arrival_s:
-        _follow_timetable(copy, world, building, rider.arrival_s)
+        follow_timetable(copy, world, building, rider.arrival_s)
     _count_arrival(group, rider, world.cars[building, 0].lobby)
     group.now_s, group.origin, group.destination = rider.arrival_s, rider.origin, rider.destination
     for index in range(world.cars.shape[1]):
@@ -90,7 +90,7 @@ def _await_next_rider(copy: Copy, world: World, building: int) -> None:
 
 
 @seldom
-def _follow_timetable(copy: Copy, world: World, building: int, until_s: float) -> None:
+def follow_timetable(copy: Copy, world: World, building: int, until_s: float) -> None:
     """Make the changes up to this time. What they add to the plans' cost, no choice has caused."""
     group, riders = world.groups[building], world.riders[building]
     while group.change_s <= until_s:
@@ -133,39 +133,6 @@ def _count_arrival(group: Record, rider: Record, lobby: int) -> None:
         for other in range(TRIP_KINDS):
             group.recent[i, other] *= fading
         group.recent[i, kind] += 1
-
-
-@entry
-def play_least_cost(world: World, building: int, most_under_way: int, costs: Array) -> None:
-    """Give a building's next riders to the cheapest car, as ETD does, and note in `costs` what
-    each added. It stops when that is full, or when more than this many riders are under way."""
-    copy = room_for(world, _under_way(world, building) + len(costs))
-    _play_least_cost(copy, world, building, most_under_way, costs)
-
-
-@inner
-def _play_least_cost(
-    copy: Copy, world: World, building: int, most_under_way: int, costs: Array
-) -> None:
-    group, offers = world.groups[building], world.offers[building]
-    for number in range(min(len(costs), group.riders - group.next_rider)):
-        if _under_way(world, building) > most_under_way:
-            return
-        cheapest = 0
-        for index in range(len(offers)):
-            make_offer(copy, world, building, index)
-            if offers[index].marginal_cost < offers[cheapest].marginal_cost:
-                cheapest = index
-        costs[number] = offers[cheapest].marginal_cost
-        _assign_one(copy, world, building, cheapest)
-
-
-@inner
-def _under_way(world: World, building: int) -> int:
-    riders = 0
-    for index in range(world.cars.shape[1]):
-        riders += world.cars[building, index].assigned
-    return riders
 
 
 @entry

@@ -43,13 +43,22 @@ def sum_cars(legs: Array, openings: Array, cars: Array, flights: Array) -> Array
 @entry
 def mean_loads(legs: Array, cars: Array, counts: Array) -> tuple[float, float]:
     """The load factors of the legs up from the lobby that count, and of all those down to it."""
-    up = down = ups = downs = 0.0
+    loads, ups, downs = (
+        np.zeros((2, len(cars))),
+        0.0,
+        0.0,
+    )  # by car, so the legs' order is no matter
     for index, leg in enumerate(legs):
-        car = cars[leg.car]
+        lobby = cars[leg.car].lobby
         if counts[index]:
-            up, ups = up + leg.load / car.capacity, ups + 1
-        elif leg.destination == car.lobby and leg.origin > car.lobby:
-            down, downs = down + leg.load / car.capacity, downs + 1
+            loads[0, leg.car] += leg.load
+            ups += 1
+        elif leg.destination == lobby and leg.origin > lobby:
+            loads[1, leg.car] += leg.load
+            downs += 1
+    up = down = 0.0
+    for index, car in enumerate(cars):
+        up, down = up + loads[0, index] / car.capacity, down + loads[1, index] / car.capacity
     return up / ups, down / downs
 
 

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from evaluation import playing, shelf
 from evaluation.comparison import compare
 from evaluation.studies import study
+from simulator.batch import Batch
 from simulator.building import Building, Cars
 from simulator.quantiles import pooled_wait_quantiles, wait_quantiles
 from simulator.scenario import Scenario
@@ -45,10 +46,10 @@ def test_the_results_do_not_depend_on_the_number_of_cores(monkeypatch):
 
 
 def test_an_interruption_ends_the_parts_that_other_threads_play(monkeypatch):
-    def endless_but_the_first(batch):
-        if len(batch) == playing._BUILDINGS_IN_KERNEL:
-            raise KeyboardInterrupt
-        return itertools.repeat(0)
+    def endless_but_the_first(installation, arrivals, watch, part):
+        while part:
+            watch.look(part, Batch(installation, [arrivals]))
+        raise KeyboardInterrupt
 
     monkeypatch.setattr(parallel, "usable_cores", lambda: 2)
     monkeypatch.setattr(playing, "_play_in_kernel", endless_but_the_first)

@@ -12,7 +12,9 @@ from simulator.building import MAX_FLOORS, Building, Cars
 from simulator.episode import Episode
 from simulator.installation import install
 from simulator.kernel.records import WORDS
+from simulator.least_cost import LeastCostPlay
 from simulator.scenario import Scenario
+from simulator.statistics import measure
 from simulator.traffic import Period
 from tests.simulator import reference_model
 from tests.simulator.reference_inputs import simulate
@@ -40,13 +42,22 @@ def test_quick_plans_make_the_same_offers_as_whole_ones(case):
 
 
 @given(cases())
-def test_etd_makes_the_same_choices_in_the_kernel_as_in_python(case):
-    inside, outside = (Batch(install(case.scenario), [case.arrivals]) for _ in range(2))
-    while inside.active[0]:
-        inside.assign_least_cost(7)
+def test_etd_has_the_same_episode_in_the_kernel_as_in_python(case):
+    installation = install(case.scenario)
+    inside, outside = (
+        LeastCostPlay(installation, case.arrivals),
+        Batch(installation, [case.arrivals]),
+    )
+    while inside.batch.active[0]:
+        inside.assign(7)
     while outside.active[0]:
         outside.assign(outside.offers()["marginal_cost"].argmin(axis=1))
-    assert inside.assigned_riders(0)["car"].tolist() == outside.assigned_riders(0)["car"].tolist()
+    ours, theirs = inside.finish(), Episode.of(outside, 0)
+    for name in ("car", "pickup_s", "board_s", "dropoff_s", "exit_s"):
+        np.testing.assert_array_equal(ours.riders[name], theirs.riders[name], err_msg=name)
+    assert sorted(ours.legs.tolist()) == sorted(theirs.legs.tolist())
+    assert sorted(ours.openings.tolist()) == sorted(theirs.openings.tolist())
+    assert repr(measure(ours)) == repr(measure(theirs))
 
 
 def test_the_marks_have_a_bit_for_every_floor():
@@ -65,7 +76,7 @@ def test_cars_find_their_stops_across_the_words_of_their_marks(floors):
     batch = Batch(install(scenario), [arrivals])
     while batch.active[0]:
         assert_quick_offers_are_whole_ones(batch)
-        batch.assign_least_cost(1)
+        batch.assign(batch.offers()["marginal_cost"].argmin(axis=1))
     riders, people = Episode.of(batch, 0).riders, simulate(scenario, arrivals, reference_model.etd)
     assert riders["car"].tolist() == [person.car for person in people]
     np.testing.assert_allclose(riders["exit_s"], [person.exit_s for person in people], atol=1e-6)
