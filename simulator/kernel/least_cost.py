@@ -1,5 +1,7 @@
 """ETD inside the kernel, for a world of one. It keeps the episode's log as it goes."""
 
+from typing import Any
+
 import numpy as np
 
 from simulator.kernel.compiling import entry, inner
@@ -20,7 +22,7 @@ def play(world: World, log: Log, most_under_way: int, costs: Array) -> None:
 @inner
 def _play(copy: Copy, world: World, log: Log, most_under_way: int, costs: Array) -> None:
     group, offers = world.groups[0], world.offers[0]
-    building = np.int64(0)  # with a plain 0, Numba would compile what it calls once more
+    building: Any = np.int64(0)  # with a plain 0, Numba would compile what it calls once more
     for number in range(min(len(costs), group.riders - group.next_rider)):
         arrival_s = world.riders[0, group.next_rider].arrival_s
         while group.change_s <= arrival_s:
