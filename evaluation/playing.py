@@ -80,7 +80,8 @@ def play(
     if not arrivals:
         return Episodes()
     first = new_controller()
-    is_own_rule = type(first).__module__ in _OWN_RULES
+    # A user's own function may hand out one controller again and again, which threads cannot share.
+    is_own_rule = type(first).__module__ in _OWN_RULES and isinstance(make, type | partial)
     in_kernel = type(first) is ETD and epsilon is None and not installation.building.has_buttons
     together = _picks_by_batch(first)
     size = _BUILDINGS_IN_KERNEL if in_kernel else _BUILDINGS_PER_BATCH if together else 1

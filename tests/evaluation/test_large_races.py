@@ -4,6 +4,7 @@ import copy
 import errno
 import gc
 import itertools
+import threading
 import tracemalloc
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from controllers.heuristics import ETD
 from evaluation import playing, shelf
 from evaluation.comparison import compare
 from evaluation.studies import study
@@ -43,6 +45,18 @@ def test_the_results_do_not_depend_on_the_number_of_cores(monkeypatch):
         race = compare(["etd", "random", "round-robin"], SHORT, episodes=23, epsilon=epsilon)
         results.add((epsilon, figures(race)))
     assert len(results) == 2
+
+
+def test_a_users_own_factory_is_called_in_no_other_thread(monkeypatch):
+    def make():
+        threads.add(threading.get_ident())
+        return ETD()
+
+    threads = set()
+    monkeypatch.setattr(parallel, "usable_cores", lambda: 2)
+    monkeypatch.setattr(playing, "_BUILDINGS_PER_BATCH", 2)
+    compare({"mine": make}, SHORT, episodes=6, epsilon=0.1)
+    assert threads == {threading.get_ident()}
 
 
 def test_an_interruption_ends_the_parts_that_other_threads_play(monkeypatch):
