@@ -102,7 +102,7 @@ def _records(episode: Episode, spans_s: NDArray[np.float64]) -> dict[str, Any]:
     riders, presses, cars = episode.riders, episode.presses, []
     riders = riders[is_shown(riders["arrival_s"], riders["exit_s"])]
     for car in range(episode.installation.num_cars):
-        legs, doors_s = episode.legs[episode.legs["car"] == car], _door_times_s(episode, car)
+        legs, doors_s = episode.legs[episode.legs["car"] == car], door_times_s(episode, car)
         # A leg also says where the car stands until the next one.
         legs = legs[is_shown(legs["depart_s"], np.append(legs["depart_s"], np.inf)[1:])]
         cars.append(
@@ -119,7 +119,7 @@ def _records(episode: Episode, spans_s: NDArray[np.float64]) -> dict[str, Any]:
     return {"cars": cars, "riders": _columns(riders, _OF_A_RIDER), "presses": press_rows}
 
 
-def _door_times_s(episode: Episode, car: int) -> NDArray[np.float64]:
+def door_times_s(episode: Episode, car: int) -> NDArray[np.float64]:
     """[opening, 4]: when the doors start to open, are open, start to close, and are closed."""
     record = episode.installation.cars[car]
     riders = episode.riders[episode.riders["car"] == car]
