@@ -1,6 +1,7 @@
 """Files are written whatever becomes of the terminal, and long work shows progress."""
 
 import io
+import re
 import shlex
 import signal
 import subprocess
@@ -73,7 +74,8 @@ def test_a_long_race_shows_progress_and_warns_early_of_saturation(monkeypatch, c
     assert "saturated" not in capsys.readouterr().err
     assert compare.main([*flags, "--demand", "3"]) == 0
     told = capsys.readouterr().err
-    assert "Playing etd: 0%" in told and told.count("etd looks saturated") == 1
+    assert re.search(r"Playing etd: \d\d?%\nwarning: etd looks saturated", told)  # before the end
+    assert told.count("etd looks saturated") == 1
 
 
 class Terminal(io.StringIO):
