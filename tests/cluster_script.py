@@ -18,6 +18,7 @@ def node_options(name):
         "node_ip_address": "127.0.0.1",
         "object_store_memory": 100_000_000,
         "include_dashboard": False,
+        "include_log_monitor": name == "head",  # the nodes share one folder of logs
     }
 
 

@@ -1,5 +1,6 @@
-import gc
 import os
+import runpy
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,8 +9,9 @@ from utils.threads import ONE_THREAD
 
 # Before Numba and JAX are imported. Commands that the tests start inherit these.
 os.environ.update(ONE_THREAD, NUMBA_BOUNDSCHECK="1", JAX_PLATFORMS="cpu")
-# Numba and JAX keep millions of objects, and by default the collector goes through them often.
-gc.set_threshold(100_000, 20, 20)
+STARTUP = Path(__file__).parent / "startup"
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(STARTUP), os.getenv("PYTHONPATH")]))
+runpy.run_path(str(STARTUP / "sitecustomize.py"))  # for this process too
 
 settings.register_profile(
     "quick",
@@ -64,3 +66,18 @@ def private_cache(tmp_path_factory):
 def brief_evaluations(monkeypatch):
     """For runs in this process whose scores do not matter. Scoring is a third of a tiny run."""
     monkeypatch.setattr("training.roles.evaluator._RIDERS", 100)
+
+
+@pytest.fixture
+def brief_final_race(monkeypatch):
+    """For runs in this process that need no other baseline in their table. ETD is not tuned."""
+    monkeypatch.setattr("training.final_race.baselines", lambda scenario: ["etd"])
+
+
+@pytest.fixture(scope="module")
+def rough_sweeps():
+    """For modules that need a sweep, but not its exact handling capacities."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {"_PRECISION": 1.5, "_STEP": 1, "_STEADY_S": 3600}.items():
+            patch.setattr(f"evaluation.saturation.{name}", value)
+        yield

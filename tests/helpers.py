@@ -1,6 +1,7 @@
 """Small buildings and scripted riders for the tests."""
 
 import dataclasses
+import os
 import shlex
 import subprocess
 import sys
@@ -85,6 +86,12 @@ def finish(evolver):
 def command(script, *arguments, cwd=ROOT, **options):
     words = [sys.executable, str(ROOT / script), *map(str, arguments)]
     return subprocess.run(words, cwd=cwd, capture_output=True, text=True, timeout=600, **options)
+
+
+def importing_root(**variables):
+    """The environment for a script that lies elsewhere, and is to import this checkout."""
+    path = f"{ROOT}{os.pathsep}{os.environ['PYTHONPATH']}"
+    return os.environ | {"PYTHONPATH": path} | variables
 
 
 def refusal(main, capsys, *arguments):

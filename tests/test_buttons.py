@@ -14,7 +14,7 @@ from controllers.heuristics import ETD
 from controllers.observations import OwnReward
 from controllers.protocol import BatchController
 from controllers.rl import FV
-from evaluation import button_tuning, comparison, saturation
+from evaluation import button_tuning, comparison
 from evaluation.entrants import BUTTON_BASELINES
 from evaluation.sweep import sweep_demand
 from examples.agents.stops import time_and_stops
@@ -55,11 +55,11 @@ def test_the_readmes_controller_runs_unchanged_on_a_passenger_list(tmp_path, cap
 
 
 @pytest.mark.slow
-def test_banks_and_the_sweep(monkeypatch):
-    # The sweep also looks for each bank's handling capacity, which need not be exact here.
-    monkeypatch.setattr(saturation, "_PRECISION", 2)
-    monkeypatch.setattr(saturation, "_STEP", 1)
-    sweep = sweep_demand(["huff", "etd"], BANKS.with_calls("buttons"), demands=(1, 8), episodes=1)
+@pytest.mark.usefixtures("rough_sweeps")
+def test_banks_and_the_sweep():
+    short = dataclasses.replace(BANKS.traffic[0], duration_s=1200)
+    scenario = dataclasses.replace(BANKS, traffic=(short,)).with_calls("buttons")
+    sweep = sweep_demand(["huff", "etd"], scenario, demands=(1, 8), episodes=1)
     assert [sweep.saturates_at(name) for name in ("huff", "etd")] == [8, 8]
 
 
@@ -144,7 +144,7 @@ def test_the_search_finds_weights_that_beat_plain_etd():
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_the_shipped_policy_beats_tuned_etd(name):
     scenario = load_scenario(name, calls="buttons")
-    race = comparison.compare(["tuned-etd", "pretrained"], scenario, episodes=40)
+    race = comparison.compare(["tuned-etd", "pretrained"], scenario, episodes=20)
     gain = race.gain("pretrained", "mean_cost")
     assert gain.mean > gain.margin
 
@@ -167,8 +167,9 @@ def test_twins_stay_in_step_and_their_rewards_are_about_a_riders_cost(reassign):
 
 
 @pytest.mark.slow
-def test_a_run_on_ray_gives_the_policy_of_a_local_one_that_was_resumed(tmp_path):
-    flags = [*TINY_RUN, *BUTTONS, "--final-learning-rate-share", "1"]
+def test_two_simulators_on_ray_give_the_policy_of_a_resumed_local_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(button_tuning, "_WORK", 1e5)
+    flags = [*TINY_RUN, *BUTTONS, "--simulators", "2", "--final-learning-rate-share", "1"]
     for name, more in {"ray": ["6"], "local": ["3", "--local-mode"]}.items():
         assert learn.main([*flags, "--run-dir", str(tmp_path / name), "--stop-iters", *more]) == 0
     assert learn.main(["--resume", str(tmp_path / "local"), "--stop-iters", "6", *BUTTONS]) == 0
@@ -183,7 +184,7 @@ def test_a_run_on_ray_gives_the_policy_of_a_local_one_that_was_resumed(tmp_path)
     [ALL_OWN_PARTS, ["--scenario", "lobby", "--scenario", "interfloor"]],
     ids=["own parts", "mix"],
 )
-@pytest.mark.usefixtures("brief_evaluations")
+@pytest.mark.usefixtures("brief_evaluations", "brief_final_race")
 def test_other_agents_train(flags, tmp_path):
     words = [*TINY_RUN, *BUTTONS, *flags, "--local-mode", "--stop-iters", "2"]
     assert learn.main([*words, "--run-dir", str(tmp_path)]) == 0

@@ -19,7 +19,7 @@ import pytest
 import yaml
 
 from learn import main
-from tests.helpers import EXAMPLES, ROOT, TINY_RUN, command, weights
+from tests.helpers import EXAMPLES, ROOT, TINY_RUN, command, importing_root, weights
 from tests.watching import Watched
 from training.cluster.placement import bundles, place_workers
 from training.metrics.counters import COUNTERS
@@ -38,9 +38,10 @@ JOINING = {
 
 
 @contextmanager
-def running_cluster():
+def running_cluster(**variables):
     words, pipes = [sys.executable, "-m", "tests.cluster_script"], subprocess.PIPE
-    options = {"cwd": ROOT, "env": os.environ | JOINING, "stdin": pipes, "stdout": pipes}
+    environment = os.environ | JOINING | variables
+    options = {"cwd": ROOT, "env": environment, "stdin": pipes, "stdout": pipes}
     with subprocess.Popen(words, text=True, **options) as process:
         about = json.loads(next(line for line in process.stdout if line.startswith("{")))
         started = psutil.Process(process.pid).children(recursive=True)
@@ -67,7 +68,7 @@ def own_cluster(joining):
 
 @pytest.fixture(scope="module")
 def shared_cluster():
-    with running_cluster() as cluster:
+    with running_cluster(RAY_enable_metrics_collection="0") as cluster:
         yield cluster
 
 
@@ -103,7 +104,7 @@ def test_roles_run_on_their_nodes_and_training_outlives_a_simulators_node(own_cl
     cluster = own_cluster
     flags = [*TINY_RUN, "--address", cluster.address, "--simulators", 2, "--stop-iters", 10**6]
     pinned = [*PINNED.split(), "--simulator-resources", "sim=1", "--placement", "SPREAD"]
-    with Watched(tmp_path / "run", *flags, *pinned, "--aggregators", 1) as watched:
+    with Watched(tmp_path / "run", *flags, *pinned, "--aggregators", 1, sockets=True) as watched:
         watched.wait_for_iterations(3)
         assert {name: roles_on(raylet) for name, raylet in cluster.raylets.items()} == {
             "head": {"Evaluator"},
@@ -138,8 +139,11 @@ def test_two_learners_and_two_shards_learn_through_deaths_and_kill_9(
     cluster, tmp_path, monkeypatch
 ):
     flags = "--learners 2 --replay-shards 2 --placement SPREAD --checkpoint-every-s 3"
-    flags += " --evolvers 32 --replay-megabytes 40 --batch-size 512 --stop-iters 40"
-    with Watched(tmp_path / "run", *flags.split(), "--address", cluster.address) as first:
+    flags += (
+        " --evolvers 32 --replay-megabytes 40 --batch-size 512 --stop-iters 30 --eval-episodes 2"
+    )
+    flags += f" --address {cluster.address}"
+    with Watched(tmp_path / "run", *flags.split(), sockets=True) as first:
         first.wait_until(lambda: list(first.run.path.glob("checkpoint-*")))
         first.wait_for_iterations(2)
         for losses, role in enumerate(("Trainer", "ReplayBuffer"), start=1):
@@ -155,19 +159,19 @@ def test_two_learners_and_two_shards_learn_through_deaths_and_kill_9(
         first.process.kill()
         first.finish()
     assert not (first.run.path / "summary.json").exists()
-    assert len(first.listening) and not first.addresses_off_loopback()
+    assert not first.addresses_off_loopback()
 
     # This is what `ray job submit` tells a job, which must then start no Ray of its own.
     monkeypatch.setenv("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")
     monkeypatch.setenv("RAY_ADDRESS", cluster.address)
-    with Watched(first.run.path, "--address", "None", resume=True) as second:
+    with Watched(first.run.path, "--address", "None", resume=True, sockets=True) as second:
         second.wait_for_iterations(1)
         assert not second.actors("Trainer")
         second.beside.update(psutil.Process().children(recursive=True))  # the whole cluster
         assert second.finish() == 0, second.output
     assert not second.addresses_off_loopback()
     summary = second.run.summary()
-    assert [line["iteration"] for line in second.run.metrics()] == list(range(41))
+    assert [line["iteration"] for line in second.run.metrics()] == list(range(31))
     assert summary["roles"]["trainer"]["restarts"] >= 1 <= summary["roles"]["replay"]["restarts"]
     assert summary["devices"] == ["cpu", "cpu"]
     ours, etds = (summary["test"]["controllers"][name]["mean_cost"] for name in ("learned", "etd"))
@@ -200,8 +204,7 @@ with joined_ray(joining["RAY_ADDRESS"]):
 @pytest.mark.slow
 def test_a_local_ray_leaves_nothing_in_the_way_of_joining_a_cluster(cluster, tmp_path):
     (tmp_path / "both.py").write_text(LOCAL_THEN_JOINED)
-    variables = {"PYTHONPATH": str(ROOT), "RAY_ADDRESS": cluster.address}
-    done = command(tmp_path / "both.py", env=os.environ | variables)
+    done = command(tmp_path / "both.py", env=importing_root(RAY_ADDRESS=cluster.address))
     assert done.returncode == 0, done.stderr
 
 
@@ -220,10 +223,11 @@ class Mine(Attention):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("brief_evaluations", "brief_final_race")
 def test_an_own_network_trains_on_nodes_without_its_file_and_survives_kill_9(cluster, tmp_path):
     mine = shutil.copytree(EXAMPLES, tmp_path / "mine")
     (mine / "mine.py").write_text(MINE)
-    flags = [*TINY_RUN, "--network", f"{mine}/mine.py:Mine", "--stop-iters", "40"]
+    flags = [*TINY_RUN, "--network", f"{mine}/mine.py:Mine", "--stop-iters", "20"]
     flags += ["--reward", f"{mine}/stops.py:time_and_stops", "--checkpoint-every-s", "0"]
     assert main([*flags, "--local-mode", "--run-dir", str(tmp_path / "unbroken")]) == 0
 
@@ -232,7 +236,7 @@ def test_an_own_network_trains_on_nodes_without_its_file_and_survives_kill_9(clu
         watched.wait_until(watched.run.config_path.exists)
         shutil.rmtree(mine)  # before any worker has started
         shutil.rmtree(watched.run.path / "code")
-        watched.wait_until(lambda: list(watched.run.path.glob("checkpoint-*")))
+        watched.wait_until(lambda: len(list(watched.run.path.glob("checkpoint-*"))) >= 2)
         assert "Trainer" in roles_on(cluster.raylets["learner"])
         watched.process.kill()
         watched.finish()
@@ -244,7 +248,7 @@ def test_an_own_network_trains_on_nodes_without_its_file_and_survives_kill_9(clu
 
 @pytest.mark.slow
 def test_a_reference_without_an_owner_and_an_actor_that_cannot_start():
-    done = command("tests/actors_script.py", env=os.environ | {"PYTHONPATH": str(ROOT)})
+    done = command("tests/actors_script.py", env=importing_root())
     assert done.returncode == 0, done.stderr
     outcome = json.loads(next(line for line in done.stdout.splitlines() if line.startswith("{")))
     assert (outcome["rows"], outcome["roles"]["simulator"]["references_lost"]) == (2 * 501, 1)

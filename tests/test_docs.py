@@ -17,7 +17,7 @@ from simulator.kernel.features import Floors, Plan
 from simulator.mix import load_part
 from simulator.random_buildings import Ranges
 from simulator.scenario_files import load_scenario
-from tests.helpers import ROOT
+from tests.helpers import ROOT, importing_root
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -33,7 +33,7 @@ def test_the_notebooks_run(tmp_path):
     )
     words = [sys.executable, "-m", "pytest", "--nbmake", "--nbmake-timeout=600", "-q"]
     path = f"{sys.prefix}/bin{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"HOISTWAY_QUICK": "1", "PYTHONPATH": str(ROOT), "PATH": path}
+    environment = importing_root(HOISTWAY_QUICK="1", PATH=path)
     done = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True)
     assert "4 passed" in done.stdout, done.stdout
 
@@ -47,6 +47,7 @@ def test_the_python_examples_run():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*trips between floors are drawn")
+@pytest.mark.usefixtures("rough_sweeps")
 def test_the_readmes_comparisons_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(tuning, "_WORK", 1e6)

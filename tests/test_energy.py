@@ -64,6 +64,7 @@ def test_a_higher_price_saves_energy_on_the_same_riders(calls, tmp_path, capsys)
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("rough_sweeps")
 def test_the_trade_off_is_printed_and_drawn(tmp_path, capsys):
     assert compare.main(["etd", "eta", *SHORT, *PRICES, "--report", str(tmp_path / "r.html")]) == 0
     assert "lunch: time against energy" in capsys.readouterr().out

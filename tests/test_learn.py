@@ -75,7 +75,7 @@ def test_the_run_folder_and_what_is_printed(capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("brief_evaluations")
+@pytest.mark.usefixtures("brief_evaluations", "brief_final_race")
 def test_the_same_seed_gives_the_same_policy_however_the_evaluations_fall():
     first = weights(learn("a", "--stop-iters", 3))
     assert weights(learn("b", "--training-iterations", 3, "--eval-every-iterations", 1)) == first
@@ -93,6 +93,7 @@ def test_the_same_seed_gives_the_same_policy_however_the_evaluations_fall():
         ("--stop-reward -1 --stop-iters 1 --as-test", "iterations", 1),
     ],
 )
+@pytest.mark.usefixtures("brief_evaluations", "brief_final_race")
 def test_each_way_to_stop(flags, reason, status):
     assert learn("run", *flags.split(), status=status).summary()["stopped_by"] == reason
 
@@ -195,6 +196,7 @@ def test_100_floors_train_by_default_and_too_small_a_buffer_is_told_what_would_d
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("brief_evaluations", "brief_final_race")
 def test_the_best_policy_is_kept_beside_the_last_also_across_a_resume():
     worsening = ["--init-from", "pretrained", "--learning-rate", 0.1, "--eval-every-iterations", 1]
     run = learn("run", *worsening, "--stop-iters", 4)

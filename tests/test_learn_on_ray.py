@@ -1,13 +1,12 @@
 """`learn.py` with real Ray actors."""
 
 import json
-import os
 import sys
 
 import pytest
 
 from learn import main
-from tests.helpers import ALL_OWN_PARTS, ROOT, TINY_RUN, command, weights
+from tests.helpers import ALL_OWN_PARTS, ROOT, TINY_RUN, command, importing_root, weights
 from tests.watching import Watched, learn_after
 from training.run_folder import open_run
 
@@ -15,13 +14,16 @@ pytestmark = pytest.mark.slow
 
 
 def test_a_short_run_learns_on_loopback_and_leaves_nothing_behind(tmp_path):
-    with Watched(tmp_path / "run", "--stop-iters", 12, "--test-episodes", 8) as watched:
+    flags = ["--stop-iters", 12, "--test-episodes", 8]
+    # As in a notebook, Ray may have been imported before Hoistway could set it up.
+    program = learn_after("import ray")
+    with Watched(tmp_path / "run", *flags, program=program, sockets=True) as watched:
         watched.wait_for_iterations(1)
         for role in ("Trainer", "Simulator", "ReplayBuffer", "Evaluator"):
             assert len(watched.actors(role)) == 1
         assert watched.finish() == 0
         assert watched.survivors() == []
-    assert watched.listening and not watched.addresses_off_loopback()
+    assert not watched.addresses_off_loopback()
     assert "warn" not in watched.output.lower()
 
     lines, test = watched.run.metrics(), watched.run.summary()["test"]["controllers"]
@@ -31,36 +33,26 @@ def test_a_short_run_learns_on_loopback_and_leaves_nothing_behind(tmp_path):
     assert ours < 0.9 * etds
 
 
-def assert_as_in_local_mode(watched, flags, simulators, folder):
-    assert watched.listening and not watched.addresses_off_loopback()
-    assert main([*map(str, flags), "--local-mode", "--run-dir", str(folder)]) == 0
-    assert weights(watched.run) == weights(open_run(folder))
-    before, last = watched.run.metrics()[-2:]
-    assert last["timesteps"] - before["timesteps"] == simulators * 8 * 64
-
-
-def test_simulators_and_aggregators_on_ray_give_the_policy_of_local_mode(tmp_path):
-    flags = [*TINY_RUN, "--stop-iters", 4, "--simulators", 3]
-    # As in a notebook, Ray may have been imported before Hoistway could set it up.
-    program = learn_after("import ray")
-    with Watched(tmp_path / "ray", *flags, "--aggregators", 2, program=program) as watched:
-        assert watched.finish() == 0, watched.output
-    assert_as_in_local_mode(watched, flags, 3, tmp_path / "one")
-
-
-def test_so_do_simulators_alone_from_a_path_with_spaces_beside_the_users_own_utils(tmp_path):
+def test_ray_gives_the_policy_of_local_mode_from_a_path_with_spaces_beside_a_users_utils(tmp_path):
     (tmp_path / "my lift's env").symlink_to(sys.prefix)
     (tmp_path / "utils.py").write_text("raise SystemExit('this is not ours')")
-    flags = [*TINY_RUN, "--stop-iters", 4, "--simulators", 2]
+    flags = [*TINY_RUN, "--stop-iters", "4", "--simulators", "3"]
     place = {"python": tmp_path / "my lift's env/bin/python", "cwd": tmp_path}
-    relative = ["--run-dir", "my run"]
+    on_ray = ["--aggregators", 2, "--run-dir", "my run"]
     with (
         (tmp_path / "stderr").open("w") as stderr,
-        Watched(tmp_path / "my run", *flags, *relative, stderr=stderr, **place) as watched,
+        Watched(
+            tmp_path / "my run", *flags, *on_ray, stderr=stderr, sockets=True, **place
+        ) as watched,
     ):
         assert (watched.finish(), (tmp_path / "stderr").read_text()) == (0, "")
+    assert not watched.addresses_off_loopback()
     assert watched.run.summary()["iterations"] == 4
-    assert_as_in_local_mode(watched, flags, 2, tmp_path / "one")
+
+    assert main([*flags, "--local-mode", "--run-dir", str(tmp_path / "one")]) == 0
+    assert weights(watched.run) == weights(open_run(tmp_path / "one"))
+    before, last = watched.run.metrics()[-2:]
+    assert last["timesteps"] - before["timesteps"] == 3 * 8 * 64
 
 
 def test_free_running_with_central_inference_keeps_its_ratio_and_saves_on_ctrl_c(tmp_path):
@@ -124,7 +116,9 @@ def test_a_script_keeps_its_folder_its_imports_and_its_placement_group(tmp_path)
 def test_a_local_run_with_two_learners_stays_on_loopback(tmp_path, monkeypatch):
     monkeypatch.setenv("https_proxy", "http://127.0.0.1:9")  # which no one serves
     flags = ["--learners", 2, "--replay-shards", 2, "--aggregators", 2, "--asynchronous"]
-    with Watched(tmp_path / "run", *TINY_RUN, *flags, "--stop-iters", 10**6) as watched:
+    with Watched(
+        tmp_path / "run", *TINY_RUN, *flags, "--stop-iters", 10**6, sockets=True
+    ) as watched:
         watched.wait_for_iterations(2)
         for learner in watched.actors("Trainer"):  # Ray's own, and then Gloo's
             assert sum(c.status == "LISTEN" for c in learner.net_connections()) >= 2
@@ -137,7 +131,7 @@ def test_a_local_run_with_two_learners_stays_on_loopback(tmp_path, monkeypatch):
 
 
 def test_a_research_script_with_its_own_actors_trains():
-    done = command("tests/research_script.py", env=os.environ | {"PYTHONPATH": str(ROOT)})
+    done = command("tests/research_script.py", env=importing_root())
     assert done.returncode == 0, done.stderr
     losses = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("[")]
     assert len(losses) == 3 and losses[0][-1] < losses[0][0]
@@ -146,7 +140,8 @@ def test_a_research_script_with_its_own_actors_trains():
 def test_a_grid_search_of_two_trials(tmp_path):
     flags = ["--vary", "gamma=0,0.9", "--stop-iters", 2, "--stop-reward", -1, "--as-test"]
     flags += ALL_OWN_PARTS
-    with Watched(tmp_path / "sweep", *TINY_RUN, *flags, program=[ROOT / "tune.py"]) as watched:
+    program = [ROOT / "tune.py"]
+    with Watched(tmp_path / "sweep", *TINY_RUN, *flags, program=program, sockets=True) as watched:
         assert watched.finish() == 1
     assert "no trial reached a reward of -1" in watched.output
     assert not watched.addresses_off_loopback()

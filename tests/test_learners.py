@@ -1,7 +1,6 @@
 """Several learners, and a replay buffer in shards. tests/test_cluster.py has them on nodes."""
 
 import json
-import os
 import shlex
 import shutil
 
@@ -9,7 +8,7 @@ import numpy as np
 import pytest
 
 from learn import main
-from tests.helpers import ROOT, TINY_RUN, command, refusal, weights
+from tests.helpers import ROOT, TINY_RUN, command, importing_root, refusal, weights
 from training.cluster.placement import bundles, place_workers
 from training.loop.sampling import share_out
 from training.plan import Plan
@@ -41,7 +40,7 @@ def gaps(tmp_path_factory):
     noisy.write_text(NOISY)
     networks = {"default": [], "noisy": ["--network", f"{noisy}:Noisy"]}
     trials = [shlex.join([*TINY_RUN, "--learners", "2", *flags]) for flags in networks.values()]
-    done = command("tests/learners_script.py", *trials, env=os.environ | {"PYTHONPATH": str(ROOT)})
+    done = command("tests/learners_script.py", *trials, env=importing_root())
     assert done.returncode == 0, done.stderr
     found = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
     return dict(zip(networks, found, strict=True))
@@ -106,7 +105,7 @@ def test_each_shard_has_room_for_a_whole_round():
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("brief_evaluations")
+@pytest.mark.usefixtures("brief_evaluations", "brief_final_race")
 def test_a_checkpoint_holds_every_shard(tmp_path):
     flags = [*TINY_RUN, "--local-mode", "--replay-shards", "3", "--final-learning-rate-share", "1"]
     for name, iterations in (("whole", "8"), ("broken", "3")):

@@ -42,6 +42,7 @@ def test_a_mix_gives_a_policy_for_any_building_and_a_table_for_each(mixed):
     assert compare([mixed.path], "tower", episodes=1).overall(str(mixed.path)).riders > 1000
 
 
+@pytest.mark.usefixtures("brief_final_race")
 def test_it_learns_on_random_buildings(tmp_path):
     flags = ["--scenario", "any", "--replay-megabytes", 300, "--test-episodes", 1]
     lines = learn(tmp_path, *flags, "--stop-iters", 15).metrics()
@@ -59,6 +60,7 @@ def test_each_set_of_twins_meets_a_building_of_its_own():
         assert episode.rewards.mean() == pytest.approx(plan.hparams.reward_centre, abs=1e-4)
 
 
+@pytest.mark.usefixtures("brief_evaluations", "brief_final_race")
 def test_on_ray_with_kill_9_and_without_its_file_it_ends_as_in_one_process(mixed, tmp_path):
     (tmp_path / "any.toml").write_text("[any]")
     flags = [tmp_path / "any.toml" if flag == "any" else flag for flag in MIX]

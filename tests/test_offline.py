@@ -90,6 +90,7 @@ def test_fitted_q_finds_the_mean_reward_of_a_policy_that_was_never_played():
 @pytest.mark.slow
 @pytest.mark.parametrize("megabytes", [0.6, 10], ids=["streamed", "held whole"])
 @pytest.mark.filterwarnings("ignore:it takes .* iterations to read")
+@pytest.mark.usefixtures("brief_final_race")
 def test_a_run_resumes_without_the_users_file_as_if_it_had_never_stopped(data, tmp_path, megabytes):
     own = shutil.copy(data, tmp_path / "own.npz")
     words = f"--replay-megabytes {megabytes} --replay-shards 2 --final-learning-rate-share 1"
@@ -107,6 +108,7 @@ def test_a_run_resumes_without_the_users_file_as_if_it_had_never_stopped(data, t
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("brief_final_race")
 def test_own_code_learns_from_an_outside_simulators_episodes(tmp_path):
     lobby = load_scenario("lobby")
     with Recorder(tmp_path / "outside.npz", lobby) as recorder:
@@ -154,7 +156,7 @@ def test_a_flag_that_would_do_nothing_is_refused(data, words, cause, capsys, tmp
 @pytest.mark.slow
 def test_200_stored_hours_of_etd_give_a_better_policy_on_ray(tmp_path):
     compare(["etd"], episodes=200, epsilon=0.1, record=tmp_path / "data.npz")
-    with Watched(tmp_path / "run", "--offline", tmp_path / "data.npz") as watched:
+    with Watched(tmp_path / "run", "--offline", tmp_path / "data.npz", sockets=True) as watched:
         watched.wait_for_iterations(1)
         roles = ("Simulator", "Reader", "HeldOutEvaluator")
         assert [len(watched.actors(role)) for role in roles] == [0, 1, 1]

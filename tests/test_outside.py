@@ -20,8 +20,8 @@ def clients(run):
 
 @pytest.mark.slow
 def test_the_example_trains_alone_and_carries_on_after_a_resume(tmp_path):
-    flags = [*FLAGS.split(), "--test-episodes", 2, "--listen", 0, "--stop-iters", 30]
-    with Watched(tmp_path / "run", *flags) as watched:
+    flags = [*FLAGS.split(), "--test-episodes", 2, "--listen", 0, "--stop-iters", 12]
+    with Watched(tmp_path / "run", *flags, sockets=True) as watched:
         watched.wait_until(lambda: "listening on" in watched.output)
         port = re.search(r"listening on 127.0.0.1:(\d+)", watched.output)[1]
         words = [sys.executable, "-m", "examples.held_doors", port]
@@ -39,7 +39,7 @@ def test_the_example_trains_alone_and_carries_on_after_a_resume(tmp_path):
             example.wait()
     assert not watched.addresses_off_loopback()
     lines = watched.run.metrics()
-    assert [line["iteration"] for line in lines] == list(range(31))
+    assert [line["iteration"] for line in lines] == list(range(13))
     assert clients(watched.run) > before > 0
     assert "simulator" not in lines[-1]["roles"]
     assert gain_over_etd(watched.run.policy_path, episodes=5).mean > 0

@@ -26,6 +26,7 @@ from training.settings import Settings
 from utils.errors import InputError, InputWarning
 from utils.flags import parse_flags
 
+pytestmark = pytest.mark.usefixtures("brief_final_race")
 MISTAKES = """
 from dataclasses import dataclass
 import numpy as np
@@ -266,8 +267,7 @@ def test_hidden_sizes_alone_and_another_optimiser():
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("brief_evaluations")
-def test_a_local_grid_search_varies_anything_and_gives_the_spread(capsys, monkeypatch):
-    monkeypatch.setattr("evaluation.tuning._WORK", 1e6)
+def test_a_local_grid_search_varies_anything_and_gives_the_spread(capsys):
     reward = ALL_OWN_PARTS[-1]
     vary = ["--vary", f"reward=default,{reward}", "--vary", "seed=0,1", "--vary", "demand=0.5"]
     vary += ["--vary", "scenario=lobby"]

@@ -15,7 +15,7 @@ from training.run_folder import open_run
 from training.settings import Settings
 from utils.errors import InputWarning
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_evaluations", "brief_final_race")]
 ITERATIONS = 120
 FLAGS = [*TINY_RUN, "--checkpoint-every-s", "0.2", "--stop-iters", str(ITERATIONS)]
 

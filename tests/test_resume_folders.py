@@ -12,7 +12,7 @@ from training.run_folder import open_run
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.usefixtures("brief_evaluations"),
+    pytest.mark.usefixtures("brief_evaluations", "brief_final_race"),
     pytest.mark.filterwarnings("always::utils.errors.InputWarning"),
 ]
 FLAGS = [*TINY_RUN, "--local-mode", "--stop-iters", "4", "--checkpoint-every-s", "0"]

@@ -25,17 +25,20 @@ def learn_after(code):
 
 
 class Watched:
-    """It notes every process and socket of the run whenever it is made to wait."""
+    """It notes every process of the run whenever it is made to wait."""
 
-    def __init__(self, folder, *flags, resume=False, program=(ROOT / "learn.py",), **options):
-        """The options are those of `Popen`, and `python` for another interpreter."""
+    def __init__(
+        self, folder, *flags, resume=False, sockets=False, program=(ROOT / "learn.py",), **options
+    ):
+        """With `sockets` it notes those too, which is slow. The options are those of `Popen`, and
+        `python` for another interpreter."""
         self.run, self._log = RunFolder(folder), folder.with_suffix(".log")
         python = options.pop("python", sys.executable)
         words = [python, *program, "--resume" if resume else "--run-dir", folder, *flags]
         with self._log.open("w") as log:
             options = {"stdout": log, "stderr": subprocess.STDOUT} | options
             self.process = psutil.Popen(list(map(str, words)), start_new_session=True, **options)
-        self._looked = 0.0
+        self._looked, self._notes_sockets = 0.0, sockets
         self.seen, self.listening, self.peers = {self.process}, set(), set()
         self.beside = set()  # processes whose sockets count too, but which outlive the run
 
@@ -92,6 +95,7 @@ class Watched:
         return alive
 
     def addresses_off_loopback(self):
+        assert self.listening, "no socket was seen"
         addresses = map(ipaddress.ip_address, self.listening | self.peers)
         return {a for a in addresses if not (getattr(a, "ipv4_mapped", None) or a).is_loopback}
 
@@ -101,6 +105,10 @@ class Watched:
         self._looked = time.monotonic()
         with suppress(psutil.Error):
             self.seen.update(self.process.children(recursive=True))
+        if self._notes_sockets:
+            self._note_sockets()
+
+    def _note_sockets(self):
         pids = {process.pid for process in self.seen | self.beside}
         for connection in psutil.net_connections():
             if connection.pid in pids and connection.raddr:

@@ -16,7 +16,7 @@ from simulator.traffic import Period
 from tests.helpers import scripted
 from utils.errors import InputWarning
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("rough_sweeps")]
 HOSTILE = "</script><img src=x onerror=document.title=1> $\\bad{$ [red]"
 SCENARIO = Scenario(
     Building(floors=4, floor_names=("G", HOSTILE, "$2", "3$")),
@@ -113,8 +113,10 @@ def test_play_pause_and_speed(report):
     assert advance_s() == pytest.approx(30, rel=0.05)
     page.get_by_role("button", name="Pause").click()
     assert advance_s() == 0
+    seek(page, float(slider.get_attribute("max")) - 45)
     page.get_by_role("button", name="Play").click()
-    page.clock.run_for(35_000)
+    assert advance_s() == pytest.approx(30, rel=0.05)
+    page.clock.run_for(1000)
     expect(page.locator("#play")).to_have_text("Play")  # it stops at the end
     assert report.errors == []
 

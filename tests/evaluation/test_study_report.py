@@ -39,7 +39,7 @@ def write_week(folder):
 
 
 @pytest.fixture(scope="module")
-def reports(tmp_path_factory):
+def reports(tmp_path_factory, rough_sweeps):
     folder = tmp_path_factory.mktemp("reports")
     office = (ROOT / "examples/office.toml").read_text().replace('"High"', f'"{BANK}"')
     (folder / "office.toml").write_text(office, encoding="utf-8")
