@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.shortcuts import take
 from utils.threads import ONE_THREAD
 
 # Before Numba and JAX are imported. Commands that the tests start inherit these.
@@ -37,6 +38,10 @@ FIRST = [
     "test_learn.py",
     "test_outside.py",
     "test_learners.py",
+    "test_own_loop.py",
+    "test_study_report.py",
+    "test_format_2.py",
+    "test_terminal.py",
 ]
 
 
@@ -63,21 +68,24 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture
-def brief_evaluations(monkeypatch):
-    """For runs in this process whose scores do not matter. Scoring is a third of a tiny run."""
-    monkeypatch.setattr("training.roles.evaluator._RIDERS", 100)
+def brief_evaluations():
+    with take("brief_evaluations"):
+        yield
 
 
 @pytest.fixture
-def brief_final_race(monkeypatch):
-    """For runs in this process that need no other baseline in their table. ETD is not tuned."""
-    monkeypatch.setattr("training.final_race.baselines", lambda scenario: ["etd"])
+def two_evaluations():
+    with take("two_evaluations"):
+        yield
+
+
+@pytest.fixture
+def brief_final_race():
+    with take("brief_final_race"):
+        yield
 
 
 @pytest.fixture(scope="module")
 def rough_sweeps():
-    """For modules that need a sweep, but not its exact handling capacities."""
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in {"_PRECISION": 1.5, "_STEP": 1, "_STEADY_S": 3600}.items():
-            patch.setattr(f"evaluation.saturation.{name}", value)
+    with take("rough_sweeps"):
         yield

@@ -20,7 +20,7 @@ import yaml
 
 from learn import main
 from tests.helpers import EXAMPLES, ROOT, TINY_RUN, command, importing_root, weights
-from tests.watching import Watched
+from tests.watching import WITH_A_BRIEF_RACE, Watched
 from training.cluster.placement import bundles, place_workers
 from training.metrics.counters import COUNTERS
 from training.run_folder import open_run
@@ -241,7 +241,9 @@ def test_an_own_network_trains_on_nodes_without_its_file_and_survives_kill_9(clu
         watched.process.kill()
         watched.finish()
     assert not (watched.run.path / "summary.json").exists()
-    with Watched(watched.run.path, "--trust-code", resume=True) as watched:
+    with Watched(
+        watched.run.path, "--trust-code", resume=True, program=WITH_A_BRIEF_RACE
+    ) as watched:
         assert watched.finish() == 0, watched.output
     assert weights(watched.run) == weights(open_run(tmp_path / "unbroken"))
 

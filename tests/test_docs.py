@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 
+import nbformat
 import pytest
 
 import compare
@@ -18,8 +19,14 @@ from simulator.mix import load_part
 from simulator.random_buildings import Ranges
 from simulator.scenario_files import load_scenario
 from tests.helpers import ROOT, importing_root
+from tests.shortcuts import code_for
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NOTEBOOK_SHORTCUTS = {
+    "2-race-a-controller.ipynb": ["rough_sweeps"],
+    "3-analyse-training.ipynb": ["brief_evaluations", "brief_final_race"],
+    "4-your-own-network.ipynb": ["brief_evaluations", "brief_final_race"],
+}
 
 
 def blocks(page, language):
@@ -31,6 +38,10 @@ def test_the_notebooks_run(tmp_path):
     folder = shutil.copytree(
         ROOT / "notebooks", tmp_path / "n", ignore=shutil.ignore_patterns("runs")
     )
+    for name, shortcuts in NOTEBOOK_SHORTCUTS.items():
+        notebook = nbformat.read(folder / name, 4)
+        notebook.cells.insert(0, nbformat.v4.new_code_cell(code_for(*shortcuts)))
+        nbformat.write(notebook, folder / name)
     words = [sys.executable, "-m", "pytest", "--nbmake", "--nbmake-timeout=600", "-q"]
     path = f"{sys.prefix}/bin{os.pathsep}{os.environ['PATH']}"
     environment = importing_root(HOISTWAY_QUICK="1", PATH=path)

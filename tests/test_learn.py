@@ -110,6 +110,7 @@ def test_training_on_a_trace_tests_on_its_last_part(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("brief_evaluations")
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_a_good_policy(capsys):
     flags = "--stop-iters 50 --learning-rate 10 --max-gradient-norm 1e9 --target-rate 1 --nn-sizes"
     run = learn("run", *flags.split(), 300, *[64] * 20, 4, status=1)

@@ -33,6 +33,7 @@ def test_a_short_run_learns_on_loopback_and_leaves_nothing_behind(tmp_path):
     assert ours < 0.9 * etds
 
 
+@pytest.mark.usefixtures("brief_evaluations", "brief_final_race")
 def test_ray_gives_the_policy_of_local_mode_from_a_path_with_spaces_beside_a_users_utils(tmp_path):
     (tmp_path / "my lift's env").symlink_to(sys.prefix)
     (tmp_path / "utils.py").write_text("raise SystemExit('this is not ours')")

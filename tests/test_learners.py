@@ -118,8 +118,8 @@ def test_a_checkpoint_holds_every_shard(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_stored_offline_run_with_shards_carries_on(tmp_path, monkeypatch):
-    monkeypatch.setattr("evaluation.tuning._WORK", 1e6)
+@pytest.mark.usefixtures("brief_final_race")
+def test_a_stored_offline_run_with_shards_carries_on(tmp_path):
     run = open_run(shutil.copytree(ROOT / "tests/fixtures/format-2/offline-run", tmp_path / "run"))
     earlier = run.metrics()
     assert main(["--resume", str(run.path), "--stop-iters", "4"]) == 0

@@ -9,7 +9,8 @@ from evaluation.policies import GENERAL
 from learn import main
 from simulator.flags import ScenarioFlags
 from tests.helpers import EXAMPLES, TINY_RUN, refusal, weights
-from tests.watching import Watched
+from tests.shortcuts import take
+from tests.watching import WITH_A_BRIEF_RACE, Watched
 from training.grid import plan_trials
 from training.plan import Plan
 from training.roles.simulator import Simulator
@@ -31,7 +32,8 @@ def learn(path, *flags):
 
 @pytest.fixture(scope="module")
 def mixed(tmp_path_factory):
-    return learn(tmp_path_factory.mktemp("mixed"), *MIX, "--stop-iters", 30)
+    with take("brief_evaluations"):
+        return learn(tmp_path_factory.mktemp("mixed"), *MIX, "--stop-iters", 30)
 
 
 def test_a_mix_gives_a_policy_for_any_building_and_a_table_for_each(mixed):
@@ -42,7 +44,7 @@ def test_a_mix_gives_a_policy_for_any_building_and_a_table_for_each(mixed):
     assert compare([mixed.path], "tower", episodes=1).overall(str(mixed.path)).riders > 1000
 
 
-@pytest.mark.usefixtures("brief_final_race")
+@pytest.mark.usefixtures("two_evaluations", "brief_final_race")
 def test_it_learns_on_random_buildings(tmp_path):
     flags = ["--scenario", "any", "--replay-megabytes", 300, "--test-episodes", 1]
     lines = learn(tmp_path, *flags, "--stop-iters", 15).metrics()
@@ -83,7 +85,7 @@ def test_free_running_with_central_inference_and_own_parts(tmp_path):
     flags = ["--asynchronous", "--inference", "central", "--simulators", 2, "--stop-iters", 5]
     flags += ["--features", f"{tmp_path}/mine.py:queue"]
     flags += ["--reward", f"{EXAMPLES}/stops.py:time_and_stops"]
-    with Watched(tmp_path / "run", *MIX, *flags) as watched:
+    with Watched(tmp_path / "run", *MIX, *flags, program=WITH_A_BRIEF_RACE) as watched:
         assert watched.finish() == 0, watched.output
     last = watched.run.metrics()[-1]
     assert last["iteration"] == 5 and np.isfinite(last["loss"])
@@ -106,6 +108,7 @@ def test_in_a_grid_default_is_this_agents_default(tmp_path):
     assert [trial.values["gamma"] for trial in trials] == [0.99, 0.997]
 
 
+@pytest.mark.usefixtures("two_evaluations", "brief_final_race")
 def test_fine_tuning_starts_as_general_and_general_is_in_the_table(tmp_path):
     run = learn(tmp_path, *TINY_RUN, "--init-from", "general", "--stop-iters", 2)
     first, general = Policy.load(run.first_policy_path), Policy.load(GENERAL)

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.outside import gain_over_etd
 from tests.helpers import ROOT
-from tests.watching import Watched
+from tests.watching import WITH_A_BRIEF_RACE, Watched
 
 FLAGS = "--simulators 0 --samples-per-decision 8 --min-replay-decisions 2000 --eval-episodes 2"
 
@@ -32,7 +32,9 @@ def test_the_example_trains_alone_and_carries_on_after_a_resume(tmp_path):
             assert watched.finish() == 128 + signal.SIGTERM
             before = clients(watched.run)
             again = ["--listen", port, "--local-mode", "--simulators", 0]
-            with Watched(watched.run.path, *again, resume=True) as resumed:
+            with Watched(
+                watched.run.path, *again, resume=True, program=WITH_A_BRIEF_RACE
+            ) as resumed:
                 assert resumed.finish() == 0, resumed.output
         finally:
             example.kill()
@@ -49,7 +51,7 @@ def test_the_example_trains_alone_and_carries_on_after_a_resume(tmp_path):
 def test_the_example_fine_tunes_general(tmp_path):
     flags = [*FLAGS.split(), "--test-episodes", 2, "--listen", 0, "--stop-iters", 3]
     flags += ["--init-from", "general", "--learning-rate", 3e-4, "--local-mode"]
-    with Watched(tmp_path / "run", *flags) as watched:
+    with Watched(tmp_path / "run", *flags, program=WITH_A_BRIEF_RACE) as watched:
         watched.wait_until(lambda: "listening on" in watched.output)
         port = re.search(r"listening on 127.0.0.1:(\d+)", watched.output)[1]
         words = [sys.executable, "-m", "examples.held_doors", port]

@@ -240,6 +240,7 @@ def test_an_own_reward_is_what_is_evaluated_and_what_an_untrained_agent_follows(
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("brief_evaluations")
 def test_init_from_starts_with_those_weights_also_after_an_early_crash(run):
     shipped = Policy.load(PRETRAINED / "lobby.npz")
     tuned = learn("tuned", "--init-from", "pretrained", "--stop-iters", 0)
@@ -313,6 +314,7 @@ def test_an_example_with_its_own_loop_gets_ahead_of_etd(script, arguments):
         "--features inputs.py:spread",
     ],
 )
+@pytest.mark.usefixtures("two_evaluations")
 def test_an_example_part_learns(flags):
     flag, part = flags.split()
     short = "--local-mode --stop-iters 6 --eval-episodes 8 --test-episodes 1 --run-dir run"
@@ -332,12 +334,14 @@ def test_an_example_uses_only_public_names(path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["Configured", "Linen"])
+@pytest.mark.usefixtures("brief_evaluations")
 def test_a_network_as_flaxs_users_write_it_trains(name):
     assert learn("run", "--network", f"m.py:{name}", "--stop-iters", 1).summary()["iterations"] == 1
 
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*keeps no copy")
+@pytest.mark.usefixtures("brief_evaluations")
 def test_an_object_without_source_trains_and_must_be_the_same_to_resume():
     made = {"weight": 1}
     exec("def reward(batch): return -weight * batch.offers()['marginal_cost']", made)

@@ -10,7 +10,8 @@ import pytest
 
 from learn import learn, main
 from tests.helpers import TINY_RUN, refusal, weights
-from tests.watching import Watched, learn_after
+from tests.shortcuts import take
+from tests.watching import WITH_A_BRIEF_RACE, Watched, learn_after
 from training.run_folder import open_run
 from training.settings import Settings
 from utils.errors import InputWarning
@@ -23,7 +24,8 @@ FLAGS = [*TINY_RUN, "--checkpoint-every-s", "0.2", "--stop-iters", str(ITERATION
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     path = tmp_path_factory.mktemp("unbroken")
-    assert main([*FLAGS, "--local-mode", "--run-dir", str(path)]) == 0
+    with take("brief_evaluations", "brief_final_race"):
+        assert main([*FLAGS, "--local-mode", "--run-dir", str(path)]) == 0
     return open_run(path)
 
 
@@ -69,7 +71,7 @@ def test_after_kill_9_and_sigterm_a_resumed_run_ends_as_an_unbroken_one(tmp_path
 
 
 def test_a_killed_trainer_or_buffer_is_restored_from_the_last_checkpoint(tmp_path, unbroken):
-    with Watched(tmp_path / "run", *FLAGS) as watched:
+    with Watched(tmp_path / "run", *FLAGS, program=WITH_A_BRIEF_RACE) as watched:
         for count, role in enumerate(("Trainer", "ReplayBuffer"), start=1):
             before = set(checkpoints(watched.run))
             watched.wait_until(lambda known=before: set(checkpoints(watched.run)) - known)

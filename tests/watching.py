@@ -11,6 +11,7 @@ from contextlib import suppress
 import psutil
 
 from tests.helpers import ROOT
+from tests.shortcuts import code_for
 from training.run_folder import RunFolder
 
 PATIENCE_S = 400
@@ -20,8 +21,11 @@ def learn_after(code):
     """The interpreter's arguments to run some code, and then `learn.py`."""
     return (
         "-c",
-        f"{code}; import sys; sys.path[0] = {str(ROOT)!r}; import learn; exit(learn.main())",
+        f"import sys; sys.path[0] = {str(ROOT)!r}; {code}; import learn; exit(learn.main())",
     )
+
+
+WITH_A_BRIEF_RACE = learn_after(code_for("brief_final_race"))
 
 
 class Watched:
