@@ -4,6 +4,7 @@ such trial, for which it prints how far apart they end."""
 import json
 import shlex
 import sys
+from unittest.mock import patch
 
 import numpy as np
 
@@ -23,9 +24,17 @@ def largest_gap(one, other):
     return max(float(np.abs(one[name] - other[name]).max()) for name in one if one[name].size)
 
 
+class Idle:
+    """In place of the evaluator that `Workers` insists on, which is slow to start."""
+
+    def __init__(self, *_):
+        pass
+
+
+@patch("training.roles.evaluator.Evaluator", Idle)
 def trial(plan):
     with open_backend(plan.settings, plan.bytes_in_flight) as backend:
-        # This process does the other roles' work. `Workers` insists on an evaluator.
+        # This process does the other roles' work.
         backend.placements = [p for p in backend.placements if p.role in ("trainer", "evaluator")]
         supervisor = Supervisor(backend, 300, Counters(), print)
         workers = Workers(plan, supervisor)

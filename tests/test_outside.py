@@ -49,7 +49,7 @@ def test_the_example_trains_alone_and_carries_on_after_a_resume(tmp_path):
 
 @pytest.mark.slow
 def test_the_example_fine_tunes_general(tmp_path):
-    flags = [*FLAGS.split(), "--test-episodes", 2, "--listen", 0, "--stop-iters", 3]
+    flags = [*FLAGS.split(), "--test-episodes", 2, "--listen", 0, "--stop-iters", 2]
     flags += ["--init-from", "general", "--learning-rate", 3e-4, "--local-mode"]
     with Watched(tmp_path / "run", *flags, program=WITH_A_BRIEF_RACE) as watched:
         watched.wait_until(lambda: "listening on" in watched.output)

@@ -47,9 +47,9 @@ def assert_as_if_unbroken(run, unbroken):
 
 
 def test_after_kill_9_and_sigterm_a_resumed_run_ends_as_an_unbroken_one(tmp_path, unbroken, capsys):
-    with Watched(tmp_path / "run", *FLAGS) as watched:
+    """test_mixes.py and test_cluster.py do the same to runs on Ray."""
+    with Watched(tmp_path / "run", *FLAGS, "--local-mode") as watched:
         watched.wait_until(lambda: len(checkpoints(watched.run)) == 2)
-        watched.actors("Trainer")  # notes every process of the run
         watched.process.suspend()
         assert "another run is using" in refusal(main, capsys, "--resume", watched.run.path)
         watched.process.kill()
