@@ -41,6 +41,7 @@ def raced(capsys, *arguments):
     return json.loads(capsys.readouterr().out)["controllers"]
 
 
+@pytest.mark.slow
 def test_the_default_race_is_of_the_baselines_for_buttons(capsys):
     entries = raced(capsys, "--scenario", "crites-barto-buttons")
     assert tuple(entries) == BUTTON_BASELINES

@@ -122,6 +122,7 @@ def test_data_frames_agree_with_the_figures():
     assert frame.loc["etd", "mean_wait_s_difference"] == 0
 
 
+@pytest.mark.slow
 def test_the_sweep_finds_that_a_better_controller_saturates_later():
     sweep = sweep_demand(["random", "tuned-etd"], "lobby", demands=(0.5, 1, 1.5, 4), episodes=3)
     assert (sweep.saturates_at("random"), sweep.saturates_at("tuned-etd")) == (1, 1.5)

@@ -98,6 +98,7 @@ def all_that_is_shown(state):
     return repr([state.time_s, state.rider, state.calls, cars, [a.tolist() for a in arrays]])
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(cases(), st.booleans(), st.data())
 def test_what_is_hidden_changes_nothing_until_those_riders_enter(case, reassign, data):

@@ -48,6 +48,7 @@ def test_a_simulated_car_has_the_cibse_stops_highest_floor_and_round_trip(calls)
     assert 128.07 < trip.round_trip_s < 128.07 * 1.03
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("calls", ["destination", "buttons"])
 def test_a_simulated_full_car_has_the_khaleel_round_trip(calls):
     trip = simulated(KHALEEL.with_calls(calls), 16.8)

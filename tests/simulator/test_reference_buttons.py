@@ -80,6 +80,7 @@ def assert_same_riders(scenario, controller, choose):
     assert_same_times(episode, people)
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(cases(), st.booleans(), st.sampled_from(list(TEMPERS)), st.integers(0, 2**32))
 def test_the_kernel_makes_the_same_offers_and_gives_the_same_times(case, reassign, temper, seed):
@@ -89,6 +90,7 @@ def test_the_kernel_makes_the_same_offers_and_gives_the_same_times(case, reassig
     np.testing.assert_allclose(kernel.times_s, model.times_s, rtol=0, atol=1e-6)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(cases(), st.booleans(), st.sampled_from(list(TEMPERS)), st.integers(0, 2**32))
 def test_the_kernel_has_the_same_marginal_costs(case, reassign, temper, seed):
