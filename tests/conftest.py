@@ -85,6 +85,12 @@ def brief_final_race():
         yield
 
 
+@pytest.fixture
+def brief_tuning():
+    with take("brief_tuning"):
+        yield
+
+
 @pytest.fixture(scope="module")
 def rough_sweeps():
     with take("rough_sweeps"):

@@ -12,6 +12,8 @@ SHORTCUTS = {
     "two_evaluations": {"training.loop.evaluations.Evaluations._after": lambda *_: 10**9},
     # ETD is the only baseline of the final race, so nothing has to be tuned.
     "brief_final_race": {"training.final_race.baselines": lambda scenario: ["etd"]},
+    # The search for the weights of `tuned-etd` gets a small budget.
+    "brief_tuning": {"evaluation.tuning._WORK": 1e6, "evaluation.button_tuning._WORK": 1e5},
     # Handling capacities are found only to within a half, and on one hour of traffic.
     "rough_sweeps": {
         "evaluation.saturation._PRECISION": 1.5,

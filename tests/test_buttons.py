@@ -168,9 +168,8 @@ def test_twins_stay_in_step_and_their_rewards_are_about_a_riders_cost(reassign):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("brief_evaluations")
-def test_two_simulators_on_ray_give_the_policy_of_a_resumed_local_run(tmp_path, monkeypatch):
-    monkeypatch.setattr(button_tuning, "_WORK", 1e5)
+@pytest.mark.usefixtures("brief_evaluations", "brief_tuning")
+def test_two_simulators_on_ray_give_the_policy_of_a_resumed_local_run(tmp_path):
     flags = [*TINY_RUN, *BUTTONS, "--simulators", "2", "--final-learning-rate-share", "1"]
     for name, more in {"ray": ["6"], "local": ["3", "--local-mode"]}.items():
         assert learn.main([*flags, "--run-dir", str(tmp_path / name), "--stop-iters", *more]) == 0

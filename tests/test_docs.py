@@ -13,7 +13,6 @@ import pytest
 
 import compare
 from controllers.observations import Inputs
-from evaluation import tuning
 from simulator.kernel.features import Floors, Plan
 from simulator.mix import load_part
 from simulator.random_buildings import Ranges
@@ -58,10 +57,9 @@ def test_the_python_examples_run():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*trips between floors are drawn")
-@pytest.mark.usefixtures("rough_sweeps")
+@pytest.mark.usefixtures("brief_tuning", "rough_sweeps")
 def test_the_readmes_comparisons_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(tuning, "_WORK", 1e6)
     shutil.copytree(ROOT / "examples", "examples")
     (tmp_path / "mine.py").write_text(blocks(PAGES[0], "python")[0])
     (tmp_path / "calls.csv").write_text(blocks(ROOT / "docs/scenarios.md", "csv")[0])

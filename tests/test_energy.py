@@ -105,10 +105,8 @@ def test_energy_keys_with_no_price_keep_the_shipped_policy_and_weights():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("calls", ["destination", "buttons"])
-@pytest.mark.usefixtures("brief_evaluations")
-def test_a_building_with_every_real_effect_trains_and_resumes(calls, tmp_path, monkeypatch):
-    monkeypatch.setattr("evaluation.tuning._WORK", 1e6)
-    monkeypatch.setattr("evaluation.button_tuning._WORK", 1e5)
+@pytest.mark.usefixtures("brief_evaluations", "brief_tuning")
+def test_a_building_with_every_real_effect_trains_and_resumes(calls, tmp_path):
     (tmp_path / "real.toml").write_text(
         f"[building]\nfloors = 6\nwalk_s = 3\nparking = 'spread'\ncalls = '{calls}'\n"
         "[[cars]]\ncount = 2\nrated_load_kg = 1000\nadvance_opening_s = 0.5\nlevelling_s = 0.3\n"

@@ -8,7 +8,6 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 from controllers.policy_files import Policy
-from evaluation import tuning
 from learn import main
 from simulator.flags import ScenarioFlags
 from simulator.scenario_files import load_scenario
@@ -25,9 +24,8 @@ LEARNER_FIGURES = """loss mean_q realised_return td_error gradient_norm action_g
 
 
 @pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch):
+def elsewhere(tmp_path, monkeypatch, brief_tuning):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(tuning, "_WORK", 1e6)
 
 
 def learn(name, *flags, status=0):

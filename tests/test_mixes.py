@@ -117,8 +117,8 @@ def test_fine_tuning_starts_as_general_and_general_is_in_the_table(tmp_path):
     assert {"learned", "general"} <= run.summary()["test"]["controllers"].keys()
 
 
-def test_general_stays_out_of_the_table_of_another_objective(tmp_path, monkeypatch):
-    monkeypatch.setattr("evaluation.tuning._WORK", 1e6)
+@pytest.mark.usefixtures("brief_tuning")
+def test_general_stays_out_of_the_table_of_another_objective(tmp_path):
     (tmp_path / "w.toml").write_text(
         "[building]\nfloors = 5\n[[cars]]\ncount = 4\n[objective]\nwait = 2"
     )

@@ -9,13 +9,13 @@ import pytest
 from controllers.episodes import Recorder
 from controllers.heuristics import ETD
 from controllers.observations import Inputs
-from evaluation import button_tuning
 from evaluation.comparison import compare
 from examples.held_doors import simulate
 from learn import main
 from simulator.facts import state_from_facts
 from simulator.scenario_files import load_scenario
 from tests.helpers import ALL_OWN_PARTS, refusal, scripted, weights
+from tests.shortcuts import take
 from tests.watching import Watched
 from training.plan import Plan
 from training.roles.fitted_q import FittedQ
@@ -131,8 +131,7 @@ def test_a_passenger_list_under_buttons_is_tested_on_its_end(tmp_path, capsys):
     compare(["collective"], listed, record=tmp_path / "list.npz")
     with pytest.warns(match="judge the policy by the final race"):
         Plan.new(parse_flags(Settings, ["--offline", str(tmp_path / "list.npz")]))
-    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
-        patch.setattr(button_tuning, "_WORK", 1e5)
+    with take("brief_tuning"), warnings.catch_warnings(action="ignore"):
         run = trained(tmp_path / "list.npz", tmp_path / "run", "--stop-iters 2 --any-building")
     assert run.summary()["test"]["controllers"]["learned"]["riders"] == 180
 

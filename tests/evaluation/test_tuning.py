@@ -41,8 +41,8 @@ def test_a_small_search_beats_etd_and_is_reproducible():
     assert compare({"etd": "etd", "tuned": tuned}, scenario).gain("tuned").mean > 0.07
 
 
-def test_a_users_scenario_is_tuned_once_and_again_when_it_changes(monkeypatch, capsys):
-    monkeypatch.setattr(tuning, "_WORK", 1e6)
+@pytest.mark.usefixtures("brief_tuning")
+def test_a_users_scenario_is_tuned_once_and_again_when_it_changes(capsys):
     scenario = Scenario(Building(floors=5), (Cars(count=3),), demand=0.5, name="mine")
     first = tuning.tuned_etd(scenario)
     assert isinstance(first, TunedETD)
