@@ -28,12 +28,15 @@ POLICIES = {
     "any-building-policy.npz": "list-episodes.npz",
     "buttons-run/policy.npz": "buttons-episodes.npz",
     "duelling-run/policy.npz": "episodes.npz",
+    "notebook-run/policy.npz": "episodes.npz",
     "offline-run/policy.npz": "episodes.npz",
     "own-loop-policy.npz": "episodes.npz",
     "own-run/policy.npz": "episodes.npz",
 }
 EPISODES = ["episodes.npz", "outside-episodes.npz", "buttons-episodes.npz", "list-episodes.npz"]
+EPISODES += ["doubtful-episodes.npz"]
 RUNS = ["buttons-run", "duelling-run", "mix-run", "offline-run", "own-run"]
+RUNS += ["doubtful-run", "list-run", "notebook-run"]
 
 
 def checksum(arrays):
