@@ -17,7 +17,7 @@ from simulator.traffic import Period
 from utils.seeds import Stream, generator
 
 _TRIPS = 5000
-_UP_PEAK = (Period(incoming=1),)
+_UP_PEAK = (Period(riders_per_5min=126, incoming=1),)
 CIBSE = Scenario(
     Building(floors=15, floor_height_m=3.89),
     (Cars(acceleration_m_s2=0.8, jerk_m_s3=0.5, door_close_s=2.8, dwell_s=0, transfer_s=1),),

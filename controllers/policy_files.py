@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from controllers.spec import CALIBRATION, AgentSpec
 from simulator.scenario import Scenario, as_dispatched
-from simulator.scenario_files import parse_tables
+from simulator.scenario_files import parse_stored
 from utils.archives import read_archive, write_archive
 from utils.errors import InputError, located
 from utils.files import StrPath
@@ -77,10 +77,10 @@ class Policy:
         if not self.scenario:
             return []
         try:
-            trained_on = parse_tables(self.scenario)
+            trained_on = parse_stored(self.scenario)
         except InputError:  # a program may have stored its own notes there
             return list(tables)
-        given = dict(vars(scenario))
+        given: dict[str, Any] = vars(scenario) | {"cars": scenario.timed_cars}
         for parts in (trained_on, given):
             parts["cars"] = as_dispatched(parts["cars"], parts["objective"])
         return [table for table in tables if trained_on[table] != given[table]]

@@ -122,6 +122,7 @@ def compare(
     if record is not None:
         check_writable(record)
     scenario = load_scenario(scenario)
+    scenario.check_playable()
     arrivals = draw_episodes(scenario, episodes, seed)
     check_warmup(warmup_s, arrivals)
     if not isinstance(between, tuple | list) or len(between) != 2:

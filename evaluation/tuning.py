@@ -17,7 +17,14 @@ from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.installation import install
 from simulator.scenario import Scenario, as_dispatched
-from simulator.scenario_files import load_scenario, scenario_to_dict, shipped_scenarios
+from simulator.scenario_files import (
+    load_scenario,
+    parse_stored,
+    parse_tables,
+    scenario_to_dict,
+    shipped_scenarios,
+    tables_of,
+)
 from simulator.statistics import measure
 from utils.console import console
 from utils.files import write_json
@@ -38,7 +45,7 @@ Settings = NDArray[np.float64]  # [candidate, field of TunedETD]
 
 def tuned_etd(scenario: Scenario) -> TunedETD:
     """The shipped weights, or those found earlier on this machine, or else a new search."""
-    cars = as_dispatched(scenario.cars, scenario.objective)
+    cars = as_dispatched(scenario.timed_cars, scenario.objective)
     scenario = dataclasses.replace(scenario, cars=cars, start=None)
     key = fingerprint(scenario)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hoistway"
@@ -76,7 +83,11 @@ def _of_an_equal_shipped_scenario(scenario: Scenario) -> TunedETD | None:
 
 def fingerprint(scenario: Scenario) -> str:
     """Users' caches are named by it, so it must not change. A new key at its default does not."""
-    content = [scenario_to_dict(scenario), scenario.trace and scenario.trace.digest]
+    tables = tables_of(scenario)
+    # Weights that were found when these tables meant another lobby or demand must not be found.
+    if parse_stored(tables) != parse_tables(tables):
+        tables = scenario_to_dict(scenario)
+    content = [tables, scenario.trace and scenario.trace.digest]
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 

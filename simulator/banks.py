@@ -1,5 +1,6 @@
 """Banks: sets of cars that share no trip of the traffic with any other."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations, count
 from string import ascii_uppercase
@@ -21,13 +22,15 @@ class Bank(NamedTuple):
     def population(self, building: Building) -> float | None:
         if building.population is None:
             return None
-        return sum(building.occupants[floor] for floor in self.floors)
+        people = building.lift_users()
+        return sum(people[floor] for floor in self.floors)
 
 
 def find_banks(
     building: Building, kinds: Sequence[Cars], trips: NDArray[np.bool_]
 ) -> tuple[Bank, ...]:
-    """`trips` is [origin, destination]. Banks that have no name are called A, B and so on."""
+    """`trips` is [origin, destination]. Banks that have no name are called A, B and so on.
+    Those that have the same name are told apart by their floors."""
     served = [kind.served(building) for kind in kinds]
     leader = list(range(len(kinds)))  # per table, the first table of its bank so far
     names = [kind.bank for kind in kinds]  # by leader
@@ -44,7 +47,8 @@ def find_banks(
                 f"{origin} to floor {destination}, which makes them one bank: give them one "
                 "name, or let only one of them serve such trips"
             )
-        if len(shared) or (kinds[one].bank and kinds[one].bank == kinds[other].bank):
+        is_twin = served[one] == served[other] and kinds[one].bank == kinds[other].bank
+        if len(shared) or (is_twin and kinds[one].bank):
             leader = [first if each == second else each for each in leader]
             names[first] = names[first] or names[second]
 
@@ -57,4 +61,10 @@ def find_banks(
         cars = tuple(np.flatnonzero(np.isin(table_of_car, tables)).tolist())
         floors = tuple(sorted({floor for table in tables for floor in served[table]}))
         banks.append(Bank(names[first] or next(free), tables, cars, floors))
-    return tuple(banks)
+    uses = Counter(bank.name for bank in banks)
+    return tuple(
+        bank._replace(name=f"{bank.name} ({building.describe(bank.floors)})")
+        if uses[bank.name] > 1
+        else bank
+        for bank in banks
+    )

@@ -1,18 +1,20 @@
 """The building and its cars, as a scenario file describes them."""
 
+import datetime as dt
 import math
 import re
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import StrictInt
 
+from simulator.clock import parse_reading
 from simulator.kernel.records import RIDER_KG
-from utils.errors import InputError
+from utils.errors import InputError, located
 from utils.schema import NOT_EMPTY, Between, Share, validate
 
 MAX_FLOORS = 250
@@ -20,6 +22,9 @@ MAX_CARS = 64
 MAX_DURATION_S = 1e9  # times stay exact to a microsecond
 _MAX_CAPACITY = 1000
 _GROUND = ("g", "gf", "ground", "l", "lobby", "0", "eg")
+_BASEMENT = re.compile(
+    r"(?:[bpk-]|ug|lg|lb|sb|ss)\s*\d+|b|lg|(?:basement|garage|parking|car ?park)\b.*", re.IGNORECASE
+)
 
 Floor = StrictInt | str  # a number, or one of `floor_names`
 Floors = Annotated[tuple[Floor, ...], NOT_EMPTY]
@@ -55,7 +60,7 @@ class Building:
 
     floors: Annotated[int, Between(2, MAX_FLOORS)] = 16
     lowest_floor: Annotated[int, Between(-MAX_FLOORS, MAX_FLOORS)] = 0
-    lobby: Floor | None = None  # floor 0, or the lowest if there is none
+    lobby: Floor | None = None  # the main entrance
     floor_height_m: Height | tuple[Height, ...] = 4.0
     parking: Literal["stay", "lobby", "spread"] | Floors = "stay"
     floor_names: tuple[str, ...] | None = None
@@ -143,10 +148,27 @@ class Building:
     def lobby_index(self) -> int:
         if self.lobby is not None:
             return self.typed_index(self.lobby, "lobby")
-        for index, name in enumerate(self.floor_names or ()):
-            if self.lowest_floor == 0 and name.casefold() in _GROUND:  # the numbers say nothing
-                return index
-        return -self.lowest_floor if 0 <= -self.lowest_floor < self.floors else 0
+        if self.entrances is None:
+            return self._ground_index
+        shares = self.entrance_weights
+        return max(self.entrance_indices, key=lambda i: (shares[i], i == self._ground_index))
+
+    @cached_property
+    def _ground_index(self) -> int:
+        """Floor 0. Where the numbers say nothing, it is the floor with a ground floor's name, or
+        else the lowest that has no basement's name."""
+        if -self.floors < self.lowest_floor < 0:
+            return -self.lowest_floor
+        names = list(enumerate(self.floor_names or ()))
+        grounds = [index for index, name in names if name.casefold() in _GROUND]
+        others = [index for index, name in names if not _BASEMENT.fullmatch(name)]
+        return (*grounds, *others, 0)[0]
+
+    def main_entrance(self, served: Sequence[int]) -> int:
+        """Of cars that serve these floors: the lobby, or else the busiest entrance among them.
+        If they serve neither, it is their lowest floor."""
+        shares, lobby = self.entrance_weights, self.lobby_index
+        return max(served, key=lambda i: (i == lobby and shares[i] > 0, shares[i], i == lobby, -i))
 
     @cached_property
     def levels_m(self) -> tuple[float, ...]:
@@ -181,7 +203,13 @@ class Building:
 
     @property
     def total_population(self) -> float | None:
-        return None if self.population is None else sum(self.occupants)
+        """Those who need a lift."""
+        return None if self.population is None else sum(self.lift_users())
+
+    def lift_users(self, entrance_shares: tuple[float, ...] | None = None) -> tuple[float, ...]:
+        """Per floor, its people, less those who come in by that floor's own entrance."""
+        doors = self.spread_over_floors(entrance_shares or self.entrance_shares)
+        return tuple(each * (1 - own) for each, own in zip(self.occupants, doors, strict=True))
 
     @property
     def _rises_m(self) -> tuple[float, ...]:
@@ -223,7 +251,7 @@ class Cars:
     turn_s: Delay = 0.0  # added to the start delay when a car reverses
     advance_opening_s: Delay = 0.0
     levelling_s: Delay = 0.0
-    out_of_service: tuple[tuple[Moment, ...], ...] = ()  # each is (from_s, to_s)
+    out_of_service: tuple[tuple[Moment | str, ...], ...] = ()  # (from, to), in seconds or by clock
     rated_load_kg: Annotated[float | None, Between(RIDER_KG, 100_000)] = None  # from `capacity`
     capacity_factor: Annotated[float, Between(0.1, 1)] = 0.8
     balance: Share = 0.5
@@ -236,6 +264,7 @@ class Cars:
     bank: str | None = None  # its name. Banks themselves follow from the trips that cars share
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "out_of_service", _with_times_as_text(self.out_of_service))
         validate(self)
         if self.bank is not None and not self.bank.strip():
             raise InputError("bank must be a name that is not empty")
@@ -247,16 +276,20 @@ class Cars:
                 f"not {self.advance_opening_s:g}"
             )
         for outage in self.out_of_service:
-            if len(outage) != 2 or outage[0] >= outage[1]:
-                raise InputError(
-                    f"out_of_service needs pairs of a start and a later end, not {list(outage)}"
-                )
+            _check_outage(outage)
 
     @property
     def masses_kg(self) -> tuple[float, float]:
         """The rated load, and the empty car."""
         rated_kg = self.rated_load_kg or self.capacity * RIDER_KG / self.capacity_factor
         return rated_kg, self.car_mass_kg or 1.1 * rated_kg
+
+    @property
+    def most_riders(self) -> int:
+        """The capacity, unless the rated load carries fewer."""
+        if self.rated_load_kg is None:
+            return self.capacity
+        return min(self.capacity, int(self.rated_load_kg // RIDER_KG))
 
     def with_usual_energy(self) -> "Cars":
         """A copy that moves and fills as these cars do, with the default for every key of
@@ -288,6 +321,25 @@ class Cars:
     def start_floor(self, building: Building) -> int:
         served = self.served(building)
         return building.lobby_index if building.lobby_index in served else served[0]
+
+
+def _with_times_as_text(value: Any) -> Any:
+    """TOML has times and dates of its own."""
+    if isinstance(value, list | tuple):
+        return tuple(map(_with_times_as_text, value))
+    return str(value) if isinstance(value, dt.date | dt.time) else value
+
+
+def _check_outage(outage: tuple[Any, ...]) -> None:
+    by_clock = [end for end in outage if isinstance(end, str)]
+    if len(outage) != 2 or len(by_clock) == 1 or (not by_clock and outage[0] >= outage[1]):
+        raise InputError(
+            "out_of_service needs pairs of a start and a later end, both in seconds or both by the "
+            f"clock, not {list(outage)}"
+        )
+    for end in by_clock:
+        with located("out_of_service"):
+            parse_reading(end)
 
 
 def _is_whole(text: str) -> bool:

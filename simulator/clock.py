@@ -16,6 +16,7 @@ _FORMS = 'such as "07:30", "2026-03-02" or "2026-03-02 07:30"'
 _ROUNDING_S = 1e-4  # so that a time which is 07:59:59.999999 by rounding reads 08:00:00
 
 Moment = str | float | dt.date | dt.time | None  # a number is seconds from time 0
+Words = tuple[str, str]  # what a message calls a start and an end
 
 
 class Reading(NamedTuple):
@@ -121,17 +122,19 @@ class Window:
         return " ".join(f"{word} {text}" for word, text in ends if text)
 
 
-def window_between(start: Moment, end: Moment, clock: Clock, duration_s: float) -> Window | None:
-    """The window of --from and --to, or None if neither is given.
+def window_between(
+    start: Moment, end: Moment, clock: Clock, duration_s: float, words: Words = ("--from", "--to")
+) -> Window | None:
+    """The window from one moment to another, or None if neither is given.
 
     Clock times with no date hold for every day. An end that is only a date includes that day.
     """
     if start is None and end is None:
         return None
-    from_s, from_is_daily = _reading_s(start, "--from", clock, 0)
-    to_s, to_is_daily = _reading_s(end, "--to", clock, DAY_S)
+    from_s, from_is_daily = _reading_s(start, words[0], clock, 0)
+    to_s, to_is_daily = _reading_s(end, words[1], clock, DAY_S)
     if from_is_daily and to_is_daily:
-        return _daily(from_s, to_s, clock, duration_s)
+        return _daily(from_s, to_s, clock, duration_s, words)
     if start is not None and from_is_daily:  # the last such time before the end
         from_s += DAY_S * (math.ceil((to_s - from_s) / DAY_S) - 1)
     if end is not None and to_is_daily:  # the first such time after the start
@@ -139,16 +142,16 @@ def window_between(start: Moment, end: Moment, clock: Clock, duration_s: float) 
     first_s = -math.inf if start is None else float(clock.time_s(from_s))
     last_s = math.inf if end is None else float(clock.time_s(to_s))
     if last_s <= first_s:
-        raise InputError(f"--to {end} must be later than --from {start}")
+        raise InputError(f"{words[1]} {end} must be later than {words[0]} {start}")
     texts = (clock.text(time_s) if math.isfinite(time_s) else None for time_s in (first_s, last_s))
     return Window((first_s, last_s), *texts)
 
 
-def _daily(from_s: float, to_s: float, clock: Clock, duration_s: float) -> Window:
+def _daily(from_s: float, to_s: float, clock: Clock, duration_s: float, words: Words) -> Window:
     last_day = int(clock.readings_s(duration_s) // DAY_S)
     start, end = time_of_day(from_s), "24:00" if to_s == DAY_S else time_of_day(to_s)
     if to_s == from_s or (to_s < from_s and not last_day):
-        raise InputError(f"--to {end} must be later than --from {start}")
+        raise InputError(f"{words[1]} {end} must be later than {words[0]} {start}")
     midnights_s = DAY_S * np.arange(-1, last_day + 2)
     if to_s < from_s:  # the window runs over midnight
         to_s += DAY_S

@@ -54,7 +54,7 @@ class Evolver:
         self = cls.__new__(cls)
         self.cfg = EvolverConfig(scenario=scenario)
         self.scenario, self._start, own = _scenario(self.cfg), snapshot, snapshot.installation
-        if (self.scenario.building, self.scenario.cars) != (own.building, own.kinds):
+        if (self.scenario.building, self.scenario.timed_cars) != (own.building, own.kinds):
             raise InputError(f"the state is not of the building and cars of {self.scenario.name!r}")
         self.horizon = usual_horizon_s(self.scenario, float(snapshot.time_s[0]))
         self._batch = self._with_new_future(snapshot, seed)
@@ -127,7 +127,9 @@ def _scenario(cfg: EvolverConfig) -> Scenario:
     if isinstance(cfg.scenario, Scenario):
         return cfg.scenario
     if cfg.scenario is not None:
-        return load_scenario(cfg.scenario)
+        scenario = load_scenario(cfg.scenario)
+        scenario.check_playable(cfg.horizon)
+        return scenario
     lobby = load_scenario("lobby")
     if cfg.hparams is None:
         return lobby

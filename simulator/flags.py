@@ -33,9 +33,12 @@ class ScenarioFlags:
     demand: Demand = 1.0
     """Multiplies the rate of arrivals."""
     warmup: Annotated[float, Between(0, MAX_DURATION_S)] = 0.0
-    """Seconds at the start of an episode that the statistics leave out."""
+    """Seconds that do not count, at the start of an episode or of a passenger list."""
     calls: Calls | None = None
     """Destination calls, or up and down buttons, in place of the scenario's own."""
+    counts: Literal["groups", "intervals"] | None = None
+    """What a list's counts are, where it leaves that open: groups that come together, or riders
+    who come at any time until the next row's time."""
 
     def __post_init__(self) -> None:
         validate(self, as_flags=True)
@@ -49,8 +52,15 @@ class ScenarioFlags:
         return [dataclasses.replace(self, scenario=scenario) for scenario in named]
 
     def load_for_training(self) -> Scenario | Mix:
+        source = self._load_source()
+        for part in Mix.of(source).parts:
+            if isinstance(part, Scenario):
+                part.check_playable()
+        return source
+
+    def _load_source(self) -> Scenario | Mix:
         named = self.scenario if isinstance(self.scenario, tuple) else (self.scenario,)
-        if (self.trace, self.columns, self.date_order) != (None, None, None):
+        if (self.trace, self.columns, self.date_order, self.counts) != (None,) * 4:
             if len(named) > 1:
                 raise InputError("a passenger list is of one building: give --scenario once")
             return self.load()
@@ -71,6 +81,7 @@ class ScenarioFlags:
             trace=self.trace,
             columns=self.columns,
             date_order=self.date_order,
+            counts=self.counts,
             demand=self.demand,
             calls=self.calls,
         )

@@ -28,9 +28,11 @@ class Installation:
         objective: Objective,
         homes: tuple[Homes, ...] | None = None,
         banks: tuple[Bank, ...] = (),
+        has_list: bool = False,
     ) -> None:
-        """`homes` are needed where they follow the traffic, and `banks` if there are several."""
-        self.banks = banks
+        """The outages of `kinds` are in seconds. `homes` are needed where they follow the traffic,
+        and `banks` if there are several. With a passenger list, time counts from the first call."""
+        self.banks, self.has_list = banks, has_list
         self.building, self.kinds, self.objective = building, kinds, objective
         self._homes = homes or fixed_homes(building, kinds)
         self.homes, self.service = home_table(self._homes), service_table(kinds)
@@ -96,7 +98,8 @@ class Installation:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The tables are large and quickly made again, so only the description travels."""
-        return _shared, (self.building, self.kinds, self.objective, self._homes, self.banks)
+        cars = (self.building, self.kinds, self.objective, self._homes)
+        return _shared, (*cars, self.banks, self.has_list)
 
 
 def _describe(car: Array, kind: Cars) -> None:
@@ -120,6 +123,5 @@ def _shared(*description: Any) -> Installation:
 
 
 def install(scenario: Scenario) -> Installation:
-    return _shared(
-        scenario.building, scenario.cars, scenario.objective, scenario.homes, scenario.banks
-    )
+    cars = (scenario.building, scenario.timed_cars, scenario.objective, scenario.homes)
+    return _shared(*cars, scenario.banks, scenario.trace is not None)

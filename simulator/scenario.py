@@ -12,16 +12,25 @@ from numpy.typing import NDArray
 from simulator.banks import Bank, find_banks
 from simulator.building import MAX_CARS, Building, Calls, Cars, check_length
 from simulator.clock import Clock
+from simulator.outages import check_reached, in_seconds
 from simulator.timetable import Flow, Homes, fixed_homes, service_table, spread_homes
 from simulator.traces.trace import Trace
-from simulator.traffic import Period, RandomTraffic, Traffic, Trips, rates_and_shares
+from simulator.traffic import (
+    Period,
+    RandomTraffic,
+    Traffic,
+    Trips,
+    check_period_count,
+    rates,
+    trips_made,
+)
 from utils.errors import InputError, check_number, located
+from utils.notices import notify
 from utils.schema import Between, validate
 
 Weight = Annotated[float, Between(0, 1000)]
 Demand = Annotated[float, Between(0.001, 1000)]
 
-_MOST_OUTAGES = 1000
 _MOST_CHANGES = 100_000  # of the homes, during a passenger list
 
 
@@ -48,12 +57,16 @@ class Objective:
 class Scenario:
     building: Building = field(default_factory=Building)
     cars: tuple[Cars, ...] = (Cars(),)
-    traffic: tuple[Period, ...] = (Period(),)
+    traffic: tuple[Period, ...] = (Period(),)  # it has no demand, so it cannot be played yet
     objective: Objective = Objective()
     demand: Demand = 1.0  # multiplies the rate of arrivals
     trace: Trace | None = None  # replaces `traffic`
     name: str = field(default="custom", compare=False)
     start: str | None = None  # the clock at time 0, such as "07:00" or "2026-03-02 07:00"
+    # The notices that were given while its files were read.
+    remarks: tuple[str, ...] = field(default=(), compare=False, repr=False, kw_only=True)
+    # Whether it comes from a run or from episodes, whose cars must stay exactly as they were.
+    is_stored: bool = field(default=False, compare=False, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if self.start is not None:
@@ -69,14 +82,50 @@ class Scenario:
             raise InputError(f"there are {self.num_cars} cars; the limit is {MAX_CARS}")
         if self.trace is not None and self.trace.floors != self.building.floors:
             raise InputError(f"the passenger list is of a building of {self.trace.floors} floors")
-        self._check_parking()
+        check_period_count(len(self.traffic), self.building.floors)
+        if not self.is_stored:
+            self._keep_to_rated_loads()
         self._check_trips()
+        if self.has_riders:
+            _ = self.source  # which checks the number of riders
+        self._check_parking()
         self._check_outages()
         _ = self.banks  # finding the banks checks their names
 
     @property
     def num_cars(self) -> int:
         return sum(cars.count for cars in self.cars)
+
+    @property
+    def has_riders(self) -> bool:
+        """A scenario with no demand loads, but needs a passenger list or a test to be played."""
+        return self.trace is not None or all(period.has_demand for period in self.traffic)
+
+    def check_playable(self, duration_s: float | None = None) -> None:
+        """Refuse a scenario that has no riders, or an outage that its traffic does not reach.
+        `duration_s` is for an episode that runs on past the traffic's end."""
+        with located(self.name):
+            duration_s = max(self.source.duration_s, duration_s or 0)
+            if not self.is_stored:
+                check_reached(self.cars, self.clock, duration_s)
+
+    @property
+    def duration_s(self) -> float:
+        if self.trace is not None:
+            return self.source.duration_s
+        return float(sum(period.duration_s for period in self.traffic))
+
+    @cached_property
+    def timed_cars(self) -> tuple[Cars, ...]:
+        """The cars, with their outages in seconds."""
+        return in_seconds(self.cars, self.clock, self.duration_s)
+
+    @cached_property
+    def trips(self) -> Trips:
+        """[origin, destination]: whether anyone can make that trip."""
+        if self.trace is not None:
+            return self.trace.trips()
+        return trips_made(self.traffic, self.building, self.served_trips)
 
     @cached_property
     def source(self) -> Traffic:
@@ -101,20 +150,24 @@ class Scenario:
 
     @cached_property
     def banks(self) -> tuple[Bank, ...]:
-        return find_banks(self.building, self.cars, self.source.trips())
+        return find_banks(self.building, self.cars, self.trips)
 
     @cached_property
     def served_trips(self) -> Trips:
         """[origin, destination]: whether some car serves both floors."""
         return np.asarray(self.serves.T @ self.serves)
 
-    @cached_property
+    @property
     def notices(self) -> tuple[str, ...]:
+        """What the reader of its results must know about how its inputs were taken."""
+        return tuple(dict.fromkeys((*self.remarks, *self.fitting)))
+
+    @cached_property
+    def fitting(self) -> tuple[str, ...]:
         """How the traffic was fitted to the cars."""
         if self.trace is not None or self.served_trips.all():
             return ()
-        unserved = RandomTraffic(self.traffic, self.building, self.demand).trips()
-        unserved = unserved & ~self.served_trips
+        unserved = trips_made(self.traffic, self.building) & ~self.served_trips
         is_populated = np.array(self.building.occupants) > 0
         between, notices = np.outer(is_populated, is_populated), []
         if (unserved & between).any():
@@ -128,11 +181,19 @@ class Scenario:
         fixed = fixed_homes(self.building, self.cars)
         if self.building.parking != "spread":
             return fixed
-        rates, shares = rates_and_shares(self.traffic, self.building, self.served_trips)
-        if not any(rates):
+        if self.trace is not None and self.traffic == (Period(),):  # no traffic but the list
+            trips, ends = np.zeros(self.trips.shape), self.trace.arrivals
+            np.add.at(trips, (ends["origin"], ends["destination"]), 1)
+            return spread_homes([Flow(np.inf, trips)], self.serves, fixed[0].floors)
+        # The homes of a single period follow its trips alone, whatever its demand.
+        is_steady = len(self.traffic) == 1 and not self.traffic[0].has_demand
+        each = [1.0] if is_steady else rates(self.traffic, self.building)
+        if not any(each):
             raise InputError('parking = "spread" follows [[traffic]], which has no riders')
-        periods = zip(self.traffic, rates, shares, strict=True)
-        flows = [Flow(period.duration_s, rate * share) for period, rate, share in periods]
+        flows = [
+            Flow(period.duration_s, rate * period.trip_shares(self.building, self.served_trips))
+            for period, rate in zip(self.traffic, each, strict=True)
+        ]
         return spread_homes(flows, self.serves, fixed[0].floors)
 
     @cached_property
@@ -168,9 +229,22 @@ class Scenario:
             return self
         return dataclasses.replace(self, building=dataclasses.replace(self.building, calls=calls))
 
+    def _keep_to_rated_loads(self) -> None:
+        kinds, remarks = list(self.cars), list(self.remarks)
+        for index, cars in enumerate(self.cars):
+            if cars.most_riders < cars.capacity:
+                kinds[index] = dataclasses.replace(cars, capacity=cars.most_riders)
+                remarks.append(
+                    f"{self.name}: [[cars]] {index + 1} take {cars.most_riders} riders and not "
+                    f"{cars.capacity}, since their rated load is {cars.rated_load_kg:g} kg"
+                )
+                notify(remarks[-1])
+        object.__setattr__(self, "cars", tuple(kinds))
+        object.__setattr__(self, "remarks", tuple(remarks))
+
     def _impossible_trip(self, possible: Trips) -> str | None:
         """The first trip of the traffic that is not among the possible ones, in words."""
-        trips = np.argwhere(self.source.trips() & ~possible)
+        trips = np.argwhere(self.trips & ~possible)
         if not len(trips):
             return None
         origin, destination = (self.building.labels[floor] for floor in trips[0])
@@ -184,11 +258,7 @@ class Scenario:
             )
 
     def _check_outages(self) -> None:
-        if (count := sum(len(cars.out_of_service) for cars in self.cars)) > _MOST_OUTAGES:
-            raise InputError(
-                f"out_of_service has {count:,} periods; the limit is {_MOST_OUTAGES:,}"
-            )
-        if not count:
+        if not any(cars.out_of_service for cars in self.cars):
             return
         from_s = 0.0
         for until_s, possible in self._possible_trips():
@@ -206,7 +276,7 @@ class Scenario:
 
     def _possible_trips(self) -> Iterator[tuple[float, NDArray[np.bool_]]]:
         """When each spell of service ends, and the trips that its cars can make."""
-        for spell in service_table(self.cars):
+        for spell in service_table(self.timed_cars):
             serves = self.serves[spell["in_service"]].astype(np.float32)
             yield spell["until_s"][0], serves.T @ serves > 0
 

@@ -3,23 +3,27 @@
 import dataclasses
 import warnings
 from collections.abc import Container, Iterable, Mapping, Sequence
-from itertools import product, zip_longest
+from itertools import product
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from simulator.building import Building, Calls, Cars
+from simulator.extending import listed, merged
 from simulator.scenario import Objective, Scenario
 from simulator.traces.reader import read_trace
 from simulator.traces.trace import Trace
 from simulator.traffic import Period
+from simulator.upgrades import from_format_1
 from utils.errors import InputError, InputWarning, located, suggest
 from utils.files import StrPath, check_format_version, load_toml
+from utils.notices import collected
 from utils.schema import annotations, build, check_keys, to_table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STANDARD_SCENARIOS = ("lobby", "up-peak", "heavy-up-peak", "lunch", "down-peak", "interfloor")
 _ONLY_TO_TRAIN = "stands for random buildings to train on, and here one scenario is needed"
-_LARGEST_CAR = 100  # riders
+_LARGEST_CAR = 100  # riders, unless a rated load bears out more
+_MOST_EXTENDED = 50  # files in a chain
 SHIPPED = Path(__file__).with_name("scenarios")
 TABLES = {"building": Building, "cars": Cars, "traffic": Period, "objective": Objective}
 _TOP_KEYS = ("demand", "start", "format_version", "extends")
@@ -46,36 +50,55 @@ def load_scenario(
     trace: StrPath | None = None,
     columns: str | Sequence[str | int] | None = None,
     date_order: str | None = None,
+    counts: Literal["groups", "intervals"] | None = None,
     demand: float = 1.0,
     calls: Calls | None = None,
 ) -> Scenario:
     """A shipped scenario or a TOML file, with a passenger list as its traffic if one is given."""
-    if trace is None and (columns is not None or date_order is not None):
-        raise InputError("--columns and --date-order describe a passenger list: give --trace too")
-    if isinstance(scenario, Scenario):
-        place = scenario.name
-        parts = {f.name: getattr(scenario, f.name) for f in dataclasses.fields(scenario)}
-    else:
-        place = str(scenario)
-        with located(place):
-            parts = parse_tables(read_toml(place)) | {"name": Path(place).stem}
-        counted = (cars.capacity for cars in parts["cars"] if not cars.rated_load_kg)
-        if (most := max(counted, default=0)) > _LARGEST_CAR:
-            message = f"{place}: capacity counts riders, not kilograms, and {most} is very many"
-            warnings.warn(message, InputWarning, stacklevel=2)
-    if trace is not None:
-        parts["trace"] = read_trace(trace, parts["building"], columns, date_order)
-        place = f"{trace} in {place}"
+    if trace is None and (columns, date_order, counts) != (None, None, None):
+        raise InputError(
+            "--columns, --date-order and --counts describe a passenger list: give --trace too"
+        )
+    with collected() as notices:
+        if isinstance(scenario, Scenario):
+            place = scenario.name
+            parts = {f.name: getattr(scenario, f.name) for f in dataclasses.fields(scenario)}
+        else:
+            place = str(scenario)
+            with located(place):
+                parts = parse_tables(read_toml(place)) | {"name": Path(place).stem}
+                _check_capacities(parts["cars"])
+        if trace is not None:
+            parts["trace"] = read_trace(trace, parts["building"], columns, date_order, counts)
+            place = f"{trace} in {place}"
+    parts["remarks"] = (*parts.get("remarks", ()), *notices)
     with located(place):
-        loaded = Scenario(**parts).scaled(demand).with_calls(calls)
+        loaded = Scenario(**parts)
+        loaded = (loaded if demand == 1 else loaded.scaled(demand)).with_calls(calls)
     if not isinstance(scenario, Scenario):
-        for notice in loaded.notices:
+        for notice in loaded.fitting:
             warnings.warn(f"{loaded.name}: {notice}", InputWarning, stacklevel=2)
     return loaded
 
 
+def _check_capacities(kinds: Sequence[Cars]) -> None:
+    for number, cars in enumerate(kinds, start=1):
+        if cars.capacity > _LARGEST_CAR and not cars.rated_load_kg:
+            raise InputError(
+                f"[[cars]] {number}: capacity counts riders, not kilograms, and {cars.capacity} is "
+                "very many: give rated_load_kg in its place or, for so large a car, beside it"
+            )
+
+
 def scenario_to_dict(scenario: Scenario) -> dict[str, Any]:
-    """What a TOML file of this scenario holds. A trace is not part of it."""
+    """The scenario as a run or episodes store it. A passenger list and its clock are not part of
+    that, so the outages are in seconds."""
+    cars = [section_to_dict(cars) for cars in scenario.timed_cars]
+    return {"format_version": FORMAT_VERSION} | tables_of(scenario) | {"cars": cars}
+
+
+def tables_of(scenario: Scenario) -> dict[str, Any]:
+    """What a TOML file of this scenario holds."""
     document = {
         "demand": float(scenario.demand),
         "building": section_to_dict(scenario.building),
@@ -97,18 +120,38 @@ def section_to_dict(section: Building | Cars | Period | Objective) -> dict[str, 
 def scenario_from_dict(
     document: Mapping[str, Any], name: str = "custom", trace: Trace | None = None
 ) -> Scenario:
-    return Scenario(**parse_tables(document), trace=trace, name=name)
+    """From what `scenario_to_dict` gives, in any format."""
+    return Scenario(**parse_stored(document), trace=trace, name=name, is_stored=True)
+
+
+def parse_stored(document: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of a stored `Scenario`."""
+    parts = parse_tables(document)
+    if document.get("format_version", 1) == 1:
+        return parse_tables(from_format_1(document, parts["building"], parts["traffic"]))
+    return parts
 
 
 def read_toml(name: str) -> dict[str, Any]:
     """A file's tables, merged with those of the file that it `extends`."""
-    return _read_extended(name, ())[0]
+    return _read_chain(name)[0]
 
 
 def scenario_paths(name: str) -> list[Path]:
     """The file of a scenario, and those that it extends."""
     with located(name):
-        return _read_extended(name, ())[1]
+        return _read_chain(name)[1]
+
+
+class _TooLongError(Exception):
+    """It is no `InputError`, so that it does not gain the name of each file in the chain."""
+
+
+def _read_chain(name: str) -> tuple[dict[str, Any], list[Path]]:
+    try:
+        return _read_extended(name, ())
+    except _TooLongError:
+        raise InputError(f"extends a chain of files; the limit is {_MOST_EXTENDED}") from None
 
 
 def _read_extended(name: str, extending: tuple[Path, ...]) -> tuple[dict[str, Any], list[Path]]:
@@ -122,6 +165,8 @@ def _read_extended(name: str, extending: tuple[Path, ...]) -> tuple[dict[str, An
         raise InputError(f"extends must name a shipped scenario or a file, not {base!r}")
     if path.resolve() in extending:
         raise InputError("extends itself")
+    if len(extending) >= _MOST_EXTENDED:
+        raise _TooLongError
     check_format_version(document.get("format_version", 1), FORMAT_VERSION)
     with located(f"extends {base}"):
         named = base if base in shipped_scenarios() else str(path.parent / base)
@@ -129,35 +174,6 @@ def _read_extended(name: str, extending: tuple[Path, ...]) -> tuple[dict[str, An
         if "any" not in under:
             parse_tables(under)  # so that a mistake is blamed on the file that has it
     return merged(under, document), [path, *paths]
-
-
-def merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
-    """Keys override, `[[cars]]` merge by position, and `[[traffic]]` replaces."""
-
-    def over(under: Any, table: Any) -> Any:
-        return under | table if isinstance(under, dict) and isinstance(table, dict) else table
-
-    both = base | own
-    for name in base.keys() & own.keys() - {"traffic", "cars"}:
-        both[name] = over(base[name], own[name])
-    if "cars" in base and "cars" in own:
-        pairs = zip_longest(_listed(base["cars"]), _listed(own["cars"]), fillvalue=dict[str, Any]())
-        both["cars"] = [over(_without_old_capacity(old, new), new) for old, new in pairs]
-    return both
-
-
-def _without_old_capacity(under: Any, table: Any) -> Any:
-    """The base's table of cars. It loses its capacity if the new table gives a rated load or a
-    share of one, from which a new capacity follows."""
-    if not (isinstance(under, dict) and isinstance(table, dict)):
-        return under
-    if "rated_load_kg" in table or ("capacity_factor" in table and "rated_load_kg" in under):
-        return {key: value for key, value in under.items() if key != "capacity"}
-    return under
-
-
-def _listed(tables: object) -> Sequence[Any]:
-    return tables if isinstance(tables, list | tuple) else [tables]
 
 
 def _read_one(name: str, path: Path) -> dict[str, Any]:
@@ -192,7 +208,7 @@ def parse_tables(document: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _sections(kind: type[Section], tables: object, place: str) -> tuple[Section, ...]:
-    numbered = enumerate(_listed(tables), start=1)
+    numbered = enumerate(listed(tables), start=1)
     return tuple(_section(kind, table, f"{place} {i}") for i, table in numbered)
 
 

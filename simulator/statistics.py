@@ -82,10 +82,10 @@ class Scope(NamedTuple):
     window: Window | None = None
     bank: Bank | None = None
 
-    def select(self, records: Array, time: str) -> Array:
+    def select(self, episode: Episode, records: Array, time: str) -> Array:
         if not (self.warmup_s or self.window or self.bank):
             return records
-        counts = records[time] >= self.warmup_s
+        counts = records[time] >= (self.from_s(episode) if self.warmup_s else 0)
         if self.window is not None:
             counts &= self.window.holds(records[time])
         if self.bank is not None:
@@ -93,17 +93,30 @@ class Scope(NamedTuple):
         return records.compress(counts)  # indexing would copy them field by field
 
     def riders(self, episode: Episode) -> Array:
-        return self.select(episode.riders, "arrival_s")
+        return self.select(episode, episode.riders, "arrival_s")
 
     def cars(self, episode: Episode) -> list[int]:
         return list(self.bank.cars if self.bank else range(episode.installation.num_cars))
 
+    def from_s(self, episode: Episode) -> float:
+        """When the warmup ends. A passenger list begins with its first call, whatever time it
+        gives that, and its warmup with that call's minute."""
+        if not (episode.installation.has_list and len(episode.riders)):
+            return self.warmup_s
+        first_s = float(episode.riders["arrival_s"][0])
+        return max(first_s, warmup_end_s(self.warmup_s, first_s))
+
     def length_s(self, episode: Episode) -> float:
         """Up to the exit of the building's last rider, so that the banks' energy adds up."""
-        from_s = max(episode.start_s, self.warmup_s)
+        from_s = max(episode.start_s, self.from_s(episode))
         if self.window is None:
             return max(0.0, episode.end_s - from_s)
         return self.window.length_s(from_s, episode.end_s)
+
+
+def warmup_end_s(warmup_s: float, first_call_s: float) -> float:
+    """Of a passenger list."""
+    return first_call_s // 60 * 60 + warmup_s
 
 
 def split_into_spells(riders: Array) -> list[Array]:
@@ -122,7 +135,7 @@ def measure(
 ) -> Statistics:
     """Only what is in that `Scope` counts."""
     scope = Scope(warmup_s, window, bank)
-    riders, legs = scope.riders(episode), scope.select(episode.legs, "depart_s")
+    riders, legs = scope.riders(episode), scope.select(episode, episode.legs, "depart_s")
     figures = _rider_figures(riders) | _car_figures(episode, legs, scope, len(riders))
     objective, spells = episode.installation.objective, split_into_spells(riders)
     return Statistics(
@@ -155,7 +168,7 @@ def _rider_figures(riders: Array) -> dict[str, Any]:
 
 def _car_figures(episode: Episode, legs: Array, scope: Scope, riders: int) -> dict[str, Any]:
     installation, cars = episode.installation, scope.cars(episode)
-    openings = scope.select(episode.openings, "opened_s")
+    openings = scope.select(episode, episode.openings, "opened_s")
     sums = tallies.sum_cars(legs, openings, installation.cars, installation.flights)
     starts, distance_m, motors_wh, doors_wh = sums.take(cars, axis=1).tolist()
     idle_w = [kind.idle_w for kind in installation.kinds for _ in range(kind.count)]
@@ -183,19 +196,23 @@ def is_saturated(episode: Episode, window: Window | None = None, bank: Bank | No
     if bank is None and len(banks) > 1:
         return any(is_saturated(episode, window, each) for each in banks)
     scope = Scope(0, window, bank)
-    return _keeps_filling(scope.riders(episode), capacities[scope.cars(episode)].sum())
+    service, cars = episode.installation.service, scope.cars(episode)
+    room = service["in_service"][:, cars] @ capacities[cars].astype(float)
+    return _keeps_filling(scope.riders(episode), service["until_s"][:, 0].copy(), room)
 
 
-def _keeps_filling(riders: Array, room: int) -> bool:
+def _keeps_filling(riders: Array, until_s: Array, room: Array) -> bool:
     """Whether the halls keep filling, over the whole of the arrivals or any hour of them.
 
     That is: the mean number waiting rises from each quarter of the stretch to the next, and in
-    all by more than the cars hold together.
+    all by more than the cars that stay in service hold together.
     """
     arrival_s = riders["arrival_s"].copy()
     if not len(arrival_s) or arrival_s[0] == arrival_s[-1]:
         return False
-    return tallies.keeps_filling(arrival_s, np.sort(riders["pickup_s"]), int(room), float(HOUR_S))
+    return tallies.keeps_filling(
+        arrival_s, np.sort(riders["pickup_s"]), until_s, room, 1.0 * HOUR_S
+    )
 
 
 def _worst_five_minutes_s(riders: Array) -> float:
@@ -212,19 +229,24 @@ def _delivery_rate(spells: list[Array]) -> float:
 def _lobby_figures(
     episode: Episode, legs: Array, spells: list[Array], window: Window | None
 ) -> dict[str, Any]:
-    """No gap between departures reaches over a night, or over a time that does not count."""
-    installation = episode.installation
-    lobby, cars = installation.building.lobby_index, installation.cars
-    counts = (legs["origin"] == lobby) & (legs["destination"] > lobby)
+    """Each bank's lobby is its own main entrance, which it leaves upwards unless it only goes down.
+
+    No gap between departures reaches over a night, or over a time that does not count.
+    """
+    installation, cars = episode.installation, episode.installation.cars
+    bank_of_car, way = np.zeros(len(cars), int), np.ones(len(cars), int)
+    for number, bank in enumerate(installation.banks):
+        own, entrance = list(bank.cars), installation.building.main_entrance(bank.floors)
+        bank_of_car[own], cars["lobby"][own] = number, entrance
+        way[own] = 1 if entrance < bank.floors[-1] else -1
+    lobby = cars["lobby"][legs["car"]]
+    counts = (legs["origin"] == lobby) & ((legs["destination"] - lobby) * way[legs["car"]] > 0)
     starts_s = [riders["arrival_s"][0] for riders in spells[1:]]
     if len(installation.homes) > 1 and len(spells[0]):  # homes change in the night too
         spell = np.searchsorted(starts_s, legs["depart_s"], side="right")
         first_s, last_s = np.array([(s["arrival_s"][0], s["exit_s"].max()) for s in spells]).T
         counts &= (first_s[spell] <= legs["depart_s"]) & (legs["depart_s"] <= last_s[spell])
     edges_s = np.array(sorted([*starts_s, *(window.edges_s if window else [])]), float)
-    bank_of_car = np.zeros(len(cars), int)
-    for number, bank in enumerate(installation.banks):
-        bank_of_car.put(bank.cars, number)
     load_factor, arrival_load_factor = tallies.mean_loads(legs, cars, counts)
     return {
         "round_trip_s": tallies.mean_gap_s(legs, counts, edges_s, np.arange(len(cars))),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,11 +68,12 @@ def home_table(homes: Sequence[Homes]) -> Array:
 
 def service_table(kinds: Sequence[Cars]) -> Array:
     """[spell, car] of SERVICE. A spell ends whenever a car goes out of service or comes back."""
-    moments_s = {0, *(time_s for kind in kinds for ends in kind.out_of_service for time_s in ends)}
+    outages: list[Any] = [kind.out_of_service for kind in kinds]  # in seconds
+    moments_s = {0, *(time_s for own in outages for ends in own for time_s in ends)}
     starts_s = np.array(sorted(moments_s), float)
     working = np.ones((len(starts_s), len(kinds)), bool)
-    for index, kind in enumerate(kinds):
-        for from_s, to_s in kind.out_of_service:
+    for index, own in enumerate(outages):
+        for from_s, to_s in own:
             working[(from_s <= starts_s) & (starts_s < to_s), index] = False
     working = working.repeat([kind.count for kind in kinds], axis=1)
     changes = np.flatnonzero((working[1:] != working[:-1]).any(axis=1)) + 1

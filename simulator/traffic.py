@@ -13,8 +13,10 @@ from utils.errors import InputError, check_number, located
 from utils.schema import Between, Share, validate
 
 MAX_RIDERS = 10_000_000  # in one episode
-DEFAULT_RIDERS_PER_5MIN, MOST_RIDERS_PER_5MIN = 126, 100_000
+MOST_RIDERS_PER_5MIN = 100_000
+DEMANDS = ("riders_per_5min", "population_percent_per_5min")
 LARGEST_GROUP = 1000
+_MOST_PERIODS, _MOST_TRIP_SHARES = 100_000, 25_000_000  # the second is 200 MB
 DEFAULT_MIX = {"incoming": 0.85, "outgoing": 0.10, "interfloor": 0.05}
 
 ARRIVAL = np.dtype([("arrival_s", "f8"), ("origin", "i4"), ("destination", "i4")], align=True)
@@ -61,13 +63,22 @@ class Period:
         if self.matrix is not None and self.entrance_shares is not None:
             raise InputError("give a matrix or entrance_shares, not both")
 
+    @property
+    def has_demand(self) -> bool:
+        return (self.riders_per_5min, self.population_percent_per_5min) != (None, None)
+
     def riders_per_s(self, building: Building) -> float:
+        if self.riders_per_5min is not None:
+            return self.riders_per_5min / 300
         if self.population_percent_per_5min is None:
-            riders = self.riders_per_5min
-            return (DEFAULT_RIDERS_PER_5MIN if riders is None else riders) / 300
+            raise InputError(
+                f"has no demand: give it {' or '.join(DEMANDS)}, or take the riders from a "
+                "passenger list (--trace) or from the tests of --criteria"
+            )
         if building.population is None:
             raise InputError("population_percent_per_5min needs a population in [building]")
-        return self.population_percent_per_5min / 100 * sum(building.occupants) / 300
+        people = sum(building.lift_users(self.entrance_shares))
+        return self.population_percent_per_5min / 100 * people / 300
 
     def trip_shares(self, building: Building, served: Trips | None = None) -> NDArray[np.float64]:
         """[origin, destination]: the share of riders who make each trip. Unless a matrix gives
@@ -167,11 +178,10 @@ class RandomTraffic:
         served: Trips | None = None,
     ) -> None:
         self._periods, self._keeps_time = periods, keeps_time
+        self._building, self._served = building, served
         self._floors = building.floors
-        rates, shares = rates_and_shares(periods, building, served)
-        self._riders_per_s = demand * np.array(rates)
-        self._trips = np.any([s * rate > 0 for s, rate in zip(shares, rates, strict=True)], axis=0)
-        self._cumulative_shares = [share.cumsum() for share in shares]
+        self._riders_per_s = demand * np.array(rates(periods, building))
+        self._cumulative_shares: dict[int, NDArray[np.float64]] = {}  # of the periods drawn so far
         self._mean_riders = self._riders_per_s * [period.duration_s for period in periods]
         self.duration_s = float(sum(period.duration_s for period in periods))
         if self._mean_riders.sum() < 0.01:
@@ -184,7 +194,7 @@ class RandomTraffic:
         return float(self._mean_riders.sum())
 
     def trips(self) -> NDArray[np.bool_]:
-        return np.asarray(self._trips)
+        return trips_made(self._periods, self._building, self._served)
 
     def episode(self, rng: np.random.Generator, horizon_s: float | None = None) -> Arrivals:
         horizon_s = self.duration_s if horizon_s is None else horizon_s
@@ -218,6 +228,9 @@ class RandomTraffic:
     def _draw(
         self, rng: np.random.Generator, index: int, start_s: float, span_s: float
     ) -> Arrivals:
+        if index not in self._cumulative_shares:
+            shares = self._periods[index].trip_shares(self._building, self._served)
+            self._cumulative_shares[index] = shares.cumsum()
         mean_size, cumulative = self._periods[index].group_size, self._cumulative_shares[index]
         count = rng.poisson(self._riders_per_s[index] * span_s / mean_size)
         groups = np.empty(count, ARRIVAL)
@@ -227,16 +240,33 @@ class RandomTraffic:
         return groups if mean_size == 1 else groups.repeat(1 + rng.poisson(mean_size - 1, count))
 
 
-def rates_and_shares(
-    periods: tuple[Period, ...], building: Building, served: Trips | None = None
-) -> tuple[list[float], list[NDArray[np.float64]]]:
-    """Each period's riders a second, and the share of them that makes each trip."""
-    rates, shares = [], []
+def rates(periods: tuple[Period, ...], building: Building) -> list[float]:
+    """Each period's riders a second."""
+    each = []
     for number, period in enumerate(periods, start=1):
         with located(f"[[traffic]] {number}"):
-            rates.append(period.riders_per_s(building))
-            shares.append(period.trip_shares(building, served))
-    return rates, shares
+            each.append(period.riders_per_s(building))
+    return each
+
+
+def trips_made(
+    periods: tuple[Period, ...], building: Building, served: Trips | None = None
+) -> Trips:
+    """Whether anyone can make each trip. A period that has no demand yet may be given one."""
+    made = np.zeros((building.floors, building.floors), bool)
+    for number, period in enumerate(periods, start=1):
+        with located(f"[[traffic]] {number}"):
+            has_riders = not period.has_demand or period.riders_per_s(building) > 0
+            made |= (period.trip_shares(building, served) > 0) & has_riders
+    return made
+
+
+def check_period_count(periods: int, floors: int) -> None:
+    """Each period has a table of trips, whose size is the square of the floors."""
+    if periods > (most := min(_MOST_PERIODS, _MOST_TRIP_SHARES // floors**2)):
+        raise InputError(
+            f"there are {periods:,} [[traffic]] periods; with {floors} floors the limit is {most:,}"
+        )
 
 
 def check_size(riders: float, duration_s: float) -> None:

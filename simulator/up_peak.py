@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from simulator.banks import Bank
 from simulator.building import Building, Cars
 from simulator.installation import Installation
+from simulator.outages import is_always_out
 from simulator.scenario import Objective, Scenario
 
 
@@ -39,8 +40,10 @@ class Calculation(NamedTuple):
 
 
 def calculate(scenario: Scenario, bank: Bank) -> Calculation | None:
-    """None for a bank that takes no one up to a populated floor, such as that of a car park."""
-    kinds = [scenario.cars[table] for table in bank.tables]
+    """None for a bank that takes no one up to a populated floor, such as that of a car park.
+    Cars that are out of service for the whole of the traffic do not count."""
+    kinds = [scenario.timed_cars[table] for table in bank.tables]
+    kinds = [cars for cars in kinds if not is_always_out(cars, scenario.duration_s)]
     trips = {cars: trip for cars in kinds if (trip := up_peak_trip(scenario.building, cars))}
     if not (kinds := [cars for cars in kinds if cars in trips]):
         return None
@@ -56,7 +59,7 @@ def calculate(scenario: Scenario, bank: Bank) -> Calculation | None:
 def up_peak_trip(building: Building, cars: Cars, riders: float | None = None) -> Trip | None:
     """By default the car leaves with as many riders as it holds."""
     riders = cars.capacity if riders is None else riders
-    lobby, people = cars.start_floor(building), np.array(building.occupants)
+    lobby, people = building.main_entrance(cars.served(building)), np.array(building.occupants)
     floors = np.array([f for f in cars.served(building) if f > lobby and people[f]], int)
     if not len(floors):
         return None
@@ -95,6 +98,6 @@ def _next_stops(below: NDArray[np.float64], riders: float) -> NDArray[np.float64
 
 def _flights_s(building: Building, cars: Cars) -> NDArray[np.float64]:
     """[from, to]"""
-    anywhere = dataclasses.replace(cars, serves=None)
+    anywhere = dataclasses.replace(cars, serves=None, out_of_service=())
     shaft = Building(floors=building.floors, floor_height_m=building.floor_height_m)
     return np.asarray(Installation(shaft, (anywhere,), Objective()).flights["flight_s"][0])

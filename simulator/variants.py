@@ -1,5 +1,6 @@
 """Variants of a scenario, in which some keys take each of several values."""
 
+import dataclasses
 import datetime as dt
 import math
 import re
@@ -10,8 +11,9 @@ from contextlib import suppress
 from itertools import islice, product
 from typing import Any
 
+from simulator.extending import cars_over
 from simulator.scenario import Scenario
-from simulator.scenario_files import TABLES, merged, scenario_from_dict, scenario_to_dict
+from simulator.scenario_files import TABLES, parse_tables, tables_of
 from utils.errors import InputError, InputWarning, located, suggest
 from utils.schema import annotations, check_keys, leaf_types, plain
 
@@ -90,20 +92,19 @@ def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
     them."""
     if not values:
         return scenario
-    document = scenario_to_dict(scenario)
-    changes: dict[str, Any] = {"cars": [{} for _ in scenario.cars], "traffic": document["traffic"]}
+    document, cars = tables_of(scenario), [dict[str, Any]() for _ in scenario.cars]
     for key in sorted(values, key=lambda key: key not in _TYPES):  # the general keys come first
         general, tables = _target(scenario, key)
         name, _, field = general.rpartition(".")
         if name in ("cars", "traffic"):
             for index in tables:
-                changes[name][index].pop(_REPLACES.get(field), None)
-                changes[name][index][field] = values[key]
-        elif name:
-            changes.setdefault(name, {})[field] = values[key]
+                table = cars[index] if name == "cars" else document[name][index]
+                table.pop(_REPLACES.get(field, ""), None)
+                table[field] = values[key]
         else:
-            changes[field] = values[key]
-    return scenario_from_dict(merged(document, changes), scenario.name, scenario.trace)
+            (document[name] if name else document)[field] = values[key]
+    document["cars"] = list(map(cars_over, document["cars"], cars))
+    return dataclasses.replace(scenario, **parse_tables(document))
 
 
 def _target(scenario: Scenario, key: str) -> tuple[str, Sequence[int]]:

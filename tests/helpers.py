@@ -43,6 +43,8 @@ ROUND = Cars(
     transfer_s=1,
 )
 
+UP_PEAK = (Period(riders_per_5min=126),)
+
 # Even cars serve the low floors, odd ones the high: every rider has a car that cannot be used.
 BANKS = Scenario(
     Building(floors=6, parking="lobby"),

@@ -72,7 +72,7 @@ def test_the_readmes_comparisons_run(tmp_path, monkeypatch, capsys):
 
 def test_the_documented_defaults_are_the_defaults(tmp_path):
     (tmp_path / "shown.toml").write_text(blocks(ROOT / "docs/scenarios.md", "toml")[0])
-    (tmp_path / "empty.toml").write_text("[building]")
+    (tmp_path / "empty.toml").write_text("traffic.riders_per_5min = 126")
     shown, empty = (
         compare.compare(["etd"], load_scenario(tmp_path / name, demand=0.1), episodes=1).overall(
             "etd"

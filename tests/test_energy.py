@@ -143,7 +143,8 @@ def test_spread_parking_in_light_traffic(name, least):
 
 
 def test_a_varied_name_stays_text_in_the_table(tmp_path, capsys):
-    (tmp_path / "mine.toml").write_text("[building]\nfloor_names = ['=B', 'G', 'Top']")
+    text = "building.floor_names = ['=B', 'G', 'Top']\ntraffic.riders_per_5min = 126"
+    (tmp_path / "mine.toml").write_text(text)
     words = ["etd", "--scenario", tmp_path / "mine.toml", "--demand", 0.1, "--episodes", 1]
     printed_json(capsys, *words, "--vary", "building.lobby==B,G", "--csv", tmp_path / "t.csv")
     assert [row["building.lobby"] for row in rows_of(tmp_path / "t.csv")] == ["'=B", "G"]

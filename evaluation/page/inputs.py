@@ -95,7 +95,7 @@ def _floors(scenario: Scenario) -> Table:
 def _cars(scenario: Scenario) -> Table:
     building, rows, notes = scenario.building, [], []
     for bank in scenario.banks:
-        for cars in (scenario.cars[table] for table in bank.tables):
+        for cars in (scenario.timed_cars[table] for table in bank.tables):
             rows.append([bank.name, *_car_cells(cars, building)])
             if remarks := _car_remarks(cars, scenario):
                 notes.append(f"In bank {bank.name}: {', '.join(remarks)}.")
@@ -133,7 +133,7 @@ def _car_remarks(cars: Cars, scenario: Scenario) -> list[str]:
     }
     remarks = [f"{name} {value:g} s" for name, value in delays.items() if value]
     for outage in cars.out_of_service:
-        start, end = map(scenario.clock.text, outage)
+        start, end = (scenario.clock.text(float(time_s)) for time_s in outage)
         remarks.append(f"{cars.count} out of service from {start} to {end}")
     return remarks
 

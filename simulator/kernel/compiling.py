@@ -4,11 +4,13 @@ import hashlib
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import cgutils, event
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -54,16 +56,32 @@ def seldom(function: Function) -> Function:
     return cast(Function, numba.njit(function, **options))
 
 
+class _Cache(FunctionCache):
+    """A cache only saves time. A file that is damaged, or has no room on the disk, is a miss."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)  # type: ignore[no-untyped-call]
+        except Exception:  # damaged bytes can raise almost anything
+            # A damaged index would also stop the new code from being kept.
+            with suppress(OSError):
+                self.flush()  # type: ignore[no-untyped-call]
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, compiled)  # type: ignore[no-untyped-call]
+
+
 def entry(function: Function) -> Function:
     """For what allocates, or what Python calls. It is compiled once and kept on disk, and other
     threads go on while it runs."""
     # Numba names a cache file after its function, and watches only that function's source file.
     # A name that depends on all the kernel's files makes an edit to a callee count too.
     function.__qualname__ += f"_{_DIGEST}"
-    try:
-        compiled = numba.njit(function, error_model="numpy", nogil=True, cache=True)
-    except RuntimeError:  # no folder can be written to
-        compiled = numba.njit(function, error_model="numpy", nogil=True)
+    compiled: Any = numba.njit(function, error_model="numpy", nogil=True)
+    with suppress(RuntimeError):  # no folder can be written to
+        compiled._cache = _Cache(function)  # type: ignore[no-untyped-call]
     return cast(Function, compiled)
 
 

@@ -94,31 +94,48 @@ def worst_mean_wait_s(riders: Array, slot_s: float) -> float:
 
 
 @entry
-def keeps_filling(arrival_s: Array, pickup_s: Array, room: int, span_s: float) -> bool:
+def keeps_filling(
+    arrival_s: Array, pickup_s: Array, until_s: Array, room: Array, span_s: float
+) -> bool:
     """Whether the halls keep filling, over the whole of the arrivals or any such span of them.
 
     Both kinds of time are sorted. A span may start at each quarter of one in which a rider comes.
+    `room` is what the cars in service hold, in each of the spells that end at `until_s`.
     """
     arrivals, pickups = (arrival_s, arrival_s.cumsum()), (pickup_s, pickup_s.cumsum())
-    if _fills(arrivals, pickups, room, arrival_s[0], arrival_s[-1] - arrival_s[0]):
+    first_s, whole_s = arrival_s[0], arrival_s[-1] - arrival_s[0]
+    if _rise(arrivals, pickups, first_s, whole_s) > _least(room, until_s, first_s, whole_s):
         return True
     quarter_s, start_s = span_s / _QUARTERS, -np.inf
     for time_s in arrival_s:
         if time_s >= start_s + quarter_s:
             start_s = time_s // quarter_s * quarter_s
-            is_whole = start_s + span_s <= arrival_s[-1]
-            if is_whole and _fills(arrivals, pickups, room, start_s, span_s):
+            if start_s + span_s > arrival_s[-1]:
+                break
+            if _rise(arrivals, pickups, start_s, span_s) > _least(room, until_s, start_s, span_s):
                 return True
     return False
+
+
+@inner
+def _least(room: Array, until_s: Array, start_s: float, span_s: float) -> float:
+    """The least room in any spell that this stretch touches."""
+    least = np.inf
+    for spell in range(len(room)):
+        if until_s[spell] > start_s:
+            least = min(least, room[spell])
+        if until_s[spell] >= start_s + span_s:
+            break
+    return least
 
 
 Events = tuple[Array, Array]  # sorted times, and their running sum
 
 
 @inner
-def _fills(arrivals: Events, pickups: Events, room: int, start_s: float, span_s: float) -> bool:
-    """Whether the mean number waiting rises from each quarter of this stretch to the next, and in
-    all by more than `room`."""
+def _rise(arrivals: Events, pickups: Events, start_s: float, span_s: float) -> float:
+    """By how much the mean number waiting rises from the first quarter of this stretch to the last.
+    It is 0 unless it rises from each quarter to the next."""
     first = last = -np.inf
     for quarter in range(_QUARTERS):
         from_s = start_s + span_s * (quarter / _QUARTERS)
@@ -126,9 +143,9 @@ def _fills(arrivals: Events, pickups: Events, room: int, start_s: float, span_s:
         waited_s = _waited_s(arrivals, pickups, to_s) - _waited_s(arrivals, pickups, from_s)
         queue = waited_s / (to_s - from_s)
         if not queue > last:
-            return False
+            return 0.0
         first, last = first if quarter else queue, queue
-    return last - first > room
+    return last - first
 
 
 @inner

@@ -1,6 +1,5 @@
 """A passenger list from a file. Nothing is left out or interpreted without a word."""
 
-import warnings
 from pathlib import Path
 
 from simulator.building import Building
@@ -10,15 +9,20 @@ from simulator.traces.layouts import Layout, find_layout, has_header
 from simulator.traces.riders import Riders
 from simulator.traces.tables import Table, read_tables
 from simulator.traces.trace import Trace
-from utils.errors import InputError, InputWarning, located
+from utils.errors import InputError, located
 from utils.files import StrPath
+from utils.notices import notify
 from utils.progress import tracked
 
 Dated = set[tuple[str, float]]  # times, each with its date
 
 
 def read_trace(
-    path: StrPath, building: Building, columns: Wanted = None, date_order: str | None = None
+    path: StrPath,
+    building: Building,
+    columns: Wanted = None,
+    date_order: str | None = None,
+    counts: str | None = None,
 ) -> Trace:
     reader = _Reader(path, columns, date_order)
     with located(path):
@@ -26,7 +30,7 @@ def read_trace(
         arrivals = riders.arrivals(building, reader.notices.append)
         trace = Trace(Path(path).name, building.floors, arrivals, riders.times.clock)
     for notice in dict.fromkeys(reader.notices):
-        warnings.warn(f"{path}: {notice}", InputWarning, stacklevel=2)
+        notify(f"{path}: {notice}")
     return trace
 
 
@@ -56,7 +60,7 @@ class _Reader:
         if unread := [table for table in others if table not in taken]:
             said = "sheet {} was" if len(taken) == 1 else "the sheets {} were"
             message = f"{said.format(_names(taken))} read, and not {_names(unread)}"
-            warnings.warn(message, InputWarning, stacklevel=3)
+            notify(message)
         return riders
 
     def _layout(self, table: Table) -> Layout:

@@ -22,7 +22,7 @@ from simulator.random_buildings import RandomBuildings
 from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import STANDARD_SCENARIOS, load_scenario
 from simulator.traffic import Period
-from tests.helpers import BANKS, run, scripted
+from tests.helpers import BANKS, UP_PEAK, run, scripted
 from utils.errors import InputError, InputWarning
 from utils.hyper_params import HyperParams
 
@@ -57,7 +57,7 @@ def test_rows_hold_the_offers_and_bands_hold_equal_shares_of_the_people(general)
         known = general.hparams.scaled(-costs / profile.unit_cost, general.hparams.gamma)
         np.testing.assert_allclose(inputs.reward[eligible], known[eligible], atol=1e-4)
         np.testing.assert_allclose(profile.bands.sum(axis=0), 1, atol=1e-5)
-    crowded = Scenario(Building(floors=4, population=(0, 100, 100, 800)))
+    crowded = Scenario(Building(floors=4, population=(0, 100, 100, 800)), traffic=UP_PEAK)
     bands = install(crowded).profile.bands[:, 1:]
     assert bands.sum(axis=1) == pytest.approx([0, 1.5, 1.5, 12], abs=0.15)
 
@@ -105,10 +105,10 @@ def test_untrained_it_chooses_as_etd_and_it_refuses_rows_of_fv():
 @pytest.mark.parametrize(
     "scenario",
     [
-        Scenario(Building(floors=2), (Cars(capacity=1),), demand=0.1),
-        Scenario(Building(floors=250), (Cars(count=64, capacity=100, speed_m_s=20),)),
-        Scenario(Building(floors=9, lobby=8), (Cars(count=2, dwell_s=0, transfer_s=0),)),
-        Scenario(Building(floors=3), (Cars(), Cars(serves=(1, 2))), objective=Objective(0, 0, 1)),
+        Scenario(Building(floors=2), (Cars(capacity=1),), UP_PEAK, demand=0.1),
+        Scenario(Building(floors=250), (Cars(count=64, capacity=100, speed_m_s=20),), UP_PEAK),
+        Scenario(Building(floors=9, lobby=8), (Cars(count=2, dwell_s=0, transfer_s=0),), UP_PEAK),
+        Scenario(Building(floors=3), (Cars(), Cars(serves=(1, 2))), UP_PEAK, Objective(0, 0, 1)),
     ],
 )
 def test_its_values_are_finite_at_the_products_limits(general, scenario):
@@ -127,7 +127,7 @@ def test_it_says_when_it_is_outside_what_it_met():
     waits = dataclasses.replace(BANKS, objective=Objective(wait=2))
     with pytest.warns(InputWarning, match=r"general was trained for another \[objective\]"):
         compare(["general"], waits, episodes=1)
-    tall = Scenario(Building(floors=100), (Cars(count=4),), demand=0.1)
+    tall = Scenario(Building(floors=100), (Cars(count=4),), UP_PEAK, demand=0.1)
     with pytest.warns(InputWarning, match="4 to 45 floors, far from these 100"):
         compare(["general"], tall, episodes=1)
 

@@ -9,6 +9,7 @@ from evaluation.comparison import compare
 from simulator.building import Building, Cars
 from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import load_scenario, shipped_scenarios
+from tests.helpers import UP_PEAK
 from utils.errors import InputError
 
 
@@ -43,7 +44,7 @@ def test_a_small_search_beats_etd_and_is_reproducible():
 
 @pytest.mark.usefixtures("brief_tuning")
 def test_a_users_scenario_is_tuned_once_and_again_when_it_changes(capsys):
-    scenario = Scenario(Building(floors=5), (Cars(count=3),), demand=0.5, name="mine")
+    scenario = Scenario(Building(floors=5), (Cars(count=3),), UP_PEAK, demand=0.5, name="mine")
     first = tuning.tuned_etd(scenario)
     assert isinstance(first, TunedETD)
     assert "Tuning ETD for mine" in capsys.readouterr().err

@@ -79,7 +79,7 @@ def _with_real_lifts(case, rng, seconds):
             advance_opening_s=often(min(seconds(), kind.door_open_s)),
             levelling_s=often(seconds()),
             out_of_service=often(times_s, ()) if index else (),
-            rated_load_kg=often(rng.uniform(300, 2000), None),
+            rated_load_kg=often(75 * kind.capacity + rng.uniform(0, 1000), None),
             car_mass_kg=often(rng.uniform(300, 2000), None),
             **{key: rng.uniform(0.1, 1) for key in ("capacity_factor", "efficiency", "balance")},
             **{key: rng.uniform(0, 800) for key in ("friction_n", "door_w", "idle_w")},
@@ -89,7 +89,7 @@ def _with_real_lifts(case, rng, seconds):
     def period():
         floors = scenario.building.floors
         matrix = (rng.random((floors, floors)) ** 9 + 1e-9) * (1 - np.eye(floors))
-        return Period(int(rng.integers(5, end_s)), matrix=matrix)
+        return Period(int(rng.integers(5, end_s)), 126, matrix=matrix)
 
     parking = scenario.building.parking if rng.random() < 0.5 else "spread"
     scenario = replace(

@@ -58,7 +58,8 @@ def test_banks_follow_from_the_trips_that_cars_share():
     assert banks(LOW, HIGH, Cars()) == {"A": (0, 1, 2)}
     assert banks(LOW, dataclasses.replace(HIGH, bank="A"), HIGH) == {"B": (0,), "A": (1, 2)}
     assert banks(*(dataclasses.replace(each, bank="All") for each in (LOW, HIGH))) == {
-        "All": (0, 1)
+        "All (0..3)": (0,),
+        "All (0, 4..6)": (1,),
     }
     overlapping = Scenario(SEVEN, (Cars(serves=("0..4",)), HIGH))
     assert len(overlapping.banks) == 1
@@ -76,7 +77,7 @@ def test_cars_that_share_a_trip_cannot_have_two_names():
 def test_trips_between_floors_are_drawn_among_the_served_pairs(tmp_path):
     (tmp_path / "two.toml").write_text(
         "[building]\nfloors = 7\n[[cars]]\nserves = ['0..2']\n[[cars]]\nserves = [0, '3..6']\n"
-        "[[traffic]]\nincoming = 0.6\ninterfloor = 0.4"
+        "[[traffic]]\nriders_per_5min = 126\nincoming = 0.6\ninterfloor = 0.4"
     )
     with pytest.warns(InputWarning, match="among the pairs that some car serves"):
         scenario = load_scenario(tmp_path / "two.toml")

@@ -10,7 +10,7 @@ from simulator.building import Building, Cars
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario import Scenario
 from simulator.state import Rider
-from tests.helpers import BANKS, one_car, run, scripted
+from tests.helpers import BANKS, UP_PEAK, one_car, run, scripted
 from utils.hyper_params import HyperParams
 
 
@@ -155,6 +155,6 @@ def test_a_car_that_cannot_serve_the_trip_is_an_error():
 
 
 def test_the_largest_building_runs():
-    scenario = Scenario(Building(floors=250), (Cars(count=64, speed_m_s=10),))
+    scenario = Scenario(Building(floors=250), (Cars(count=64, speed_m_s=10),), UP_PEAK)
     stepped = evolver(scenario=dataclasses.replace(scenario, demand=2))
     assert len(run(stepped)) == stepped.stats().delivered > 200

@@ -123,7 +123,7 @@ def test_the_calculated_round_trip_is_near_that_of_a_full_car(name):
     cars = scenario.cars[0]
     calculated = round_trip(scenario.building, cars, install(scenario).flights[0])
     alone = Scenario(
-        scenario.building, (dataclasses.replace(cars, count=1),), (Period(incoming=1),)
+        scenario.building, (dataclasses.replace(cars, count=1),), (Period(3600, 126, incoming=1),)
     )
     assert calculated.total_s == pytest.approx(
         simulated(alone, cars.capacity).round_trip_s, rel=0.04

@@ -8,7 +8,7 @@ from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.traffic import Period
-from tests.helpers import finish, one_car, run, scripted
+from tests.helpers import UP_PEAK, finish, one_car, run, scripted
 
 
 def stops(episode):
@@ -122,7 +122,7 @@ def test_200_riders_at_one_instant_for_one_car():
 
 def test_a_car_that_does_not_serve_the_lobby_starts_at_its_lowest_floor():
     building = Building(floors=6, lowest_floor=-2)
-    scenario = Scenario(building, (Cars(), Cars(serves=(1, 2, 3))))
+    scenario = Scenario(building, (Cars(), Cars(serves=(1, 2, 3))), UP_PEAK)
     assert [car.floor for car in Evolver(EvolverConfig(scenario=scenario)).state().cars] == [0, 1]
 
 

@@ -6,7 +6,7 @@ from simulator.installation import install
 from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import load_scenario
 from simulator.traffic import Period
-from utils.errors import InputError, InputWarning
+from utils.errors import InputError
 
 
 @pytest.fixture
@@ -86,7 +86,10 @@ def test_names_basements_entrances_and_populations(load):
 
 
 def test_a_floor_named_g_is_the_lobby_and_a_share_of_0_frees_the_others(load):
-    scenario = load("building.floor_names = ['B2', 'B1', 'G', '1']\ntraffic.interfloor = 0")
+    scenario = load("""
+        building.floor_names = ['B2', 'B1', 'G', '1']
+        traffic = { riders_per_5min = 126, interfloor = 0 }
+    """)
     riders = draw(scenario)
     assert ((riders["origin"] == 2) | (riders["destination"] == 2)).all()
     assert (riders["origin"] == 2).mean() == pytest.approx(0.85 / 0.95, abs=0.03)
@@ -106,12 +109,14 @@ def test_periods_a_matrix_and_groups(load):
         building = {floors = 3}
         [[traffic]]
         duration_s = 30000
+        riders_per_5min = 126
         matrix = [[0, 0, 3], [0, 0, 0], [0, 1, 0]]
         [[traffic]]
         duration_s = 1000
         riders_per_5min = 0
         [[traffic]]
         duration_s = 60000
+        riders_per_5min = 126
         group_size = 3
     """)
     riders = draw(scenario)
@@ -150,7 +155,7 @@ def test_a_scenario_as_windows_saves_it(load, encoding):
         ("", "is empty"),
         ("building = 3", "must be one table"),
         ("cars = []", "not empty"),
-        ("format_version = 2", "has format version 2"),
+        ("format_version = 3", "has format version 3"),
         ("building.floors = 251", "floors must be a whole number from 2 to 250"),
         ("building.floors = true", "floors must be"),
         ("building.floor_height_m = nan", "floor_height_m must be"),
@@ -174,7 +179,7 @@ def test_a_scenario_as_windows_saves_it(load, encoding):
         ("cars.serves = [0]", "at least two"),
         ("traffic.incoming = 0.5", "incoming = 0.5, outgoing = 0.1, interfloor = 0.05"),
         ("traffic.riders_per_5min = 0", "no riders"),
-        ("traffic.duration_s = 1e9", "the limit is 10,000,000"),
+        ("traffic = { duration_s = 1e9, riders_per_5min = 126 }", "the limit is 10,000,000"),
         ("traffic.population_percent_per_5min = 12", "needs a population"),
         ("building.floors = 2\ntraffic.interfloor = 1", "more populated floors"),
         ("building.floors = 2\ntraffic.matrix = [[1, 1], [1, 0]]", "that same floor"),
@@ -188,9 +193,10 @@ def test_a_bad_scenario_names_the_file_the_place_and_the_cause(load, text, messa
     assert message in str(caught.value)
 
 
-def test_a_capacity_in_kilograms_gets_a_warning(load):
-    with pytest.warns(InputWarning, match="riders, not kilograms"):
+def test_a_capacity_in_kilograms_is_refused(load):
+    with pytest.raises(InputError, match="riders, not kilograms"):
         load("cars.capacity = 630")
+    assert load("cars = { capacity = 120, rated_load_kg = 9000 }").cars[0].capacity == 120
 
 
 def test_a_misspelt_name_gets_a_suggestion():
