@@ -62,7 +62,7 @@ def test_the_readmes_comparisons_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "examples", "examples")
     (tmp_path / "mine.py").write_text(blocks(PAGES[0], "python")[0])
-    (tmp_path / "calls.csv").write_text(blocks(ROOT / "docs/scenarios.md", "csv")[0])
+    (tmp_path / "calls.csv").write_text(blocks(ROOT / "docs/passenger-lists.md", "csv")[0])
     commands = re.findall(r"^python compare\.py(.*)$", PAGES[0].read_text(), re.MULTILINE)
     assert len(commands) >= 3
     for arguments in commands:
