@@ -1,11 +1,12 @@
 """`policy.npz`: an agent's description and its weights, as plain arrays and JSON."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from controllers.learned import Learned, learned_from_tables
 from controllers.spec import CALIBRATION, AgentSpec
 from simulator.scenario import Scenario, as_dispatched
 from simulator.scenario_files import parse_stored
@@ -29,6 +30,7 @@ class _About:
     scenario: dict[str, Any] | None = None
     agent: dict[str, Any] | None = None
     stored_seed: int | None = None
+    learned: tuple[dict[str, Any], ...] = ()
 
     def __post_init__(self) -> None:
         validate(self)
@@ -41,6 +43,7 @@ class Policy:
     scenario: dict[str, Any] | None = None  # what it was trained on, as `scenario_to_dict` gives
     parts: dict[str, Any] | None = None  # as `AgentSpec.parts_table` gives
     stored_seed: int | None = None  # the seed of the stored riders that it has learned from
+    learned: Learned = ()  # the riders that it must not be tested on, with those of --init-from
 
     @property
     def spec(self) -> AgentSpec:
@@ -55,7 +58,9 @@ class Policy:
         }
         if self.stored_seed is not None:
             about["stored_seed"] = self.stored_seed
-        needs_format_2 = CALIBRATION in self.weights or self.stored_seed is not None
+        if self.learned:
+            about["learned"] = [asdict(marks) for marks in self.learned]
+        needs_format_2 = CALIBRATION in self.weights or about.keys() & {"stored_seed", "learned"}
         version = FORMAT_VERSION if needs_format_2 else spec.format_version
         write_archive(path, version, about, self.weights)
 
@@ -65,9 +70,11 @@ class Policy:
             document, weights = read_archive(path, FORMAT_VERSION, "policy")
             with located("is not a policy, or has damaged settings"):
                 about = build(_About, document)
+                learned = learned_from_tables(about.learned)
             if not all(w.dtype == np.float32 and np.isfinite(w).all() for w in weights.values()):
                 raise InputError("has weights that are not finite 32-bit numbers")
-            return cls(about.hparams, weights, about.scenario or {}, about.agent, about.stored_seed)
+            scenario = about.scenario or {}
+            return cls(about.hparams, weights, scenario, about.agent, about.stored_seed, learned)
 
     def differences(self, scenario: Scenario, tables: tuple[str, ...]) -> list[str]:
         """Which of these tables had other values when the policy was trained.

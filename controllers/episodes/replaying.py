@@ -71,6 +71,19 @@ def in_chunks(
     return [chunk for chunk in chunks if chunk.spans]
 
 
+def riders_by(stored: StoredEpisodes, episode: int, decision: int) -> int:
+    """How many riders have arrived when that decision of an episode is made."""
+    if not stored.scenario.building.has_buttons:
+        return decision + 1
+    arrivals, first = stored.arrivals(episode), stored.starts[episode]
+    batch = new_batch(install(stored.scenario), [arrivals])
+    cars = stored.choices["car"][first : first + decision]
+    with located("the stored episodes"):
+        for step in tracked(range(decision), "Reading the episodes", decision):
+            batch.assign(cars[step : step + 1])
+    return int(arrivals["arrival_s"].searchsorted(batch.time_s[0], side="right"))
+
+
 class Replayer:
     """Turns chunks into pieces. It reads them in any order, but in their own order it does not have
     to play an episode's start again."""

@@ -85,11 +85,16 @@ class Trace:
         arrivals["arrival_s"] = gaps_s.cumsum()
         return arrivals
 
+    @property
+    def test_start(self) -> int:
+        """The number of riders before the part for testing."""
+        return min(round(SPLIT[1] * len(self)), len(self) - 1)
+
     def split(self) -> list["Trace"]:
         """Consecutive parts for training, evaluation and testing."""
         if len(self) < 4:
             raise InputError(f"{self.name}: {len(self)} riders are too few to train and test on")
-        test_start = min(round(SPLIT[1] * len(self)), len(self) - 1)
+        test_start = self.test_start
         evaluation_start = min(round(SPLIT[0] * len(self)), test_start - 1)
         return [self.part(*ends) for ends in pairwise([0, evaluation_start, test_start, len(self)])]
 

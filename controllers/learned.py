@@ -1,0 +1,106 @@
+"""Which riders a policy has learned from, so that it is never tested on them.
+
+A policy's file does not hold the riders. It holds marks by which they are known again: each is a
+checksum of the gaps and the trips of a few consecutive instants. So a list is recognised under
+another name, and also when it was shifted in time, cut or extended.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.building import MAX_DURATION_S
+from simulator.traffic import Arrivals
+from utils.errors import InputError
+from utils.schema import Between, build, validate
+from utils.seeds import Seed
+
+_INSTANTS = 8  # in a mark
+_MARKS_OF_A_LIST, _MARKS_OF_A_SEED = 128, 8
+_MOST_MATCHES = 10_000  # of one mark, in a list that repeats itself
+_SAME_S = 0.002  # times that are this close are one instant, whatever a shift did to their digits
+
+
+@dataclass(frozen=True)
+class Marks:
+    """Consecutive riders that a policy has met."""
+
+    instants: Annotated[int, Between(1, _INSTANTS)]  # in each mark
+    checksums: tuple[Annotated[int, Between(0, 2**53)], ...]
+    # From each mark's last instant to the last rider.
+    remaining_s: tuple[Annotated[float, Between(0, MAX_DURATION_S)], ...]
+    seed: Seed | None = None  # of the race whose first episode they were. A list has none.
+
+    def __post_init__(self) -> None:
+        validate(self)
+        if len(self.checksums) != len(self.remaining_s):
+            raise InputError("checksums and remaining_s need one length")
+
+    @classmethod
+    def of(cls, riders: Arrivals, seed: int | None = None) -> "Marks":
+        instants = int(np.clip(len(np.unique(riders["arrival_s"])), 1, _INSTANTS))
+        checksums, times_s = _checksums(riders, instants)
+        count = min(len(checksums), _MARKS_OF_A_LIST if seed is None else _MARKS_OF_A_SEED)
+        kept = np.linspace(0, len(checksums) - 1, count).round().astype(int)
+        remaining_s = (times_s[-1:] - times_s[kept]).round(6)
+        return cls(instants, tuple(checksums[kept].tolist()), tuple(remaining_s.tolist()), seed)
+
+    def count_in(self, riders: Arrivals) -> int:
+        """How many of these riders come no later than the last one that was met. 0 if none was.
+
+        Each mark that is found says when that last one comes. The time that most marks agree on
+        holds, if at least half of those that should then lie among the riders are there.
+        """
+        checksums, times_s = _checksums(riders, self.instants)
+        found = [
+            times_s[checksums == checksum][:_MOST_MATCHES] + remaining_s
+            for checksum, remaining_s in zip(self.checksums, self.remaining_s, strict=True)
+        ]
+        ends_s = np.sort(np.concatenate([np.empty(0), *found]))
+        if not len(ends_s):
+            return 0
+        votes = ends_s.searchsorted(ends_s + _SAME_S) - np.arange(len(ends_s))
+        end_s = ends_s[votes.argmax()]
+        due_s = end_s - np.array(self.remaining_s)
+        due = np.count_nonzero((due_s > times_s[0] - _SAME_S) & (due_s < times_s[-1] + _SAME_S))
+        if 2 * votes.max() < due:
+            return 0
+        return int(riders["arrival_s"].searchsorted(end_s + _SAME_S))
+
+
+Learned = tuple[Marks, ...]
+
+
+def joined(*each: Learned) -> Learned:
+    return tuple(dict.fromkeys(marks for learned in each for marks in learned))
+
+
+def learned_from_tables(tables: Any) -> Learned:
+    return tuple(build(Marks, table) for table in tables)
+
+
+def _checksums(riders: Arrivals, instants: int) -> tuple[NDArray[np.uint64], NDArray[np.float64]]:
+    """The checksum of every run of that many instants, and the time of its last one.
+
+    A trip is the number of floors that it rises, so that a new basement changes nothing. The order
+    of the riders within an instant does not matter.
+    """
+    times_s, firsts = np.unique(riders["arrival_s"], return_index=True)
+    count = len(times_s) - instants + 1
+    if count < 1:
+        return np.empty(0, np.uint64), np.empty(0)
+    rises = (riders["destination"] - riders["origin"]).astype(np.uint64)
+    trips = np.add.reduceat(_mixed(rises), firsts)
+    gaps_ms = (1000 * np.diff(times_s)).round().astype(np.uint64)
+    sums = trips[:count]
+    for step in range(1, instants):
+        sums = _mixed(_mixed(sums) + gaps_ms[step - 1 :][:count]) + trips[step:][:count]
+    return _mixed(sums) >> np.uint64(11), times_s[instants - 1 :]  # JSON keeps 53 bits
+
+
+def _mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Scramble each value's bits. Stored marks depend on these constants."""
+    values = (values + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    return (values ^ (values >> np.uint64(29))) * np.uint64(0xD6E8FEB86659FD93)

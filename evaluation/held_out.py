@@ -1,0 +1,135 @@
+"""Which of a scenario's riders a policy may be tested on."""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+
+from controllers.episodes.files import StoredEpisodes, load_episodes
+from controllers.episodes.replaying import riders_by, whole_spans
+from controllers.learned import Learned, Marks, joined
+from controllers.policy_files import Policy
+from simulator.scenario import Scenario
+from simulator.scenario_files import scenario_from_dict
+from simulator.traces.trace import SPLIT, Trace
+from simulator.traffic import Arrivals
+from utils.archives import read_archive
+from utils.errors import InputError, located
+from utils.files import read_bytes
+from utils.seeds import Stream, generator
+
+_JUST_BEFORE_S = 1e-5  # so that no rounding leaves out the first rider who counts
+
+
+def unseen_from_s(policy: Policy, path: Path | None, scenario: Scenario) -> float | None:
+    """The time in a race on a passenger list from which no rider served to train, evaluate or
+    choose the policy. None if it has met no rider of this list, and infinity if none is left.
+
+    `path` is the policy's file, if it has one.
+    """
+    return first_unseen_s(learned_by(policy, path), scenario) if scenario.trace else None
+
+
+def learned_seeds(policy: Policy, path: Path | None, scenario: Scenario) -> frozenset[int]:
+    """The seeds of the races on this scenario whose riders the policy has learned from."""
+    return frozenset() if scenario.trace else seeds_met(learned_by(policy, path), scenario)
+
+
+def first_unseen_s(learned: Learned, scenario: Scenario) -> float | None:
+    assert scenario.trace is not None
+    riders = scenario.trace.arrivals
+    met = max((marks.count_in(riders) for marks in learned), default=0)
+    if not met:
+        return None
+    if met == len(riders):
+        return math.inf
+    return float(riders["arrival_s"][met] - _JUST_BEFORE_S) / scenario.demand
+
+
+def seeds_met(learned: Learned, scenario: Scenario) -> frozenset[int]:
+    """A first episode that had no riders left no marks, so its seed counts for any scenario."""
+    return frozenset(
+        marks.seed
+        for marks in learned
+        if marks.seed is not None
+        and (not marks.checksums or marks.count_in(_first_episode(scenario, marks.seed)))
+    )
+
+
+def from_list(trace: Trace, at_least: int = 0) -> Learned:
+    """What a run learns from a passenger list: its parts for training and for evaluation."""
+    return (Marks.of(trace.arrivals[: max(at_least, trace.test_start)]),)
+
+
+def from_episodes(stored: StoredEpisodes) -> Learned:
+    """What a run learns from stored episodes."""
+    if (trace := stored.scenario.trace) is not None:
+        # A run stops at a share of the decisions, which under buttons is not that of the riders.
+        spans = whole_spans(stored) if stored.riders is not None else []
+        met = (riders_by(stored, span.episode, int(SPLIT[1] * span.size)) for span in spans)
+        return from_list(trace, max(met, default=0))
+    if stored.seed is None or stored.riders is None:
+        return ()
+    return (Marks.of(stored.arrivals(0), stored.seed),)
+
+
+def learned_by(policy: Policy, path: Path | None) -> Learned:
+    """A policy of format 1 or 2 holds only a seed, so the rest is read from its run's folder."""
+    if policy.learned:
+        return policy.learned
+    learned: Learned = ()
+    if (seed := policy.stored_seed) is not None and policy.scenario:
+        learned = (Marks.of(_first_episode(scenario_from_dict(policy.scenario), seed), seed),)
+    if path is None:
+        return learned
+    folder = path if path.is_dir() else path.parent
+    if folder.name.startswith("superseded-"):
+        folder = folder.parent
+    return joined(learned, _from_run(folder.resolve(), ()))
+
+
+def _from_run(folder: Path, later: tuple[Path, ...]) -> Learned:
+    """`later` has the runs that were started from this one, one after another."""
+    if folder in later or not (folder / "config.json").is_file():
+        return ()
+    try:
+        config = dict(json.loads(read_bytes(folder / "config.json")))
+        is_offline, has_list = config["collecting"].get("offline"), config["trace"]
+    except (ValueError, TypeError, KeyError, AttributeError):  # another program's file
+        return ()
+    learned: Learned = ()
+    with located("cannot tell which riders the policy has learned from"):
+        if has_list and is_offline:
+            learned = from_episodes(load_episodes(folder / "episodes.npz"))
+        elif has_list:
+            learned = from_list(_stored_list(folder / "trace.npz"))
+    if (start := _start_of(folder, config.get("init_from"))) is not None:
+        inherited = learned_by(Policy.load(start), None)
+        learned = joined(learned, inherited, _from_run(start.parent, (*later, folder)))
+    return learned
+
+
+def _start_of(folder: Path, init_from: object) -> Path | None:
+    """The file that --init-from named, if it is still there and has the run's first weights."""
+    if not isinstance(init_from, str):
+        return None
+    for base in folder.parents:  # the name was relative to a working folder that was not stored
+        path = base / init_from / "policy.npz" if (base / init_from).is_dir() else base / init_from
+        try:
+            first, found = Policy.load(folder / "first-policy.npz"), Policy.load(path)
+        except InputError:
+            continue
+        if all(np.array_equal(w, found.weights.get(name, ())) for name, w in first.weights.items()):
+            return path.resolve()
+    return None
+
+
+def _stored_list(path: Path) -> Trace:
+    with located(path):
+        about, arrays = read_archive(path, 1, "trace", required="riders")
+        return Trace(about["name"], about["floors"], arrays["riders"])
+
+
+def _first_episode(scenario: Scenario, seed: int) -> Arrivals:
+    return scenario.source.episode(generator(Stream.TEST, seed, 0))
