@@ -1,18 +1,23 @@
 """One named object of a user's, with all the source that it needs."""
 
 import hashlib
+import itertools
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from utils.code import importing
+from utils.code.addresses import import_the_same
+from utils.code.packages import editable_places
 from utils.errors import InputError, suggest
 from utils.schema import build, validate
 
+SESSION_FILE = "defined_in_python.py"  # holds an object from a notebook or a script
 _NEIGHBOUR = re.compile(r"\w+(/\w+)*\.py")
+_COPIES = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -91,6 +96,36 @@ class Code:
             hint = suggest(self.name, own) if own else "it defines no class or function"
             raise InputError(f"{self.file} has no {self.name!r}; {hint}") from None
 
+    def load_afresh(self) -> Any:
+        """The object from a new copy of its modules, which shares nothing with that of `load`.
+        Without a text, there is only the object itself."""
+        if self.text is None:
+            return self.load()
+        return replace(self, text=f"{self.text}\n# Copy {next(_COPIES)}\n").load()
+
+    def vouched_for_by(self, given: "Code") -> "Code | None":
+        """This stored code, ready to run, if it is what the user has just given. None if not.
+
+        An object may be written out with other imports of the same things than it was stored with,
+        and an editable package may have been left out. The run still keeps the text that it has.
+        """
+        if (self.name, self.digest) == (given.name, given.digest):
+            return given
+        if self.name != given.name or self.text is None or given.text is None:
+            return None
+        lines, new_lines = self.text.split("\n"), given.text.split("\n")
+        is_same = len(lines) == len(new_lines) and all(
+            line == new or (self.file == SESSION_FILE and import_the_same(line, new))
+            for line, new in zip(lines, new_lines, strict=True)
+        )
+        kept = {_package(path) for path, _ in self.neighbours}
+        neighbours = tuple(
+            (path, text)
+            for path, text in given.neighbours
+            if _package(path) in kept or not editable_places(_package(path))
+        )
+        return replace(self, trusted=True) if is_same and neighbours == self.neighbours else None
+
     def to_table(self) -> dict[str, Any]:
         return vars(_Stored(self.name, self.file, self.text, dict(self.neighbours), self.digest))
 
@@ -103,3 +138,7 @@ class Code:
         if code.digest != stored.digest:
             raise InputError(f"the code of {code} does not match its digest")
         return code
+
+
+def _package(path: str) -> str:
+    return path.removesuffix(".py").partition("/")[0]

@@ -13,16 +13,14 @@ import symtable
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from functools import cache, partial
-from importlib.metadata import packages_distributions
-from types import FunctionType, ModuleType, SimpleNamespace
+from functools import partial
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from utils import PACKAGES
+from utils.code.addresses import import_statement
 
-_OURS = (*PACKAGES, "learn", "compare", "tune")
 _HEADER = "from __future__ import annotations"  # so that types need not come along
 _LARGEST_ARRAY = 10_000
 _DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.Lambda)
@@ -30,17 +28,6 @@ _DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.Lambda)
 
 class NoSourceError(Exception):
     """The object cannot be written out. The message says why."""
-
-
-@cache
-def is_installed(package: str) -> bool:
-    """Whether every machine of a run is expected to have this package."""
-    return package in _OURS or package in sys.stdlib_module_names or package in _distributed()
-
-
-@cache
-def _distributed() -> frozenset[str]:
-    return frozenset(packages_distributions())
 
 
 class Standalone:
@@ -61,10 +48,8 @@ class Standalone:
                 raise NoSourceError(f"{name} has two meanings, as after a cell was run again")
             return
         self._bound[name] = value
-        if isinstance(value, ModuleType):
-            self._blocks += [f"import {value.__name__} as {name}"]
-        elif place := _importable(value):
-            self._blocks += [f"from {place[0]} import {place[1]} as {name}"]
+        if statement := import_statement(value, name):
+            self._blocks += [statement]
         elif _is_defined(value) and value.__name__ in (name, "<lambda>"):
             self._define(name, value)
         else:
@@ -108,7 +93,7 @@ class Standalone:
             arguments = f"{each(value.func)}, *{each(value.args)}, **{each(value.keywords)}"
             return f"{each(partial)}({arguments})"
         name = getattr(value, "__name__", "")
-        if name.isidentifier() and (_is_defined(value) or _importable(value)):
+        if name.isidentifier() and (_is_defined(value) or import_statement(value, name)):
             self._bind(name, value)
             return str(name)
         raise NoSourceError(f"{owner} holds a {type(value).__name__}, which has no source")
@@ -117,14 +102,6 @@ class Standalone:
 def _is_defined(value: Any) -> bool:
     """Whether it came from a `class`, a `def` or a `lambda`, perhaps with a decorator."""
     return isinstance(value, type) or isinstance(inspect.unwrap(value), FunctionType)
-
-
-def _importable(value: Any) -> tuple[str, str] | None:
-    """The module and the name under which another process would find it."""
-    module, name = getattr(value, "__module__", None), getattr(value, "__name__", None)
-    if not (isinstance(module, str) and isinstance(name, str)) or module == "__main__":
-        return None
-    return (module, name) if getattr(sys.modules.get(module), name, None) is value else None
 
 
 def _functions(value: Any) -> list[FunctionType]:

@@ -17,6 +17,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from utils.code.numba_cache import cache_by_name
+from utils.code.packages import editable_places
 from utils.errors import CodeError
 from utils.interrupts import Terminated
 
@@ -53,8 +55,19 @@ class _Importer(MetaPathFinder, Loader):
 
         linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
         own_builtins = vars(builtins) | {"__import__": neighbours_first}
-        vars(module).update(__file__=path, __builtins__=own_builtins)
+        vars(module).update(__file__=_file(module, path), __builtins__=own_builtins)
+        cache_by_name(module.__name__)
         exec(compile(text, path, "exec"), vars(module))
+
+
+def _file(module: ModuleType, path: str) -> str:
+    """The module's `__file__`. An editable package finds its data files where it is installed."""
+    _, *names = module.__name__.split(".")
+    places = editable_places(names[0]) if names and names != ["__main__"] else []
+    if not places:
+        return path
+    place = places[0].joinpath(*names[1:])
+    return str(place / "__init__.py") if path.endswith("__init__.py") else f"{place}.py"
 
 
 _IMPORTER = _Importer()

@@ -14,7 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from utils.code.definitions import is_installed
+from utils.code.packages import is_installed
+
+# From Python 3.14, a class keeps its annotations as a function. Stored code does not evaluate them.
+_ANNOTATIONS = ("__annotate__", "__annotate_func__")
 
 
 def are_alike(one: Any, other: Any) -> bool:
@@ -76,7 +79,8 @@ class _Describer:
         own = {
             name: member
             for name, member in sorted(vars(kind).items())
-            if not name.startswith("__") or isinstance(member, FunctionType)
+            if not name.startswith("__")
+            or (isinstance(member, FunctionType) and name not in _ANNOTATIONS)
         }
         return self.describe((kind.__name__, kind.__bases__, own))
 
