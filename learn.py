@@ -4,11 +4,10 @@ import math
 import sys
 from collections.abc import Sequence
 
-from controllers.policy_files import Policy
 from evaluation.entrants import baselines
 from evaluation.tables import comparison_table
 from training.cluster.backends import WorkerError
-from training.final_race import as_summary, final_races
+from training.final_race import race_and_record
 from training.loop.run import Run, start_run
 from training.opening import open_folder
 from training.run_folder import RunFolder
@@ -21,11 +20,10 @@ from utils.machine import jax_on_the_cpu
 
 def learn(settings: Settings) -> RunFolder:
     """Train, race the result against the baselines, and return the folder that holds it all."""
-    with jax_on_the_cpu(), open_folder(settings) as (plan, folder, server):
+    with jax_on_the_cpu(one_thread=True), open_folder(settings) as (plan, folder, server):
         with start_run(plan, folder, server) as run:
             train(run)
-        results = final_races(plan, Policy.load(folder.policy_path))
-        folder.write_summary(folder.summary() | {"test": as_summary(plan, results)})
+        results = race_and_record(plan, folder)
     for result in results:
         console().print(comparison_table(result, fold=baselines(result.scenario)))
     console().print(f"The policy is {folder.policy_path}")

@@ -6,13 +6,16 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from learn import train
-from training.grid import plan_trials, summarise
+from training.grid import plan_trials
+from training.ranking import summarise
 from training.settings import Settings
 from training.trials import UNFINISHED, run_trials
 from utils.command_line import run_command
 from utils.console import console
 from utils.errors import RunError
 from utils.flags import Flag
+from utils.machine import jax_on_the_cpu
+from utils.notices import collected
 from utils.schema import Between, validate
 
 
@@ -31,9 +34,10 @@ class Grid:
 
 
 def search(flags: Grid) -> int:
-    folder, trials = plan_trials(flags.run, flags.vary, flags.at_once)
-    results = run_trials(train, folder, trials, flags.at_once)
-    console().print(summarise(folder, trials, results))
+    with jax_on_the_cpu(one_thread=True), collected() as notices:
+        folder, trials = plan_trials(flags.run, flags.vary, flags.at_once)
+        results = run_trials(train, folder, trials, flags.at_once)
+    console().print(summarise(folder, trials, results, notices))
     if {"error": UNFINISHED} in results:  # Tune takes Ctrl-C for itself
         raise KeyboardInterrupt
     if failed := [

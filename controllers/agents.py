@@ -1,7 +1,6 @@
 """The DQN agent for a training loop of one's own."""
 
 import dataclasses
-import warnings
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,9 @@ from controllers.spec import CALIBRATION, AgentSpec, network_of
 from controllers.transitions import Transitions
 from utils.archives import Arrays
 from utils.code.bundle import Code
-from utils.errors import InputError, InputWarning
+from utils.errors import InputError
 from utils.hyper_params import HyperParams
+from utils.notices import notify
 
 _LEAST_ROWS = 32
 _OTHER_REWARD = (
@@ -144,7 +144,7 @@ class DQNPureJax(Learner):
         hparams, is_built_in = self.hparams, not self._network_is_given
         centre, scale, is_marginal_cost = calibrate(seen, hparams)
         if is_built_in and self.spec.network == "default" and not is_marginal_cost:
-            warnings.warn(_OTHER_REWARD, InputWarning, stacklevel=4)
+            notify(_OTHER_REWARD)
         if not self._is_untrained:  # trained weights mean something only at their own scale
             return
         weights = self.weights()

@@ -32,6 +32,7 @@ class Marks:
     # From each mark's last instant to the last rider.
     remaining_s: tuple[Annotated[float, Between(0, MAX_DURATION_S)], ...]
     seed: Seed | None = None  # of the race whose first episode they were. A list has none.
+    episodes: Annotated[int, Between(0, 10**9)] = 0  # of that race, if their number is known
 
     def __post_init__(self) -> None:
         validate(self)

@@ -1,6 +1,7 @@
 """`policy.npz`: an agent's description and its weights, as plain arrays and JSON."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,24 @@ from utils.hyper_params import HyperParams
 from utils.schema import build, validate
 
 FORMAT_VERSION = 2  # a policy that format 1 can hold is stored in that
+PRETRAINED = Path(__file__).with_name("pretrained")
+GENERAL = PRETRAINED / "general.npz"
 
 Weights = dict[str, NDArray[np.float32]]
+
+
+def policy_file(name: StrPath) -> Path:
+    """A file or a run of the user's own comes before a shipped policy of the same name."""
+    path = Path(name)
+    is_own = path.is_file() or (path / "config.json").exists() or (path / "policy.npz").exists()
+    if name == "general" and not is_own:
+        return GENERAL
+    if name == "pretrained" and not is_own:
+        raise InputError(
+            "pretrained is another policy for each scenario: load general, or one of the files "
+            f"in {PRETRAINED}"
+        )
+    return path / "policy.npz" if path.is_dir() else path
 
 
 @dataclass(frozen=True)
@@ -66,6 +83,8 @@ class Policy:
 
     @classmethod
     def load(cls, path: StrPath) -> "Policy":
+        """A policy's file, a run folder, or `general` for the shipped policy of that name."""
+        path = policy_file(path)
         with located(path):
             document, weights = read_archive(path, FORMAT_VERSION, "policy")
             with located("is not a policy, or has damaged settings"):

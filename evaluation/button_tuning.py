@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata
 
 from controllers.heuristics import TunedETD
+from evaluation.windows import tuning_window
 from simulator.button_batch import ButtonBatch
 from simulator.installation import install
 from simulator.scenario import Scenario
@@ -36,14 +37,14 @@ Points = NDArray[np.float64]  # [candidate, weight], in spreads from the first g
 def search(scenario: Scenario, effort: float, report: Callable[[float], None]) -> TunedETD:
     rng = generator(Stream.TUNING, 0)
     first, spread = np.array(list(_WEIGHTS.values())).T * _cost_per_s(scenario)
-    _, plans = _play(scenario, [scenario.source.window(rng, _RIDERS)], np.zeros((1, len(first))))
+    _, plans = _play(scenario, [tuning_window(scenario, rng, _RIDERS)], np.zeros((1, len(first))))
     count = max(1, round(effort * _WORK / (plans * _CANDIDATES * len(_SPREADS))))
 
     best, points, costs = np.zeros(len(first)), [], []
     for number, width in enumerate(_SPREADS):
         for window in range(count):
             tried = best + width * rng.standard_normal((_CANDIDATES, len(first)))
-            arrivals = [scenario.source.window(rng, _RIDERS)] * _CANDIDATES
+            arrivals = [tuning_window(scenario, rng, _RIDERS)] * _CANDIDATES
             points.append(tried)
             costs.append(_play(scenario, arrivals, first + spread * tried)[0])
             report((number + (window + 1) / count) / len(_SPREADS))

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -38,13 +39,17 @@ def learned_seeds(policy: Policy, path: Path | None, scenario: Scenario) -> froz
 
 def first_unseen_s(learned: Learned, scenario: Scenario) -> float | None:
     assert scenario.trace is not None
-    riders = scenario.trace.arrivals
-    met = max((marks.count_in(riders) for marks in learned), default=0)
+    riders, met = scenario.trace.arrivals, riders_met(learned, scenario.trace)
     if not met:
         return None
     if met == len(riders):
         return math.inf
     return float(riders["arrival_s"][met] - _JUST_BEFORE_S) / scenario.demand
+
+
+def riders_met(learned: Learned, trace: Trace) -> int:
+    """How many of the list's riders come no later than the last that was met."""
+    return max((marks.count_in(trace.arrivals) for marks in learned), default=0)
 
 
 def seeds_met(learned: Learned, scenario: Scenario) -> frozenset[int]:
@@ -71,11 +76,12 @@ def from_episodes(stored: StoredEpisodes) -> Learned:
         return from_list(trace, max(met, default=0))
     if stored.seed is None or stored.riders is None:
         return ()
-    return (Marks.of(stored.arrivals(0), stored.seed),)
+    episodes = int(np.bincount(stored.episodes["controller"]).max())
+    return (replace(Marks.of(stored.arrivals(0), stored.seed), episodes=episodes),)
 
 
 def learned_by(policy: Policy, path: Path | None) -> Learned:
-    """A policy of format 1 or 2 holds only a seed, so the rest is read from its run's folder."""
+    """For a policy whose file has no marks, they are made from its seed and its run's folder."""
     if policy.learned:
         return policy.learned
     learned: Learned = ()
@@ -89,6 +95,11 @@ def learned_by(policy: Policy, path: Path | None) -> Learned:
     return joined(learned, _from_run(folder.resolve(), ()))
 
 
+def inherited_by_run(first: Policy, folder: Path, init_from: str | None) -> Learned:
+    """What the `first` policy of the run in this folder had learned from."""
+    return first.learned or _from_start(folder.resolve(), init_from, ())
+
+
 def _from_run(folder: Path, later: tuple[Path, ...]) -> Learned:
     """`later` has the runs that were started from this one, one after another."""
     if folder in later or not (folder / "config.json").is_file():
@@ -100,14 +111,19 @@ def _from_run(folder: Path, later: tuple[Path, ...]) -> Learned:
         return ()
     learned: Learned = ()
     with located("cannot tell which riders the policy has learned from"):
-        if has_list and is_offline:
+        if is_offline and (has_list or (folder / "episodes.npz").exists()):
             learned = from_episodes(load_episodes(folder / "episodes.npz"))
         elif has_list:
             learned = from_list(_stored_list(folder / "trace.npz"))
-    if (start := _start_of(folder, config.get("init_from"))) is not None:
-        inherited = learned_by(Policy.load(start), None)
-        learned = joined(learned, inherited, _from_run(start.parent, (*later, folder)))
-    return learned
+    return joined(learned, _from_start(folder, config.get("init_from"), later))
+
+
+def _from_start(folder: Path, init_from: object, later: tuple[Path, ...]) -> Learned:
+    if (start := _start_of(folder, init_from)) is None:
+        return ()
+    policy = Policy.load(start)
+    earlier = () if policy.learned else _from_run(start.parent, (*later, folder))
+    return joined(learned_by(policy, None), earlier)
 
 
 def _start_of(folder: Path, init_from: object) -> Path | None:

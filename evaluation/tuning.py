@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controllers.heuristics import TunedETD
+from evaluation.windows import tuning_length, tuning_window
 from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.installation import install
@@ -87,7 +88,8 @@ def fingerprint(scenario: Scenario) -> str:
     # Weights that were found when these tables meant another lobby or demand must not be found.
     if parse_stored(tables) != parse_tables(tables):
         tables = scenario_to_dict(scenario)
-    content = [tables, scenario.trace and scenario.trace.digest]
+    # Nor must those that were tuned on the very riders of a passenger list.
+    content = [tables, scenario.trace and f"drawn anew from {scenario.trace.digest}"]
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -117,7 +119,7 @@ class _Race:
 
     def __init__(self, scenario: Scenario, work: float) -> None:
         self._scenario, self._rng = scenario, generator(Stream.TUNING, 0)
-        batch = Batch(install(scenario), [scenario.source.window(self._rng, _RIDERS)])
+        batch = Batch(install(scenario), [tuning_window(scenario, self._rng, _RIDERS)])
         queues = []
         while batch.active[0]:
             queues.append(batch.assigned[0])
@@ -132,9 +134,9 @@ class _Race:
 
     def run(self, candidates: Settings, report: Callable[[float], None]) -> NDArray[np.float64]:
         each = self._decisions / len(candidates)
-        riders = int(np.clip(each, 100, _RIDERS))
+        riders = tuning_length(self._scenario, int(np.clip(each, 100, _RIDERS)))
         windows = [
-            self._scenario.source.window(self._rng, riders)
+            tuning_window(self._scenario, self._rng, riders)
             for _ in range(max(1, round(each / riders)))
         ]
         pairs = np.array(list(np.ndindex(len(candidates), len(windows))))

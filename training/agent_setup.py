@@ -10,10 +10,12 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from controllers.heuristics import ETD
+from controllers.learned import Learned
 from controllers.observations import OwnFeatures
 from controllers.policy_files import Policy, Weights
 from controllers.spec import CALIBRATION, AgentSpec, flat_sizes, network_of
-from evaluation.policies import find_policy
+from evaluation.held_out import learned_by
+from evaluation.policies import find_policy, policy_path
 from simulator.batch import Batch
 from simulator.button_batch import new_batch
 from simulator.installation import install
@@ -35,6 +37,7 @@ class Start(NamedTuple):
     policy: Policy
     spec: AgentSpec
     given: dict[str, Any]  # the flags that the user chose, which the policy does not override
+    learned: Learned
 
 
 def find_start(settings: Settings, scenario: Scenario | Mix) -> Start | None:
@@ -44,7 +47,8 @@ def find_start(settings: Settings, scenario: Scenario | Mix) -> Start | None:
     fitting = None if isinstance(scenario, Mix) or settings.learner.any_building else scenario
     with located("--init-from"):
         policy, spec = find_policy(settings.init_from, fitting, settings.trust_code)
-    return Start(policy, spec, settings.given())
+        learned = learned_by(policy, policy_path(settings.init_from, fitting))
+    return Start(policy, spec, settings.given(), learned)
 
 
 def new_agent(

@@ -5,14 +5,14 @@ requests. A round of episodes under way is in the buffer before the buffer is sa
 """
 
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from utils.archives import Arrays, DamagedError, read_archive, write_archive
-from utils.errors import InputError, InputWarning, located
+from utils.errors import InputError, located
+from utils.notices import notify
 from utils.schema import build, validate
 
 FORMAT_VERSION = 2  # with one shard and no smoothed policy, a checkpoint is stored in format 1
@@ -71,11 +71,10 @@ class Search(NamedTuple):
         assert self.checkpoint is not None
         name = _name(self.checkpoint.about.iteration)
         for path in self.damaged:
-            warnings.warn(f"{path} is damaged; going back to {name}", InputWarning, stacklevel=2)
+            notify(f"{path} is damaged; going back to {name}")
             path.rename(path.with_suffix(".damaged"))
         for path in self.foreign:
-            message = f"{path} was not saved by this run under that name; using {name}"
-            warnings.warn(message, InputWarning, stacklevel=2)
+            notify(f"{path} was not saved by this run under that name; using {name}")
 
 
 @dataclass(frozen=True)

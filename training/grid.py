@@ -1,26 +1,35 @@
-"""The trials of a grid search: planning them, and ranking their results."""
+"""The trials of a grid search: one planned run for each combination of the varied values."""
 
 import dataclasses
 import json
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from evaluation.tables import Table
+from simulator.flags import ScenarioFlags
+from simulator.mix import training_to_dict
 from simulator.variants import combinations
 from training.plan import Plan, load_source
-from training.run_folder import FORMAT_VERSION, claim_folder
+from training.run_folder import claim_folder
 from training.settings import Settings
+from training.unused import PLACING, refuse_unused
 from utils.errors import InputError, located, require, suggest
-from utils.files import write_json
 from utils.flags import flag_values, parse_flags, with_flags
 from utils.schema import flag_name
 
 # These say where the whole search runs.
 _FIXED = ("run_dir", "resume", "listen", "local_mode", "address")
+# These say how a run is scored, saved or allowed. They change nothing that it learns.
+_OF_NO_EFFECT = (
+    "eval_episodes",
+    "eval_every_iterations",
+    "test_episodes",
+    "warmup",
+    "checkpoint_every_s",
+    "as_test",
+    "trust_code",
+)
 _USUAL = flag_values(Settings())
 _DEFAULT = object()  # stands for the word `default`, which leaves a flag out
 
@@ -45,6 +54,7 @@ def plan_trials(settings: Settings, vary: Sequence[str], at_once: int) -> tuple[
         raise InputError(
             "give --vary NAME=A,B once for each setting, such as --vary gamma=0.98,0.99"
         )
+    _check_varied(settings, grid)
     trials, sources = [], {}
     every = combinations(grid)
     for values in every:
@@ -57,47 +67,39 @@ def plan_trials(settings: Settings, vary: Sequence[str], at_once: int) -> tuple[
         plan.check_machine(runs=min(at_once, len(every)))
         used = flag_values(plan.settings)  # some defaults depend on the agent
         trials.append(Trial(values | {name: used[name] for name in left_out}, plan))
+    refuse_unused([*settings.chosen(), *grid], [trial.plan for trial in trials])
+    _check_distinct(trials)
     name = f"{trials[0].plan.whole.name}-sweep"
     return claim_folder(settings.run_dir, name, "sweep.json").resolve(), trials
 
 
-def summarise(folder: Path, trials: list[Trial], results: list[Result]) -> Table:
-    """Write `sweep.json`, and return a table of the trials.
+def _check_varied(settings: Settings, grid: dict[str, list[Any]]) -> None:
+    given = settings.given()
+    is_timed = settings.stop.stop_seconds is not None or "stop_seconds" in grid
+    for name in grid:
+        if name in given:
+            raise InputError(f"{flag_name(name)} is given and varied too: leave out one of them")
+        if name in _OF_NO_EFFECT or (name in PLACING and not is_timed):
+            raise InputError(f"--vary: {name} has no effect on what a trial learns")
 
-    They are ranked by their last evaluations, averaged over seeds, so the test riders stay unseen.
-    """
-    scores: dict[str, list[dict[str, float]]] = {}  # by the varied values, as JSON; one per seed
-    notes = []
-    for number, (trial, result) in enumerate(zip(trials, results, strict=True)):
-        values = {name: value for name, value in trial.values.items() if name != "seed"}
-        if result.get("evaluation"):
-            scores.setdefault(json.dumps(values), []).append(result["evaluation"])
-        else:
-            notes.append(f"trial-{number} has no score: {result.get('error')}")
-    # Rewards of different buildings, or of different kinds, cannot be compared.
-    etds = {round(score["etd_mean_reward"], 6) for own in scores.values() for score in own}
-    figure = "mean_reward" if len(etds) == 1 else "gain_over_etd"
-    ranked = sorted(scores, key=lambda key: -fmean(score[figure] for score in scores[key]))
-    entries = [{"values": t.values, **result} for t, result in zip(trials, results, strict=True)]
-    best = json.loads(ranked[0]) if ranked else None
-    write_json(
-        folder / "sweep.json", {"format_version": FORMAT_VERSION, "best": best, "trials": entries}
-    )
-    rows = [
-        [
-            _flags(key),
-            str(len(scores[key])),
-            _with_spread([score["mean_reward"] for score in scores[key]]),
-            _with_spread([100 * score["gain_over_etd"] for score in scores[key]]),
-        ]
-        for key in ranked
-    ]
-    if any(len(own) > 1 for own in scores.values()):
-        notes.append("± is the standard deviation between seeds.")
-    if ranked:
-        notes.append(f"Best: {_flags(ranked[0])}")
-    header = ["settings", "seeds", "mean reward", "ahead of ETD (%)"]
-    return Table(f"The trials in {folder}", header, rows, notes)
+
+def _check_distinct(trials: list[Trial]) -> None:
+    """Two trials that are one run would pass for two seeds, or for two settings."""
+    seen: dict[str, Trial] = {}
+    for trial in trials:
+        plan, trace = trial.plan, trial.plan.whole.trace
+        # The scenario and the agent show what their flags came to.
+        flags = flag_values(dataclasses.replace(plan.settings, building=ScenarioFlags()))
+        flags |= plan.hparams.to_table() | {"parts": plan.agent.parts_table()}
+        flags |= {"scenario": training_to_dict(plan.whole), "trace": trace and trace.digest}
+        key = json.dumps(flags | {"evolvers": plan.sets_of_twins}, default=str)
+        other = seen.setdefault(key, trial)
+        if other is not trial:
+            names = [name for name, value in trial.values.items() if value != other.values[name]]
+            if not names:
+                raise InputError("--vary has one value twice, so two trials would be the same run")
+            both = " and ".join(f"{each.values[names[0]]}" for each in (other, trial))
+            raise InputError(f"--vary: {names[0]} has no effect here: {both} give the same run")
 
 
 def _values(text: str) -> tuple[str, list[Any]]:
@@ -125,19 +127,3 @@ def _value(name: str, word: str, usual: Any) -> Any:
     flag = flag_name(name)
     words = [flag, *word.split()] if name == "nn_sizes" else [f"{flag}={word}"]
     return flag_values(parse_flags(Settings, words))[name]
-
-
-def _with_spread(values: list[float]) -> str:
-    spread = f" ± {stdev(values):.2f}" if len(values) > 1 else ""
-    return f"{fmean(values):.2f}{spread}"
-
-
-def _flags(key: str) -> str:
-    """The flags that would give `learn.py` these values, which are in JSON."""
-    words = []
-    for name, value in json.loads(key).items():
-        if value is True:
-            words.append(flag_name(name))
-        elif value is not False and value is not None:
-            words += [flag_name(name), *map(str, value if isinstance(value, list) else [value])]
-    return shlex.join(words) or "(the defaults)"

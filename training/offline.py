@@ -1,7 +1,6 @@
 """A run on stored episodes: its settings, and which of the decisions it trains on."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,17 +14,18 @@ from simulator.traces.trace import SPLIT
 from training.roles.messages import shard_for
 from training.roles.replay import ReplayShape
 from training.settings import Settings
-from utils.errors import InputError, InputWarning
+from utils.errors import InputError
 from utils.flags import with_flags
+from utils.notices import notify
 from utils.schema import flag_name
 
 _TRAINING_SHARE = 0.85
-_LEAST_SETS = 10  # with this many different sets of riders, whole episodes are held out
+LEAST_SETS = 10  # with this many different sets of riders, whole episodes are held out
 _LEAST_DECISIONS = 1000
 _DRAWS_PER_DECISION = 6
 _MOST_HELD_OUT_BYTES = 80_000_000  # the evaluator keeps their rows, at four bytes a feature
 _FOR_SIMULATORS = """listen asynchronous inference aggregators simulator_resources epsilon
-    queue_limit eval_episodes stop_timesteps columns date_order"""
+    queue_limit eval_episodes stop_timesteps columns date_order counts"""
 _NO_SIMULATION = {"simulators": 0, "twins": 1}
 _OF_THE_BUILDING = {"scenario", "trace", "demand", "calls"}
 # With no twins to cancel the luck of the arrivals, the horizon is shorter and the steps gentler.
@@ -81,11 +81,6 @@ class Offline:
     def iterations_to_read(self) -> int:
         return len(self.training) if self.is_streamed else 0
 
-    @property
-    def test_seed(self) -> int:
-        """A seed for the final race whose riders are not the stored ones."""
-        return 1 if self.stored.seed == 0 else 0
-
 
 def offline_settings(settings: Settings, stored: StoredEpisodes) -> Settings:
     """Refuses the flags that would have no effect, and sets the defaults for stored episodes."""
@@ -106,7 +101,9 @@ def offline_settings(settings: Settings, stored: StoredEpisodes) -> Settings:
     usual = dict(_USUAL)
     if stored.scenario.building.has_buttons:
         usual["gamma"] = _GAMMA_PER_OFFER
-        warnings.warn(_UNDER_BUTTONS, InputWarning, stacklevel=3)
+        if "stop_reward" in given:
+            raise InputError(f"leave out --stop-reward: {_UNDER_BUTTONS}")
+        notify(_UNDER_BUTTONS)
     usual = {name: value for name, value in usual.items() if name not in given}
     if settings.init_from is not None:  # that policy's weights were made for its own discount
         usual.pop("gamma", None)
@@ -133,7 +130,7 @@ def _divided(stored: StoredEpisodes) -> tuple[list[Span], list[Span]]:
     firsts = [
         n for n in range(len(spans)) if n == 0 or not _same_riders(stored, spans[n - 1], spans[n])
     ]
-    if len(firsts) >= _LEAST_SETS:
+    if len(firsts) >= LEAST_SETS and not stored.scenario.trace:
         cut = firsts[int(_TRAINING_SHARE * len(firsts))]
         return spans[:cut], spans[cut:]
 

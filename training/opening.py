@@ -11,7 +11,9 @@ from training.resume import check_saved_work, go_back, resumed_plan
 from training.run_config import config_document
 from training.run_folder import RunFolder, claim_folder, open_run
 from training.settings import Cluster, Settings
+from training.unused import refuse_unused
 from utils.code.copies import write_copies
+from utils.notices import collected
 from utils.version import version
 
 Opened = tuple[Plan, RunFolder, Server | None]
@@ -23,6 +25,7 @@ def open_folder(settings: Settings) -> Iterator[Opened]:
     if settings.resume is None:
         plan = Plan.new(settings)
         plan.check_machine()
+        refuse_unused(settings.chosen(), [plan])
         opening = open_new(plan)
     else:
         opening = _open_old(open_run(settings.resume), settings)
@@ -40,7 +43,7 @@ def open_new(plan: Plan) -> Iterator[Opened]:
             if plan.offline:
                 plan.offline.stored.save(folder.episodes_path)
             if plan.first_weights is not None:
-                plan.policy(plan.first_weights).save(folder.first_policy_path)
+                plan.first_policy().save(folder.first_policy_path)
             write_copies(folder.path, plan.agent.own_code)
             # Calibrating may compile the kernel. A run that is stopped meanwhile can be resumed.
             _write_config(folder, plan, plan.settings.cluster, version())
@@ -51,13 +54,13 @@ def open_new(plan: Plan) -> Iterator[Opened]:
 
 @contextmanager
 def _open_old(folder: RunFolder, given: Settings) -> Iterator[Opened]:
-    with folder.locked():
+    with folder.locked(), collected() as notices:
         plan, own_cluster = resumed_plan(folder, given)
         search = check_saved_work(folder, plan)
         with _server(plan) as server:
             go_back(folder, search)
             del search  # it holds a whole replay buffer
-            plan = plan.calibrated()
+            plan = plan.calibrated().with_notices(notices)
             _write_config(folder, plan, own_cluster, folder.config().get("hoistway_version"))
             yield plan, folder, server
 
@@ -71,6 +74,5 @@ def _server(plan: Plan) -> AbstractContextManager[Server | None]:
 
 def _write_config(folder: RunFolder, plan: Plan, cluster: Cluster, made_by: str | None) -> None:
     settings = dataclasses.replace(plan.settings, cluster=cluster)
-    folder.write_config(
-        config_document(settings, plan.whole, plan.schedule, plan.run_id, plan.agent, made_by)
-    )
+    config = config_document(settings, plan.whole, plan.schedule, plan.run_id, plan.agent, made_by)
+    folder.write_config(config | ({"notices": plan.notices} if plan.notices else {}))

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import uuid
-import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +11,12 @@ import numpy as np
 
 from controllers.episodes import StoredEpisodes, load_episodes
 from controllers.heuristics import ETD
+from controllers.learned import Learned, joined
 from controllers.policy_files import Policy, Weights
 from controllers.spec import AgentSpec
 from evaluation.comparison import check_warmup, draw_episodes
+from evaluation.held_out import first_unseen_s
+from evaluation.windows import longest_window
 from simulator.button_batch import new_batch
 from simulator.facts import check_facts_apply
 from simulator.installation import install
@@ -28,9 +31,12 @@ from training.roles.reader import Reader
 from training.roles.replay import ReplayShape
 from training.roles.returns import Returns
 from training.settings import PART_FLAGS, Collecting, Settings, Stop
-from utils.errors import InputError, InputWarning, located
+from training.unseen import list_parts, stored_riders
+from utils.errors import InputError, located
 from utils.flags import with_flags
+from utils.given import given_names
 from utils.hyper_params import HyperParams
+from utils.notices import collected, notify
 from utils.seeds import Stream, generator
 
 TEST_BUILDINGS = 3  # how many random buildings the final table has
@@ -50,21 +56,31 @@ def load_source(settings: Settings) -> Source:
 class Plan:
     settings: Settings
     agent: AgentSpec  # with the building's size, and once calibrated the scale of its rewards
-    # These three are the `whole` scenario, except that each gets its own part of a passenger list.
+    # These two are the `whole` scenario, except that each gets its own part of a passenger list.
     training: Scenario | Mix
     evaluation: Scenario | Mix
-    test: Scenario | Mix
     whole: Scenario | Mix
     schedule: Stop  # the run's first budget
     run_id: str | None
     first_weights: Weights | None = dataclasses.field(default=None, compare=False, repr=False)
     offline: Offline | None = None
+    inherited: Learned = ()  # the riders that the policy of --init-from has learned from
+    learned: Learned = ()  # those, and the run's own that a race could meet
+    notices: tuple[str, ...] = ()  # that were given while the run was set up
 
     @classmethod
     def new(cls, settings: Settings, source: Source | None = None) -> "Plan":
         """Plan a new run, and fit the settings that were left at their defaults to the building."""
-        source = source or load_source(settings)
-        has_own_batch_size = "batch_size" in settings.given()
+        with collected() as notices:
+            plan = cls._new(settings, source or load_source(settings))
+        parts = [part for part in Mix.of(plan.whole).parts if isinstance(part, Scenario)]
+        return plan.with_notices([*notices, *(each for part in parts for each in part.remarks)])
+
+    def with_notices(self, notices: Iterable[str]) -> "Plan":
+        return dataclasses.replace(self, notices=tuple(dict.fromkeys((*self.notices, *notices))))
+
+    @classmethod
+    def _new(cls, settings: Settings, source: Source) -> "Plan":
         scenario: Scenario | Mix
         if isinstance(source, StoredEpisodes):
             scenario, stored = source.scenario, source
@@ -72,9 +88,14 @@ class Plan:
         else:
             scenario, stored = source, None
         start = find_start(settings, scenario)
+        inherited = start.learned if start else ()
+        given = settings.given()
+        _check_given_fit(settings, scenario)
         settings = defaults.with_its_agents_defaults(settings, scenario, start)
+        if isinstance(scenario, Scenario) and scenario.trace and not stored:
+            settings = _within_the_list(settings, list_parts(scenario, inherited)[0], given)
         hparams = _fitted_hparams(settings, scenario)
-        if not has_own_batch_size:
+        if "batch_size" not in given:
             batch_size = defaults.shared_batch_size(hparams, settings.cluster.learners)
             hparams = dataclasses.replace(hparams, batch_size=batch_size)
         agent, weights = new_agent(settings, hparams, scenario, start)
@@ -83,7 +104,7 @@ class Plan:
         # The agent holds the user's own parts now, so the settings no longer name them.
         settings = with_flags(settings, dict.fromkeys(PART_FLAGS.values()))
         agent = agent.with_hparams(replay_megabytes=settings.learner.replay_megabytes)
-        plan = cls.of(settings, scenario, agent, settings.stop, uuid.uuid4().hex, stored)
+        plan = cls.of(settings, scenario, agent, settings.stop, uuid.uuid4().hex, stored, inherited)
         if plan.offline:  # its default budget depends on how the episodes were divided
             _warn_of_unread_episodes(settings.stop, plan.offline)
             if _chosen_iterations(settings) is None:
@@ -100,6 +121,7 @@ class Plan:
         schedule: Stop,
         run_id: str | None,
         stored: StoredEpisodes | None = None,
+        inherited: Learned = (),
     ) -> "Plan":
         """Plan a run whose settings are complete, such as one that is resumed.
 
@@ -110,23 +132,21 @@ class Plan:
             _check_outside_simulators_fit(scenario)
         _check_batch_size(agent.hparams, settings.cluster.learners)
         _check_replay_size(agent, settings.collecting)
-        training = evaluation = test = scenario
-        if isinstance(scenario, Scenario) and scenario.trace:
-            traces = scenario.trace.split()
-            training, evaluation, test = (dataclasses.replace(scenario, trace=t) for t in traces)
-        for each in Mix.of(test).examples(TEST_BUILDINGS):
-            check_warmup(settings.building.warmup, draw_episodes(each, settings.test_episodes, 0))
-        plan = cls(settings, agent, training, evaluation, test, scenario, schedule, run_id)
-        if stored is None:
-            return plan
-        offline = Offline.of(
-            stored,
-            plan.replay_shape,
-            plan.shards,
-            plan.decisions_per_request,
-            settings.collecting.evolvers,
-        )
-        return dataclasses.replace(plan, offline=offline)
+        training = evaluation = scenario
+        own: Learned = ()
+        if stored is not None:
+            own = stored_riders(stored, inherited)
+        elif isinstance(scenario, Scenario) and scenario.trace:
+            training, evaluation, own = list_parts(scenario, inherited)
+        plan = cls(settings, agent, training, evaluation, scenario, schedule, run_id)
+        plan = dataclasses.replace(plan, inherited=inherited, learned=joined(inherited, own))
+        if stored is not None:
+            at_once, decisions = settings.collecting.evolvers, plan.decisions_per_request
+            offline = Offline.of(stored, plan.replay_shape, plan.shards, decisions, at_once)
+            plan = dataclasses.replace(plan, offline=offline)
+        if settings.test_episodes:
+            _check_final_race(plan)
+        return plan
 
     def calibrated(self) -> "Plan":
         """A copy whose rewards are centred and scaled, by those that ETD earns on training riders
@@ -177,8 +197,14 @@ class Plan:
         return np.concatenate([episode.rewards for episode in episodes])
 
     def policy(self, weights: Weights) -> Policy:
-        trained_on = training_to_dict(self.training)
-        return Policy(self.hparams, weights, trained_on, self.agent.parts_table(), self.stored_seed)
+        trained_on, parts = training_to_dict(self.whole), self.agent.parts_table()
+        return Policy(self.hparams, weights, trained_on, parts, self.stored_seed, self.learned)
+
+    def first_policy(self) -> Policy:
+        """The weights of --init-from, which have met none of this run's riders yet."""
+        assert self.first_weights is not None
+        policy = self.policy(self.first_weights)
+        return dataclasses.replace(policy, stored_seed=None, learned=self.inherited)
 
     @property
     def stored_seed(self) -> int | None:
@@ -249,8 +275,47 @@ def _chosen_iterations(settings: Settings) -> int | None:
     """The number of iterations that the user asked for, by a flag or in `HyperParams`."""
     if settings.stop.stop_iters:
         return settings.stop.stop_iters
-    iterations = settings.learner.training_iterations
-    return None if iterations == HyperParams.training_iterations else iterations
+    return _given_in(settings.learner, "training_iterations")
+
+
+def _given_in(hparams: HyperParams, name: str) -> int | None:
+    """The value of a setting that is no flag, if the user gave one."""
+    value: int = getattr(hparams, name)
+    return value if name in given_names(hparams) or value != getattr(HyperParams, name) else None
+
+
+def _check_given_fit(settings: Settings, scenario: Scenario | Mix) -> None:
+    """Refuse a value that the run would have to replace."""
+    hparams = settings.learner
+    for name, size in zip(("num_floors", "num_elevators"), defaults.largest(scenario), strict=True):
+        if not hparams.any_building and (given := _given_in(hparams, name)) not in (None, size):
+            raise InputError(f"{name} is {given}, but {scenario.name} has {size}: leave it out")
+    if settings.collecting.listen and settings.given().get("twins", 1) != 1:
+        raise InputError("an outside building has no twin: with --listen, leave out --twins")
+
+
+def _within_the_list(settings: Settings, training: Scenario, given: dict[str, Any]) -> Settings:
+    """Shorten the episodes, if a longer one would take the riders away from their time of day."""
+    wanted = settings.learner.episode_riders
+    most = max(2, longest_window(training, wanted + 1) - 1)  # one more rider ends an episode
+    if most < wanted and "episode_riders" in given:
+        raise InputError(
+            f"--episode-riders can be at most {most}: a longer episode would repeat the list's "
+            "part for training, with its outages or homes at other times of day"
+        )
+    return with_flags(settings, {"episode_riders": most})
+
+
+def _check_final_race(plan: Plan) -> None:
+    settings = plan.settings
+    for each in Mix.of(plan.whole).examples(TEST_BUILDINGS):
+        arrivals = draw_episodes(each, settings.test_episodes, 0)
+        check_warmup(settings.building.warmup, arrivals, each.trace is not None)
+        if each.trace and first_unseen_s(plan.learned, each) == math.inf:
+            raise InputError(
+                f"{each.trace.name}: no rider comes after those for training and evaluation, so "
+                "none is left for the final race: give a longer list, or --test-episodes 0"
+            )
 
 
 def _fitted_hparams(settings: Settings, scenario: Scenario | Mix) -> HyperParams:
@@ -303,17 +368,14 @@ def _check_replay_size(agent: AgentSpec, collecting: Collecting) -> None:
 def _warn_of_unread_episodes(stop: Stop, offline: Offline) -> None:
     given, needed = stop.stop_iters, offline.iterations_to_read
     if given is not None and given < needed:
-        message = f"it takes {needed:,} iterations to read all the stored episodes, not {given:,}"
-        warnings.warn(message, InputWarning, stacklevel=3)
+        notify(f"it takes {needed:,} iterations to read all the stored episodes, not {given:,}")
 
 
 def _warn_of_fixed_calls(scenario: Scenario | Mix, agent: AgentSpec) -> None:
     buildings = [part.building for part in Mix.of(scenario).parts if isinstance(part, Scenario)]
     is_fixed = any(building.has_buttons and not building.reassign for building in buildings)
     if is_fixed and agent.network not in ("default", "any-building"):
-        warnings.warn(
+        notify(
             "with reassign = false, training stores states but no choices, so only a network that "
-            "values the plans after a choice can learn, as the default one does",
-            InputWarning,
-            stacklevel=3,
+            "values the plans after a choice can learn, as the default one does"
         )

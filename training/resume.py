@@ -8,6 +8,7 @@ from typing import Any
 from controllers.episodes import load_episodes
 from controllers.policy_files import Policy
 from controllers.spec import AgentSpec, network_of
+from evaluation.held_out import inherited_by_run
 from simulator.mix import Mix, mix_from_dict
 from simulator.scenario import Scenario
 from simulator.scenario_files import scenario_from_dict
@@ -31,6 +32,7 @@ _MAY_CHANGE = {
     "resume",
     "run_dir",
     "checkpoint_every_s",
+    "test_episodes",
     "trust_code",
 }
 
@@ -60,14 +62,15 @@ def resumed_plan(folder: RunFolder, given: Settings) -> tuple[Plan, Cluster]:
         agent = AgentSpec.of(stored.learner, header.agent or {"network": first_network})
     agent = _with_its_code(agent, given, folder)
     episodes = load_episodes(folder.episodes_path) if stored.collecting.offline else None
+    first = None if settings.init_from is None else Policy.load(folder.first_policy_path)
+    inherited = inherited_by_run(first, folder.path, settings.init_from) if first else ()
     with located(folder.config_path):
-        plan = Plan.of(settings, scenario, agent, header.schedule, header.run_id, episodes)
-    if settings.init_from is not None:  # with no checkpoint, it starts from these weights again
-        plan = dataclasses.replace(
-            plan, first_weights=Policy.load(folder.first_policy_path).weights
-        )
+        schedule, run_id = header.schedule, header.run_id
+        plan = Plan.of(settings, scenario, agent, schedule, run_id, episodes, inherited)
+    # With no checkpoint, it starts from the first weights again.
+    plan = dataclasses.replace(plan, first_weights=first.weights if first else None)
     plan.check_machine()
-    return plan, stored.cluster
+    return plan.with_notices(header.notices), stored.cluster
 
 
 def check_saved_work(folder: RunFolder, plan: Plan) -> Search:

@@ -33,6 +33,7 @@ class Header:
     run_id: str | None = None  # tells this run's checkpoints from another's
     agent: dict[str, Any] | None = None
     hoistway_version: str | None = None  # that began the run
+    notices: tuple[str, ...] = ()  # that were given while it was set up
 
     def __post_init__(self) -> None:
         validate(self)

@@ -1,17 +1,19 @@
 """A run's folder: writing it as the run goes, and reading it afterwards."""
 
+import datetime as dt
 import json
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import filelock
 
+from simulator.clock import Clock
 from simulator.traces.trace import Trace
 from simulator.traffic import ARRIVAL
 from training import checkpoint_files
@@ -26,7 +28,7 @@ from utils.files import (
     to_json,
     write_json,
 )
-from utils.schema import build, validate
+from utils.schema import Between, build, validate
 
 FORMAT_VERSION = 1
 _CONFIG_VERSION = 2  # for a run that version 1 cannot describe
@@ -46,9 +48,27 @@ Line = dict[str, Any]
 
 
 @dataclass(frozen=True)
+class _StoredClock:
+    start_s: float
+    date: Annotated[int | None, Between(1, dt.date.max.toordinal())]  # as an ordinal
+    is_set: bool
+    speed: float
+    day_names: tuple[tuple[int, str], ...]
+    shifts_s: tuple[tuple[float, float], ...]
+
+    def __post_init__(self) -> None:
+        validate(self)
+
+    def clock(self) -> Clock:
+        date = None if self.date is None else dt.date.fromordinal(self.date)
+        return Clock(self.start_s, date, self.is_set, self.speed, self.day_names, self.shifts_s)
+
+
+@dataclass(frozen=True)
 class _TraceAbout:
     name: str
     floors: int
+    clock: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         validate(self)
@@ -108,7 +128,9 @@ class RunFolder:
         write_json(self.config_path, config)
 
     def write_trace(self, trace: Trace) -> None:
-        about = {"name": trace.name, "floors": trace.floors}
+        about: dict[str, Any] = {"name": trace.name, "floors": trace.floors}
+        if clock := trace.clock:
+            about["clock"] = asdict(clock) | {"date": clock.date and clock.date.toordinal()}
         write_archive(self.path / "trace.npz", FORMAT_VERSION, about, {"riders": trace.arrivals})
 
     def append(self, line: Line) -> None:
@@ -150,7 +172,8 @@ class RunFolder:
             if "riders" not in arrays or arrays["riders"].dtype.names != ARRIVAL.names:
                 raise InputError("is not a Hoistway trace")
             stored = build(_TraceAbout, about)
-            return Trace(stored.name, stored.floors, arrays["riders"].astype(ARRIVAL))
+            clock = build(_StoredClock, stored.clock).clock() if stored.clock else None
+            return Trace(stored.name, stored.floors, arrays["riders"].astype(ARRIVAL), clock)
 
     def _read(self, name: str) -> list[dict[str, Any]]:
         with located(self.path / name):

@@ -1,12 +1,13 @@
 """What a training run is told: the flags of `learn.py`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from typing import Annotated, Any, Literal
 
 from simulator.flags import ScenarioFlags
 from utils.errors import InputError
 from utils.flags import HIDDEN, Flag, flag_values
+from utils.given import given_names, remembers_given
 from utils.hyper_params import HyperParams
 from utils.schema import Between, validate
 
@@ -42,6 +43,7 @@ class Stop:
             raise InputError("--as-test needs --stop-reward")
 
 
+@remembers_given
 @dataclass(frozen=True)
 class Collecting:
     """How experience is collected."""
@@ -62,8 +64,9 @@ class Collecting:
     """Train on these stored episodes, with no simulator."""
     replay_shards: Annotated[int, Between(1, 1000)] = 1
     """Actors that share the replay buffer between them."""
+    flags_given: InitVar[frozenset[str]] = field(default=frozenset(), kw_only=True)
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, flags_given: frozenset[str]) -> None:
         validate(self, as_flags=True)
         if self.simulators == 0 and self.listen is None and self.offline is None:
             raise InputError("--simulators 0 needs --listen, or no episode would ever come")
@@ -100,6 +103,7 @@ class Cluster:
             raise InputError("--local-mode uses no Ray, so it cannot go with --address")
 
 
+@remembers_given
 @dataclass(frozen=True)
 class Settings:
     """Train an elevator dispatcher with DQN on Ray, and race it against the baselines."""
@@ -119,8 +123,8 @@ class Settings:
     """An evaluation starts this often, and sooner at first, unless the last is still running."""
     eval_episodes: Annotated[int, Between(1, 10_000)] = 24
     """Episodes of 1,000 riders in an evaluation."""
-    test_episodes: Annotated[int, Between(1, 100_000)] = 20
-    """Episodes in the final table."""
+    test_episodes: Annotated[int, Between(0, 100_000)] = 20
+    """Episodes in the final race, or 0 for no race. A passenger list is one episode."""
     network: OwnPart = None
     """Your own network: Name(hparams, rngs) is a Flax module from rows to a Q-value per car."""
     agent: OwnPart = None
@@ -145,10 +149,15 @@ class Settings:
             raise InputError("--resume carries on in the run's own folder: leave out --run-dir")
 
     def given(self) -> dict[str, Any]:
-        """The flags that were typed, or that do not have their default, by their fields' names."""
-        usual = flag_values(Settings())
-        return {
-            name: value
-            for name, value in flag_values(self).items()
-            if name in self.flags_given or value != usual[name]
-        }
+        """The flags that were typed or passed, or that do not have their default, by their fields'
+        names."""
+        return self._among(given_names(self.learner) | given_names(self.collecting))
+
+    def chosen(self) -> dict[str, Any]:
+        """The same, but for defaults within a group, which may be whole copies of a policy's."""
+        return self._among(frozenset())
+
+    def _among(self, names: frozenset[str]) -> dict[str, Any]:
+        usual, names = flag_values(Settings()), names | self.flags_given
+        values = flag_values(self).items()
+        return {name: value for name, value in values if name in names or value != usual[name]}

@@ -1,11 +1,12 @@
 """The settings of the learner. Each is a flag of `learn.py`, but for the building's size."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass, field
 from typing import Annotated, Any, Literal
 
 from utils.errors import InputError
 from utils.flags import HIDDEN, Flag
+from utils.given import remembers_given
 from utils.schema import Between, Share, to_table, validate
 from utils.seeds import Seed
 
@@ -19,6 +20,7 @@ _FORMAT_1_KEYS = """
 Count = Annotated[int, Between(1, 1_000_000)]
 
 
+@remembers_given
 @dataclass(frozen=True)
 class HyperParams:
     """How the agent learns."""
@@ -78,8 +80,9 @@ class HyperParams:
     # What follows a row of `FV`: this many further inputs, and then perhaps a reward for each car.
     extra_features: Annotated[int, Between(0, 100_000), HIDDEN] = 0
     own_reward: Annotated[bool, HIDDEN] = False
+    flags_given: InitVar[frozenset[str]] = field(default=frozenset(), kw_only=True)
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, flags_given: frozenset[str]) -> None:
         validate(self)
         if self.nn_sizes is not None and not self.nn_sizes:
             raise InputError("nn_sizes needs the size of at least one layer")

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -13,9 +14,14 @@ from simulator.clock import HOUR_S, Clock
 from simulator.traffic import LARGEST_GROUP, MOST_RIDERS_PER_5MIN, Arrivals, Period, check_size
 from utils.errors import InputError
 
-LONGEST_GAP_S = 600.0  # in a window: every car has long come to rest, so a night adds nothing
-_THINNING = 0.1  # the share of riders that a window leaves out, at random
 SPLIT = (0.70, 0.85)  # where the training part and the evaluation part end
+_JITTER = 0.25  # the most that a window moves an instant, as a share of the gap beside it
+_LONGEST_GAP_S = 60.0  # a longer gap moves it no further
+_CHANGED_TRIPS = 0.1  # the share of a window's groups that take the trip of a group near them
+_NEAR = 20  # groups, before or after
+_RATE_S = 300.0  # riders that are drawn anew follow the list's rate in steps of this length
+
+Change = Callable[[np.random.Generator, Arrivals], Arrivals]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +30,7 @@ class Trace:
     floors: int
     arrivals: Arrivals = field(repr=False)
     clock: Clock | None = None  # if the list has clock times
+    whole: "Trace | None" = field(default=None, repr=False)  # of which this is a part
 
     def __post_init__(self) -> None:
         check_size(len(self.arrivals), self.arrivals["arrival_s"][-1])
@@ -31,8 +38,7 @@ class Trace:
     @property
     def duration_s(self) -> float:
         """To one mean gap past the last arrival, where the trace would start again."""
-        times_s = self.arrivals["arrival_s"]
-        return float(times_s[-1] + max(1.0, np.ptp(times_s) / len(times_s)))
+        return _end_s(self.arrivals["arrival_s"])
 
     @cached_property
     def digest(self) -> str:
@@ -42,6 +48,12 @@ class Trace:
         made = np.zeros((self.floors, self.floors), dtype=bool)
         made[self.arrivals["origin"], self.arrivals["destination"]] = True
         return made
+
+    def trip_counts(self) -> NDArray[np.float64]:
+        """[origin, destination]: the riders of the whole list, also if this is a part of it."""
+        counts, riders = np.zeros((self.floors, self.floors)), (self.whole or self).arrivals
+        np.add.at(counts, (riders["origin"], riders["destination"]), 1)
+        return counts
 
     def busiest_period(self) -> Period:
         """Steady traffic with the rate, the trips and the groups of the list's busiest hour."""
@@ -75,15 +87,27 @@ class Trace:
         return arrivals[arrivals["arrival_s"] < horizon_s]
 
     def window(self, rng: np.random.Generator, riders: int) -> Arrivals:
-        """Thinned and with jittered gaps, so that no two windows teach the same sequence."""
-        steps = rng.geometric(1 - _THINNING, riders)
-        rounds, rows = np.divmod(rng.integers(len(self.arrivals)) + steps.cumsum(), len(self))
-        arrivals = self.arrivals[rows]
-        times_s = arrivals["arrival_s"] + rounds * self.duration_s
-        gaps_s = np.diff(times_s, prepend=times_s[0]) * (1 - _THINNING)  # keeps the demand
-        gaps_s = np.minimum(gaps_s * rng.uniform(0.75, 1.25, riders), LONGEST_GAP_S)
-        arrivals["arrival_s"] = gaps_s.cumsum()
-        return arrivals
+        """That many consecutive riders, at their own time of day. Times are jittered and some
+        trips changed, so that no two windows teach the same sequence.
+
+        A list that has fewer riders is repeated, which takes them away from their time of day.
+        """
+        return self._rounds(rng, riders, _varied)
+
+    def window_anew(self, rng: np.random.Generator, riders: int) -> Arrivals:
+        """A window of other riders, with the rates, the trips and the groups of the list's own."""
+        return self._rounds(rng, riders, _drawn_anew)
+
+    def _rounds(self, rng: np.random.Generator, riders: int, change: Change) -> Arrivals:
+        # Starts beyond the ends are moved inside, or the first and last riders would seldom play.
+        start = np.clip(rng.integers(len(self)) - riders // 2, 0, max(0, len(self) - riders))
+        stretch = self.arrivals[start : start + riders]
+        times_s, rounds, missing = stretch["arrival_s"], list[Arrivals](), riders
+        while missing > 0:
+            rounds.append(change(rng, stretch))
+            rounds[-1]["arrival_s"] += (len(rounds) - 1) * (_end_s(times_s) - times_s[0])
+            missing -= len(rounds[-1])
+        return np.concatenate(rounds)[:riders]
 
     @property
     def test_start(self) -> int:
@@ -99,11 +123,54 @@ class Trace:
         return [self.part(*ends) for ends in pairwise([0, evaluation_start, test_start, len(self)])]
 
     def part(self, start: int, stop: int) -> "Trace":
-        arrivals = self.arrivals[start:stop].copy()
-        first_s, clock = float(arrivals["arrival_s"][0]), self.clock
-        arrivals["arrival_s"] -= first_s
-        clock = clock and replace(clock, start_s=clock.readings_s(first_s), shifts_s=())
-        return Trace(self.name, self.floors, arrivals, clock)
+        """These riders keep their times, so outages and homes fall where they do in the whole."""
+        return replace(self, arrivals=self.arrivals[start:stop].copy(), whole=self.whole or self)
 
     def __len__(self) -> int:
         return len(self.arrivals)
+
+
+def _end_s(times_s: NDArray[np.float64]) -> float:
+    """One mean gap past the last arrival."""
+    return float(times_s[-1] + max(1.0, np.ptp(times_s) / len(times_s)))
+
+
+def _varied(rng: np.random.Generator, riders: Arrivals) -> Arrivals:
+    """Each instant moves a part of the way to a neighbour, so the riders keep their order."""
+    groups, sizes = _groups(riders)
+    times_s, instants = np.unique(groups["arrival_s"], return_inverse=True)
+    gaps_s = np.minimum(np.diff(times_s, prepend=times_s[0], append=times_s[-1]), _LONGEST_GAP_S)
+    moves = rng.uniform(-_JITTER, _JITTER, len(times_s))
+    times_s += moves * np.where(moves < 0, gaps_s[:-1], gaps_s[1:])
+    is_changed = rng.random(len(groups)) < _CHANGED_TRIPS
+    groups = groups[np.where(is_changed, _neighbours(rng, len(groups)), np.arange(len(groups)))]
+    groups["arrival_s"] = times_s[instants]
+    return groups.repeat(sizes)
+
+
+def _drawn_anew(rng: np.random.Generator, riders: Arrivals) -> Arrivals:
+    """Every five minutes keep their number of groups. Each group comes at a random time within
+    them, with the trip and the size of a group that came at about that time."""
+    groups, sizes = _groups(riders)
+    times_s = groups["arrival_s"]
+    starts_s = times_s[0] + (times_s - times_s[0]) // _RATE_S * _RATE_S
+    lengths_s = np.minimum(_RATE_S, _end_s(riders["arrival_s"]) - starts_s)
+    drawn = _neighbours(rng, len(groups))
+    groups = groups[drawn]
+    groups["arrival_s"] = np.sort(starts_s + lengths_s * rng.random(len(groups)))
+    return groups.repeat(sizes[drawn])
+
+
+def _groups(riders: Arrivals) -> tuple[Arrivals, NDArray[np.int64]]:
+    """One rider of each group that shares an instant and a trip, and the groups' sizes."""
+    ordered = np.lexsort((riders["destination"], riders["origin"], riders["arrival_s"]))
+    in_order = riders[ordered]
+    firsts = np.flatnonzero(np.append(True, in_order[1:] != in_order[:-1]))
+    as_listed = ordered[firsts].argsort()
+    return in_order[firsts][as_listed], np.diff(firsts, append=len(riders))[as_listed]
+
+
+def _neighbours(rng: np.random.Generator, count: int) -> NDArray[np.int64]:
+    """For each of that many places, a random one that is near it."""
+    places = np.arange(count)
+    return rng.integers(np.maximum(places - _NEAR, 0), np.minimum(places + _NEAR + 1, count))

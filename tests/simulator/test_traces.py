@@ -9,7 +9,7 @@ import pytest
 
 from simulator.building import Building
 from simulator.traces import reader
-from simulator.traces.trace import LONGEST_GAP_S, Trace
+from simulator.traces.trace import Trace
 from simulator.traffic import ARRIVAL, MAX_RIDERS
 from utils.errors import InputError
 
@@ -249,14 +249,14 @@ def three_days():
     return Trace("days", 21, np.array(rows, ARRIVAL))
 
 
-def test_training_windows_vary_skip_the_nights_and_never_see_the_later_parts():
+def test_training_windows_vary_keep_the_nights_and_never_see_the_later_parts():
     training, evaluation, test = three_days().split()
     rng = np.random.default_rng(0)
     windows = [training.window(rng, 300) for _ in range(50)]
     assert len({window.tobytes() for window in windows}) == 50
     gaps_s = np.concatenate([np.diff(window["arrival_s"]) for window in windows])
     assert gaps_s.min() >= 0
-    assert gaps_s.max() == pytest.approx(LONGEST_GAP_S)
+    assert gaps_s.max() == pytest.approx(86_400 - 9 * 399, abs=35)
     assert gaps_s[gaps_s < 100].mean() == pytest.approx(9, rel=0.02)
     assert set(np.concatenate(windows)["destination"]) == set(range(1, 15))
     assert set(evaluation.window(rng, 1000)["destination"]) == {15, 16, 17}

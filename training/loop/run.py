@@ -24,8 +24,9 @@ from training.run_folder import RunFolder
 from utils.console import console, progress_bar
 from utils.errors import located
 from utils.interrupts import Interrupts, interrupt
+from utils.notices import collected
 
-_START_S = 120  # for a process to start and import JAX on a busy machine, beyond finding a node
+_START_S = 120  # for a lost node to be noticed and replaced, beyond --placement-timeout-s
 _START = About(
     SavedLog([{"iteration": 0, "elapsed_s": 0.0, "timesteps": 0}], None, None, {}), {}, 0
 )
@@ -152,7 +153,7 @@ class Run:
         if self.plan.settings.cluster.local_mode:  # where the arrays are the roles' own
             self.checkpoints.wait(self.workers)
 
-    def close(self, error: BaseException | None) -> None:
+    def close(self, error: BaseException | None, notices: list[str]) -> None:
         """Leave the last good policy and a summary, however the run has ended."""
         if not self._has_begun:
             return
@@ -162,7 +163,7 @@ class Run:
         try:
             for path, policy in self._policies().items():
                 policy.save(path)
-            self.metrics.finish(self.progress.summary())
+            self.metrics.finish(self.progress.summary(), [*self.plan.notices, *notices])
         except OSError:
             if error is None:
                 raise
@@ -180,7 +181,7 @@ def start_run(
     """`group` is the placement group of a grid search's trial."""
     screen, settings = console(), plan.settings
     title = f"{'Resuming' if settings.resume else 'Training'} on {plan.training.name}"
-    with ExitStack() as files:
+    with collected() as notices, ExitStack() as files:
         show = files.enter_context(progress_bar(screen, f"{title}, in {folder.path}"))
         metrics = MetricsWriter(folder, screen.print, show)
         checkpoints = Checkpoints(
@@ -196,7 +197,7 @@ def start_run(
             supervisor.wait_until_up(supervisor.workers)
             inbox = server.serve(plan.agent, metrics.say) if server else None
             run = Run(plan, folder, workers, metrics, checkpoints, inbox)
-            files.push(lambda _, error, __: run.close(error))
+            files.push(lambda _, error, __: run.close(error, notices))
             files.callback(checkpoints.close)
             processes.enter_context(run.interrupts)
             if server:

@@ -8,6 +8,7 @@ from training.metrics.counters import Counters, Totals
 from training.metrics.tensorboard import Events
 from training.roles.messages import AnyScore, BufferSize, HeldOutScore, Report, Update
 from training.run_folder import Line, RunFolder
+from utils.version import version
 
 
 class MetricsWriter:
@@ -90,13 +91,16 @@ class MetricsWriter:
         while len(self._unwritten) > 1 and self._unwritten[0]["iteration"] != awaited:
             self._write(self._unwritten.pop(0))
 
-    def finish(self, summary: dict[str, Any]) -> None:
+    def finish(self, summary: dict[str, Any], notices: Sequence[str]) -> None:
+        """Events since the last iteration are in no line, so they join the notices."""
         for line in self._unwritten:
             self._write(line)
         if self._events:
             self._events.close()
+        about = {"devices": self._devices, "roles": self.counters.roles}
+        notices = list(dict.fromkeys([*notices, *self._said]))
         self._folder.write_summary(
-            summary | {"devices": self._devices, "roles": self.counters.roles}
+            summary | about | {"notices": notices, "hoistway_version": version()}
         )
         self._folder.write_curve()
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from controllers.acting import QFunction
 from controllers.heuristics import ETD
 from controllers.spec import AgentSpec
+from evaluation.windows import longest_window
 from simulator.batch import Batch
 from simulator.button_batch import new_batch
 from simulator.episode import Episode
@@ -36,7 +37,8 @@ class Evaluator:
         self._arrivals: dict[Installation, list[Arrivals]] = {}
         for episode in range(max(episodes, len(parts))):
             drawn = scenario_of(parts[episode % len(parts)], rng)
-            self._arrivals.setdefault(install(drawn), []).append(drawn.source.window(rng, _RIDERS))
+            window = drawn.source.window(rng, longest_window(drawn, _RIDERS))
+            self._arrivals.setdefault(install(drawn), []).append(window)
         self._q = QFunction(agent)
         self._etd = self._figures(lambda each, _: np.concatenate([*map(ETD().pick_batch, each)]))
 
@@ -82,6 +84,6 @@ class Evaluator:
         episodes = (Episode.of(batch, place) for batch in each for place in range(len(batch)))
         figures = []
         for total, s in zip(earned, map(measure, episodes), strict=True):
-            reward = total / _RIDERS if self._q.hparams.own_reward else -s.mean_cost
+            reward = total / s.riders if self._q.hparams.own_reward else -s.mean_cost
             figures.append([reward, s.mean_cost, s.mean_wait_s, s.mean_time_to_destination_s])
         return figures

@@ -1,0 +1,191 @@
+"""A policy is tested, and ETD is tuned, on other riders than those that count elsewhere."""
+
+import dataclasses
+import math
+import shutil
+
+import numpy as np
+import pytest
+
+import learn
+from controllers.episodes import load_episodes
+from controllers.episodes.replaying import riders_by
+from controllers.policy_files import Policy
+from evaluation import tuning
+from evaluation.comparison import compare
+from evaluation.held_out import from_list, learned_seeds, unseen_from_s
+from evaluation.windows import tuning_window
+from simulator.building import Cars
+from simulator.flags import ScenarioFlags
+from simulator.scenario_files import load_scenario
+from tests.helpers import scripted
+from tests.second_release.promises import FORMAT_2
+from training.final_race import final_races
+from training.plan import Plan
+from training.run_folder import open_run
+from training.settings import Collecting, Settings
+from utils.errors import InputError
+from utils.hyper_params import HyperParams
+
+LOBBY = load_scenario("lobby")
+RIDERS = LOBBY.source.window(np.random.default_rng(0), 1200)
+TIMES_S = RIDERS["arrival_s"]
+LIST = scripted(LOBBY, RIDERS[:1000])
+OUT = dataclasses.replace(LIST, cars=(Cars(count=1), Cars(count=3, out_of_service=[(0, 600)])))
+
+
+def trained_on(scenario):
+    return Policy(HyperParams(), {}, learned=from_list(scenario.trace))
+
+
+def shifted(riders, by_s):
+    riders = riders.copy()
+    riders["arrival_s"] += by_s
+    return riders
+
+
+@pytest.mark.parametrize(
+    ("riders", "from_s"),
+    [
+        (RIDERS[:1000], TIMES_S[850]),
+        (RIDERS, TIMES_S[850]),
+        (RIDERS[800:900], TIMES_S[850]),
+        (np.delete(RIDERS, [3, 500, 848]), TIMES_S[850]),
+        (shifted(RIDERS, 28_800), TIMES_S[850] + 28_800),
+        (RIDERS[100:400], math.inf),
+        (RIDERS[850:], None),
+        (LOBBY.source.window(np.random.default_rng(1), 1000), None),
+    ],
+)
+def test_a_list_is_known_by_its_riders(tmp_path, riders, from_s):
+    trained_on(LIST).save(tmp_path / "policy.npz")
+    found_s = unseen_from_s(Policy.load(tmp_path), None, scripted(LOBBY, riders))
+    assert found_s == (from_s and pytest.approx(from_s, abs=1e-4))
+
+
+def test_a_list_that_repeats_itself_keeps_its_last_part():
+    regular = scripted(LOBBY, [(10 * i, 0, 1 + i % 5) for i in range(200)])
+    assert unseen_from_s(trained_on(regular), None, regular) == pytest.approx(1700)
+    assert unseen_from_s(trained_on(regular), None, regular.scaled(2)) == pytest.approx(850)
+
+
+def test_runs_with_no_marks_are_read_from_their_folders():
+    morning = load_scenario(FORMAT_2 / "no-traffic.toml", trace=FORMAT_2 / "morning.csv")
+    path = FORMAT_2 / "list-run/best-policy.npz"
+    first_s = morning.trace.split()[2].arrivals["arrival_s"][0]
+    assert unseen_from_s(Policy.load(path), path, morning) == pytest.approx(first_s)
+    offline = Policy.load(FORMAT_2 / "offline-run")
+    assert learned_seeds(offline, None, load_episodes(FORMAT_2 / "episodes.npz").scenario) == {0}
+    assert learned_seeds(offline, None, load_scenario("lunch")) == set()
+
+
+def test_under_buttons_a_decision_is_not_a_rider(tmp_path):
+    scenario = scripted(LOBBY.with_calls("buttons"), RIDERS[:50])
+    compare(["etd"], scenario, record=tmp_path / "data.npz")
+    stored = load_episodes(tmp_path / "data.npz")
+    assert riders_by(stored, 0, 0) == 1
+    # Riders who find their button lit bring no decision.
+    assert len(stored.choices) < riders_by(stored, 0, len(stored.choices) - 1) <= 50
+
+
+def test_parts_and_windows_keep_their_time_of_day():
+    plan, rng = Plan.new(Settings(ScenarioFlags(OUT))), np.random.default_rng(0)
+    assert (plan.evaluation.trace.arrivals == RIDERS[700:850]).all()
+    assert (plan.evaluation.trace.trip_counts() == LIST.trace.trip_counts()).all()
+    for _ in range(20):
+        times_s = plan.evaluation.source.window(rng, 100)["arrival_s"]
+        first = np.abs(TIMES_S - times_s[0]).argmin()
+        assert 700 <= first <= 750
+        assert times_s == pytest.approx(TIMES_S[first : first + 100], abs=15)
+
+
+def test_an_episode_never_repeats_a_list_that_has_an_outage():
+    short = scripted(OUT, RIDERS[:400])
+    assert Plan.new(Settings(ScenarioFlags(short))).hparams.episode_riders == 279
+    with pytest.raises(InputError, match="--episode-riders can be at most 279"):
+        Plan.new(Settings(ScenarioFlags(short), learner=HyperParams(episode_riders=512)))
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("brief_final_race")
+def test_the_final_race_plays_the_whole_list_and_counts_its_end():
+    plan = Plan.new(Settings(ScenarioFlags(OUT), init_from="general"))
+    (race,) = final_races(plan, plan.policy(plan.first_weights))
+    whole = compare(["etd"], OUT).riders_dataframe()[850:]
+    assert race.overall("learned").riders == 150
+    waits_s = whole["pickup_s"] - whole["arrival_s"]
+    assert race.overall("etd").mean_wait_s == pytest.approx(waits_s.mean())
+
+
+@pytest.mark.slow
+def test_what_a_policy_has_met_is_inherited(tmp_path):
+    start = tmp_path / "policy.npz"
+    dataclasses.replace(Policy.load("general"), learned=from_list(LIST.trace)).save(start)
+
+    def plan(scenario):
+        return Plan.new(Settings(ScenarioFlags(scenario), init_from=start))
+
+    elsewhere = plan(LOBBY).policy({})
+    assert unseen_from_s(elsewhere, None, LIST) == pytest.approx(TIMES_S[850])
+    assert (plan(LIST).evaluation.trace.arrivals == RIDERS[700:850]).all()
+    cut = plan(scripted(LOBBY, RIDERS[:900]))
+    assert (cut.evaluation.trace.arrivals == RIDERS[850:875]).all()
+    assert unseen_from_s(cut.policy({}), None, LIST) == pytest.approx(TIMES_S[875])
+    with pytest.raises(InputError, match="has learned from all of"):
+        plan(scripted(LOBBY, RIDERS[:800]))
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("brief_final_race")
+def test_a_start_from_an_offline_run_is_raced_on_another_seed():
+    scenario = load_episodes(FORMAT_2 / "episodes.npz").scenario
+    start = FORMAT_2 / "offline-run"
+    plan = Plan.new(Settings(ScenarioFlags(scenario), init_from=start, test_episodes=1))
+    policy = plan.policy(plan.first_weights)
+    assert learned_seeds(policy, None, scenario) == {0}
+    assert final_races(plan, policy)[0].seed == 1
+
+
+@pytest.mark.slow
+def test_episodes_that_the_start_has_trained_on_are_not_held_out(tmp_path):
+    def plan(episodes, start):
+        compare(["etd"], episodes=episodes, record=tmp_path / f"{episodes}.npz")
+        collecting = Collecting(offline=tmp_path / f"{episodes}.npz")
+        return Plan.new(Settings(collecting=collecting, init_from=start))
+
+    longer = plan(12, "general")
+    longer.policy(longer.first_weights).save(tmp_path / "policy.npz")
+    assert plan(12, tmp_path).learned == longer.learned
+    with pytest.raises(InputError, match="has trained on the riders that these episodes would"):
+        plan(10, tmp_path)
+
+
+@pytest.mark.parametrize("calls", ["destination", "buttons"])
+def test_etd_is_tuned_on_riders_drawn_anew(calls):
+    """Pairs go up every 20 s for an hour, and then single riders go down every 60 s."""
+    up = [(20 * (i // 2), 0, 1 + i // 2 % 3) for i in range(360)]
+    down = [(3600 + 60 * i, 5, 0) for i in range(120)]
+    scenario = scripted(LOBBY.with_calls(calls), up + down)
+    riders = tuning_window(scenario, np.random.default_rng(0), 480)
+    assert not np.isin(riders["arrival_s"], scenario.trace.arrivals["arrival_s"]).any()
+    assert (np.diff(riders["arrival_s"]) >= 0).all()
+    early = riders[riders["arrival_s"] < 3000]
+    late = riders[(riders["arrival_s"] >= 5100) & (riders["arrival_s"] < 9000)]
+    assert set(early["destination"]) == {1, 2, 3} and set(late["destination"]) == {0}
+    assert (len(early), len(np.unique(early)), len(late)) == (300, 150, 65)
+
+
+def test_weights_that_were_tuned_on_the_lists_own_riders_are_not_found():
+    assert tuning.fingerprint(scripted(LOBBY, [(0, 0, 1), (5, 0, 2)])) != "454684580979cd5b"
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("brief_tuning", "brief_evaluations")
+@pytest.mark.parametrize("name", ["doubtful-run", "list-run", "notebook-run"])
+def test_a_stored_run_carries_on(tmp_path, name):
+    run = open_run(shutil.copytree(FORMAT_2 / name, tmp_path / name))
+    then = run.summary()["test"]["controllers"]["learned"]["riders"]
+    assert learn.main(["--resume", str(run.path), "--trust-code", "--stop-iters", "4"]) == 0
+    assert run.summary()["iterations"] == 4
+    assert run.summary()["test"]["controllers"]["learned"]["riders"] == then
+    assert bool(Policy.load(run.path).learned) == (name == "list-run")
