@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
 
 from simulator.building import Building
 from utils.errors import InputError
@@ -10,17 +9,15 @@ from utils.errors import InputError
 NUMBER = re.compile(r"[+-]?\d{1,9}(?:[.,]\d*)?(?:e[+-]\d\d?)?")
 
 
-def floor_indices(
-    first_places: dict[str, str], building: Building, notify: Callable[[str], None]
-) -> list[int]:
-    """The index of each floor in `first_places`, which says where each first stands in the file.
+def floor_indices(places: dict[str, str], building: Building, notices: list[str]) -> dict[str, int]:
+    """The index of each floor in `places`, which says where each first stands in the file.
 
     A file gives floors by name or by number. It may mix them only where that is unambiguous.
     """
     names = {_floor_key(label): index for index, label in enumerate(building.labels)}
     numbers = {str(building.lowest_floor + index): index for index in range(building.floors)}
-    keys = [_floor_key(text) for text in first_places]
-    for key, (text, place) in zip(keys, first_places.items(), strict=True):
+    keys = [_floor_key(text) for text in places]
+    for key, (text, place) in zip(keys, places.items(), strict=True):
         if key not in names and key not in numbers:
             raise InputError(
                 f"{place}: floor {text} is not in the building, whose floors are {building.span}; "
@@ -34,9 +31,9 @@ def floor_indices(
             f"use one kind. The floors are {building.span}"
         )
     if clashes and all_numbers:
-        notify(f"floors such as {clashes[0]} were taken as {'names' if all_names else 'numbers'}")
+        notices.append(f"its floors were taken as {'names' if all_names else 'numbers'}")
     meaning = numbers | names if all_names else names | numbers
-    return [meaning[key] for key in keys]
+    return {text: meaning[key] for text, key in zip(places, keys, strict=True)}
 
 
 def _floor_key(text: str) -> str:

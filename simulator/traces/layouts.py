@@ -1,88 +1,132 @@
-"""Where in a table the header and the riders are."""
+"""Where in a table the header and the riders are, and what the header says about them."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Iterable
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from simulator.traces.columns import (
-    Columns,
-    Wanted,
-    described,
-    find_columns,
-    too_wide,
-    unknown_header,
-)
+from simulator.traces import columns
+from simulator.traces.columns import WAY_OUT, column, known_names, matches, words
 from simulator.traces.floors import NUMBER
-from simulator.traces.tables import Row, Table
+from simulator.traces.tables import HEAD_ROWS, Table
 from simulator.traces.times import looks_like_time
+from simulator.traces.workbooks import Row
 from utils.errors import InputError
 
-_HEAD_ROWS = 100  # the header must be among them
-
-Notify = Callable[[str], None]
+_DATE = re.compile(r"\d{1,4}([-./])\d\d?\1\d{1,4}")
+_EVENT_NAME = re.compile(r"(event|action|activity|ereignis)(type|name|kind|code)?")
+_EVENT = re.compile(r"(hall|car|landing)?(call|request|board|alight|pickup|dropoff)(s|ed|ing)?")
+_IN = "in|enter(s|ed|ing)?|entry|entries|board(ed|ings?)?|on"
+_OUT = "out|exit(s|ed|ing)?|leaving|left|alight(ed|ings?)?|off"
+_PEOPLE = "(people|persons|passengers|riders|pax|count|num|n|total)?"
+_WHAT_SERVES = (
+    "A passenger list needs a time, an origin and a destination in each row. Without those, "
+    "describe the traffic in the scenario's [[traffic]], by riders_per_5min and shares or a matrix"
+)
 
 
 class Layout(NamedTuple):
-    columns: Columns
-    header: list[Any] | None
     rows: Iterable[Row]  # from the first rider on
+    positions: tuple[int, ...]  # of ROLES, from 0, and then of the count if there is one
+    notices: list[str]
+    header: list[Any]  # empty if there is none
+    date: list[int]  # a column of dates, or those of the year, the month and the day
+    end: list[int]  # the column of times at which the counts' intervals end, if there is one
+    events: list[int]  # columns that say what happened, as in a log
+    time_name: list[str]  # its words
 
 
-def find_layout(table: Table, wanted: Wanted, notify: Notify) -> Layout:
-    rows = (row for row in table.rows() if has_content(row[1]))
-    head = list(islice(rows, _HEAD_ROWS))
+def find_layout(table: Table, wanted: columns.Wanted) -> Layout:
+    rest = (row for row in table.rows() if has_content(row[1]))
+    head = list(islice(rest, HEAD_ROWS))
     if not head:
         raise InputError("has no riders")
-    found, start = _columns_and_start([cells for _, cells in head], wanted, notify)
-    header = None if found.header is None else head[found.header][1]
-    return Layout(found, header, chain(head[start:], rows))
-
-
-def has_header(table: Table, header: list[Any] | None) -> bool:
-    def names(cells: list[Any]) -> list[str]:
-        return [str(cell).strip().casefold() for cell in cells[: filled_width(cells)]]
-
-    head = islice(table.rows(), _HEAD_ROWS)
-    return header is not None and any(names(cells) == names(header) for _, cells in head)
-
-
-def filled_width(cells: list[Any]) -> int:
-    """The number of cells up to the last that holds something."""
-    return next((n for n in range(len(cells), 0, -1) if cells[n - 1] not in (None, "")), 0)
+    rows = [cells for _, cells in head]
+    # A title such as "Date, 2 March, From, 08:00, To, 09:00" has values among its names.
+    ranks = [(known_names(row), not any(str(c)[:1].isdigit() for c in row)) for row in rows]
+    best = ranks.index(max(ranks))
+    if kind := _grid(rows) or (wanted is None and _other_survey(rows[best])):
+        raise InputError(f"{kind}. {_WHAT_SERVES}")
+    index = best if ranks[best][0] > 1 else None
+    if wanted is not None:
+        used, index = columns.wanted_columns(rows, wanted, index)
+    else:
+        used = (0, 1, 2) if index is None else columns.known_columns(rows[best], rows[best + 1 :])
+    start = _first_rider(rows, used, wanted) if index is None else index + 1
+    header = _header_above(rows, start, wanted) if index is None else rows[index]
+    layout = _described(chain(head[start:], rest), used, header, rows[start:])
+    if index is None and wanted is None:
+        layout.notices.append("with no header, its columns were taken as time, origin, destination")
+    if index is None and start > bool(header):
+        layout.notices.append(f"the {start} row(s) above its first rider were taken as titles")
+    return layout
 
 
 def has_content(cells: list[Any]) -> bool:
     return any(cell is not None and str(cell).strip() for cell in cells)
 
 
-def _columns_and_start(
-    head: list[list[Any]], wanted: Wanted, notify: Notify
-) -> tuple[Columns, int]:
-    """The columns, and the index of the first row of riders."""
-    found = find_columns(head, wanted)
-    if found is not None and found.header is not None:
-        return found, found.header + 1
-    positions = found.positions if found else (0, 1, 2)
-    # Where the user has not named the time's column, a time in any of the first three will do.
-    start = _first_rider(head, positions[:1] if found else positions, max(positions) + 1)
-    above = [cell for cell in head[start - 1] if cell not in (None, "")] if start else []
-    if found is None:
-        if len(above) >= 3:
-            raise unknown_header(above)
-        width = max(map(filled_width, head[start:]))
-        if width > 3:
-            raise too_wide(width)
-        notify("it has no header, so its columns were taken as time, origin, destination")
-    is_header = len(above) >= 3 and not any(NUMBER.fullmatch(str(cell).strip()) for cell in above)
-    title_rows = start - 1 if is_header else start
-    if title_rows:
-        notify(f"the {start} row(s) above its first rider were taken as titles")
-    return described(head, start - 1 if is_header else None, positions), start
-
-
-def _first_rider(head: list[list[Any]], time_columns: tuple[int, ...], width: int) -> int:
-    """The index of the first row that is wide enough, and has a time in one of those columns."""
-    for index, cells in enumerate(head):
-        if len(cells) >= width and any(looks_like_time(cells[i]) for i in time_columns):
+def _first_rider(rows: list[list[Any]], used: tuple[int, ...], wanted: columns.Wanted) -> int:
+    times = used[:1] if wanted else used  # unless the user has named it, any of three will do
+    for index, cells in enumerate(rows):
+        if len(cells) > max(used) and any(looks_like_time(cells[i]) for i in times):
             return index
-    raise InputError("has no rows with a time, an origin and a destination")
+    raise InputError(f"has no rows with a time, an origin and a destination. {_WHAT_SERVES}")
+
+
+def _header_above(rows: list[list[Any]], start: int, wanted: columns.Wanted) -> list[Any]:
+    """A row of unknown names is the header if it is as wide as the first rider's, below it."""
+    header = rows[start - 1] if start else []
+    above = [str(cell).strip() for cell in header if has_content([cell])]
+    if not wanted and (len(above) >= 3 or any(has_content(row[3:]) for row in rows[start:])):
+        raise InputError(f"has no known names that say which column is which; {WAY_OUT}")
+    are_names = len(above) >= 3 and not any(map(NUMBER.fullmatch, above))
+    return header if are_names and not has_content(rows[start][len(header) :]) else []
+
+
+def _described(
+    rows: Iterable[Row], used: tuple[int, ...], header: list[Any], head: list[list[Any]]
+) -> Layout:
+    names = {i: words(cell) for i, cell in enumerate(header) if i not in used}
+    by_name = {"".join(name): i for i, name in names.items()}
+    date = [i for i, name in names.items() if {"date", "datum"} & set(name)][:1]
+    if not date and "day" in by_name:
+        date = [by_name[name] for name in ("year", "month", "day") if name in by_name]
+    if not header:
+        dates = (i for i, cell in enumerate(head[-1]) if _DATE.fullmatch(str(cell).strip()))
+        date = [i for i in dates if i not in used][:1]
+    end = [i for i in matches(header, "end") if i in names and len(used) > 3][:1]
+    events = [i for name, i in by_name.items() if _EVENT_NAME.fullmatch(name)]
+    events += {i for row in head for i, c in enumerate(row) if _EVENT.fullmatch("".join(words(c)))}
+    unread = [header[i] for i in names if i not in (*date, *end) and header[i] != "index"]
+    shown = ", ".join(repr(cell) for cell in unread if has_content([cell]))
+    notices = [f"these columns were not read: {shown}"] if shown else []
+    left = [name for name in by_name if len(used) == 3 and columns.SURE_COUNT.fullmatch(name)]
+    if left and any(map(columns.whole_number, column(head, by_name[left[0]]))):
+        notices.append(f"each row is one rider: to read {left[0]!r}, name it last in --columns")
+    time = words(header[used[0]]) if used[0] < len(header) else []
+    return Layout(rows, used, notices, header, date, end, list({*events} - {*used}), time)
+
+
+def _grid(rows: list[list[Any]]) -> str | None:
+    """A grid has the same floors along a row as down the column below its corner."""
+    texts = [[str(cell).strip() for cell in row] for row in rows]
+    for index, row in enumerate(texts[:10]):
+        for corner in (i for i in range(3) if not any(map(looks_like_time, row[: i + 1]))):
+            across, down = row[corner + 1 :][:3], column(texts[index + 1 :], corner)[:3]
+            if across == down and len(set(across) - {""}) == 3:
+                return "is a grid of trips from each floor to each other, and not a list of riders"
+    return None
+
+
+def _other_survey(header: list[Any]) -> str | None:
+    names = ["".join(words(cell)) for cell in header]
+    ways = [f"{_PEOPLE}({way}){_PEOPLE}" for way in (_IN, _OUT)]
+    rest = [name for name in names if not any(re.fullmatch(way, name) for way in ways)]
+    is_trip = known_names(header) == 3 and bool(matches(rest, "destination") or "floor" not in rest)
+    if not is_trip and all(any(re.fullmatch(way, name) for name in names) for way in ways):
+        return "counts the people who go in and out, and does not say who goes where"
+    has_direction = {"direction", "dir", "button", "up", "updown", "richtung"} & set(names)
+    if has_direction and matches(header, "origin") and not matches(header, "destination"):
+        return "is a log of hall calls, with a direction but no destination or number of riders"
+    return None

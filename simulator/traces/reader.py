@@ -1,20 +1,20 @@
-"""A passenger list from a file. Nothing is left out or interpreted without a word."""
+"""A passenger list from a file. Where it could mean other riders, the error says how to choose."""
 
 from pathlib import Path
 
 from simulator.building import Building
 from simulator.traces.columns import Wanted
-from simulator.traces.dates import are_days
-from simulator.traces.layouts import Layout, find_layout, has_header
+from simulator.traces.dates import ORDERS, are_days
+from simulator.traces.intervals import KINDS
+from simulator.traces.layouts import Layout, find_layout
 from simulator.traces.riders import Riders
 from simulator.traces.tables import Table, read_tables
+from simulator.traces.times import looks_like_time
 from simulator.traces.trace import Trace
 from utils.errors import InputError, located
 from utils.files import StrPath
 from utils.notices import notify
 from utils.progress import tracked
-
-Dated = set[tuple[str, float]]  # times, each with its date
 
 
 def read_trace(
@@ -24,70 +24,45 @@ def read_trace(
     date_order: str | None = None,
     counts: str | None = None,
 ) -> Trace:
-    reader = _Reader(path, columns, date_order)
+    for flag, value, choices in ("date-order", date_order, ORDERS), ("counts", counts, KINDS):
+        if value not in (None, *choices):
+            raise InputError(f"--{flag} must be {' or '.join(choices)}, not {value!r}")
     with located(path):
-        riders = reader.read(*read_tables(path, columns))
-        arrivals = riders.arrivals(building, reader.notices.append)
-        trace = Trace(Path(path).name, building.floors, arrivals, riders.times.clock)
-    for notice in dict.fromkeys(reader.notices):
+        tables = read_tables(path, columns)
+        layouts, are_dated = _sheets_of_riders(tables, columns)
+        riders = Riders(next(iter(layouts.values())), tables[0], date_order)
+        for sheet, layout in layouts.items():
+            rows = tracked(layout.rows, f"Reading the rows of {path}")
+            riders.read(layout._replace(rows=rows), sheet, sheet if are_dated else "")
+        arrivals, clock = riders.arrivals(building, counts)
+        trace = Trace(Path(path).name, building.floors, arrivals, clock)
+    if unread := [repr(table.sheet) for table in tables if table.sheet not in layouts]:
+        said = "sheet {} was" if len(layouts) == 1 else "the sheets {} were"
+        notify(f"{said.format(', '.join(map(repr, layouts)))} read, and not {', '.join(unread)}")
+    for notice in riders.notices:
         notify(f"{path}: {notice}")
     return trace
 
 
-class _Reader:
-    def __init__(self, path: StrPath, wanted: Wanted, date_order: str | None) -> None:
-        self._title = f"Reading the rows of {path}"
-        self._wanted, self._date_order = wanted, date_order
-        self._names_are_dates = False
-        self.notices: list[str] = []
-
-    def read(self, first: Table, *others: Table) -> Riders:
-        """Read the first table, and any other sheet that has its header and riders of other
-        days."""
-        layout = self._layout(first)
-        self.notices += layout.columns.notices
-        alike = [each for each in others if not each.is_hidden and has_header(each, layout.header)]
-        self._names_are_dates = bool(alike) and are_days([t.sheet or "" for t in (first, *alike)])
-        riders = Riders(layout, self._date_order, is_workbook=first.sheet is not None)
-        self._add(riders, first, layout)
-        taken = [first]
-        if alike and (known := riders.times.dated()):
-            for table in alike:
-                if _is_of_other_days(own := self._dated_times(table), known):
-                    self._add(riders, table, self._layout(table))
-                    known |= own
-                    taken.append(table)
-        if unread := [table for table in others if table not in taken]:
-            said = "sheet {} was" if len(taken) == 1 else "the sheets {} were"
-            message = f"{said.format(_names(taken))} read, and not {_names(unread)}"
-            notify(message)
-        return riders
-
-    def _layout(self, table: Table) -> Layout:
-        return find_layout(table, self._wanted, self.notices.append)
-
-    def _add(self, riders: Riders, table: Table, layout: Layout) -> None:
-        date = table.sheet if self._names_are_dates else None
-        riders.read(tracked(layout.rows, self._title), date or "")
-
-    def _dated_times(self, table: Table) -> Dated:
-        """The times of one sheet, each with its date. A sheet that fails before its first rider is
-        taken as a blank form."""
-        layout = self._layout(table)
-        riders = Riders(layout, self._date_order, is_workbook=True)
+def _sheets_of_riders(tables: list[Table], wanted: Wanted) -> tuple[dict[str, Layout], bool]:
+    """The visible sheets that hold riders, without those that only copy rows of the others, and
+    whether their names are their dates."""
+    first, found = tables[0], {}
+    for table in (t for t in tables if first.sheet and t.fit == first.fit and not t.is_hidden):
         try:
-            self._add(riders, table, layout)
+            layout = find_layout(table, wanted)
         except InputError:
-            if len(riders):
+            if table.fit == 3:
                 raise
-        return riders.times.dated()
-
-
-def _is_of_other_days(own: Dated, known: Dated) -> bool:
-    """A copy or a summary of other sheets has no new date, or repeats their times."""
-    new_dates = {date for date, _ in own} - {date for date, _ in known}
-    return bool(new_dates) and own.isdisjoint(known)
-
-
-def _names(tables: list[Table]) -> str:
-    return ", ".join(repr(table.sheet) for table in tables)
+            continue
+        rows = list(layout.rows)
+        if any(looks_like_time(cells[layout.positions[0]]) for _, cells in rows):
+            found[table.sheet] = layout._replace(rows=rows), {tuple(cells) for _, cells in rows}
+    are_dated = len(found) > 1 and are_days(list(found))
+    known: set[tuple[object, ...]] = set()
+    for sheet, (_, own) in sorted(found.items(), key=lambda item: -len(item[1][1])):
+        if own <= known and not are_dated:
+            del found[sheet]
+        known |= own
+    layouts = {sheet: layout for sheet, (layout, _) in found.items()}
+    return layouts or {first.sheet: find_layout(first, wanted)}, are_dated

@@ -1,19 +1,21 @@
 """The riders of a table's rows, with an account of the rows that were left out."""
 
 import re
+import sys
 from array import array
-from collections.abc import Iterable
+from collections import defaultdict
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from simulator.building import Building
-from simulator.traces.columns import ROLES
-from simulator.traces.counts import read_count
-from simulator.traces.floors import floor_indices
-from simulator.traces.layouts import Layout, Notify, filled_width, has_content
-from simulator.traces.spellings import Spellings
-from simulator.traces.tables import UNSTORED_FORMULAS, Row
+from simulator.clock import Clock
+from simulator.traces.columns import ROLES, whole_number
+from simulator.traces.floors import NUMBER, floor_indices
+from simulator.traces.intervals import interval_lengths_s, spread
+from simulator.traces.layouts import Layout, has_content
+from simulator.traces.tables import UNSTORED_FORMULAS, Table
 from simulator.traces.times import Times
 from simulator.traffic import ARRIVAL, MAX_RIDERS, Arrivals
 from utils.errors import InputError
@@ -21,101 +23,128 @@ from utils.words import plural
 
 _MISSING = frozenset({"", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "<na>", "-", "\\n"})
 _TOTAL = re.compile(r"(grand |sub ?)?(totals?|totaal|totale|sum|summe|gesamt)\b.*", re.IGNORECASE)
+_BLANK = "with a destination but an empty time or origin"
+_SEVERAL = (
+    "the sheets {} each hold riders: hide those that are not meant, or put all riders on one. "
+    "Sheets are joined only if they have one header, and dates in their rows or as their names"
+)
 
 
 class Riders:
-    def __init__(self, layout: Layout, date_order: str | None, is_workbook: bool) -> None:
-        self._columns, self._header, self._is_workbook = layout.columns, layout.header, is_workbook
-        self.times = Times(date_order, layout.columns.seconds_per_unit, layout.columns.form)
-        self._counts = array("q")  # per row, if the list has a column of them
-        self._widths: dict[int, str] = {}  # without a header, where each width of row first stands
-        self._floors = Spellings()  # each row's origin, and then its destination
-        self._left_out: dict[str, tuple[int, str]] = {}  # by reason: how many, and the first place
+    def __init__(self, layout: Layout, table: Table, date_order: str | None) -> None:
+        self._is_workbook, self._is_counted = bool(table.sheet), len(layout.positions) > 3
+        self._times = Times(layout.time_name, table.is_json, date_order)
+        self._time_name, self.notices = layout.time_name, layout.notices
+        self._counts = array("q")  # of riders, per row
+        self._floors: list[str] = []  # the origin and then the destination, per row with riders
+        self._floor_places: dict[str, str] = {}  # where each floor first stands
+        self._sheets: dict[str, int] = {}  # where the rows of each begin
+        self._events: dict[int, str] = {}  # the first value in each column of events
+        self._width = 0  # of the first row that ends in a number, if there is no header
+        self._left_out = defaultdict[str, list[str]](list)  # the places, by reason
 
-    def read(self, rows: Iterable[Row], usual_date: str) -> None:
-        positions, date = self._columns.positions[:3], self._columns.date
-        counted = self._columns.positions[3:]
-        width = max(*positions, *counted, *date) + 1
-        for number, (place, cells) in enumerate(rows, start=len(self)):
-            if number == MAX_RIDERS:
+    def read(self, layout: Layout, sheet: str, usual_date: str) -> None:
+        self._sheets[sheet] = len(self._counts)
+        if (self._is_counted, self._time_name) != (len(layout.positions) > 3, layout.time_name):
+            raise InputError(_SEVERAL.format(", ".join(map(repr, self._sheets))))
+        positions, counted = layout.positions[:3], layout.positions[3:]
+        width = max(*layout.positions, *layout.date, *layout.end, *layout.events) + 1
+        for place, cells in layout.rows:
+            if len(self._counts) == MAX_RIDERS:
                 raise InputError(f"has more than {MAX_RIDERS:,} rows, which is the limit")
-            padded = cells if len(cells) >= width else cells + [None] * width
-            texts = [str(padded[position]).strip() for position in positions]
-            if reason := self._reason_to_leave_out(cells, texts):
-                self._leave_out(reason, place)
+            row = cells if len(cells) >= width else cells + [None] * width
+            texts = [str(row[position]).strip() for position in positions]
+            if reason := _reason_to_leave_out(cells, texts, layout):
+                self._left_out[reason].append(place)
                 continue
             try:
-                if self._header and has_content(cells[len(self._header) :]):
-                    raise InputError("has more cells than the header; is a separator in a value?")
-                if counted:
-                    if not (count := read_count(padded[counted[0]])):
-                        continue
-                    self._counts.append(min(count, MAX_RIDERS + 1))
-                self.times.add(padded[positions[0]], [padded[i] for i in date], place, usual_date)
+                self._check_row(cells, row, layout)
+                if (count := whole_number(row[counted[0]]) if counted else 1) is None:
+                    cell = row[counted[0]]
+                    fault = f"{cell!r} is not a whole number" if cell else "is missing"
+                    raise InputError(f"the count of riders {fault}; --columns can leave it unread")
+                self._counts.append(min(count, MAX_RIDERS + 1))
+                date, end = [row[i] for i in layout.date], [row[i] for i in layout.end]
+                self._times.add(row[positions[0]], date, end, place, usual_date)
             except InputError as error:
                 raise InputError(f"{place}: {error}") from None
-            if not self._header:
-                self._widths.setdefault(filled_width(cells), place)
-            for text in texts[1:]:
-                self._floors.add(text, place)
+            for text in texts[1:] if count else ():
+                self._floors.append(sys.intern(text))
+                self._floor_places.setdefault(text, place)
 
-    def arrivals(self, building: Building, notify: Notify) -> Arrivals:
-        if not len(self):
-            cause = self._account() or (UNSTORED_FORMULAS if self._is_workbook else "")
-            raise InputError(f"has no riders; {cause}" if cause else "has no riders")
-        arrivals = np.empty(len(self), ARRIVAL)
-        indices = np.array(floor_indices(self._floors.first_places, building, notify))
-        trips = indices[self._floors.indices].reshape(-1, 2)
-        arrivals["origin"], arrivals["destination"] = trips.T
-        arrivals["arrival_s"] = self.times.seconds(notify)
-        self._note_ragged_rows(notify)
-        if (nowhere := arrivals["origin"] == arrivals["destination"]).any():  # as in G to 0
-            self._leave_out("going nowhere", "one floor, spelt in two ways", int(nowhere.sum()))
-        if nowhere.all():
-            raise InputError(f"has no riders; {self._account()}")
-        if self._left_out:
-            notify(self._account())
-        counts = np.where(nowhere, 0, self._counts or 1)
+    def arrivals(self, building: Building, kind: str | None) -> tuple[Arrivals, Clock | None]:
+        """The riders in order of time, and the clock at time 0. `kind` is what `--counts` says."""
+        index_of = floor_indices(self._floor_places, building, self.notices)
+        trips = np.fromiter(map(index_of.__getitem__, self._floors), int).reshape(-1, 2)
+        counts, rows = np.array(self._counts), np.zeros(len(self._counts), ARRIVAL)
+        rows["origin"][counts > 0], rows["destination"][counts > 0] = trips.T
+        nowhere = (rows["origin"] == rows["destination"]) & (counts > 0)  # as from G to 0
+        self._left_out["going nowhere"] += ["one floor, spelt in two ways"] * int(nowhere.sum())
+        counts[nowhere] = 0
+        self._account_for(counts)
+        # A list that is sorted by floor goes back in time without a new day.
+        is_by_floor = any(
+            0 < np.count_nonzero(np.diff(floors)) < len(set(floors)) <= len(floors) / 2
+            for floors in trips.T
+        )
+        times_s, given_s, clock = self._times.seconds(counts > 0, is_by_floor, self.notices)
+        parts = np.split(times_s, list(self._sheets.values())[1:])
+        spans = sorted((part.min(), part.max()) for part in parts if len(part))
+        if any(a[1] >= b[0] or not self._times.dates for a, b in pairwise(spans)):
+            raise InputError(_SEVERAL.format(", ".join(map(repr, self._sheets))))
+        lengths_s = interval_lengths_s(times_s, given_s, clock, self._is_counted, kind)
+        rows["arrival_s"] = times_s
+        riders = rows.repeat(counts)
+        if lengths_s is not None:
+            riders = spread(riders, lengths_s.repeat(counts))
+            sizes = " to ".join(dict.fromkeys(f"{s:g}" for s in (min(lengths_s), max(lengths_s))))
+            self.notices.append(f"its riders were spread at random over intervals of {sizes} s")
+        return np.asarray(riders[riders["arrival_s"].argsort(kind="stable")]), clock
+
+    def _check_row(self, cells: list[Any], row: list[Any], layout: Layout) -> None:
+        if layout.header and has_content(cells[len(layout.header) :]):
+            raise InputError("has more cells than the header; is a separator in a value?")
+        if not layout.header and NUMBER.fullmatch(str(cells[-1]).strip()):
+            self._width = self._width or len(cells)
+            if len(cells) != self._width:
+                raise InputError("differs in width from the rows above; is a separator in a value?")
+        for i in layout.events:
+            event = str(row[i] or "").strip().casefold()
+            if event and (event != self._events.setdefault(i, event) or event.startswith("board")):
+                raise InputError(
+                    f"the column {[*layout.header[i:], i + 1][0]!r} has events, as {event!r}: "
+                    "keep only the rows of calls, or delete that column if each row is one call"
+                )
+
+    def _account_for(self, counts: np.ndarray) -> None:
+        """Say how many rows were left out and why, and refuse a list that is spoilt by it."""
+        reasons = ", ".join(
+            f"{len(places):,} {reason} ({'first ' * (len(places) > 1)}{places[0]})"
+            for reason, places in self._left_out.items()
+            if places
+        )
+        total = sum(map(len, self._left_out.values()))
+        said = [f"{total:,} {plural('row', total)} left out: {reasons}"] if total else []
+        if self._is_workbook and (" with " in reasons or not counts.any()):
+            said.append(UNSTORED_FORMULAS)
+        if not counts.any():
+            raise InputError("; ".join(["has no riders", *said]))
+        if len(self._left_out[_BLANK]) > max(1, len(counts) / 10):
+            raise InputError(f"{said[0]}; fill the cells that mean 'as above', or delete the rows")
         if counts.sum() > MAX_RIDERS:
             raise InputError(f"its counts add up to over {MAX_RIDERS:,} riders, which is the limit")
-        arrivals = arrivals.repeat(counts)
-        return np.asarray(arrivals[arrivals["arrival_s"].argsort(kind="stable")])
+        if said:
+            self.notices.append("; ".join(said))
 
-    def __len__(self) -> int:
-        """The rows that were taken so far."""
-        return len(self._floors.indices) // 2
 
-    def _note_ragged_rows(self, notify: Notify) -> None:
-        least, most = min(self._widths, default=0), max(self._widths, default=0)
-        if least < most and most > max(self._columns.positions) + 1:
-            notify(
-                f"its rows differ in width, and cells were not read: {self._widths[most]} has "
-                f"{most} cells, and {self._widths[least]} has {least}"
-            )
-
-    def _reason_to_leave_out(self, cells: list[Any], texts: list[str]) -> str | None:
-        if cells == self._header:
-            return "repeating the header"
-        if texts[0][:1].isalpha() and _TOTAL.fullmatch(texts[0]):
-            return "holding a total"
-        for role, text in zip(ROLES, texts, strict=True):
-            if text.lower() in _MISSING:
-                return f"with no {role}"
-        return "going nowhere" if texts[1] == texts[2] else None
-
-    def _leave_out(self, reason: str, place: str, count: int = 1) -> None:
-        before, first = self._left_out.get(reason, (0, place))
-        self._left_out[reason] = (before + count, first)
-
-    def _account(self) -> str:
-        """How many rows were left out, and why. It is empty if none was."""
-        total = sum(count for count, _ in self._left_out.values())
-        if not total:
-            return ""
-        reasons = []
-        for reason, (count, place) in self._left_out.items():
-            where = f"first {place}" if count > 1 else place
-            reasons.append(f"{count:,} {reason} ({where})")
-        if self._is_workbook and any(reason.startswith("with no") for reason in self._left_out):
-            reasons[-1] += f"; {UNSTORED_FORMULAS}"
-        return f"{total:,} {plural('row', total)} left out: {', '.join(reasons)}"
+def _reason_to_leave_out(cells: list[Any], texts: list[str], layout: Layout) -> str | None:
+    if cells == layout.header:
+        return "repeating the header"
+    if texts[0][:1].isalpha() and _TOTAL.fullmatch(texts[0]):
+        return "holding a total"
+    if texts[2] and not (texts[0] and (texts[1] or len(layout.positions) == 3)):
+        return _BLANK  # as under a merged cell
+    for role, text in zip(ROLES, texts, strict=True):
+        if text.lower() in _MISSING:
+            return f"with no {role}"
+    return "going nowhere" if texts[1] == texts[2] else None

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,22 +10,24 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from simulator.traces.columns import Wanted, header_fit, known_names
-from simulator.traces.workbooks import SIGNATURES, Sheet, plain_cell, read_sheets
+from simulator.traces.workbooks import SIGNATURES, Row, read_sheets
 from utils.errors import InputError
 from utils.files import StrPath, decode, read_bytes
 
 UNSTORED_FORMULAS = (
     "if its cells are formulas, their values are not stored: open it in a spreadsheet and save it"
 )
-Row = tuple[str, list[Any]]  # where it is in the file, and its cells
 _SEPARATORS = (";", "\t", "|", ",", " ")  # of equally good ones the first: commas can be decimal
-_SAMPLE_LINES = 200
+HEAD_ROWS = 100  # the header must be among them
+_COMMENT = re.compile(r"\s*(#+|//|%+|;+(?!.*;)) ")
 
 
 class Table(NamedTuple):
     rows: Callable[[], Iterator[Row]]
-    sheet: str | None = None
+    sheet: str = ""
     is_hidden: bool = False
+    fit: int = 0  # how many of the time, the origin and the destination a sheet names
+    is_json: bool = False
 
 
 def read_tables(path: StrPath, wanted: Wanted) -> list[Table]:
@@ -32,23 +35,29 @@ def read_tables(path: StrPath, wanted: Wanted) -> list[Table]:
     the format, because extensions are often wrong."""
     content = read_bytes(path)
     if content.startswith(SIGNATURES):
-        return _sheet_tables(content, wanted)
+        tables = []
+        for name, is_hidden, rows in read_sheets(content):
+            fit = max(header_fit(cells, wanted) for _, cells in rows[:HEAD_ROWS])
+            tables.append(Table(rows.__iter__, name, is_hidden, fit))
+        if not tables:
+            raise InputError(f"has no riders; {UNSTORED_FORMULAS}")
+        return sorted(tables, key=lambda table: (-table.fit, table.is_hidden))
     text = decode(content)
     start = text[:200].lstrip()
     if start[:1] == "{" or (start[:1] == "[" and start[1:].lstrip()[:1] in "[{]"):
-        return [Table(partial(_json_rows, text, wanted))]
+        return [Table(partial(_json_rows, text, wanted), is_json=True)]
     return [Table(partial(_separated_rows, text))]
 
 
 def _separated_rows(text: str) -> Iterator[Row]:
-    sample = list(islice(filter(str.strip, _lines(text)), _SAMPLE_LINES))
+    filled = (line for line in _lines(text) if line.strip() and not _is_comment(line))
+    sample = list(islice(filled, 2 * HEAD_ROWS))
     separator = max(_SEPARATORS, key=lambda candidate: _fitness(sample, candidate))
     lines = _lines(text)
     if separator == " ":
-        lines = (line.strip() for line in lines)
+        lines = ("" if _is_comment(line) else line.strip() for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    ended = 0
-    has_begun = False  # whether a row of three cells has been seen
+    ended, has_begun = 0, False  # it has begun once a row of three cells has been seen
     while True:
         try:
             cells = next(reader)
@@ -62,13 +71,13 @@ def _separated_rows(text: str) -> Iterator[Row]:
         ended, has_begun = reader.line_num, has_begun or sum(map(bool, cells[:9])) >= 3
 
 
+def _is_comment(line: str) -> bool:
+    return bool(_COMMENT.match(line)) and known_names(re.split(r"\W+", line)) < 3
+
+
 def _lines(text: str) -> Iterator[str]:
     """One at a time, since a list of millions of lines would double the memory."""
-    start = 0
-    while start < len(text):
-        end = text.find("\n", start) + 1 or len(text)
-        yield text[start:end]
-        start = end
+    return (match[0] for match in re.finditer(r".*\n|.+", text))
 
 
 def _fitness(sample: list[str], separator: str) -> tuple[bool, bool, int]:
@@ -133,7 +142,7 @@ def _records(document: Any, wanted: Wanted) -> list[Any]:
 
 
 def _record_rows(records: Iterator[tuple[str, Any]]) -> Iterator[Row]:
-    first = list(islice(records, _SAMPLE_LINES))
+    first = list(islice(records, 2 * HEAD_ROWS))
     keys = list(dict.fromkeys(key for _, r in first if isinstance(r, dict) for key in r))
     if keys:
         yield "the keys", keys
@@ -147,19 +156,3 @@ def _record_rows(records: Iterator[tuple[str, Any]]) -> Iterator[Row]:
             yield place, record
         elif record is not None:
             raise InputError(f"{place}: is {record!r}, not a record")
-
-
-def _sheet_tables(content: bytes, wanted: Wanted) -> list[Table]:
-    def promise(sheet: Sheet) -> tuple[int, bool]:
-        """Of sheets whose headers fit equally well, a visible one comes first."""
-        fit = max(header_fit(row, wanted) for row in sheet.rows[:_SAMPLE_LINES])
-        return fit, not sheet.is_hidden
-
-    def rows(sheet: Sheet) -> Iterator[Row]:
-        for number, cells in enumerate(sheet.rows, start=1):
-            yield f"sheet {sheet.name!r}, row {number}", list(map(plain_cell, cells))
-
-    sheets = sorted((s for s in read_sheets(content) if s.rows), key=promise, reverse=True)
-    if not sheets:
-        raise InputError(f"has no riders; {UNSTORED_FORMULAS}")
-    return [Table(partial(rows, sheet), sheet.name, sheet.is_hidden) for sheet in sheets]

@@ -75,8 +75,7 @@ def test_a_column_of_counts(read, name):
         ("passenger", "2 2 2 2"),
         ("passenger number", "2 2 2 2"),
         ("passengers", "Ann Bo Cy Di"),
-        ("count", "1 2 3 5 6 7"),
-        ("n", "2 1 3"),
+        ("n", "1 2 3 4"),
         ("size", "75 82"),
         ("size", "S M L 2"),
     ],
@@ -99,16 +98,15 @@ def test_columns_says_whether_there_is_a_count(read):
 @pytest.mark.parametrize(
     ("content", "columns", "riders", "notice"),
     [
-        ("0,0,5,0,5\n9,5,0", "1,2,3", [ONE, (9, 5, 0)], "differ in width, and cells were not read"),
+        ("0,0,5,late\n9,5,0", "1,2,3", [ONE, (9, 5, 0)], ""),
         ("\n\ufefftime,origin,destination\n0,0,5", "time,origin,destination", [ONE], ""),
         ('{"cars": [{"id": 1}], "riders": [{"t": 0, "from": 0, "to": 5}]}', None, [ONE], ""),
         ('{"x": [{"id": 1}], "y": [{"a": 0, "b": 0, "c": 5}]}', "a,b,c", [ONE], ""),
         ("time,from,to\n0,0,5\nTotal,0,5", None, [ONE], "1 row left out: 1 holding a total"),
         ("time,from,to,places,x\n0,0,5,8,2", None, [ONE], "were not read: 'places', 'x'"),
         ("time,from,to\n0,0,5\n\x1a", None, [ONE], "1 row left out"),
-        ("time,from,to,n\n0,0,5,2", None, [ONE] * 2, "'n' was taken as the count"),
+        ("time,from,to,n\n0,0,5,2", None, [ONE] * 2, ""),
         ("time_hhmmss,from,to\n080059,0,5\n80100,0,5", None, [ONE, (1, 0, 5)], ""),
-        ("t,from,to\n120059,0,5\n120100,0,5", None, [(120059, 0, 5), (120100, 0, 5)], "no colons"),
         ("t,from,to\n000000,0,5\n000100,0,5", None, [ONE, (100, 0, 5)], ""),
     ],
 )
@@ -122,6 +120,7 @@ def test_an_untidy_list(read, content, columns, riders, notice):
     ("content", "cause"),
     [
         ("time,from,to\n080059,0,5\n080100,0,5", "may be clock times with no colons"),
+        ("t,from,to\n120059,0,5\n120100,0,5", "may be clock times with no colons"),
         ("time,from,to,count\n0,0,5,2.5", "line 2: the count of riders '2.5' is not"),
         ("time,from,to,count\n0,0,5,-1", "is not a whole number"),
         ("time,from,to,count\n0,0,5,1\n1,0,5,", "line 3: the count of riders is missing"),
@@ -165,12 +164,17 @@ def test_sheets_of_other_days_are_joined_and_a_copy_is_not(read):
     monday, tuesday = ([dt.datetime(2026, 3, day, 8), 0, 5] for day in (2, 3))
     riders, notices, _ = read(workbook({"a": [monday], "all": [monday, tuesday], "b": [tuesday]}))
     assert riders == [ONE, (86_400, 0, 5)]
-    assert "the sheets 'a', 'b' were read, and not 'all'" in notices
+    assert "sheet 'all' was read, and not 'a', 'b'" in notices
+    assert read(workbook({"a": [monday], "b": [tuesday]}))[:2] == (riders, "")
     eight = [[dt.time(8), 0, 5]]
     assert read(workbook({"2026-03-02": eight, "2026-03-03": eight}))[:2] == (riders, "")
     for names in (("east", "west"), ("Run 1.1", "Run 1.2"), ("02.03", "03.03"), ("Sun", "Mon")):
-        found, notices, _ = read(workbook(dict.fromkeys(names, eight)))
-        assert (found, f"and not {names[1]!r}" in notices) == ([ONE], True)
+        sheets = dict(zip(names, (eight, [[dt.time(9), 0, 5]]), strict=True))
+        with pytest.raises(InputError, match="each hold riders: hide those"):
+            read(workbook(sheets))
+        assert read(workbook(sheets, hidden=names[1:]))[0] == [ONE]
+    with pytest.raises(InputError, match="'east', 'west' each hold riders"):
+        read(workbook({"east": [monday], "west": [[monday[0], 1, 2]]}))
 
 
 def test_a_blank_form_is_passed_over_but_a_slip_in_a_later_day_is_not(read):

@@ -120,8 +120,6 @@ def test_a_workbook_with_a_cover_sheet(read, cell):
             PLAIN + "70,2,\n80,2,2\n90,1,1\n,1,2",
             "4 rows left out: 1 with no destination (line 5), 2 g",
         ),
-        (at("0;9", "2.5;9", "61;9", header="arrival;start_time"), "not 'start_time'"),
-        (at("1;0", "1;2.5", "2;61", header="day;time"), "its dates were not used"),
         (PLAIN + "time,origin,destination", "1 repeating the header"),
     ],
 )
@@ -153,13 +151,13 @@ def test_riders_of_one_instant_keep_the_order_of_the_file(read):
 
 
 def test_seconds_that_start_again_each_day_and_short_clock_times(read):
-    riders, notice = read(at("2026-03-02;500", "2026-03-03;20", "2026-03-03;600", header="date;t"))
-    assert ([r[0] for r in riders], "start again on each" in notice) == (
-        [500, 86_420, 87_000],
-        True,
-    )
-    riders, notice = read(at("08:00", "08:01", "08:15"))
-    assert ([r[0] for r in riders], "taken as hh:mm" in notice) == ([0, 60, 900], True)
+    def times(*cells, header="date;t"):
+        return [rider[0] for rider in read(at(*cells, header=header))[0]]
+
+    assert times("2026-03-02;500", "2026-03-03;20", "2026-03-03;600") == [500, 86_420, 87_000]
+    assert times("2026-03-02;500", "2026-03-03;86420", "2026-03-03;87000") == [500, 86_420, 87_000]
+    assert times("08:00", "08:01", "08:15", header="time") == [0, 60, 900]
+    assert times("01.02.;8:00", "02.02.;8:00", "13.02.;8:00") == [0, 86_400, 12 * 86_400]
 
 
 def test_ambiguous_dates_need_the_order(read):
@@ -220,6 +218,9 @@ def test_floor_names_and_numbers(read):
         (at("26-03-13 23:59", "26-03-14 0:00", "26-03-14 0:01"), "day-first or year-first"),
         (at("2026-03-02T08:00+01:00", "2026-03-02T08:01", "2026-03-02T08:02"), "with a time zone"),
         (at(46053.33, 46053.34, 46053.35), "day numbers"),
+        (at("0;9", "2.5;9", "61;9", header="arrival;start_time"), "could each be the time"),
+        (at("1;0", "1;2.5", "2;61", header="day;time"), "may start again each day"),
+        (at("00:05", "00:19", "01:10"), "name the column time_mm_ss"),
         ("time,from,origin,to\n0,0,0,1", "from, origin could each be the origin"),
         ("time,from,where\n0,0,1", "none that is known as the destination"),
         ('[{"time": 0,\n "from": }]', "line 2: is not valid JSON"),
