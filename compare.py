@@ -2,29 +2,38 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
 from evaluation.comparison import DEFAULT_EPISODES, MAX_EPISODES, compare, named
-from evaluation.exports import write_flights_csv, write_riders_csv, write_table_csv
+from evaluation.exports import (
+    FLIGHTS_CSV,
+    RIDERS_CSV,
+    TABLE_CSV,
+    write_flights_csv,
+    write_riders_csv,
+    write_table_csv,
+)
+from evaluation.page.files import REPORT
 from evaluation.playing import ControllerError, user_traceback
 from evaluation.policies import PRETRAINED
+from evaluation.recording import EPISODES_FILE
 from evaluation.studies import Study, criteria, study
 from evaluation.studies.cases import Case
 from evaluation.studies.tables import study_tables
 from evaluation.sweep import sweep_table
-from evaluation.tables import race_tables
+from evaluation.tables import as_notice, race_tables
 from simulator.flags import ScenarioFlags
 from simulator.scenario_files import SHIPPED, scenario_paths
 from simulator.variants import parse_vary
 from training.run_folder import belongs_to_a_run
 from utils.command_line import run_command
 from utils.console import console, printable
-from utils.errors import InputError, located
-from utils.files import check_writable, is_standard_output, to_json
+from utils.errors import InputError, RunError, located
+from utils.files import Output, is_standard_output, to_json
 from utils.flags import Flag
 from utils.schema import Between, Share, validate
 from utils.seeds import Seed
@@ -88,9 +97,10 @@ class Race:
         return not (self.vary or self.criteria or len(self.building.each()) > 1)
 
     @property
-    def outputs(self) -> list[str]:
+    def outputs(self) -> list[tuple[str, Output]]:
         paths = (self.riders_csv, self.flights_csv, self.report, self.csv, self.record)
-        return [path for path in paths if path]
+        kinds = (RIDERS_CSV, FLIGHTS_CSV, REPORT, TABLE_CSV, EPISODES_FILE)
+        return [(path, kind) for path, kind in zip(paths, kinds, strict=True) if path]
 
 
 def race(flags: Race) -> int:
@@ -118,41 +128,64 @@ def race(flags: Race) -> int:
                 reference=flags.reference,
                 trust_code=flags.trust_code,
                 epsilon=flags.epsilon,
-                record=flags.record,
+                record=True if flags.record else None,
             )
     except ControllerError as error:
         print(f"{user_traceback(error)}error: {error}", file=sys.stderr)
         return 1
 
-    _write_tables(flags, outcome)
+    writers = _writers(flags, outcome)
+    # The report is slow to make, so the table does not wait for it.
+    failures = [_write(path, write) for path, write in writers.items() if path != flags.report]
     # A file that goes to the standard output has it to itself.
-    is_taken = any(map(is_standard_output, flags.outputs)) and not sys.stdout.isatty()
+    is_taken = any(map(is_standard_output, writers)) and not sys.stdout.isatty()
     with redirect_stdout(sys.stderr if is_taken else sys.stdout):
         _print(flags, outcome)
     if flags.report:
-        from evaluation.report import write_report  # matplotlib is slow to import
-
-        write_report(flags.report, outcome, title=flags.title)
+        failures.append(_write(flags.report, writers[flags.report]))
+    if any(failures):
+        raise RunError("; ".join(filter(None, failures)))
     return 0
 
 
-def _write_tables(flags: Race, outcome: Study) -> None:
-    if flags.csv:
-        write_table_csv(flags.csv, *outcome.table())
+def _writers(flags: Race, outcome: Study) -> dict[str, Callable[[str], None]]:
+    """By the file that each is to write."""
     races = []
     for design, case in outcome.each():
         about = {"scenario": design.base.name} | ({"test": case.test.name} if case.test else {})
         races.append((case.result, {} if flags.is_one_race else about | design.values))
-    if flags.riders_csv:
-        write_riders_csv(flags.riders_csv, races)
-    if flags.flights_csv:
-        write_flights_csv(flags.flights_csv, races)
+
+    def report(path: str) -> None:
+        from evaluation.report import write_report  # matplotlib is slow to import
+
+        write_report(path, outcome, title=flags.title)
+
+    writers: list[tuple[str | None, Callable[[str], None]]] = [
+        (flags.csv, lambda path: write_table_csv(path, *outcome.table())),
+        (flags.riders_csv, lambda path: write_riders_csv(path, races, outcome.notices)),
+        (flags.flights_csv, lambda path: write_flights_csv(path, races, outcome.notices)),
+        (flags.record, races[0][0].save_episodes),
+        (flags.report, report),
+    ]
+    return {path: write for path, write in writers if path}
+
+
+def _write(path: str, write: Callable[[str], None]) -> str | None:
+    """Returns why it failed, if it did. One output's failure must not cost the others."""
+    try:
+        write(path)
+    except OSError as error:
+        return f"{path}: could not be written: {error.strerror}"
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def _print(flags: Race, outcome: Study) -> None:
     if flags.json:
         one = outcome.designs[0].cases[0] if flags.is_one_race else None
-        print(to_json(one.to_dict(outcome.by) if one else outcome.to_dict(), indent=2))
+        document = one.to_dict(outcome.by) if one else outcome.to_dict()
+        print(to_json(document | {"notices": outcome.notices}, indent=2))
         return
     if flags.title:
         print(printable(flags.title), end="\n\n")
@@ -167,7 +200,8 @@ def _print(flags: Race, outcome: Study) -> None:
     if not flags.is_one_race:
         for table in study_tables(outcome):
             console().print("", table)
-        console().print("", *map(printable, outcome.conclusion()), sep="\n")
+        lines = [*outcome.conclusion(), *map(as_notice, outcome.notices)]
+        console().print("", *map(printable, lines), sep="\n")
 
 
 def _print_race(flags: Race, case: Case, outcome: Study) -> None:
@@ -195,8 +229,7 @@ def _check_outputs(flags: Race) -> None:
     taken = {Path(name).resolve() for name in inputs if name}
     taken |= {path.resolve() for path in (*PRETRAINED.iterdir(), *SHIPPED.iterdir())}
     taken |= {path.resolve() for path in criteria.SHIPPED.values()}
-    for output in flags.outputs:
-        check_writable(output)
+    for output, kind in flags.outputs:
         path = Path(output).resolve()
         if path in taken:
             raise InputError(f"{output}: this command also uses that file, and would overwrite it")
@@ -204,6 +237,7 @@ def _check_outputs(flags: Race) -> None:
             raise InputError(f"{output}: belongs to a training run, and this would overwrite it")
         if flags.json and is_standard_output(output) and path != Path(os.devnull):
             raise InputError(f"{output}: --json prints there too; name another file")
+        kind.check(output)
         taken.add(path)
 
 

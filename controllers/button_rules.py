@@ -25,7 +25,8 @@ class ZonedCalls(BatchController):
         building, cars = batch.installation.building, batch.eligible.shape[1]
         zones, floor = min(cars, building.floors - 1), batch.origin[:, None]
         zone = (floor - (floor > building.lobby_index)) * zones // (building.floors - 1)
-        is_outside = (np.arange(cars) * zones // cars != zone) & (floor != building.lobby_index)
+        own = batch.installation.ranks * zones // cars
+        is_outside = (own != zone) & (floor != building.lobby_index)
         return least(batch, is_outside, -suitability(batch), batch.assigned)
 
 

@@ -34,7 +34,8 @@ class Random(BatchController):
         self._rng = generator(Stream.CONTROLLER, seed)
 
     def pick_batch(self, batch: Batch) -> Choices:
-        return _unless_held(batch, random_eligible(self._rng, batch.eligible))
+        cars = batch.installation.ranks.argsort()
+        return _unless_held(batch, cars[random_eligible(self._rng, batch.eligible[:, cars])])
 
 
 class RoundRobin(BatchController):
@@ -45,11 +46,9 @@ class RoundRobin(BatchController):
 
     def pick_batch(self, batch: Batch) -> Choices:
         buildings, cars = batch.eligible.shape
-        choices: Choices = np.resize(self._next, buildings) % cars
-        if not batch.eligible.all():
-            choices = least(batch, (np.arange(cars) - choices[:, None]) % cars)
-        is_new = _holders(batch) == NONE
-        self._next = np.where(is_new, choices + 1, np.resize(self._next, buildings))
+        ranks, turns = batch.installation.ranks, np.resize(self._next, buildings)
+        choices = least(batch, (ranks - turns[:, None]) % cars)
+        self._next = np.where(_holders(batch) == NONE, ranks[choices] + 1, turns)
         return _unless_held(batch, choices)
 
 
@@ -136,7 +135,8 @@ def _outside_zone(batch: Batch, zones: Any) -> NDArray[np.bool_]:
     """[building, car]. A rider's zone is that of the higher end of the trip."""
     cars, floors = batch.eligible.shape[1], batch.installation.building.floors
     top = np.maximum(batch.origin, batch.destination)[:, None]
-    return np.asarray(np.arange(cars) * zones // cars != (top - 1) * zones // (floors - 1))
+    ranks = batch.installation.ranks
+    return np.asarray(ranks * zones // cars != (top - 1) * zones // (floors - 1))
 
 
 def _holders(batch: Any) -> Choices:

@@ -1,30 +1,39 @@
 """Racing controllers on identical riders."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from evaluation.breakdowns import Figures, breakdown, parse_by
 from evaluation.entrants import Entrant, Factory, baselines, entrant_name, factory
 from evaluation.exports import RIDER_COLUMNS, rider_rows, write_riders_csv
 from evaluation.groups import Group, as_group, matching_runs, split_group
 from evaluation.playing import play
-from evaluation.recording import as_stored
+from evaluation.recording import EPISODES_FILE, as_stored
 from evaluation.results import MEANS, Results
 from evaluation.shelf import Episodes
+from evaluation.stored_entrants import (
+    Stored,
+    files_of,
+    held_out_from_s,
+    stored_entrants,
+    unlearned_seed,
+)
 from evaluation.tables import race_tables
 from simulator.building import MAX_DURATION_S
-from simulator.clock import Moment, Window, window_between
+from simulator.clock import ALWAYS, Moment, Window, window_between
 from simulator.installation import install
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
+from simulator.statistics import warmup_end_s
 from simulator.traffic import MAX_RIDERS, Arrivals, RandomTraffic
-from utils.errors import InputError, InputWarning, check_number, check_whole, require, suggest
-from utils.files import StrPath, check_writable
+from utils.errors import InputError, check_number, check_whole, require, suggest
+from utils.files import StrPath
+from utils.notices import collected, notify
 from utils.progress import LongWork
 from utils.seeds import MAX_SEED, Stream, generator
+from utils.version import version
 
 DEFAULT_EPISODES, MAX_EPISODES = 20, 100_000
 
@@ -40,6 +49,7 @@ class Comparison(Results):
         """`by` names the breakdowns that it is to hold."""
         entries = {name: self._entry(name) for name in self.names}
         for name, entry in entries.items():
+            entry["policy"] = self.policies.get(name)
             entry["banks"] = {bank: own._entry(name) for bank, own in self.banks.items()}
             if parts := parse_by(by):
                 entry["by"] = {part: self.breakdown(name, part) for part in parts}
@@ -55,6 +65,8 @@ class Comparison(Results):
             "warmup_s": self.warmup_s,
             **window,
             **({"epsilon": self.epsilon} if self.epsilon else {}),
+            "notices": self.notices,
+            "hoistway_version": version(),
         }
 
     def breakdown(self, name: str, by: str) -> dict[str, Figures]:
@@ -83,7 +95,12 @@ class Comparison(Results):
         return pandas.DataFrame(rider_rows(self), columns=RIDER_COLUMNS)
 
     def write_riders_csv(self, path: StrPath) -> None:
-        write_riders_csv(path, [(self, {})])
+        write_riders_csv(path, [(self, {})], self.notices)
+
+    def save_episodes(self, path: StrPath) -> None:
+        """Of a race that was made with `record`."""
+        EPISODES_FILE.check(path)
+        as_stored(self.scenario, list(self.labelled_episodes()), self.epsilon, self.seed).save(path)
 
     def __repr__(self) -> str:
         return "\n\n".join(map(repr, race_tables(self)))
@@ -108,7 +125,8 @@ def compare(
     trust_code: bool = False,
     between: tuple[Moment, Moment] = (None, None),
     epsilon: float = 0.0,
-    record: StrPath | None = None,
+    record: StrPath | Literal[True] | None = None,
+    also_held_out: Sequence[Stored] = (),
 ) -> Comparison:
     """Race controllers on the same riders. A trace is one episode, played whole.
 
@@ -116,31 +134,36 @@ def compare(
     reference is `etd` if it takes part, and otherwise the first. A name may stand for a list of
     runs, or for a pattern that matches them. By default the baselines race. `between` has the
     first and the last time that count, as `--from` and `--to` take them. A share `epsilon`
-    of the choices goes to random cars, and `record` is a file to store the episodes in.
+    of the choices goes to random cars. `record` is a file to store the episodes in, or True to do
+    that later, with `save_episodes`.
+
+    No rider counts from whom a racing policy has learned, or one of `also_held_out`.
     """
     check_number("epsilon", epsilon, 0, 1)
-    if record is not None:
-        check_writable(record)
+    check_whole("seed", seed, 0, MAX_SEED)
+    if record is not None and record is not True:
+        EPISODES_FILE.check(record)
     scenario = load_scenario(scenario)
     scenario.check_playable()
-    arrivals = draw_episodes(scenario, episodes, seed)
-    check_warmup(warmup_s, arrivals)
-    if not isinstance(between, tuple | list) or len(between) != 2:
-        raise InputError(f'between must be two times, such as ("08:00", None), not {between!r}')
-    window = window_between(*between, scenario.clock, scenario.source.duration_s)
-    if window is not None:
-        _check_window(window, warmup_s, scenario, arrivals)
     entrants = named(baselines(scenario) if controllers is None else controllers)
     reference = reference or ("etd" if "etd" in entrants else next(iter(entrants)))
     if reference not in entrants:
         raise InputError(
             f"the reference {reference!r} is not racing; {suggest(reference, entrants)}"
         )
-    made = factories(entrants, scenario, seed, trust_code)
-    result = race(made, scenario, arrivals, seed, epsilon=epsilon if epsilon or record else None)
-    if record is not None:
-        as_stored(scenario, list(result.labelled_episodes()), epsilon, seed).save(record)
-    return replace(result, warmup_s=warmup_s, reference=reference, window=window, epsilon=epsilon)
+    stored = stored_entrants(entrants, scenario)
+    with collected() as remarks:
+        seed = unlearned_seed([*stored, *also_held_out], [scenario], seed)
+        arrivals = draw_episodes(scenario, episodes, seed)
+        window = _counted(scenario, arrivals, warmup_s, between, [*stored, *also_held_out])
+        made = factories(entrants, scenario, seed, trust_code)
+        logged = epsilon if epsilon or record else None
+        result = race(made, scenario, arrivals, seed, epsilon=logged)
+    result = replace(result, warmup_s=warmup_s, reference=reference, window=window, epsilon=epsilon)
+    result = replace(result, policies=files_of(entrants, stored), remarks=tuple(remarks))
+    if record is not None and record is not True:
+        result.save_episodes(record)
+    return result
 
 
 def race(
@@ -228,25 +251,37 @@ def draw_episodes(scenario: Scenario, episodes: int, seed: int) -> Sequence[Arri
     return _Drawn(scenario, 1 if scenario.trace else episodes, seed)
 
 
-def check_warmup(warmup_s: float, arrivals: Sequence[Arrivals]) -> None:
+def check_warmup(warmup_s: float, arrivals: Sequence[Arrivals], is_list: bool = False) -> float:
+    """Returns the time at which the warmup ends."""
     check_number("warmup", warmup_s, 0, MAX_DURATION_S)
-    if not any((riders["arrival_s"] >= warmup_s).any() for riders in arrivals):
+    end_s = warmup_end_s(warmup_s, arrivals[0]["arrival_s"][0]) if is_list else warmup_s
+    if not any((riders["arrival_s"] >= end_s).any() for riders in arrivals):
         cause = f"after the warmup of {warmup_s:g} s" if warmup_s else "in these episodes"
         raise InputError(f"no rider arrives {cause}")
-    if warmup_s and all((riders["arrival_s"] >= warmup_s).all() for riders in arrivals):
-        message = (
-            f"the warmup of {warmup_s:g} s ends before the first rider, so it leaves out no one, "
-            "but only that time's standing and parking"
-        )
-        warnings.warn(message, InputWarning, stacklevel=2)
+    if warmup_s and all((riders["arrival_s"] >= end_s).all() for riders in arrivals):
+        notify(f"the warmup of {warmup_s:g} s ends before the first rider, so it leaves out no one")
+    return float(end_s)
 
 
-def _check_window(
-    window: Window, warmup_s: float, scenario: Scenario, arrivals: Sequence[Arrivals]
-) -> None:
+def _counted(
+    scenario: Scenario,
+    arrivals: Sequence[Arrivals],
+    warmup_s: float,
+    between: tuple[Moment, Moment],
+    stored: Sequence[Stored],
+) -> Window | None:
+    """The times whose calls count, apart from the warmup. It is an error if no call does."""
+    from_s = check_warmup(warmup_s, arrivals, scenario.trace is not None)
+    if not isinstance(between, tuple | list) or len(between) != 2:
+        raise InputError(f'between must be two times, such as ("08:00", None), not {between!r}')
+    clock, subject = scenario.clock, "the traffic runs"
+    window = asked = window_between(*between, clock, scenario.duration_s)
+    if (unseen_s := held_out_from_s(stored, scenario)) is not None:
+        window = (asked or ALWAYS).not_before(unseen_s, clock.text(unseen_s))
+        from_s, subject = max(from_s, unseen_s), "the calls that no policy has learned from run"
     each_s = (riders["arrival_s"] for riders in arrivals)
-    if not any((window.holds(times_s) & (times_s >= warmup_s)).any() for times_s in each_s):
-        clock = scenario.clock
-        ends = f"{clock.text(warmup_s)} to {clock.text(scenario.source.duration_s)}"
+    if window and not any((window.holds(s) & (s >= from_s)).any() for s in each_s):
+        ends = f"{clock.text(from_s)} to {clock.text(scenario.duration_s)}"
         hint = "" if clock.is_set else '; a scenario sets its clock with start = "07:00"'
-        raise InputError(f"no rider arrives {window}: the traffic runs from {ends}{hint}")
+        raise InputError(f"no rider arrives {asked or window}: {subject} from {ends}{hint}")
+    return window

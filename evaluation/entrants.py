@@ -4,7 +4,6 @@ import copy
 import importlib.util
 import os
 import sys
-import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,10 +14,11 @@ from controllers.policy_files import Weights
 from controllers.protocol import Controller
 from controllers.spec import AgentSpec
 from evaluation.playing import ControllerError, blamed
-from evaluation.policies import SHIPPED_NAMES, find_policy, warn_of_differences
+from evaluation.policies import SHIPPED_NAMES, find_policy, policy_path, shown, warn_of_differences
 from evaluation.tuning import tuned_etd
 from simulator.scenario import Scenario
-from utils.errors import InputError, InputWarning, located, suggest
+from utils.code.neighbours import refuse_hidden_modules
+from utils.errors import InputError, located, suggest
 from utils.files import StrPath
 from utils.machine import jax_on_the_cpu
 
@@ -47,6 +47,17 @@ def entrant_name(entrant: Entrant) -> str:
     if isinstance(entrant, str | os.PathLike):
         return os.fspath(entrant)
     return str(getattr(entrant, "__name__", type(entrant).__name__))
+
+
+def policy_file(entrant: Entrant, scenario: Scenario) -> Path | None:
+    """The stored policy that an entrant stands for, if it is one."""
+    if not isinstance(entrant, str | os.PathLike):
+        return None
+    text = os.fspath(entrant)
+    if text in BASELINES or (text in _FOR_BUTTONS and scenario.building.has_buttons):
+        return None
+    path = policy_path(text, scenario)
+    return path if path.is_file() and path.suffix != ".py" else None
 
 
 def factory(entrant: Entrant, scenario: Scenario, seed: int, trust_code: bool = False) -> Factory:
@@ -82,12 +93,7 @@ def _from_text(text: str, scenario: Scenario, seed: int, trust_code: bool) -> Fa
     policy, spec = find_policy(text, scenario, trust_code)
     with located(text):
         make = policy_factory(spec, policy.weights)
-    warn_of_differences(text, policy, scenario)
-    if policy.stored_seed == seed and not (
-        scenario.trace or policy.differences(scenario, ("traffic",))
-    ):
-        message = f"{text} has learned from the riders of seed {seed}: race it with another --seed"
-        warnings.warn(message, InputWarning, stacklevel=2)
+    warn_of_differences(shown(path) if path.suffix else text, policy, scenario)
     return make
 
 
@@ -104,6 +110,7 @@ def policy_factory(spec: AgentSpec, weights: Weights) -> Factory:
 def _load_class(file: Path, name: str) -> Any:
     if not file.is_file():
         raise InputError(f"{file}: no such file")
+    refuse_hidden_modules(file)
     # The file may import its neighbours, but none of them may hide a module of ours.
     if (folder := str(file.resolve().parent)) not in sys.path:
         sys.path.append(folder)

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, repeat
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from evaluation.results import Results
-from utils.files import StrPath, spreadsheet_text, write_csv
+from utils.files import Output, StrPath, spreadsheet_text, write_csv
 from utils.progress import tracked
 
 _OF_A_RIDER = ("car", "arrival_s", "pickup_s", "board_s", "dropoff_s", "exit_s")
@@ -23,20 +25,38 @@ Rows = Iterator[tuple[Any, ...]]
 Text = Callable[[str], str]  # what a name goes through
 
 
+def _csv_output(name: str, first_columns: Sequence[str]) -> Output:
+    header = ",".join(first_columns).encode()
+
+    def is_one(path: Path) -> bool:
+        with path.open("rb") as file:
+            return file.read(len(header)) == header
+
+    return Output(name, is_one)
+
+
+TABLE_CSV = _csv_output("table of results", ("scenario", "controller", "reference", "runs"))
+RIDERS_CSV = _csv_output("table of riders", RIDER_COLUMNS[:7])
+FLIGHTS_CSV = _csv_output("table of flights", FLIGHT_COLUMNS[:6])
+
+
 def write_table_csv(
     path: StrPath, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]
 ) -> None:
+    TABLE_CSV.check(path)
     write_csv(path, columns, ([_cell(row.get(column)) for column in columns] for row in rows))
 
 
-def write_riders_csv(path: StrPath, races: Races) -> None:
+def write_riders_csv(path: StrPath, races: Races, notices: Sequence[str]) -> None:
+    RIDERS_CSV.check(path)
     total = sum(len(e.riders) for result, _ in races for *_, e in result.labelled_episodes())
-    _write(path, RIDER_COLUMNS, rider_rows, races, total)
+    _write(path, RIDER_COLUMNS, rider_rows, races, total, notices)
 
 
-def write_flights_csv(path: StrPath, races: Races) -> None:
+def write_flights_csv(path: StrPath, races: Races, notices: Sequence[str]) -> None:
+    FLIGHTS_CSV.check(path)
     total = sum(len(e.legs) for result, _ in races for *_, e in result.labelled_episodes())
-    _write(path, FLIGHT_COLUMNS, _flight_rows, races, total)
+    _write(path, FLIGHT_COLUMNS, _flight_rows, races, total, notices)
 
 
 def rider_rows(result: Results, text: Text = str) -> Rows:
@@ -75,13 +95,25 @@ def _write(
     rows_of: Callable[[Results, Text], Rows],
     races: Races,
     total: int,
+    notices: Sequence[str],
 ) -> None:
+    """Any notices have a last column, in which only the first row is filled."""
+
     def rows() -> Rows:
         for result, further in races:
             cells = tuple(map(_cell, further.values()))
             yield from (row + cells for row in rows_of(result, spreadsheet_text))
 
-    write_csv(path, [*columns, *races[0][1]], tracked(rows(), f"Writing {path}", total))
+    header, each = [*columns, *races[0][1]], rows()
+    if notices:
+        header.append("notices")
+        cells = chain([_cell(in_one_cell(notices))], repeat(""))
+        each = ((*row, cell) for row, cell in zip(each, cells, strict=False))
+    write_csv(path, header, tracked(each, f"Writing {path}", total))
+
+
+def in_one_cell(texts: Sequence[str]) -> str:
+    return " | ".join(texts)
 
 
 def _cell(value: Any) -> Any:

@@ -1,6 +1,5 @@
 """Stored policies, by the names that users give them."""
 
-import warnings
 from pathlib import Path
 
 from controllers import heuristics
@@ -8,8 +7,10 @@ from controllers.policy_files import Policy
 from controllers.spec import AgentSpec
 from simulator.mix import Mix, mix_from_dict
 from simulator.scenario import Scenario
+from utils import SOURCE_ROOT
 from utils.code.copies import check_copies
-from utils.errors import InputError, InputWarning, located
+from utils.errors import InputError, located
+from utils.notices import notify
 
 PRETRAINED = Path(heuristics.__file__).with_name("pretrained")
 GENERAL = PRETRAINED / "general.npz"
@@ -22,11 +23,7 @@ _FAR_BELOW, _FAR_ABOVE = 0.5, 1.5  # times the least and the most that a policy 
 def find_policy(text: str, scenario: Scenario | None, trust_code: bool) -> tuple[Policy, AgentSpec]:
     """Load a shipped policy, a policy's file or a run folder, and check that it fits the building.
     With no scenario, it must be a policy for any building."""
-    path = Path(text, "policy.npz") if Path(text).is_dir() else Path(text)
-    if text == "pretrained":
-        path = _pretrained(scenario)
-    elif text == "general" and not (path.is_file() or Path(text, "config.json").exists()):
-        path = GENERAL
+    path = policy_path(text, scenario)
     policy = Policy.load(path)
     with located(text):
         spec = policy.spec.trusted_if(trust_code)
@@ -39,9 +36,23 @@ def find_policy(text: str, scenario: Scenario | None, trust_code: bool) -> tuple
     return policy, spec
 
 
+def policy_path(text: str, scenario: Scenario | None) -> Path:
+    path = Path(text, "policy.npz") if Path(text).is_dir() else Path(text)
+    if text == "pretrained":
+        return _pretrained(scenario)
+    if text == "general" and not (path.is_file() or Path(text, "config.json").exists()):
+        return GENERAL
+    return path
+
+
+def shown(path: Path) -> str:
+    """A shipped file is named by its place in Hoistway, which is the same on every machine."""
+    return str(path.relative_to(SOURCE_ROOT) if path.parent == PRETRAINED else path)
+
+
 def warn_of_differences(name: str, policy: Policy, scenario: Scenario) -> None:
     for difference in differences(policy, scenario):
-        warnings.warn(f"{name} {difference}", InputWarning, stacklevel=2)
+        notify(f"{name} {difference}")
 
 
 def differences(policy: Policy, scenario: Scenario) -> list[str]:

@@ -10,6 +10,7 @@ from evaluation import plots
 from evaluation.breakdowns import By, parse_by
 from evaluation.comparison import Comparison
 from evaluation.figures import colours
+from evaluation.page.files import REPORT
 from evaluation.page.film import film
 from evaluation.page.inputs import inputs
 from evaluation.page.markup import heading, paragraph, picture, table
@@ -20,6 +21,7 @@ from evaluation.studies.tables import capacity_table, design_tables, trade_offs
 from evaluation.sweep import Sweep, sweep_table
 from evaluation.tables import (
     Table,
+    as_notice,
     breakdown_table,
     energy_table,
     race_tables,
@@ -48,13 +50,14 @@ def write_report(
 
     `by` asks for further breakdowns, such as "hour".
     """
+    REPORT.check(path)
     if isinstance(result, Comparison):
         scenario = result.scenario
         result = Study([Design(scenario.name, scenario, {}, [Case(result, None, sweep)])])
     design = featured(result)
     shown = design.cases[0].result
     names = dict.fromkeys(each.base.name for each in result.designs)
-    first, *reasons = result.conclusion()
+    first, *reasons = *result.conclusion(), *map(as_notice, result.notices)
     sections = _sections(result, design, (*result.by, *parse_by(by)))
     data = film(shown)
     page = Template((_PAGE / "report.html").read_text(encoding="utf-8")).substitute(

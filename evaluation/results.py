@@ -44,6 +44,20 @@ class Results:
     window: Window | None = None  # the times that count, if not all do
     bank: Bank | None = None  # the one that counts, if not all do
     epsilon: float = 0.0  # the share of each controller's choices that was random
+    # By controller, the file of the policy that raced. A group has one for each run.
+    policies: Mapping[str, str | list[str]] = field(default_factory=dict)
+    remarks: tuple[str, ...] = ()  # the notices that were given during the race
+
+    @property
+    def notices(self) -> list[str]:
+        """What a reader must know beside the figures. Every output has them."""
+        notices = [*self.scenario.notices, *self.remarks]
+        if self.epsilon:
+            notices.append(f"{100 * self.epsilon:g}% of each controller's choices were random")
+        for name, file in self.policies.items():
+            if name.partition(" #")[0] == "pretrained":
+                notices.append(f"{name} is {file} on {self.scenario.name}")
+        return list(dict.fromkeys(notices))
 
     @property
     def scope(self) -> Scope:

@@ -1,18 +1,19 @@
 """The same race at rising demand, and the handling capacity at which a controller saturates."""
 
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evaluation.comparison import MAX_EPISODES, Entrants, factories, named
 from evaluation.entrants import baselines
 from evaluation.saturation import Capacity, Point, Rate, Search
+from evaluation.stored_entrants import Stored, held_out_from_s, stored_entrants, unlearned_seed
 from evaluation.tables import Table, sentence
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
-from utils.errors import InputWarning, check_whole
+from utils.errors import check_whole
 from utils.files import StrPath
+from utils.notices import notify
 from utils.progress import whole_work
 
 DEMANDS = (0.5, 0.75, 1.0, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 4.0)
@@ -63,10 +64,13 @@ def sweep_demand(
 ) -> Sweep:
     """Controllers stay as they were tuned or trained for the scenario's own demand."""
     scenario = load_scenario(scenario)
+    scenario.check_playable()
     check_whole("episodes", episodes, 1, MAX_EPISODES)
     entrants = named(baselines(scenario) if controllers is None else controllers)
+    stored = stored_entrants(entrants, scenario)
+    seed = unlearned_seed(stored, [scenario], seed)
     makers = factories(entrants, scenario, seed, trust_code)
-    search = Search(scenario, episodes, seed)
+    search = Search(_held_out_part(scenario, stored), episodes, seed)
     points, capacities = {}, {}
     with whole_work("Sweeping the demand") as work:
         for number, (name, make) in enumerate(makers.items()):
@@ -74,8 +78,16 @@ def sweep_demand(
             points[name] = search.points({name: make}, sorted(demands))
             capacities[name] = search.capacity({name: make}, points[name])
     for note in search.notes.values():
-        warnings.warn(note, InputWarning, stacklevel=2)
+        notify(note)
     return Sweep(search.subject, points, search.rate(), capacities, list(search.notes.values()))
+
+
+def _held_out_part(scenario: Scenario, stored: Sequence[Stored]) -> Scenario:
+    """Without the riders of a passenger list from whom a policy has learned."""
+    if (from_s := held_out_from_s(stored, scenario)) is None or (trace := scenario.trace) is None:
+        return scenario
+    first = int((trace.arrivals["arrival_s"] / scenario.demand).searchsorted(from_s))
+    return replace(scenario, trace=trace.part(first, len(trace)))
 
 
 def sweep_table(sweep: Sweep) -> Table:

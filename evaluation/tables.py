@@ -219,7 +219,12 @@ def _notes(result: Results, rows: list[list[str]], folded: list[str]) -> list[st
     if any(result.saturated_episodes(name) for name in result.names if name not in folded):
         notes.append("SATURATED: in that many episodes the queue kept growing. They are counted,")
         notes.append("so those means depend on the length of the run. Do not quote them.")
-    return notes + [sentence(notice) for notice in result.scenario.notices]
+    return notes + list(map(as_notice, result.notices))
+
+
+def as_notice(words: str) -> str:
+    """It may start with the name of a file or a controller, which must stay as it is."""
+    return f"Notice: {words}."
 
 
 def sentence(words: str) -> str:

@@ -117,9 +117,18 @@ class Window:
         edges_s = np.clip(self.edges_s, from_s, max(from_s, to_s))
         return float(np.sum(edges_s[1::2] - edges_s[::2]))
 
+    def not_before(self, time_s: float, text: str) -> "Window":
+        """Without what comes before this time, which the clock shows as `text`."""
+        edges_s = tuple(max(edge_s, time_s) for edge_s in self.edges_s)
+        is_moved = len(edges_s) == 2 and edges_s != self.edges_s
+        return Window(edges_s, text if is_moved else self.start, self.end)
+
     def __str__(self) -> str:
         ends = (("from", self.start), ("to", self.end))
         return " ".join(f"{word} {text}" for word, text in ends if text)
+
+
+ALWAYS = Window((-math.inf, math.inf))
 
 
 def window_between(

@@ -5,6 +5,7 @@ from typing import Any
 
 from simulator.traffic import DEFAULT_MIX, DEMANDS, Period
 from utils.errors import InputError, located
+from utils.notices import notify
 
 Table = dict[str, Any]
 
@@ -81,6 +82,7 @@ def _merged_traffic(base: Sequence[Table], own: Sequence[Table]) -> list[Table]:
         with located(f"[[traffic]] {index + 1}"):
             if not table.keys().isdisjoint(DEMANDS):
                 periods.append(table)
+                _note_usual_mix(base[index % len(base)], table)
             elif len(base) in (1, len(own)):
                 periods.append(_period_over(base[index % len(base)], table))
             else:
@@ -89,6 +91,16 @@ def _merged_traffic(base: Sequence[Table], own: Sequence[Table]) -> list[Table]:
                     f"{' or '.join(DEMANDS)}, or give a table for each of those periods"
                 )
     return periods
+
+
+def _note_usual_mix(under: Table, own: Table) -> None:
+    """Someone who changes only the demand may not expect the trips to change too."""
+    mix = {key: under[key] for key in (*DEFAULT_MIX, "matrix") if key in under}
+    if mix not in ({}, DEFAULT_MIX) and own.keys().isdisjoint([*DEFAULT_MIX, "matrix"]):
+        notify(
+            "a period with its own demand inherits nothing, so its trips are those of an up-peak "
+            "and not those of the file that it extends; the key demand scales that file's traffic"
+        )
 
 
 def _period_over(under: Table, own: Table) -> Table:

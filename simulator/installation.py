@@ -68,6 +68,15 @@ class Installation:
         return copy_records(self._cars)
 
     @cached_property
+    def ranks(self) -> Array:
+        """Each car's place when the banks are put in order, from the lowest. A rule that goes by
+        these, and not by the cars' numbers, acts alike in whatever order the banks were written."""
+        banks = sorted(self.banks, key=lambda bank: bank.floors[::-1])
+        ranks = np.argsort([car for bank in banks for car in bank.cars] or range(self.num_cars))
+        ranks.flags.writeable = False
+        return ranks
+
+    @cached_property
     def profile(self) -> Profile:
         return make_profile(self.building, self.kinds, self.objective, self.flights, self._cars)
 

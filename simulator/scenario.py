@@ -160,7 +160,13 @@ class Scenario:
     @property
     def notices(self) -> tuple[str, ...]:
         """What the reader of its results must know about how its inputs were taken."""
-        return tuple(dict.fromkeys((*self.remarks, *self.fitting)))
+        return tuple(dict.fromkeys((*self.remarks, *self.fitting, *self._early_outages())))
+
+    def _early_outages(self) -> Iterator[str]:
+        first_s = self.trace.arrivals["arrival_s"][0] / self.demand if self.trace else 0
+        for number, cars in enumerate(self.timed_cars, start=1):
+            if cars.out_of_service and all(float(end) <= first_s for _, end in cars.out_of_service):
+                yield f"[[cars]] {number}: the outages end before the first call, at {first_s:g} s"
 
     @cached_property
     def fitting(self) -> tuple[str, ...]:
@@ -211,6 +217,13 @@ class Scenario:
         if self.trace is not None:
             return self.trace.busiest_period()
         return max(self.traffic, key=lambda period: period.riders_per_s(self.building))
+
+    @property
+    def group_size(self) -> float:
+        """The mean in the busiest period. If no demand tells which that is, it is the largest."""
+        if self.has_riders:
+            return self.busiest_period.group_size
+        return max(period.group_size for period in self.traffic)
 
     @property
     def peak_riders_per_5min(self) -> NDArray[np.float64]:

@@ -67,7 +67,7 @@ def load_scenario(
             place = str(scenario)
             with located(place):
                 parts = parse_tables(read_toml(place)) | {"name": Path(place).stem}
-                _check_capacities(parts["cars"])
+                check_capacities(parts["cars"])
         if trace is not None:
             parts["trace"] = read_trace(trace, parts["building"], columns, date_order, counts)
             place = f"{trace} in {place}"
@@ -81,7 +81,7 @@ def load_scenario(
     return loaded
 
 
-def _check_capacities(kinds: Sequence[Cars]) -> None:
+def check_capacities(kinds: Sequence[Cars]) -> None:
     for number, cars in enumerate(kinds, start=1):
         if cars.capacity > _LARGEST_CAR and not cars.rated_load_kg:
             raise InputError(

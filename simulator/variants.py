@@ -5,7 +5,6 @@ import datetime as dt
 import math
 import re
 import tomllib
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice, product
@@ -13,8 +12,8 @@ from typing import Any
 
 from simulator.extending import cars_over
 from simulator.scenario import Scenario
-from simulator.scenario_files import TABLES, parse_tables, tables_of
-from utils.errors import InputError, InputWarning, located, suggest
+from simulator.scenario_files import TABLES, check_capacities, parse_tables, tables_of
+from utils.errors import InputError, located, suggest
 from utils.schema import annotations, check_keys, leaf_types, plain
 
 _MOST_VARIANTS = 200
@@ -73,9 +72,36 @@ def check_vary(
                     with_values(scenario, {key: value})  # its error says what the value must be
         is_of_one_bank = any(len(set(bank.tables) & set(tables)) > 1 for bank in scenario.banks)
         if general == "cars.count" and is_of_one_bank:
-            message = f"{key} is set in each of {len(tables)} [[cars]]; cars.1.count is the first's"
-            warnings.warn(message, InputWarning, stacklevel=2)
+            raise InputError(
+                f"{key} could be the cars of a bank, or of each of its [[cars]] tables: "
+                f"name one table, as in cars.{tables[0] + 1}.count"
+            )
+        if cause := _why_without_effect(scenarios, general, listed):
+            raise InputError(f"{key} has no effect, since {cause}")
+        if twice := [value for index, value in enumerate(values) if value in values[:index]]:
+            raise InputError(f"{key} has the value {as_typed(twice[0])} twice")
     return listed
+
+
+def _why_without_effect(
+    scenarios: Sequence[Scenario], key: str, vary: Mapping[str, Any]
+) -> str | None:
+    """Why designs that differ in this key would be the same, if they would."""
+
+    def may_have(name: str, value: str) -> bool:
+        own = [getattr(scenario.building, name) for scenario in scenarios]
+        return value in vary.get(f"building.{name}", own)
+
+    have_lists = all(scenario.trace for scenario in scenarios)
+    if have_lists and key.startswith("traffic.") and not may_have("parking", "spread"):
+        return "the passenger list takes the place of [[traffic]]; demand can vary"
+    if key == "building.reassign" and not may_have("calls", "buttons"):
+        return "only buttons' calls are offered again"
+    if key == "building.walk_s" and not may_have("calls", "destination"):
+        return "riders walk to their car only under destination calls"
+    if key == "cars.bank":
+        return "it is only a name"
+    return None
 
 
 def combinations(vary: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
@@ -104,7 +130,10 @@ def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
         else:
             (document[name] if name else document)[field] = values[key]
     document["cars"] = list(map(cars_over, document["cars"], cars))
-    return dataclasses.replace(scenario, **parse_tables(document))
+    parts = parse_tables(document)
+    if any(key.endswith(".capacity") for key in values):
+        check_capacities(parts["cars"])
+    return dataclasses.replace(scenario, **parts)
 
 
 def _target(scenario: Scenario, key: str) -> tuple[str, Sequence[int]]:
@@ -119,6 +148,8 @@ def _target(scenario: Scenario, key: str) -> tuple[str, Sequence[int]]:
         return key, range(count)
     parts: dict[str, Sequence[int]] = {str(index + 1): (index,) for index in range(count)}
     if name == "cars":
+        given = [cars.bank for cars in scenario.cars]  # banks that share no trip may share a name
+        parts |= {own: [i for i, each in enumerate(given) if each == own] for own in given if own}
         parts |= {bank.name: bank.tables for bank in scenario.banks}
     if part not in parts:
         kind = "bank or [[cars]] table" if name == "cars" else "[[traffic]] table"

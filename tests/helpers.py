@@ -85,6 +85,18 @@ def finish(evolver):
     return evolver.record()
 
 
+def overridden(*words):
+    """A command line in which a later value of a flag takes the place of an earlier one."""
+    flags = []
+    for word in map(str, words):
+        if word.startswith("--") or not flags:
+            flags.append([])
+        flags[-1].append(word)
+    last = {flag[0]: flag for flag in flags}
+    kept = (f for f in flags if f is last[f[0]] or f[0] in ("--scenario", "--vary", "--by"))
+    return [word for flag in kept for word in flag]
+
+
 def command(script, *arguments, cwd=ROOT, **options):
     words = [sys.executable, str(ROOT / script), *map(str, arguments)]
     return subprocess.run(words, cwd=cwd, capture_output=True, text=True, timeout=600, **options)

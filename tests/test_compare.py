@@ -59,6 +59,7 @@ def test_json_and_the_riders_csv_agree(capsys):
     assert main([*names, "--trace", "list.csv", "--json", "--riders-csv", "riders.csv"]) == 0
     entries = json.loads(capsys.readouterr().out)["controllers"]
     assert list(entries) == names
+    assert [entry.pop("policy") for entry in entries.values()] == [None, None, *names[3:] * 2]
     assert entries["run"] == entries["etd"]  # a policy without foresight is ETD
     with open("riders.csv", newline="") as file:  # noqa: PTH123
         header, *rows = csv.reader(file)

@@ -6,11 +6,12 @@ import json
 import math
 import os
 import re
+import shutil
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import chardet
 
@@ -53,6 +54,26 @@ def load_toml(path: StrPath, what_is_wanted: str) -> dict[str, Any]:
     return document
 
 
+class Output(NamedTuple):
+    """A kind of file that is written for the user. Only an earlier one of its kind is replaced."""
+
+    name: str
+    is_one: Callable[[Path], bool]
+
+    def check(self, path: StrPath) -> None:
+        check_writable(path)
+        target = Path(path)
+        if _is_stream(path) or not target.exists() or not target.stat().st_size:
+            return
+        if not os.access(target, os.R_OK | os.W_OK):
+            raise InputError(f"{path}: exists and is protected: name another file")
+        if not self.is_one(target):
+            raise InputError(
+                f"{path}: exists and is not an earlier {self.name}, so this would overwrite it: "
+                "name another file"
+            )
+
+
 def check_writable(path: StrPath) -> None:
     """Refuse an output path before the work that would fill it."""
     target = Path(path)
@@ -79,7 +100,19 @@ def _is_stream(path: StrPath) -> bool:
 
 @contextmanager
 def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
-    """A file that replaces `path` only once it is whole and on the disk."""
+    """A file that replaces `path` only once it is whole and on the disk, and keeps its mode. An
+    error, such as that of a full disk, names `path`."""
+    try:
+        with _replacing(path) as file:
+            yield file
+    except OSError as error:
+        if error.strerror is None:
+            raise
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+@contextmanager
+def _replacing(path: StrPath) -> Iterator[IO[bytes]]:
     if _is_stream(path):  # it must not be replaced, and its reader may leave early
         with suppress(BrokenPipeError), Path(path).open("ab") as file:
             yield file
@@ -88,6 +121,8 @@ def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as file:
+            with suppress(OSError):  # there may be no earlier file, and some disks have no modes
+                shutil.copymode(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -12,6 +12,7 @@ from typing import Any, Literal, NoReturn, TypeVar, get_args, get_origin
 
 from utils.errors import InputError, likely_meaning
 from utils.schema import annotations, flag_name, leaf_types
+from utils.version import version
 
 T = TypeVar("T")
 
@@ -37,7 +38,7 @@ def parse_flags(kind: type[T], arguments: Sequence[str] | None = None) -> T:
     """Make the settings from a command line. If they have a field named `flags_given`, it gets the
     names of the fields that were typed."""
     parser = _Parser(description=kind.__doc__, allow_abbrev=False)
-    actions = list(_add_flags(parser, parser, kind))
+    actions = [parser.add_argument("--version", action=_Version), *_add_flags(parser, parser, kind)]
     by_flag = {flag: action for action in actions for flag in action.option_strings}
     words = _normalised(sys.argv[1:] if arguments is None else arguments, by_flag)
     given, unknown = parser.parse_known_intermixed_args(words)
@@ -75,6 +76,27 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see --help)")
 
 
+class _Version(argparse.Action):
+    """Argparse's own would need the version, which reads all the source, for every command."""
+
+    def __init__(self, option_strings: list[str], dest: str) -> None:
+        hidden, words = argparse.SUPPRESS, "show the version and exit"
+        super().__init__(option_strings, hidden, nargs=0, default=hidden, help=words)
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> NoReturn:
+        print(f"Hoistway {version()}")
+        parser.exit()
+
+
+class _Once(argparse.Action):
+    """A second value is refused, since it would take the place of the first."""
+
+    def __call__(self, parser: Any, given: Any, value: Any, option_string: Any = None) -> None:
+        if hasattr(given, self.dest) and getattr(given, self.dest) != value:
+            parser.error(f"{option_string} is given twice, and can have only one value")
+        setattr(given, self.dest, value)
+
+
 def _add_flags(parser: _Parser, group: Any, kind: type) -> Iterator[argparse.Action]:
     docstrings = _field_docstrings(kind)
     for field in dataclasses.fields(kind):
@@ -106,7 +128,9 @@ def _options(annotation: Any, flag: Flag) -> dict[str, Any]:
     options = {"type": _reader(leaves), "metavar": flag.metavar or metavar}
     if flag.form == "repeated":
         return options | {"action": "append"}
-    return options if flag.form == "single" else options | {"nargs": "*"}
+    if flag.form == "positional":
+        return options | {"nargs": "*"}
+    return options | {"action": _Once, "nargs": "*" if flag.form == "several" else None}
 
 
 def _reader(leaves: list[Any]) -> Callable[[str], Any]:

@@ -19,6 +19,17 @@ def notify(message: str) -> None:
 
 
 @contextmanager
+def unheard() -> Iterator[None]:
+    """For a trial, whose notices concern no result."""
+    token = _collectors.set(())
+    try:
+        with warnings.catch_warnings(action="ignore", category=InputWarning):
+            yield
+    finally:
+        _collectors.reset(token)
+
+
+@contextmanager
 def collected() -> Iterator[list[str]]:
     """A list that gains each notice which is given within the block."""
     notices: list[str] = []

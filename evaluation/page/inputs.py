@@ -2,13 +2,12 @@
 
 import datetime as dt
 from itertools import accumulate, groupby
-from pathlib import Path
 
 from evaluation.comparison import Comparison
 from evaluation.page import markup
 from evaluation.studies import Study
 from evaluation.studies.cases import Case, Design
-from evaluation.tables import Table, sentence
+from evaluation.tables import Table
 from simulator.building import Building, Cars
 from simulator.scenario import Objective, Scenario
 from simulator.traces.trace import Trace
@@ -29,9 +28,9 @@ _CONTROLLERS = {
     "etd": "Estimated time to destination: picks the car that adds the least time, counting the "
     "newcomer's and the delay to everyone else.",
     "tuned-etd": "Estimated time to destination, with penalties that were tuned for this building "
-    "and traffic, on separate riders where the traffic is random.",
+    "and traffic, on separate riders.",
     "general": "Hoistway's learned policy for any building.",
-    "pretrained": "Hoistway's learned policy for this scenario, or else the one for any building.",
+    "pretrained": "One of Hoistway's learned policies.",
 }
 _PARKING = {"stay": "stay where they are", "lobby": "return to the lobby", "spread": "spread out"}
 _MODEL_LIMITS = (
@@ -54,8 +53,7 @@ def inputs(study: Study, design: Design) -> list[str]:
         if len(study.designs) > 1:
             parts.append(markup.heading(each.label, 3))
         parts += map(markup.table, (_floors(scenario), _cars(scenario), _traffic(each)))
-    results = {name: case.result for _, case in study.each() for name in case.result.names}
-    controllers = ((name, _controller(name, result)) for name, result in results.items())
+    controllers = ((name, _controller(name, study)) for name in study.names)
     return [
         *parts,
         markup.heading("Method", 3),
@@ -86,8 +84,11 @@ def _floors(scenario: Scenario) -> Table:
     people = building.total_population
     title = f"{building.floors} floors, {building.levels_m[-1]:g} m of travel"
     if people:
-        title += f", {people:,.0f} people"
+        title += f", {people:,.0f} people who need a lift"
     notes = [f"The lobby is floor {building.labels[building.lobby_index]}."]
+    for bank in banks:
+        if (entrance := building.main_entrance(bank.floors)) != building.lobby_index:
+            notes.append(f"The main entrance of bank {bank.name} is {building.labels[entrance]}.")
     table = Table(title, header, rows[::-1], notes)
     return table if len(banks) > 1 else table.without("banks")
 
@@ -140,7 +141,6 @@ def _car_remarks(cars: Cars, scenario: Scenario) -> list[str]:
 
 def _traffic(design: Design) -> Table:
     rows = [row for case in design.cases for row in _traffic_rows(case)]
-    notices = (notice for case in design.cases for notice in case.result.scenario.notices)
     header = [
         "traffic",
         "from",
@@ -149,8 +149,7 @@ def _traffic(design: Design) -> Table:
         "in / out /\nbetween (%)",
         "remarks",
     ]
-    notes = list(map(sentence, dict.fromkeys(notices)))
-    table = Table("Traffic", header, rows, notes)
+    table = Table("Traffic", header, rows, [])
     return table if any(row[-1] for row in rows) else table.without("remarks")
 
 
@@ -226,7 +225,7 @@ def _method(study: Study, design: Design) -> list[tuple[str, str]]:
             "Figures",
             "A wait lasts from the call until the rider's car starts to open its doors, and the "
             "time to destination until it does so at the destination. The interval is the mean "
-            "time between a bank's upward departures from the lobby.",
+            "time between a bank's departures from its main entrance.",
         ),
         ("Limits of the model", _MODEL_LIMITS),
         ("Version and date", f"Hoistway {version()}, {dt.date.today()}."),
@@ -236,16 +235,20 @@ def _method(study: Study, design: Design) -> list[tuple[str, str]]:
 def _counted(result: Comparison) -> str:
     words = [str(result.window)] if result.window else []
     if result.warmup_s:
-        words.insert(0, f"from {result.scenario.clock.text(result.warmup_s)}")
+        from_s = result.scope.from_s(result.episodes[result.reference][0])
+        words.insert(0, f"from {result.scenario.clock.text(from_s)}")
     return f"The calls {' '.join(words)} count." if words else "Every call counts."
 
 
-def _controller(name: str, result: Comparison) -> str:
+def _controller(name: str, study: Study) -> str:
+    result, *_ = results = [case.result for _, case in study.each() if name in case.result.names]
     if name in result.runs:
         return f"The mean over the training runs {', '.join(result.runs[name])}."
-    if name.endswith(".npz") or Path(name, "policy.npz").is_file():
-        return "A policy that was trained with Hoistway."
-    return _CONTROLLERS.get(name.partition(" #")[0], "A controller that came with this study.")
+    known = _CONTROLLERS.get(name.partition(" #")[0])
+    if name not in result.policies:
+        return known or "A controller that came with this study."
+    files = dict.fromkeys(str(each.policies[name]) for each in results if name in each.policies)
+    return f"{known or 'A policy that was trained with Hoistway.'} It is {' or '.join(files)}."
 
 
 def _listed(*values: float) -> str:

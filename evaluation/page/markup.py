@@ -85,6 +85,6 @@ def _header(name: str) -> str:
 
 
 def _css_class(cell: str) -> str:
-    if cell.startswith("FAIL"):
+    if cell.startswith(("FAIL", "NOT TESTED")):
         return "fails"
     return "words" if len(cell) > _LONGEST_UNBROKEN else ""

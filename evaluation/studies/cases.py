@@ -10,7 +10,7 @@ import numpy as np
 from evaluation.breakdowns import By
 from evaluation.comparison import Comparison
 from evaluation.studies.criteria import Criteria, Criterion
-from evaluation.studies.verdicts import Verdict, judge
+from evaluation.studies.verdicts import Verdict, judge, together
 from evaluation.sweep import Sweep
 from simulator.scenario import Scenario
 from simulator.up_peak import calculate
@@ -52,6 +52,7 @@ class Case:
         near = [verdict.within_noise for verdict in failing or each]
         return {
             "passes": not failing,
+            "verdict": together(each),
             "within_noise": all(near) if failing else any(near),
             "meets_aim": self.test.aim and all(verdict.meets_aim for verdict in each),
         }
@@ -96,6 +97,17 @@ class Designs:
     designs: list[Design]
     criteria: Criteria | None = None
     by: tuple[By, ...] = ()
+    remarks: tuple[str, ...] = ()  # the notices that were given during the study
+
+    @property
+    def notices(self) -> list[str]:
+        """Those of the study, and of all its races."""
+        of_races = [notice for _, case in self.each() for notice in case.result.notices]
+        demands = sorted({case.result.scenario.demand for _, case in self.each()})
+        if self.criteria and demands != [1] and "demand" not in self.keys:
+            factors = ", ".join(f"×{demand:g}" for demand in demands)
+            of_races.append(f"the demand is not that of the criteria, but {factors}")
+        return list(dict.fromkeys([*of_races, *self.remarks]))
 
     @property
     def possible(self) -> list[Design]:

@@ -1,5 +1,7 @@
 """What a study found, in a few sentences."""
 
+import math
+
 from evaluation.intervals import Estimate
 from evaluation.studies.cases import Design, Designs
 from simulator.scenario import Scenario
@@ -10,10 +12,7 @@ _MOST_REASONS = 6
 def conclusion(study: Designs) -> list[str]:
     if study.criteria:
         lines = [line for name in study.names for line in _against_criteria(study, name)]
-        demands = {case.result.scenario.demand for _, case in study.each()}
-        if demands != {1} and "demand" not in study.keys:
-            factors = ", ".join(f"×{demand:g}" for demand in sorted(demands))
-            lines.append(f"The demand is not that of the criteria, but {factors}.")
+        lines += _untested(study)
     elif len(study.possible) > 1:
         lines = _best_designs(study)
     else:
@@ -33,6 +32,8 @@ def featured(study: Designs) -> Design:
 def _against_criteria(study: Designs, name: str) -> list[str]:
     assert study.criteria is not None
     first, goal = study.first_passing(name), f"every test of {study.criteria.name}"
+    if first and (demand := first.cases[0].result.scenario.demand) < 1:
+        goal += f" at only ×{demand:g} of its demand"
     raced = [design for design in study.possible if name in design.cases[0].result.names]
     if len(study.designs) == 1:
         lines = [f"Under {name}, {raced[0].label} {'passes' if first else 'does not pass'} {goal}."]
@@ -53,6 +54,21 @@ def _against_criteria(study: Designs, name: str) -> list[str]:
     return lines + (_reasons(first, name, passes=True) if first else [])
 
 
+def _untested(study: Designs) -> list[str]:
+    """Each bank that a test could not judge, once for all the designs and controllers."""
+    tests: dict[tuple[str, str], dict[str, None]] = {}  # by the bank and the cause
+    for _, case in study.each():
+        assert case.test is not None
+        for banks in case.verdicts.values():
+            for bank, verdict in banks.items():
+                if verdict.finding == "not tested":
+                    tests.setdefault((bank, verdict.missing), {})[case.test.name] = None
+    return [
+        f"Bank {bank} was not tested in {' or '.join(names)}, since {cause}. That is no pass."
+        for (bank, cause), names in tests.items()
+    ]
+
+
 def _cars_in_words(scenario: Scenario) -> str:
     parts = []
     for bank in scenario.banks:
@@ -67,11 +83,12 @@ def _cars_in_words(scenario: Scenario) -> str:
 def _reasons(design: Design, name: str, passes: bool) -> list[str]:
     """Why it fails, or where it only just passes."""
     lines, verb = [], "passes" if passes else "fails"
+    finding = "pass" if passes else "fail"
     for case in design.cases:
         assert case.test is not None
         has_banks = len(case.result.banks) > 1
         for bank, verdict in case.verdicts[name].items():
-            if verdict.passes != passes or (passes and not verdict.within_noise):
+            if verdict.finding != finding or (passes and not verdict.within_noise):
                 continue
             who = f"With {design.label}, bank {bank}" if has_banks else design.label
             limits = f"{verdict.figures}. Limits: {case.test.describe_limits(with_aim=False)}"
@@ -101,9 +118,16 @@ def _best_design(designs: list[Design], name: str) -> str:
     if not sound:
         return f"Under {name}, these are all saturated: {'; '.join(d.label for d in results)}."
     best = min(sound, key=lambda design: sound[design].mean(name).mean)
-    line = f"Under {name}, {best.label} has the shortest mean time to destination, "
-    line += f"{sound[best].mean(name).mean:.1f} s."
-    if best is not first and first in sound:
+    best_s = sound[best].mean(name).mean
+    equal = [design for design in sound if math.isclose(sound[design].mean(name).mean, best_s)]
+    if len(equal) > 1:
+        labels = "; ".join(design.label for design in equal)
+        line = f"Under {name}, these designs tie at a mean time to destination of {best_s:.1f} s: "
+        line += f"{labels}."
+    else:
+        line = f"Under {name}, {best.label} has the shortest mean time to destination, "
+        line += f"{best_s:.1f} s."
+    if first not in equal and first in sound:
         line += _lead(sound[best].difference_from(sound[first], name), first.label)
     if saturated := [design.label for design in results if design not in sound]:
         line += f" Saturated: {'; '.join(saturated)}."

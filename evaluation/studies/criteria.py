@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from simulator.building import MAX_DURATION_S
 from simulator.scenario import Scenario
-from simulator.traffic import Period
+from simulator.traffic import DEMANDS, Period
 from utils.errors import InputError, check_number, located, suggest
 from utils.files import StrPath, check_format_version, load_toml
 from utils.schema import annotations, build, check_keys
@@ -16,7 +16,6 @@ from utils.schema import annotations, build, check_keys
 FORMAT_VERSION = 1
 SHIPPED = {"bco": Path(__file__).with_name("bco.toml")}
 _USUAL_METHOD = {"duration_s": 7200, "warmup_s": 900, "cooldown_s": 300}
-_DEMANDS = ("riders_per_5min", "population_percent_per_5min")
 _MOST_TESTS = 20
 
 
@@ -33,6 +32,7 @@ FIGURES = {
     "mean_time_to_destination_s": Figure("mean time to destination"),
     "median_wait_s": Figure("median wait"),
     "p95_wait_s": Figure("95th-percentile wait"),
+    "max_wait_s": Figure("longest wait"),
     "worst_5min_wait_s": Figure("mean wait in the worst 5 minutes"),
     "share_over_60s": Figure("waits over 60 s", "%", 100),
     "lobby_interval_s": Figure("interval"),
@@ -51,13 +51,17 @@ class Criterion:
     period: Period | None = None  # None keeps the scenario's own traffic
     warmup_s: float = 0
     cooldown_s: float = 0
+    has_group_size: bool = False  # otherwise the groups are those of the scenario's busiest period
 
     def applied_to(self, scenario: Scenario) -> Scenario:
         if self.period is None:
             return scenario
         # A lunch test must not be shown at the morning's clock times, but outages may need those.
         start = scenario.start if any(cars.out_of_service for cars in scenario.cars) else None
-        return dataclasses.replace(scenario, traffic=(self.period,), trace=None, start=start)
+        period = self.period
+        if period.group_size == 1 and not self.has_group_size:
+            period = dataclasses.replace(period, group_size=scenario.group_size)
+        return dataclasses.replace(scenario, traffic=(period,), trace=None, start=start)
 
     def describe_limits(self, with_aim: bool = True) -> str:
         aim = f". The aim is {_in_words(self.aim)}" if self.aim and with_aim else ""
@@ -110,8 +114,8 @@ def _test(table: object, usual_name: str) -> Criterion:
     test = Criterion(name, limits, None if aim is None else _limits(aim))
     if not traffic:
         return test
-    if traffic.keys().isdisjoint(_DEMANDS):
-        raise InputError(f"{next(iter(traffic))} needs a demand too: {' or '.join(_DEMANDS)}")
+    if traffic.keys().isdisjoint(DEMANDS):
+        raise InputError(f"{next(iter(traffic))} needs a demand too: {' or '.join(DEMANDS)}")
     traffic = _USUAL_METHOD | traffic
     left_out = {key: traffic.pop(key) for key in ("warmup_s", "cooldown_s")}
     for key, seconds in left_out.items():
@@ -121,7 +125,9 @@ def _test(table: object, usual_name: str) -> Criterion:
     if sum(left_out.values()) >= period.duration_s:
         shown = " and ".join(f"{key} = {seconds:g}" for key, seconds in left_out.items())
         raise InputError(f"{shown} leave nothing of duration_s = {period.duration_s:g}")
-    return dataclasses.replace(test, period=period, **left_out)
+    return dataclasses.replace(
+        test, period=period, has_group_size="group_size" in table, **left_out
+    )
 
 
 def _limits(table: object) -> Limits:

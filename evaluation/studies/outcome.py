@@ -5,11 +5,14 @@ from typing import Any
 
 from evaluation.breakdowns import breakdown
 from evaluation.comparison import Comparison
+from evaluation.exports import in_one_cell
 from evaluation.results import MEANS
 from evaluation.studies.cases import Case, Design, Designs
 from evaluation.studies.conclusions import conclusion
 from evaluation.studies.tables import study_tables
+from evaluation.tables import as_notice
 from utils.errors import require
+from utils.version import version
 
 
 class Study(Designs):
@@ -26,11 +29,11 @@ class Study(Designs):
             if design.error:
                 failure = {"controllers": {}, "error": design.error}
                 cases += [about | test | failure for test in self._test_names()]
+        document = {"cases": cases, "notices": self.notices, "hoistway_version": version()}
         if self.criteria is None:
-            return {"cases": cases}
+            return document
         firsts = {name: self.first_passing(name) for name in self.names}
-        return {
-            "cases": cases,
+        return document | {
             "first_passing": {name: d and d.values for name, d in firsts.items()},
             "first_passing_scenario": {name: d and d.base.name for name, d in firsts.items()},
         }
@@ -45,7 +48,8 @@ class Study(Designs):
                     rows += [row | design.values for row in self._rows(design, case, name)]
             if design.error:
                 rows.append({"scenario": design.base.name, "error": design.error} | design.values)
-        return rows
+        notices = in_one_cell(self.notices)
+        return [row | {"notices": notices} for row in rows]
 
     def table(self) -> tuple[list[str], list[dict[str, Any]]]:
         """The columns, with the keys that vary at the end, and the rows."""
@@ -59,7 +63,8 @@ class Study(Designs):
         return require("pandas", extra="notebooks").DataFrame(rows, columns=columns)
 
     def __repr__(self) -> str:
-        return "\n\n".join([*map(repr, study_tables(self)), "\n".join(self.conclusion())])
+        lines = [*self.conclusion(), *map(as_notice, self.notices)]
+        return "\n\n".join([*map(repr, study_tables(self)), "\n".join(lines)])
 
     def _test_names(self) -> list[dict[str, str]]:
         return [{"test": test.name} for test in self.criteria.tests] if self.criteria else [{}]
@@ -93,7 +98,9 @@ class Study(Designs):
             "episodes": result.episode_count,
         }
         start, end = result.counted_times
+        files = result.policies.get(name)
         where = {"from": start, "to": end} | ({"test": case.test.name} if case.test else {})
+        policy = {"policy": in_one_cell(files) if isinstance(files, list) else files}
         parts: list[tuple[str | None, Comparison, Comparison | None]] = [(None, result, other)]
         if len(result.banks) > 1 or "bank" in self.by:
             parts += [(bank, own, other.banks.get(bank)) for bank, own in result.banks.items()]
@@ -110,11 +117,11 @@ class Study(Designs):
                     difference = own.difference_from(theirs, name, figure)
                     row[f"{figure}_design_difference"] = difference.mean
                     row[f"{figure}_design_difference_margin"] = difference.margin
-            yield row
+            yield row | policy
         for by in (by for by in self.by if by != "bank"):
             for label, figures in breakdown(result, name, by).items():
                 margins = {
                     f"{figure}_margin": ends and (ends[1] - ends[0]) / 2
                     for figure, ends in figures.pop("intervals").items()
                 }
-                yield about | figures | margins | where | {by: label}
+                yield about | figures | margins | where | policy | {by: label}

@@ -1,17 +1,19 @@
 """A study's designs, checked before any of them races."""
 
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from evaluation.comparison import Entrants, factories, named
 from evaluation.entrants import baselines
+from evaluation.policies import GENERAL, policy_path
 from evaluation.studies.cases import Design
 from evaluation.studies.criteria import Criteria, Criterion
 from simulator.scenario import Scenario
 from simulator.variants import combinations, describe, with_values
-from utils.errors import InputError, InputWarning, located
+from utils.errors import InputError, located
+from utils.notices import notify, unheard
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ def make_plans(
 ) -> list[Plan]:
     """So that a mistake which concerns the last design does not cost the races before it."""
     given = None if controllers is None else named(controllers)
-    plans, notices = list[Plan](), list[str]()
+    plans, notices = list[list[Plan]](), list[str]()  # the plans are by scenario
     for base in _with_distinct_names(bases):
         name, own = base.name, []
         for values in combinations(vary):
@@ -46,15 +48,40 @@ def make_plans(
                 own.append(Plan(replace(design, error=str(error))))
                 continue
             own.append(Plan(design, scenarios, given or named(baselines(varied))))
-            new = (notice for each in scenarios for notice in each.notices)
-            notices += [f"{base.name}: {notice}" for notice in new if notice not in base.notices]
-        if given and len(bases) * len(own) > 1:
-            own = _with_those_that_fit(own, seed, trust_code, notices)
-        plans += own
-    check_any_is_possible([plan.design for plan in plans])
+            new = (notice for each in scenarios for notice in each.fitting)
+            notices += [f"{base.name}: {notice}" for notice in new if notice not in base.fitting]
+        plans.append(own)
+    plans = _with_one_pretrained(plans)
+    if given and sum(map(len, plans)) > 1:
+        plans = [_with_those_that_fit(own, seed, trust_code, notices) for own in plans]
+    every = [plan for own in plans for plan in own]
+    check_any_is_possible([plan.design for plan in every])
     for notice in dict.fromkeys(notices):
-        warnings.warn(notice, InputWarning, stacklevel=3)
-    return plans
+        notify(notice)
+    return every
+
+
+def _with_one_pretrained(plans: list[list[Plan]]) -> list[list[Plan]]:
+    """Designs that are ranked against each other must differ in the design alone. So `pretrained`
+    is a specialist only if that fits them all, and is otherwise the general policy for them all.
+    Another traffic, objective or kind of call is another task, and has a policy of its own."""
+
+    def task(plan: Plan) -> Hashable:
+        base, varied = plan.design.base, plan.scenarios[0]
+        return base.trace or base.traffic, varied.objective, varied.building.calls
+
+    files: dict[Hashable, set[Path]] = {}
+    for plan in (plan for own in plans for plan in own if "pretrained" in plan.entrants.values()):
+        found = {policy_path("pretrained", scenario) for scenario in plan.scenarios}
+        files.setdefault(task(plan), set()).update(found)
+
+    def pinned(plan: Plan) -> Plan:
+        if not plan.scenarios or len(files.get(task(plan), ())) < 2:
+            return plan
+        entrants = {name: GENERAL if e == "pretrained" else e for name, e in plan.entrants.items()}
+        return replace(plan, entrants=entrants)
+
+    return [list(map(pinned, own)) for own in plans]
 
 
 def _with_distinct_names(bases: list[Scenario]) -> list[Scenario]:
@@ -67,11 +94,14 @@ def _with_distinct_names(bases: list[Scenario]) -> list[Scenario]:
 
 def _in_test(scenario: Scenario, test: Criterion | None) -> Scenario:
     if test is None:
+        scenario.check_playable()
         return scenario
     if test.period and test.period.population_percent_per_5min and not scenario.building.population:
         raise InputError(f"the test {test.name} needs a population in [building]")
     with located(f"in the test {test.name}"):
-        return test.applied_to(scenario)
+        applied = test.applied_to(scenario)
+        applied.check_playable()
+    return applied
 
 
 def _with_those_that_fit(
@@ -83,7 +113,7 @@ def _with_those_that_fit(
         entrants, error = dict(plan.entrants), plan.design.error
         for name, entrant in list(entrants.items()):
             try:
-                with warnings.catch_warnings(action="ignore"):
+                with unheard():
                     if entrant != "tuned-etd":  # which fits any, and is slow to make
                         factories({name: entrant}, plan.scenarios[0], seed, trust_code)
                 fitting.add(name)
@@ -108,7 +138,9 @@ def check_tests_fit(
     own = f"the tests of {criteria.name} have their own traffic"
     if any(base.trace for base in bases):
         raise InputError(f"{own}, so leave out --trace, or write a test with only limits")
-    if keys := [key for key in vary if key.startswith("traffic.")]:
+    takes_groups = not all(test.has_group_size for test in criteria.tests)
+    keys = [key for key in vary if key.startswith("traffic.")]
+    if keys := [key for key in keys if not (takes_groups and key == "traffic.group_size")]:
         raise InputError(f"{own}, so {keys[0]} cannot vary; demand can")
     if has_window:
         raise InputError(f"{own} and say which part counts, so leave out --warmup, --from and --to")

@@ -1,6 +1,5 @@
 """Running a study: every design is checked first, and then raced in each test."""
 
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -13,6 +12,7 @@ from evaluation.comparison import (
     Entrants,
     compare,
 )
+from evaluation.stored_entrants import Stored, stored_entrants, unlearned_seed
 from evaluation.studies.cases import Case, Design
 from evaluation.studies.conclusions import featured
 from evaluation.studies.criteria import Criteria, Criterion, load_criteria
@@ -24,9 +24,11 @@ from simulator.clock import Moment
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.variants import check_vary
-from utils.errors import InputError, InputWarning, check_whole, located, suggest
+from utils.errors import InputError, check_whole, located, suggest
 from utils.files import StrPath
+from utils.notices import collected, notify
 from utils.progress import whole_work
+from utils.seeds import MAX_SEED
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class _Race:
     reference: str | None
     trust_code: bool
     epsilon: float
-    record: StrPath | None
+    record: StrPath | Literal[True] | None
+    stored: Sequence[Stored]  # the policies of all the designs
 
     def run(
         self, plan: Plan, tests: Sequence[Criterion | None], report: Callable[[float], None]
@@ -80,6 +83,7 @@ class _Race:
             trust_code=self.trust_code,
             epsilon=self.epsilon,
             record=self.record,
+            also_held_out=self.stored,
         )
 
 
@@ -98,7 +102,7 @@ def study(
     reference: str | None = None,
     trust_code: bool = False,
     epsilon: float = 0.0,
-    record: StrPath | None = None,
+    record: StrPath | Literal[True] | None = None,
 ) -> Study:
     """Race each scenario with every combination of the values in `vary`, in each test of the
     criteria. `sweep` also finds each design's handling capacity, in the first test's traffic.
@@ -107,6 +111,7 @@ def study(
     A design that is impossible keeps its place, with the cause. If all are, that is an error.
     """
     check_whole("episodes", episodes, 1, MAX_EPISODES)
+    check_whole("seed", seed, 0, MAX_SEED)
     listed: Any = scenario if isinstance(scenario, list | tuple) else [scenario]
     bases, parts = [load_scenario(each) for each in listed], parse_by(by)
     with located("--vary"):
@@ -121,12 +126,30 @@ def study(
     tests: Sequence[Criterion | None] = loaded.tests if loaded else [None]
     if loaded:
         check_tests_fit(loaded, bases, values, bool(warmup_s) or between != (None, None))
-    plans = make_plans(bases, values, tests, controllers, seed, trust_code)
+    with collected() as remarks:
+        plans = make_plans(bases, values, tests, controllers, seed, trust_code)
+        _check_reference(reference, plans)
+        possible = [plan for plan in plans if plan.scenarios]
+        found = (each for p in possible for each in stored_entrants(p.entrants, p.scenarios[0]))
+        stored = list({each.path: each for each in found}.values())
+        seed = unlearned_seed(stored, [each for p in possible for each in p.scenarios], seed)
+        race = _Race(
+            episodes, seed, warmup_s, between, reference, trust_code, epsilon, record, stored
+        )
+        outcome = Study(_race_all(race, plans, tests), loaded, parts)
+        if sweep:
+            swept = [featured(outcome)] if sweep == "featured" else outcome.possible
+            _add_sweeps(race, [(design, plans[outcome.designs.index(design)]) for design in swept])
+    return replace(outcome, remarks=tuple(remarks))
+
+
+def _check_reference(reference: str | None, plans: list[Plan]) -> None:
     if reference and not any(reference in plan.entrants for plan in plans):
         racing = (name for plan in plans for name in plan.entrants)
         raise InputError(f"the reference {reference!r} is not racing; {suggest(reference, racing)}")
 
-    race = _Race(episodes, seed, warmup_s, between, reference, trust_code, epsilon, record)
+
+def _race_all(race: _Race, plans: list[Plan], tests: Sequence[Criterion | None]) -> list[Design]:
     designs: list[Design] = []
     with whole_work("Racing the designs", is_wanted=len(plans) * len(tests) > 1) as work:
         for plan in plans:
@@ -135,14 +158,12 @@ def study(
             )
     check_any_is_possible(designs)
     for design in (design for design in designs if design.error):
-        warnings.warn(f"{design.label} is left out: {design.error}", InputWarning, stacklevel=2)
+        notify(f"{design.label} is left out: {design.error}")
+    return designs
 
-    outcome = Study(designs, loaded, parts)
-    if not sweep:
-        return outcome
-    swept = [featured(outcome)] if sweep == "featured" else outcome.possible
+
+def _add_sweeps(race: _Race, swept: list[tuple[Design, Plan]]) -> None:
     with whole_work("Finding handling capacities", is_wanted=len(swept) > 1) as work:
-        for number, design in enumerate(swept):
+        for number, (design, plan) in enumerate(swept):
             work.advance(number / len(swept))
-            design.cases[0] = race.with_sweep(design.cases[0], plans[designs.index(design)])
-    return outcome
+            design.cases[0] = race.with_sweep(design.cases[0], plan)

@@ -3,6 +3,7 @@
 from evaluation.results import Results
 from evaluation.saturation import Rate
 from evaluation.studies.cases import Case, Design, Designs
+from evaluation.studies.verdicts import together
 from evaluation.tables import SATURATED_NOTE, Table, label, number, shown, trade_off_table
 from simulator.up_peak import Calculation, calculate
 
@@ -99,7 +100,8 @@ def _design_row(
     if case.test and (bank or not case.result.several_banks):
         verdict = str(case.verdicts[name][bank or next(iter(case.result.banks))])
     elif case.test:
-        verdict = "pass" if case.passes(name) else "FAIL"
+        finding = together(case.verdicts[name].values())
+        verdict = finding if finding == "pass" else finding.upper()
     return [
         _short_label(study, design),
         label(own, name, with_saturation=False),

@@ -1,59 +1,83 @@
-"""Whether a bank passes a test."""
+"""Whether a bank passes a test, fails it, or was not tested. Only a pass passes."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
 
 from evaluation.intervals import Estimate
 from evaluation.results import Results
 from evaluation.studies.criteria import FIGURES, Criterion, Limits
 
+Finding = Literal["pass", "fail", "not tested"]
+
 
 class Verdict(NamedTuple):
-    passes: bool
+    finding: Finding
     within_noise: bool  # the verdict changes inside the 95% intervals of its figures
     saturated: bool
     meets_aim: bool | None
     is_near_aim: bool  # within noise of it
     figures: str  # those that the limits are set on, in words
-    has_riders: bool
+    missing: str  # why it was not tested, in words
+
+    @property
+    def passes(self) -> bool:
+        return self.finding == "pass"
 
     def __str__(self) -> str:
         if self.saturated:
             return "FAIL: saturated"
-        if not self.has_riders:
-            return "no riders"
+        if self.finding == "not tested":
+            return "NOT TESTED"
         aim = ", aim within noise" if self.is_near_aim else ", aim met" if self.meets_aim else ""
         word = f"pass{aim}" if self.passes else "FAIL"
         return f"{word} ~" if self.within_noise else word
 
 
+def together(verdicts: Iterable[Verdict]) -> Finding:
+    """Of several banks or tests."""
+    findings = {verdict.finding for verdict in verdicts}
+    return "fail" if "fail" in findings else "pass" if findings == {"pass"} else "not tested"
+
+
 def judge(bank: Results, name: str, test: Criterion) -> Verdict:
-    """A figure that a bank does not have, such as the wait of one with no riders, is no fault."""
+    """A limit on a figure that the bank does not have is not met, and is not broken either. A bank
+    with no riders has no figures, whatever its empty cars did."""
     overall = bank.overall(name)
     keys = dict.fromkeys(key for limits in (*test.limits, test.aim or {}) for key in limits)
-    values = {key: Estimate(getattr(overall, key), bank.margin(name, key)) for key in keys}
+    measured = {
+        key: Estimate(getattr(overall, key), bank.margin(name, key))
+        for key in keys
+        if overall.riders and not math.isnan(getattr(overall, key))
+    }
 
-    def keeps_to(limits: Limits, margins: int = 0) -> bool:
+    def breaks(limits: Limits, margins: int = 0) -> bool:
         """With each figure moved up by this many of its margins."""
-        return not any(
-            values[key].mean + margins * (values[key].margin or 0) > most
-            for key, most in limits.items()
+        return any(
+            value.mean + margins * (value.margin or 0) > limits[key]
+            for key, value in measured.items()
+            if key in limits
         )
 
-    at_best, as_measured, at_worst = (
-        not overall.saturated and any(keeps_to(limits, margins) for limits in test.limits)
-        for margins in (-1, 0, 1)
-    )
+    def keeps_to(limits: Limits, margins: int = 0) -> bool:
+        return limits.keys() <= measured.keys() and not breaks(limits, margins)
+
+    def found(margins: int) -> Finding:
+        if overall.saturated or all(breaks(limits, margins) for limits in test.limits):
+            return "fail"
+        return "pass" if any(keeps_to(limits, margins) for limits in test.limits) else "not tested"
+
+    limited = dict.fromkeys(key for limits in test.limits for key in limits)
+    absent = " or ".join(FIGURES[key].label for key in limited if key not in measured)
     return Verdict(
-        passes=as_measured,
-        within_noise=at_best != at_worst,
+        finding=found(0),
+        within_noise=(found(-1) == "pass") != (found(1) == "pass"),
         saturated=overall.saturated,
-        meets_aim=None if test.aim is None else as_measured and keeps_to(test.aim),
+        meets_aim=None if test.aim is None else found(0) == "pass" and keeps_to(test.aim),
         is_near_aim=test.aim is not None and keeps_to(test.aim, -1) != keeps_to(test.aim, 1),
         figures=" and ".join(
             f"{FIGURES[key].label} {FIGURES[key].scale * value.mean:.1f}{FIGURES[key].unit}"
-            for key, value in values.items()
-            if not math.isnan(value.mean)
+            for key, value in measured.items()
         ),
-        has_riders=overall.riders > 0,
+        missing=f"it has no {absent} to measure" if overall.riders else "no rider used it",
     )
