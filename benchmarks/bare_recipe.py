@@ -7,8 +7,6 @@ from controllers.rl import FV, NumFeatures, RLAssigner
 from simulator.evolver import Evolver, EvolverConfig
 from utils.hyper_params import HyperParams
 
-_RIDERS_SEED = 1000
-
 
 def train_bare(iterations: int = 360, seed: int = 0) -> DQNPureJax:
     """Each iteration plays two episodes of 300 s, and makes one update on 256 of their steps."""
@@ -18,9 +16,7 @@ def train_bare(iterations: int = 360, seed: int = 0) -> DQNPureJax:
         samples = []
         for episode in (2 * iteration, 2 * iteration + 1):
             controller = RLAssigner(hparams, agent)
-            evolver = Evolver(
-                EvolverConfig(hparams, 300, controller, None, _RIDERS_SEED + seed, episode)
-            )
+            evolver = Evolver(EvolverConfig(hparams, 300, controller, None, seed, episode))
             steps, later = [], 0.0
             while not evolver.done:
                 steps.append(evolver.step())

@@ -74,7 +74,7 @@ def with_buttons(reassign: bool) -> tuple[Work, Work]:
 
 def stepped(controller: type) -> Work:
     def work() -> int:
-        evolver = Evolver(EvolverConfig(controller=controller(), scenario=LUNCH, seed=0))
+        evolver = Evolver(EvolverConfig(controller=controller(), scenario=LUNCH, seed=0, race=True))
         riders = 0
         while not evolver.done:
             evolver.step()

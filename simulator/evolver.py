@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from simulator.batch import Batch
@@ -11,6 +11,7 @@ from simulator.button_batch import new_batch
 from simulator.episode import Episode
 from simulator.imagining import imagined_riders, usual_horizon_s
 from simulator.installation import install
+from simulator.own_riders import other_traffic
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.state import Controller, State
@@ -32,7 +33,11 @@ class EvolverConfig:
     controller: Controller | None = None  # ETD if None
     scenario: Scenario | StrPath | None = None
     seed: Seed | None = None  # None draws new traffic for each Evolver
-    episode: Seed = 0  # with the seed, it gives the riders of that episode of a comparison
+    # Numbers the episodes of a loop, each with riders of its own. None has those of episode 0.
+    # On a passenger list, None plays the list itself, and a number draws riders anew from it.
+    episode: Seed | None = None
+    # Whether to meet the riders of that episode of a comparison with that seed.
+    race: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         validate(self)
@@ -42,9 +47,13 @@ class Evolver:
     def __init__(self, cfg: EvolverConfig) -> None:
         self.cfg = cfg
         self.scenario = _scenario(cfg)
-        self.horizon = self.scenario.source.duration_s if cfg.horizon is None else cfg.horizon
-        rng = generator(Stream.TEST, cfg.seed, cfg.episode)
-        arrivals = self.scenario.source.episode(rng, cfg.horizon)
+        if cfg.race and cfg.seed is None and self.scenario.trace is None:
+            raise InputError("race=True needs the race's seed, which for compare.py is usually 0")
+        rng = generator(Stream.TEST if cfg.race else Stream.OWN_LOOP, cfg.seed, cfg.episode or 0)
+        is_training = cfg.episode is not None and not cfg.race
+        source = other_traffic(self.scenario, rng) if is_training else self.scenario.source
+        self.horizon = source.duration_s if cfg.horizon is None else cfg.horizon
+        arrivals = source.episode(rng, cfg.horizon)
         self._start: Batch | None = None  # a snapshot, if it did not start at time 0
         self._batch = new_batch(install(self.scenario), [arrivals])
 
@@ -80,14 +89,18 @@ class Evolver:
         return State.of(self._batch, 0)
 
     def step(self, car: int | None = None) -> tuple[Any, State, Any, float]:
-        """Give the next rider or call to the controller's choice, or to `car` if one is given."""
+        """Give the next rider or call to the controller's choice, or to `car` if one is given.
+
+        Under buttons, a `car` of -1 leaves the call with no car yet."""
         state, controller, chooser = self.state(), self.cfg.controller, "the caller"
         if car is None and controller is not None:
             car = controller.pick(state, state.rider)
             chooser = f"controller {type(controller).__name__}"
-        elif car is None:
-            car = int(state.marginal_cost.argmin())
-        reward = self._batch.step(self._batch.picked(car, chooser), chooser)
+            choices = self._batch.picked(car, chooser)
+        else:
+            car = int(state.marginal_cost.argmin()) if car is None else car
+            choices = [car]
+        reward = self._batch.step(choices, chooser)
         return state.rider, state, None if car is None else int(car), float(reward[0])
 
     def record(self) -> Episode:

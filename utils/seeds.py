@@ -12,7 +12,7 @@ Seed = Annotated[int, Between(0, MAX_SEED)]
 
 
 class Stream(IntEnum):
-    TEST = 0  # the riders of comparisons and of a seeded Evolver
+    TEST = 0  # the riders of comparisons
     TRAINING = 1
     EVALUATION = 2
     TUNING = 3
@@ -24,6 +24,7 @@ class Stream(IntEnum):
     BUILDINGS = 9  # random buildings to test on
     RECORDING = 10  # the random choices of a race
     SHARDS = 11  # how much of a batch each shard of the replay buffer gives
+    OWN_LOOP = 12  # the riders of an Evolver that is not told to meet those of a race
 
 
 def generator(stream: Stream, seed: int | None, *keys: int) -> np.random.Generator:

@@ -18,15 +18,12 @@ from utils.hyper_params import HyperParams
 HPARAMS = HyperParams(gamma=0.95, learning_rate=1e-3)
 EPISODES, HORIZON_S = 300, 1800
 RETURN_STEPS, UPDATES_PER_EPISODE, EPISODES_KEPT = 3, 12, 40
-TRAINING_SEED = 1000  # a comparison with this seed would meet the riders that it trained on
 
 
 def play(agent: DQNPureJax, episode: int) -> list[np.ndarray]:
     """An episode, as the first four arguments of `TrainStep`."""
     controller = RLAssigner(HPARAMS, agent, epsilon=0.02)
-    evolver = Evolver(
-        EvolverConfig(HPARAMS, HORIZON_S, controller, seed=TRAINING_SEED, episode=episode)
-    )
+    evolver = Evolver(EvolverConfig(HPARAMS, HORIZON_S, controller, seed=0, episode=episode))
     steps = []
     while evolver.time() < HORIZON_S:
         rider, state, action, reward = evolver.step()

@@ -49,7 +49,7 @@ def test_recording_changes_no_figure_and_the_file_is_compact(path, capsys):
 def test_transitions_are_those_that_an_evolver_gives(path):
     compare(["etd"], BANKS, episodes=2, seed=7, record=path)
     arrays = read_transitions(path)
-    steps = run(Evolver(EvolverConfig(scenario=BANKS, controller=ETD(), seed=7)))
+    steps = run(Evolver(EvolverConfig(scenario=BANKS, controller=ETD(), seed=7, race=True)))
     own = {name: array[arrays["episodes"] == 0] for name, array in arrays.items()}
     rows = np.array([FV(state, rider, 6) for rider, state, *_ in steps])
     np.testing.assert_allclose(own["observations"], rows[:-1], atol=1e-5)

@@ -64,7 +64,7 @@ def test_a_controller_raced_against_itself_differs_by_exactly_zero(pair):
 
 def test_every_controller_meets_the_riders_of_a_seeded_evolver():
     result = compare(["random", "etd"], SHORT, episodes=3, seed=5)
-    evolver = Evolver(EvolverConfig(scenario=SHORT, seed=5, episode=2))
+    evolver = Evolver(EvolverConfig(scenario=SHORT, seed=5, episode=2, race=True))
     riders = [tuple(step[0]) for step in run(evolver)]
     for episodes in result.episodes.values():
         assert episodes[2].riders[["origin", "destination", "arrival_s"]].tolist() == riders

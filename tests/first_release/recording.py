@@ -35,7 +35,7 @@ def choices(policy_path, scenario):
     """A policy's cars for 300 riders whom ETD serves, so that no choice affects a later one."""
     policy = Policy.load(policy_path)
     controller = RLAssigner(policy.hparams, DQNPureJax.from_policy(policy))
-    evolver = Evolver(EvolverConfig(scenario=scenario, seed=0))
+    evolver = Evolver(EvolverConfig(scenario=scenario, seed=0, race=True))
     steps = [evolver.step() for _ in range(300)]
     return "".join(str(controller.pick(state, rider)) for rider, state, _, _ in steps)
 

@@ -26,7 +26,7 @@ def test_a_command_has_its_flags(command):
 
 
 def test_a_batch_controller_reads_what_the_built_in_ones_read():
-    steps = iter(run(Evolver(EvolverConfig(scenario=BANKS, seed=0))))
+    steps = iter(run(Evolver(EvolverConfig(scenario=BANKS, seed=0, race=True))))
 
     class Reader(BatchController):
         def pick_batch(self, batch):
