@@ -18,18 +18,16 @@ from controllers.rl import RLAssigner
 from evaluation.intervals import Estimate, estimate
 from examples.held_doors import simulate
 from simulator.car_facts import Facts
-from simulator.facts import RecentTraffic, state_from_facts
+from simulator.facts import FactReader
 from simulator.scenario_files import load_scenario
 
 
 def dispatcher(controller: Controller) -> Callable[[Facts], int]:
     """Any controller can dispatch for an outside simulator."""
-    scenario = load_scenario("lobby")
-    traffic = RecentTraffic(scenario.building)
+    reader = FactReader(load_scenario("lobby"))
 
     def pick(facts: Facts) -> int:
-        recent = traffic.add(facts["time_s"], **facts["rider"])
-        state = state_from_facts(scenario, {**facts, "recent": recent})
+        state = reader.state(facts)
         return cast(int, controller.pick(state, state.rider))  # None is for buttons alone
 
     return pick

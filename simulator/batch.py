@@ -120,6 +120,7 @@ class Batch:
         return copy_records(self.world.offers)
 
     def features(self) -> NDArray[np.float32]:
+        self._check_recent()
         layout = features.layout(self.installation.building.floors, self.installation.num_cars)
         rows = np.zeros((len(self), layout.size), np.float32)
         features.write_features(rows, layout, self.world)
@@ -127,10 +128,19 @@ class Batch:
 
     def relative_features(self) -> NDArray[np.float32]:
         """The rows of an agent for any building."""
+        self._check_recent()
         size = relative.BLOCKS + self.installation.num_cars * relative.BLOCK_SIZE
         rows = np.zeros((len(self), size), np.float32)
         relative.write_rows(rows, self.installation.profile, self.world)
         return rows
+
+    def _check_recent(self) -> None:
+        """A building from one moment's facts has no past, and NaN in place of its counts."""
+        if np.isnan(self.world.groups["recent"][0, 0, 0]):
+            raise InputError(
+                "an agent's inputs need the recent traffic, but these facts lack `recent`: make "
+                "the states with simulator.facts.FactReader, which keeps that count"
+            )
 
     def picked(self, car: Any, chooser: str) -> list[Any]:
         """What a `pick` returned, as the choices of a batch of one."""
@@ -191,6 +201,8 @@ class Batch:
         if choices.dtype.kind not in "iu" or choices.shape != (len(self),):
             shown = cars[0] if isinstance(cars, list) and len(cars) == 1 else cars
             raise ChoiceError(f"{chooser} chose {shown!r}, which is not a car's number")
+        if choices.dtype == np.uint64:  # the largest would turn into -1, which means no car
+            choices = np.minimum(choices, np.iinfo(np.int64).max)
         return choices.astype(np.int64)
 
     def _fault(self, building: int, car: int) -> str:

@@ -4,13 +4,14 @@ docs/protocol.md lists the facts. The kernel checks no bounds, so nothing reache
 that its own rules could not have produced.
 """
 
+import copy
 import math
 from typing import Any
 
 import numpy as np
 
 from simulator.batch import Batch, empty_world, load
-from simulator.building import MAX_DURATION_S, Building
+from simulator.building import MAX_DURATION_S, Building, Floor
 from simulator.car_facts import DOORS, CarFacts, Facts, Trip, check_facts, check_list, read_trip
 from simulator.installation import Installation, install
 from simulator.kernel import group, rebuilding, timetable
@@ -22,22 +23,73 @@ from utils.errors import InputError, check_number, located
 
 
 class RecentTraffic:
-    """Keeps the optional fact `recent`, which a policy for changing traffic needs."""
+    """Keeps the fact `recent`, from which a policy tells what traffic it is in."""
 
     def __init__(self, building: Building) -> None:
-        self._lobby = building.lobby_index + building.lowest_floor
-        self._counts, self._time_s = np.zeros((len(RECENT_S), TRIP_KINDS)), -math.inf
+        self._building = building
+        self.counts, self.time_s = np.zeros((len(RECENT_S), TRIP_KINDS)), -math.inf
 
-    def add(self, time_s: float, origin: int, destination: int) -> list[list[float]]:
+    def add(self, time_s: float, origin: Floor, destination: Floor) -> list[list[float]]:
         """Count an arrival, and return the fact for its decision."""
-        self._counts *= np.exp((self._time_s - time_s) / np.array(RECENT_S))[:, None]
-        self._counts[:, 0 if origin == self._lobby else 1 if destination == self._lobby else 2] += 1
-        self._time_s = time_s
-        return list(self._counts.tolist())
+        if time_s < self.time_s:
+            raise InputError("time runs backwards: each episode needs a RecentTraffic of its own")
+        ends = [self._building.index(origin), self._building.index(destination)]
+        lobby = self._building.lobby_index
+        counts = self.counts * np.exp((self.time_s - time_s) / np.array(RECENT_S))[:, None]
+        counts[:, ends.index(lobby) if lobby in ends else 2] += 1
+        self.counts, self.time_s = counts, time_s
+        return list(counts.tolist())
+
+
+class FactReader:
+    """Makes the states of one building from its facts, rider after rider, and keeps the count of
+    recent traffic for facts that lack it. A `copy.copy` counts on by itself."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        check_facts_apply(scenario.building)
+        self._scenario, self._traffic = scenario, RecentTraffic(scenario.building)
+
+    @property
+    def recent(self) -> list[list[float]]:
+        """That fact for the latest state."""
+        return list(self._traffic.counts.tolist())
+
+    def state(self, facts: Facts) -> State:
+        """Call it once for each rider. Facts that are refused are not counted."""
+        state = state_from_facts(self._scenario, facts)
+        traffic = copy.copy(self._traffic)
+        if facts.get("recent") is not None:
+            traffic.counts, traffic.time_s = np.array(facts["recent"], float), state.time_s
+        else:
+            if not -math.inf < traffic.time_s <= state.time_s:
+                traffic = self._first_count(state)
+            state = _with_recent(state, traffic.add(state.time_s, *state.rider[:2]))
+        self._traffic = traffic
+        return state
+
+    def end_episode(self) -> None:
+        self._traffic = RecentTraffic(self._scenario.building)
+
+    def _first_count(self, state: State) -> RecentTraffic:
+        """In an episode that began earlier, the riders under way are all that is known of it."""
+        riders = [rider for car in state.cars for rider in car.riders]
+        if riders and state.time_s < self._traffic.time_s:
+            raise InputError(
+                "time runs backwards with riders under way, so `recent` cannot be counted: keep "
+                "the facts of different episodes and buildings apart"
+            )
+        traffic = RecentTraffic(self._scenario.building)
+        for rider in sorted(riders, key=lambda rider: rider.arrival_s):
+            traffic.add(rider.arrival_s, rider.origin, rider.destination)
+        return traffic
 
 
 def state_from_facts(scenario: Scenario, facts: Facts) -> State:
-    """The scenario describes the building. Facts that cannot be true raise `InputError`."""
+    """The scenario describes the building. Facts that cannot be true raise `InputError`.
+
+    Without `recent`, the state serves the rules but refuses to give an agent's inputs.
+    `FactReader` keeps that count.
+    """
     installation, building = install(scenario), scenario.building
     check_facts_apply(building)
     check_facts(facts, ("time_s", "rider", "cars"), ("recent",))
@@ -46,6 +98,8 @@ def state_from_facts(scenario: Scenario, facts: Facts) -> State:
     check_list("cars", cars, scenario.num_cars, scenario.num_cars)
     with located("rider"):
         check_facts(facts["rider"], ("origin", "destination"), ("arrival_s",))
+        if facts["rider"].get("arrival_s") not in (None, now_s):
+            raise InputError("arrival_s differs from time_s, though facts are of the rider's call")
         newcomer = read_trip(building, facts["rider"], now_s, False)
         if not scenario.serves[:, newcomer[1:3]].all(axis=1).any():
             raise InputError("no car serves both floors")
@@ -84,7 +138,7 @@ def check_facts_apply(building: Building) -> None:
         raise InputError("outside simulators and their facts work only with destination calls")
 
 
-def with_recent(state: State, recent: Any) -> State:
+def _with_recent(state: State, recent: Any) -> State:
     """The same state with another fact `recent`."""
     alone = state.as_batch(state.rider).snapshot(0)
     alone.world.groups["recent"] = _recent(recent)
@@ -112,13 +166,14 @@ def facts_of(state: State) -> dict[str, Any]:
             facts["last_direction"] = int(record["last_way"])
         cars.append(facts)
     rider = {"origin": state.rider.origin, "destination": state.rider.destination}
-    recent = world.groups["recent"][0].tolist()
-    return {"time_s": state.time_s, "rider": rider, "cars": cars, "recent": recent}
+    recent = world.groups["recent"][0]
+    known = {} if np.isnan(recent).any() else {"recent": recent.tolist()}
+    return {"time_s": state.time_s, "rider": rider, "cars": cars, **known}
 
 
 def _recent(rows: Any) -> Any:
     if rows is None:
-        return 0
+        return np.nan
     check_list("recent", rows, len(RECENT_S), len(RECENT_S))
     for row in rows:
         check_list("each row of recent", row, TRIP_KINDS, TRIP_KINDS)

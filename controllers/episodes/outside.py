@@ -1,7 +1,11 @@
 """The decisions of a simulator that is not ours: checking one, and storing them."""
 
+import copy
 import json
 import math
+import zipfile
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,18 +13,31 @@ import numpy as np
 from controllers.episodes.files import CHOICE, EPISODE, StoredEpisodes
 from simulator.batch import Batch
 from simulator.car_facts import Facts
-from simulator.facts import RecentTraffic, check_facts_apply, state_from_facts
+from simulator.facts import FactReader, state_from_facts
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
+from simulator.state import State
 from utils.errors import InputError, check_number, check_whole
-from utils.files import StrPath, check_writable
+from utils.files import Output, StrPath
 from utils.schema import plain
+
+
+def _holds_episodes(path: Path) -> bool:
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return {"about.npy", "choices.npy"} <= set(archive.namelist())
+    return False
+
+
+EPISODES_FILE = Output("file of episodes", _holds_episodes)
 
 
 def decision_from_facts(scenario: Scenario, facts: Any, action: Any, reward: Any) -> Batch:
     """Check the facts, the chosen car and any reward, and return the building as a batch of one."""
-    state = state_from_facts(scenario, facts)
-    check_whole("action", action, 0, scenario.num_cars - 1)
+    return checked_decision(state_from_facts(scenario, facts), action, reward)
+
+
+def checked_decision(state: State, action: Any, reward: Any) -> Batch:
+    check_whole("action", action, 0, len(state.eligible) - 1)
     if not state.eligible[action]:
         raise InputError(f"the action is car {action}, which cannot make the trip")
     if reward is not None:
@@ -35,9 +52,9 @@ class Recorder:
     def __init__(
         self, path: StrPath, scenario: Scenario | StrPath, controller: str = "outside"
     ) -> None:
-        check_writable(path)
+        EPISODES_FILE.check(path)
         self._path, self._scenario, self._name = path, load_scenario(scenario), str(controller)
-        check_facts_apply(self._scenario.building)
+        self._reader = FactReader(self._scenario)
         self._lines = bytearray()
         self._rewards: list[float] = []
         self._choices: list[tuple[int, float]] = []
@@ -49,13 +66,13 @@ class Recorder:
         self, facts: Facts, action: int, probability: float = 1.0, reward: float | None = None
     ) -> None:
         """Without a `reward`, the choice earns what it would in Hoistway's model."""
-        batch = decision_from_facts(self._scenario, facts, action, reward)
+        reader = copy.copy(self._reader)  # a decision that is refused is not counted
+        checked_decision(state := reader.state(facts), action, reward)
         check_number("probability", probability, 0, 1)
-        if (time_s := float(batch.time_s[0])) < self._time_s:
+        if state.time_s < self._time_s:
             raise InputError("time runs backwards: call end_episode before the next one starts")
-        self._time_s, lowest = time_s, self._scenario.building.lowest_floor
-        recent = self._recent.add(time_s, batch.origin[0] + lowest, batch.destination[0] + lowest)
-        whole = {**facts, "recent": recent} if facts.get("recent") is None else facts
+        self._reader, self._time_s = reader, state.time_s
+        whole = {**facts, "recent": reader.recent}
         self._lines += json.dumps(whole, separators=(",", ":"), default=plain).encode() + b"\n"
         self._choices.append((action, probability))
         self._rewards.append(math.nan if reward is None else reward)
@@ -63,7 +80,8 @@ class Recorder:
     def end_episode(self) -> None:
         if len(self._choices) > self._ends[-1]:
             self._ends.append(len(self._choices))
-        self._recent, self._time_s = RecentTraffic(self._scenario.building), 0.0
+        self._reader.end_episode()
+        self._time_s = 0.0
 
     def close(self) -> None:
         """With no decision to store, no file is written."""

@@ -10,7 +10,7 @@ from controllers.policy_files import FORMAT_VERSION
 from controllers.protocol import explore
 from controllers.spec import AgentSpec
 from simulator.car_facts import Facts
-from simulator.facts import RecentTraffic, state_from_facts, with_recent
+from simulator.facts import FactReader
 from simulator.scenario_files import scenario_from_dict
 from simulator.state import State
 from training.remote import wire
@@ -57,19 +57,17 @@ class Client:
         self._q: QFunction | None = None
         if not self._config.get("own_code"):
             self._q = QFunction(AgentSpec.of(hparams, self._config.get("agent")))
-        self._recent = RecentTraffic(self.scenario.building)
+        self._reader = FactReader(self.scenario)
         self._take(self._ask({"type": "GET_STATE"}))
 
     def pick(self, facts: Facts) -> int:
         """The facts are kept until they are sent, so make new ones for each call."""
-        state = state_from_facts(self.scenario, facts)
+        state = self._reader.state(facts)
+        facts = {**facts, "recent": self._reader.recent}  # so it outlasts a restart of the server
         if self._steps:
             self._steps[-1]["reward"] = self.reward
         if len(self._steps) >= self._config["fragment_length"]:
             self._send(ends_episode=False)
-        if facts.get("recent") is None:
-            facts = {**facts, "recent": self._recent.add(state.time_s, *state.rider[:2])}
-            state = with_recent(state, facts["recent"])
         car, self.reward = self._choose(state, facts)
         self._steps.append({"facts": facts, "action": car})
         return car
@@ -77,7 +75,7 @@ class Client:
     def end_episode(self) -> None:
         if self._steps:
             self._send(ends_episode=True)
-        self._recent = RecentTraffic(self.scenario.building)
+        self._reader.end_episode()
 
     def close(self) -> None:
         if self._socket:

@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 
-from training.remote.fragments import Fragment, Step
+from training.remote.fragments import Fragment, Place, Step
 from training.roles.messages import Experience, Report, Snapshot
 from utils.errors import CodeError, InputError
 
@@ -19,6 +19,7 @@ class Inbox:
         self.snapshot: Snapshot | None = None  # the latest weights, once there are any
         self.stored: dict[str, int] = {}  # by client, the last sequence number
         self.taken: dict[str, int] = {}  # the same, of what the buffer has been given
+        self.places: dict[str, Place] = {}  # by client, what its next fragment goes on from
         self.is_drained = True  # whether the trainer has done all that it may with what it has
         self.error: CodeError | None = None  # from the agent's own code, in the server
         self._return_steps, self._lock = return_steps, threading.Lock()
@@ -35,6 +36,7 @@ class Inbox:
         """Go back to a checkpoint's numbers, and drop what came after them."""
         with self._lock:
             self.stored, self.taken = dict(stored), dict(stored)
+            self.places = {client: Place(sequence) for client, sequence in stored.items()}
             self._tails, self._episodes, self._versions, self._changed = {}, [], [], set()
 
     def add(self, fragments: list[Fragment]) -> None:
@@ -42,8 +44,9 @@ class Inbox:
         with self._lock:
             stored: dict[str, int] = {}
             tails: dict[str, list[Step]] = {}
+            places: dict[str, Place] = {}
             episodes: list[Experience] = []
-            for client, sequence, ends, steps, _ in fragments:
+            for client, sequence, ends, steps, _, reader in fragments:
                 last = stored.get(client, self.stored.get(client, -1))
                 if sequence <= last:
                     continue
@@ -55,10 +58,12 @@ class Inbox:
                 steps, carried = tail + steps, 0 if ends else self._return_steps - 1
                 episodes += _experience(steps, carried)
                 stored[client], tails[client] = sequence, [] if ends else steps[-carried - 1 :]
+                places[client] = Place(sequence, reader)
             if len(self.stored) + sum(c not in self.stored for c in stored) > MAX_CLIENT_IDS:
                 raise InputError(f"a run takes at most {MAX_CLIENT_IDS:,} client ids")
             self.stored |= stored
             self._tails |= tails
+            self.places |= places
             self._changed |= stored.keys()
             self._episodes = self._episodes + episodes
             self._versions += [f.version for f in fragments if f.version is not None]

@@ -12,12 +12,12 @@ from typing import Any
 
 from controllers.protocol import explore
 from controllers.spec import AgentSpec
-from simulator.facts import state_from_facts
 from simulator.scenario import Scenario
 from simulator.scenario_files import scenario_to_dict
 from training.remote import wire
+from training.remote.askers import Asker
 from training.remote.fragments import read_client_id, read_fragments
-from training.remote.inbox import Inbox
+from training.remote.inbox import MAX_CLIENT_IDS, Inbox
 from training.remote.wire import Message, ProtocolError
 from utils.errors import CodeError, InputError
 from utils.seeds import Stream, generator
@@ -40,6 +40,7 @@ class Server:
         self._closing, self._clients = threading.Event(), 0
         self._q: Any = None
         self._q_lock, self._q_version = threading.Lock(), -1
+        self._askers: dict[str, Asker] = {}
 
     def serve(self, agent: AgentSpec, say: Callable[[str], None]) -> Inbox:
         self._agent, self._hparams, self._observer = agent, agent.hparams, agent.observer()
@@ -86,7 +87,7 @@ class Server:
             writer.transport.abort()
 
     async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        trusted = not self._token
+        trusted, unnamed = not self._token, Asker(self._scenario)
         while True:
             limits = (
                 (wire.MAX_FRAME_BYTES, IDLE_S) if trusted else (STRANGER_FRAME_BYTES, STRANGER_S)
@@ -99,13 +100,13 @@ class Server:
             ):
                 raise ProtocolError("the first message must have the server's `token`")
             trusted = True
-            if (answer := await self._answer(message)) is not None:
+            if (answer := await self._answer(message, unnamed)) is not None:
                 writer.transport.set_write_buffer_limits(0)  # so that `drain` means sent
                 writer.write(wire.encode(answer))
                 async with asyncio.timeout(IDLE_S):
                     await writer.drain()
 
-    async def _answer(self, message: Message) -> Message | None:
+    async def _answer(self, message: Message, unnamed: Asker) -> Message | None:
         if (
             version := message.get("protocol_version", wire.PROTOCOL_VERSION)
         ) != wire.PROTOCOL_VERSION:
@@ -122,7 +123,8 @@ class Server:
             case "GET_STATE":
                 return self._state(client)
             case "GET_ACTION":
-                return await asyncio.to_thread(self._action, message)
+                asker = unnamed if client is None else self._asker(client)
+                return await asyncio.to_thread(self._action, message, asker)
             case "EPISODES":
                 await self._store(message)
                 return None
@@ -134,8 +136,9 @@ class Server:
 
     async def _store(self, message: Message) -> str | None:
         """Returns the client id of the last fragment."""
+        episodes = message.get("episodes")
         fragments = await asyncio.to_thread(
-            read_fragments, self._scenario, self._observer, message.get("episodes")
+            read_fragments, self._scenario, self._observer, episodes, self.inbox.places
         )
         await _until(lambda: not self.inbox.is_full)  # meanwhile TCP holds this client back
         self.inbox.add(fragments)
@@ -165,10 +168,17 @@ class Server:
             "last_sequence": self.inbox.stored.get(client or "", -1),
         }
 
-    def _action(self, message: Message) -> Message:
+    def _asker(self, client: str) -> Asker:
+        if client not in self._askers:
+            if len(self._askers) >= MAX_CLIENT_IDS:
+                raise InputError(f"a run takes at most {MAX_CLIENT_IDS:,} client ids")
+            self._askers[client] = Asker(self._scenario)
+        return self._askers[client]
+
+    def _action(self, message: Message, asker: Asker) -> Message:
         from controllers.acting import QFunction  # only this message needs JAX here
 
-        state = state_from_facts(self._scenario, message.get("facts", {}))
+        state = asker.state(message.get("facts", {}))
         batch, snapshot = state.as_batch(state.rider), self.inbox.snapshot
         epsilon = self._hparams.epsilon if message.get("explore", True) else 0
         assert snapshot is not None
