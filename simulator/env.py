@@ -1,40 +1,38 @@
 """Gymnasium environments: a step assigns one rider.
 
 The observation is the row of `FV`, the action a car, and the reward minus the marginal cost. An
-episode is truncated at the horizon, and never terminates. Under buttons a step places one call,
-and an episode goes on until the riders from before the horizon are delivered.
+episode is truncated at the horizon, and never terminates. Under buttons a step places one call, a
+last action leaves it with no car yet, and an episode goes on until its riders are delivered.
 """
 
-import warnings
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.batch import ChoiceError
-from simulator.building import MAX_DURATION_S
-from simulator.button_batch import ButtonBatch, new_batch
-from simulator.episode import Episode
-from simulator.installation import install
-from simulator.kernel.features import LARGEST, layout
+from simulator.env_buildings import Buildings, EpisodeStatistics
 from simulator.scenario import Scenario
-from simulator.scenario_files import load_scenario
 from simulator.state import State
-from simulator.statistics import Statistics, measure
-from simulator.traffic import ARRIVAL, Arrivals
-from utils.errors import InputError, InputWarning, check_number, check_whole, require
+from utils.errors import InputError, check_whole, require
 from utils.files import StrPath
+from utils.notices import notify
 from utils.schema import check_keys
-from utils.seeds import MAX_SEED, Stream, generator
+from utils.seeds import MAX_SEED
 
 require("gymnasium", extra="gym")
 import gymnasium  # noqa: E402
+from gymnasium.error import ResetNeeded  # noqa: E402
+from gymnasium.spaces import Box, Discrete  # noqa: E402
+from gymnasium.utils import seeding  # noqa: E402
 from gymnasium.vector import AutoresetMode, VectorEnv  # noqa: E402
 from gymnasium.vector.utils import batch_space  # noqa: E402
+from gymnasium.wrappers import TimeLimit  # noqa: E402
 
 Observation = NDArray[np.float32]
 Info = dict[str, Any]
+Mask = NDArray[np.bool_]
 _RENDERING = {"render_modes": ["rgb_array"], "render_fps": 4}
 _KEYS = (
     "scenario",
@@ -44,113 +42,23 @@ _KEYS = (
     "trace",
     "columns",
     "date_order",
+    "counts",
     "demand",
     "calls",
 )
-_DRAWS = 1000  # for an episode with a rider in it
-
-
-class _Buildings:
-    """What the two environments share: a batch whose episodes start and end separately."""
-
-    def __init__(
-        self,
-        count: int,
-        scenario: Scenario | StrPath = "lobby",
-        horizon: float | None = None,
-        render_mode: str | None = None,
-        max_episode_steps: int | None = None,
-        **traffic: Any,
-    ) -> None:
-        check_keys(traffic, _KEYS)
-        if max_episode_steps is not None:
-            check_whole("max_episode_steps", max_episode_steps, 1, 10**15)
-        if horizon is not None:
-            check_number("horizon", horizon, 0.001, MAX_DURATION_S)
-        if render_mode not in (None, "rgb_array"):
-            raise InputError(f"render_mode must be 'rgb_array' or None, not {render_mode!r}")
-        self._scenario, self._horizon = load_scenario(scenario, **traffic), horizon
-        self._most_steps, self.render_mode = max_episode_steps, render_mode
-        self.batch = new_batch(install(self._scenario), [np.empty(0, ARRIVAL)] * count)
-        size = layout(self._scenario.building.floors, self._scenario.num_cars).size
-        self.observation_space = gymnasium.spaces.Box(-LARGEST, LARGEST, (size,))
-        self.action_space: Any = gymnasium.spaces.Discrete(self._scenario.num_cars)
-
-    def restart(self, building: int, rng: np.random.Generator) -> None:
-        self.batch.restart(building, self._arrivals(rng))
-
-    def step(self, actions: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """Returns the rewards, and in which buildings the action was a car that is not eligible.
-
-        Not every library reads masks, so such a rider goes to the costliest eligible car. That way
-        a mistake never pays.
-        """
-        cars, batch = np.asarray(actions), self.batch
-        masked = np.zeros(len(batch), dtype=bool)
-        if isinstance(batch, ButtonBatch) and cars.dtype.kind == "i" and (cars < 0).any():
-            raise ChoiceError(f"the agent chose car {cars.min()}, but every call needs a car here")
-        if cars.shape == masked.shape and cars.dtype.kind in "iu" and not batch.eligible.all():
-            masked = ((cars[:, None] == np.arange(self.action_space.n)) & ~batch.eligible).any(1)
-            worst = np.where(batch.eligible, batch.offers()["marginal_cost"], -np.inf).argmax(1)
-            cars = np.where(masked, worst, cars)
-        return batch.step(cars, "the agent"), masked
-
-    @property
-    def truncated(self) -> NDArray[np.bool_]:
-        if isinstance(self.batch, ButtonBatch):
-            steps = self.batch.halls.boards["decisions"]
-            return np.asarray(~self.batch.active | (steps >= (self._most_steps or np.inf)))
-        groups = self.batch.world.groups
-        return np.asarray(groups["next_rider"] >= groups["riders"] - 1)
-
-    @property
-    def all_started(self) -> bool:
-        return bool(self.batch.world.groups["riders"].all())
-
-    def statistics(self, building: int) -> Statistics:
-        return measure(Episode.of(self.batch, building))
-
-    def state(self, building: int) -> State:
-        if isinstance(self.batch, ButtonBatch) and not self.batch.active[building]:
-            return State.at_rest(self.batch, building)
-        return State.of(self.batch, building)
-
-    def frame(self, building: int) -> NDArray[np.uint8]:
-        from simulator.drawing import draw_frame  # matplotlib is slow to import
-
-        return draw_frame(self.state(building))
-
-    def _arrivals(self, rng: np.random.Generator) -> Arrivals:
-        """An episode. Destination calls need one rider beyond it, for the last observation."""
-        source = self._scenario.source
-        for _ in range(_DRAWS):
-            if len(arrivals := source.episode(rng, self._horizon)):
-                if self._scenario.building.has_buttons:
-                    return arrivals
-                beyond = source.window(rng, 1)
-                beyond["arrival_s"] += self._horizon or source.duration_s
-                riders = np.concatenate([arrivals, beyond])
-                return riders[: self._most_steps + 1] if self._most_steps else riders
-        raise InputError("no rider arrives before the horizon")
-
-
-def _episode_of(options: Info | None, seed: Any) -> int | None:
-    """Check the options of `reset`, and return the episode of a comparison that they ask for."""
-    options = options or {}
-    for key in options.keys() - {"episode", "reset_mask"}:
-        if key in _KEYS:
-            raise InputError(f"reset cannot change the {key}: give it when the environment is made")
-        warnings.warn(f"reset has no option {key!r}", InputWarning, stacklevel=3)
-    if (episode := options.get("episode")) is not None:
-        check_whole("the episode", episode, 0, MAX_SEED)
-        check_whole("with an episode, the seed", seed, 0, MAX_SEED)
-    return episode
+_NO_EPISODE = "there is no episode under way: call reset()"
 
 
 class HoistwayEnv(gymnasium.Env[Observation, np.int64]):
     """The arguments may also come as one dictionary, as RLlib gives them."""
 
     metadata = _RENDERING
+
+    def __new__(cls, scenario: Any = None, *_: Any, **__: Any) -> Any:
+        """RLlib's vector entry point adds `num_envs` to it, and expects a vector environment."""
+        if cls is HoistwayEnv and isinstance(scenario, Mapping) and "num_envs" in scenario:
+            return HoistwayVectorEnv(scenario)
+        return super().__new__(cls)
 
     def __init__(
         self,
@@ -159,123 +67,245 @@ class HoistwayEnv(gymnasium.Env[Observation, np.int64]):
         render_mode: str | None = None,
         **more: Any,
     ) -> None:
-        given = {"horizon": horizon, "render_mode": render_mode, **more}
-        given |= scenario if isinstance(scenario, Mapping) else {"scenario": scenario}
-        self._buildings = _Buildings(1, **given)
-        self.observation_space = self._buildings.observation_space
-        self.action_space = self._buildings.action_space
-        self.render_mode = self._buildings.render_mode
+        given = _arguments("scenario", scenario, horizon=horizon, render_mode=render_mode, **more)
+        check_keys(given, _KEYS)
+        self.render_mode = _render_mode(given.pop("render_mode", None))
+        self.metadata = dict(self.metadata)  # Gymnasium's vector environments write in it
+        self._buildings = Buildings(1, **given)
+        self.observation_space = Box(*self._buildings.bounds)
+        self.action_space = Discrete(self._buildings.num_actions)
+        self._limits: list[Any] = []
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
-        episode = _episode_of(options, seed)
+        race = _race(_checked_options(options), seed)
         super().reset(seed=seed)
-        rng = self.np_random if episode is None else generator(Stream.TEST, seed, episode)
-        self._buildings.restart(0, rng)
-        return self._buildings.batch.features()[0], self._info()
+        if race is None:
+            self._buildings.restart(0, self.np_random)
+        else:
+            self._buildings.restart_race(0, *race)
+        self._limits = _time_limits(self)
+        return self._buildings.observations()[0], self._info()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
         buildings = self._buildings
         if buildings.truncated[0]:
-            raise gymnasium.error.ResetNeeded("there is no episode under way: call reset()")
-        rewards, masked = buildings.step(np.ravel(action))
+            raise ResetNeeded(_NO_EPISODE)
+        rewards, masked = buildings.step(action)
         info = self._info() | {"masked_action": bool(masked[0])}
-        if truncated := bool(buildings.truncated[0]):
+        truncated = bool(buildings.truncated[0])
+        if truncated or any(t._elapsed_steps + 1 >= t._max_episode_steps for t in self._limits):
             info["statistics"] = buildings.statistics(0)
-        return buildings.batch.features()[0], float(rewards[0]), False, truncated, info
+        return buildings.observations()[0], float(rewards[0]), False, truncated, info
 
     def state(self) -> State:
         """What a controller would see now."""
-        return self._buildings.state(0)
+        return _started(self._buildings).state(0)
 
-    def action_masks(self) -> NDArray[np.bool_]:
-        return np.asarray(self._buildings.batch.eligible[0])
+    def action_masks(self) -> Mask:
+        return np.asarray(self._buildings.action_masks()[0])
 
     def render(self) -> Any:
-        return self._buildings.frame(0) if self.render_mode else None
+        return _started(self._buildings).frame(0) if self.render_mode else None
 
     def _info(self) -> Info:
         return {"action_mask": self.action_masks().astype(np.int8)}
 
 
 class HoistwayVectorEnv(VectorEnv[Any, Any, Any]):
-    """All buildings in one call of the kernel. With seed n, building i has the riders of n + i."""
+    """All buildings in one call of the kernel. With seed n, building i has the riders of n + i.
+
+    The arguments may also come as one dictionary, as RLlib gives them.
+    """
 
     metadata = _RENDERING | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(
         self,
-        num_envs: int = 1,
-        scenario: Scenario | StrPath = "lobby",
+        num_envs: int | Mapping[str, Any] = 1,
+        scenario: Scenario | StrPath | None = None,
         horizon: float | None = None,
         render_mode: str | None = None,
         **more: Any,
     ) -> None:
-        check_whole("num_envs", num_envs, 1, 100_000)
-        self._buildings = _Buildings(num_envs, scenario, horizon, render_mode, **more)
-        self._rngs = [np.random.default_rng() for _ in range(num_envs)]
-        self.num_envs, self.render_mode = num_envs, render_mode
-        self.single_observation_space = self._buildings.observation_space
-        self.single_action_space = self._buildings.action_space
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
+        more |= {"scenario": scenario, "horizon": horizon, "render_mode": render_mode}
+        given = _arguments("num_envs", num_envs, **more)
+        check_keys(given, (*_KEYS, "num_envs", "autoreset_mode"))
+        self.num_envs = given.pop("num_envs", 1)
+        check_whole("num_envs", self.num_envs, 1, 100_000)
+        self.render_mode = _render_mode(given.pop("render_mode", None))
+        self.autoreset_mode = _autoreset_mode(given.pop("autoreset_mode", AutoresetMode.NEXT_STEP))
+        self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
+        self._buildings = Buildings(self.num_envs, **given)
+        self._rngs = [np.random.default_rng() for _ in range(self.num_envs)]
+        self.single_observation_space = Box(*self._buildings.bounds)
+        self.single_action_space = Discrete(self._buildings.num_actions)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Observation, Info]:
-        episode = _episode_of(options, seed)
-        if seed is not None:
-            first: Any = seed if np.isscalar(seed) else seed[0]
-            super().reset(seed=None if first is None else int(first))
-            seeds = seed + np.arange(self.num_envs) if np.isscalar(seed) else seed  # type: ignore[operator]
-            pairs = zip(seeds, self._rngs, strict=True)
-            self._rngs = [rng if s is None else np.random.default_rng(s) for s, rng in pairs]
-        which = (options or {}).get("reset_mask", np.ones(self.num_envs, dtype=bool))
-        if episode is None:
-            self._restart(which)
-        else:
-            for building in np.flatnonzero(which).tolist():
-                self._buildings.restart(building, generator(Stream.TEST, seed, episode + building))
-        return self._buildings.batch.features(), self._info()
+        options = dict(options or {})
+        which, seeds = self._reset_mask(options.pop("reset_mask", None)), self._seeds(seed)
+        options, chosen = _checked_options(options), np.flatnonzero(which).tolist()
+        races = [_race(options, seeds[building]) for building in chosen]
+        if "episode" in options and np.ndim(seed) == 0:  # consecutive episodes of one race
+            races = [(seed, options["episode"] + building) for building in chosen]
+        if which[0]:
+            super().reset(seed=seeds[0])
+        for building, race in zip(chosen, races, strict=True):
+            if seeds[building] is not None:
+                self._rngs[building], _ = seeding.np_random(seeds[building])
+            if race is None:
+                self._buildings.restart(building, self._rngs[building])
+            else:
+                self._buildings.restart_race(building, *race)
+        return self._buildings.observations(), _held_by(which, action_mask=self._masks())
 
     def step(self, actions: Any) -> tuple[Observation, Any, Any, Any, Info]:
-        buildings = self._buildings
-        if not buildings.all_started:
-            raise gymnasium.error.ResetNeeded("there is no episode under way: call reset()")
+        buildings, everyone = _started(self._buildings), np.ones(self.num_envs, bool)
         ended = buildings.truncated
+        if self.autoreset_mode == AutoresetMode.DISABLED and ended.any():
+            raise ResetNeeded(f"building {ended.argmax()} has ended: call reset() with reset_mask")
         rewards, masked = buildings.step(actions)
-        rewards[ended], masked[ended] = 0, False
         self._restart(ended)
-        never = np.zeros(self.num_envs, dtype=bool)
-        info, truncated = self._info(masked_action=masked), buildings.truncated
-        if truncated.any():
-            statistics = [
-                buildings.statistics(b) if ends else None for b, ends in enumerate(truncated)
-            ]
-            info |= {
-                "statistics": np.array(statistics, dtype=object),
-                "_statistics": truncated.copy(),
-            }
-        return buildings.batch.features(), rewards, never, truncated, info
+        truncated = buildings.truncated
+        if self.autoreset_mode == AutoresetMode.SAME_STEP and truncated.any():
+            info = self._finish(truncated, masked) | _held_by(~truncated, masked_action=masked)
+        else:
+            info = self._statistics(truncated) | _held_by(~ended, masked_action=masked)
+        info |= _held_by(everyone, action_mask=self._masks())
+        return buildings.observations(), rewards, ~everyone, truncated, info
 
     def state(self, building: int) -> State:
         """What a controller would see now in this building."""
         check_whole("building", building, 0, self.num_envs - 1)
-        return self._buildings.state(building)
+        return _started(self._buildings).state(building)
 
-    def action_masks(self) -> NDArray[np.bool_]:
-        return self._buildings.batch.eligible
+    def action_masks(self) -> Mask:
+        return self._buildings.action_masks()
 
     def render(self) -> Any:
-        return tuple(map(self._buildings.frame, range(self.num_envs))) if self.render_mode else None
+        if not self.render_mode:
+            return None
+        return tuple(map(_started(self._buildings).frame, range(self.num_envs)))
 
-    def _restart(self, which: NDArray[np.bool_]) -> None:
+    def _masks(self) -> NDArray[np.int8]:
+        return self.action_masks().astype(np.int8)
+
+    def _restart(self, which: Mask) -> None:
         for building in np.flatnonzero(which).tolist():
             self._buildings.restart(building, self._rngs[building])
 
-    def _info(self, **more: Any) -> Info:
-        info = {"action_mask": self.action_masks().astype(np.int8), **more}
-        # Gymnasium's way of saying which environments a key holds for.
-        return info | {f"_{key}": np.ones(self.num_envs, dtype=bool) for key in info}
+    def _finish(self, which: Mask, masked: Mask) -> Info:
+        """Start these buildings' next episodes at once, and return what their last steps gave."""
+        rows, final_obs = self._buildings.observations(), np.full(self.num_envs, None)
+        for building in np.flatnonzero(which):
+            final_obs[building] = rows[building]
+        last = _held_by(which, action_mask=self._masks(), masked_action=masked)
+        info = _held_by(which, final_obs=final_obs, final_info=last | self._statistics(which))
+        self._restart(which)
+        return info
+
+    def _statistics(self, which: Mask) -> Info:
+        if not which.any():
+            return {}
+        each: list[EpisodeStatistics | None] = [
+            self._buildings.statistics(building) if ends else None
+            for building, ends in enumerate(which)
+        ]
+        return _held_by(which, statistics=np.array(each, dtype=object))
+
+    def _seeds(self, seed: Any) -> list[Any]:
+        if seed is None:
+            return [None] * self.num_envs
+        if np.ndim(seed) == 0:
+            check_whole("the seed", seed, 0, 2**128)
+            return [int(seed) + building for building in range(self.num_envs)]
+        if len(seed) != self.num_envs:
+            raise InputError(f"there are {len(seed)} seeds for {self.num_envs} buildings")
+        for each in seed:
+            check_whole("each seed", 0 if each is None else each, 0, 2**128)
+        return [None if each is None else int(each) for each in seed]
+
+    def _reset_mask(self, given: Any) -> Mask:
+        mask = np.ones(self.num_envs, bool) if given is None else np.asarray(given)
+        if mask.dtype != bool or mask.shape != (self.num_envs,) or not mask.any():
+            raise InputError(
+                f"reset_mask must have True or False for each of the {self.num_envs} buildings, "
+                f"and at least one True, not {mask.tolist()}"
+            )
+        return mask
+
+
+def _arguments(name: str, first: Any, **others: Any) -> Info:
+    """`first` is the argument of that name, or a dictionary of any arguments."""
+    given = {key: value for key, value in others.items() if value is not None or key not in _KEYS}
+    for key, value in (first if isinstance(first, Mapping) else {name: first}).items():
+        if key in given:
+            raise InputError(f"{key} is given both in the dictionary and beside it")
+        given[key] = value
+    return given
+
+
+def _render_mode(mode: str | None) -> str | None:
+    if mode not in (None, "rgb_array"):
+        raise InputError(f"render_mode must be 'rgb_array' or None, not {mode!r}")
+    return mode
+
+
+def _autoreset_mode(mode: Any) -> AutoresetMode:
+    try:
+        return AutoresetMode(mode)
+    except ValueError:
+        modes = ", ".join(each.value for each in AutoresetMode)
+        raise InputError(f"autoreset_mode must be one of {modes}, not {mode!r}") from None
+
+
+def _checked_options(options: Info | None) -> Info:
+    """Those of `reset`. Gymnasium's wrappers may pass on options of their own."""
+    given = {key: value for key, value in (options or {}).items() if value is not None}
+    for key in given.keys() - {"episode", "race_seed"}:
+        if key in _KEYS:
+            raise InputError(f"reset cannot change the {key}: give it when the environment is made")
+        notify(f"reset has no option {key!r}")
+    return given
+
+
+def _race(options: Info, seed: Any) -> tuple[int, int] | None:
+    """The seed and the episode of the comparison that a building's reset asks for, if any."""
+    if "episode" in options and "race_seed" in options:
+        raise InputError("give episode or race_seed, not both: the seed of reset is the other")
+    for key in options.keys() & {"episode", "race_seed"}:
+        check_whole(key, options[key], 0, MAX_SEED)
+        check_whole(f"with {key}, the seed", seed, 0, MAX_SEED)
+        return options.get("race_seed", seed), options.get("episode", seed)
+    return None
+
+
+def _started(buildings: Buildings) -> Buildings:
+    if not buildings.started.all():
+        raise ResetNeeded(_NO_EPISODE)
+    return buildings
+
+
+def _held_by(which: Mask, **info: Any) -> Info:
+    """Gymnasium's way of saying which environments a key holds for."""
+    return info | {f"_{key}": which.copy() for key in info}
+
+
+def _time_limits(env: HoistwayEnv) -> list[Any]:
+    """The `TimeLimit` wrappers that are now resetting this environment.
+
+    `gymnasium.make` keeps `max_episode_steps` for such a wrapper, and tells the environment
+    nothing. But the environment must know its last step, to give the statistics with it.
+    """
+    wrappers, frame = [], inspect.currentframe()
+    while frame is not None:
+        if frame.f_code is TimeLimit.reset.__code__:
+            wrappers.append(frame.f_locals["self"])
+        frame = frame.f_back
+    return [wrapper for wrapper in wrappers if wrapper.unwrapped is env]
 
 
 gymnasium.register(

@@ -119,7 +119,7 @@ def test_it_passes_check_env_under_buttons(scenario):
 def test_under_buttons_an_episode_goes_on_until_its_riders_are_delivered():
     env = gymnasium.make(NAME, calls="buttons", horizon=100, render_mode="rgb_array")
     env.reset(seed=0)
-    with pytest.raises(ChoiceError, match="every call needs a car"):
+    with pytest.raises(ChoiceError, match="4 is no car yet"):
         env.step(-1)
     earned, truncated = 0, False
     while not truncated:
