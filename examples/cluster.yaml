@@ -4,9 +4,14 @@
 #   ray up examples/cluster.yaml
 #   ray exec examples/cluster.yaml "hoistway-learn --address auto --placement-timeout-s 1200 \
 #       --simulators 16 --aggregators 2 --trainer-resources CPU=4,GPU=1,learner=1 \
-#       --replay-resources learner=1 --simulator-resources simulating=1"
+#       --replay-resources learner=1 --simulator-resources simulating=1 \
+#       --run-dir /home/ray/results/first"
 #
-# The long timeout lets the simulators' nodes boot and install Hoistway.
+# The long timeout lets the simulators' nodes boot and install Hoistway. Fetch the run into runs/
+# before you take the cluster down, since the head node's disk may go with it:
+#
+#   ray rsync-down examples/cluster.yaml /home/ray/results/ runs/
+#   ray down examples/cluster.yaml
 #
 # It is checked against Ray's schema, and has not been launched. Set the region and the machine
 # types to your own, and keep Ray's ports closed to all but the cluster.
@@ -23,6 +28,10 @@ docker:
   container_name: hoistway
   head_image: rayproject/ray:2.61.0-py311-gpu
   worker_image: rayproject/ray:2.61.0-py311-cpu
+  # Ray removes the container when it stops, so runs are written to the machine's own disk.
+  head_run_options: ["--volume=/home/ubuntu/results:/home/ray/results"]
+initialization_commands:  # on the machine, before Docker would make this folder for root alone
+  - mkdir -p /home/ubuntu/results
 
 head_node_type: learner
 available_node_types:
@@ -39,7 +48,7 @@ available_node_types:
     resources: {simulating: 8}
     node_config: {InstanceType: c7a.2xlarge, ImageId: *image, BlockDeviceMappings: *disk}
 
-# Nodes share no disk, so each gets its own copy.
+# Nodes share no disk, so each gets its own copy. All must have the same code.
 file_mounts:
   ~/hoistway: .
 rsync_exclude: [.git, .venv, runs]

@@ -208,6 +208,55 @@ def test_a_local_ray_leaves_nothing_in_the_way_of_joining_a_cluster(cluster, tmp
     assert done.returncode == 0, done.stderr
 
 
+JOINED = """
+import sys
+import pytest
+from training.cluster.backends import RayBackend, open_backend
+from training.cluster.placement import Placement
+from training.cluster.reservation import Reservation, version_check
+from training.cluster.supervisor import Supervisor
+from training.metrics.counters import Counters
+from training.settings import Cluster, Collecting, Settings
+from utils.errors import InputError
+from utils.ray_startup import joined_ray
+
+address, other_version = sys.argv[1:]
+cluster = Cluster(address=address, placement_timeout_s=1)
+with joined_ray(address) as ray:
+    many = Settings(collecting=Collecting(simulators=128), cluster=cluster)
+    with pytest.raises(InputError, match="needs CPU=131.*--simulator-resources"):
+        open_backend(many, 0).__enter__()
+    groups = ray.util.placement_group_table().values()
+    asked = max((list(group["bundles"].values()) for group in groups), key=len)
+    assert asked == [{"CPU": 1}] * 131  # which is what an autoscaler reads
+
+    sys.path.insert(0, other_version)  # for this process alone
+    refusal = r"the node 127.0.0.1 has Hoistway .*, and the driver has 0.0.7\\+"
+    with pytest.raises(InputError, match=refusal):
+        open_backend(Settings(cluster=Cluster(address=address)), 0).__enter__()
+    with pytest.raises(InputError, match=refusal):  # as in a grid search's trial
+        ray.get(ray.remote(version_check(ray)).remote())
+
+    class Idle:
+        pass
+
+    late = Placement("simulator", 0, {"CPU": 1}, 0)  # on a node that was not asked at the start
+    backend = RayBackend(ray, [late], Reservation(ray, ray.util.placement_group([{"CPU": 1}])))
+    supervisor = Supervisor(backend, 300, Counters(), print)
+    with pytest.raises(InputError, match=refusal):
+        supervisor.wait_until_up([supervisor.start(late, (Idle,), essential=False)])
+"""
+
+
+@pytest.mark.slow
+def test_a_cluster_is_asked_for_whole_cpus_and_must_have_the_drivers_version(cluster, tmp_path):
+    (about := tmp_path / "other/hoistway-0.0.7.dist-info").mkdir(parents=True)
+    (about / "METADATA").write_text("Name: hoistway\nVersion: 0.0.7\n")
+    (tmp_path / "joined.py").write_text(JOINED)
+    done = command(tmp_path / "joined.py", cluster.address, about.parent, env=importing_root())
+    assert done.returncode == 0, done.stderr
+
+
 MINE = """
 from flax import nnx
 from attention import Attention
@@ -248,11 +297,44 @@ def test_an_own_network_trains_on_nodes_without_its_file_and_survives_kill_9(clu
     assert weights(watched.run) == weights(open_run(tmp_path / "unbroken"))
 
 
-@pytest.mark.slow
-def test_a_reference_without_an_owner_and_an_actor_that_cannot_start():
-    done = command("tests/actors_script.py", env=importing_root())
+@pytest.fixture(scope="module")
+def outcome(tmp_path_factory):
+    """What came of `actors_script.py`, whose Ray has a long TMPDIR."""
+    temporary = tmp_path_factory.mktemp("actors") / ("a long name " * 10).strip()
+    temporary.mkdir()
+    variables = importing_root(TMPDIR=str(temporary))
+    variables.pop("RAY_TMPDIR", None)
+    done = command("tests/actors_script.py", temporary.parent / "gate", env=variables)
     assert done.returncode == 0, done.stderr
-    outcome = json.loads(next(line for line in done.stdout.splitlines() if line.startswith("{")))
+    printed = next(line for line in done.stdout.splitlines() if line.startswith("{"))
+    return json.loads(printed) | {"TMPDIR": temporary}
+
+
+@pytest.mark.slow
+def test_ray_starts_in_a_long_tmpdir_in_private_folders_that_are_then_removed(outcome):
+    short, real = map(Path, outcome["folders"])
+    assert real.parent == outcome["TMPDIR"].resolve()
+    assert list(outcome["folders"].values()) == [0o700, 0o700]
+    assert not short.exists() and not real.exists()
+
+
+@pytest.mark.slow
+def test_a_slow_start_is_waited_for_but_a_missing_node_is_not(outcome):
+    assert all(line.startswith("waiting for the trainer to start") for line in outcome["slow"])
+    assert outcome["slow"]
+    waiting, error = outcome["homeless"]
+    assert waiting.startswith("waiting for a node with CPU=1 for the trainer")
+    assert "it needs a node with CPU=1" in error
+
+
+@pytest.mark.slow
+def test_a_local_ray_shares_its_cpus_and_refuses_at_once_what_it_lacks(outcome):
+    assert outcome["shares"] == [0.25]
+    assert outcome["impossible"] == "no node has CPU=64 for the trainer"
+
+
+@pytest.mark.slow
+def test_a_reference_without_an_owner_and_an_actor_that_cannot_start(outcome):
     assert (outcome["rows"], outcome["roles"]["simulator"]["references_lost"]) == (2 * 501, 1)
     assert "aggregator" not in outcome["roles"]  # it was not to blame, and was not replaced
     assert "failed 3 times in a row" in outcome["error"]
@@ -263,10 +345,27 @@ def test_bundles_follow_the_flags_and_what_is_free():
     collecting = Collecting(simulators=2, inference="central", aggregators=1)
     settings = Settings(collecting=collecting, cluster=Cluster(replay_resources="cpu=2,store=1"))
     assert bundles(place_workers(settings, {"CPU": 5, "GPU": 1})) == [
-        {"CPU": 1.5, "GPU": 1},  # the trainer, inference and the aggregator
+        {"CPU": 0.75, "GPU": 1},  # the trainer, inference and the aggregator
         {"CPU": 2, "store": 1},
-        *[{"CPU": 0.5}] * 3,
+        {"CPU": 0.25},
+        *[{"CPU": 1}] * 2,
     ]
+
+
+@pytest.mark.parametrize(
+    ("flags", "free", "expected"),
+    [
+        ("", 1, {"simulator": 0.25, "trainer": 0.25}),
+        ("", 2, {"simulator": 0.5, "trainer": 0.5}),
+        ("--simulators 128", 2, {"simulator": 1, "trainer": 1}),
+        ("--simulators 16", 17, {"simulator": 1, "trainer": 0.25}),
+        ("--learners 8", 4, {"simulator": 1, "trainer": 1}),
+        ("--simulators 4 --simulator-resources CPU=0.25", 2, {"simulator": 0.25, "trainer": 0.25}),
+    ],
+)
+def test_several_simulators_or_learners_ask_for_whole_cpus(flags, free, expected):
+    placements = place_workers(parse_flags(Settings, flags.split()), {"CPU": free})
+    assert {p.role: p.resources["CPU"] for p in placements if p.role in expected} == expected
 
 
 def test_the_example_cluster_file_fits_rays_schema():
@@ -279,9 +378,26 @@ def test_the_example_cluster_file_fits_rays_schema():
     )
 
 
-def test_the_example_clusters_command_is_one_line_of_valid_flags():
+def example_command():
     comments = (ROOT / "examples/cluster.yaml").read_text().replace("\n#", "\n")
     quoted = comments[comments.index('"hoistway-learn') :].partition("\n\n")[0]
-    sent = subprocess.check_output(["sh", "-c", f"printf %s {quoted}"], text=True)
+    return subprocess.check_output(["sh", "-c", f"printf %s {quoted}"], text=True)
+
+
+def test_the_example_clusters_command_is_one_line_of_valid_flags():
+    sent = example_command()
     assert "\n" not in sent
     assert parse_flags(Settings, sent.split()[1:]).cluster.placement_timeout_s > 600
+
+
+def test_the_example_clusters_run_is_kept_outside_the_container_and_fetched():
+    text = (ROOT / "examples/cluster.yaml").read_text()
+    config = yaml.safe_load(text)
+    (volume,) = config["docker"]["head_run_options"]
+    on_machine, in_container = volume.removeprefix("--volume=").split(":")
+    run_dir = Path(parse_flags(Settings, example_command().split()[1:]).run_dir)
+    assert run_dir.parent == Path(in_container)
+    assert f"mkdir -p {on_machine}" in config["initialization_commands"]
+    fetch = f"ray rsync-down examples/cluster.yaml {in_container}/ "
+    assert text.index(fetch) < text.index("ray down")
+    assert not set(run_dir.parts) & set(config["rsync_exclude"])  # which holds for fetching too

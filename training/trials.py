@@ -10,8 +10,9 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from training.cluster.backends import cluster_address, placed, ray_session
+from training.cluster.backends import cluster_address, ray_session
 from training.cluster.placement import Placement, bundles, place_workers, total
+from training.cluster.reservation import placed, version_check
 from training.grid import Result, Trial
 from training.loop.run import Run, start_run
 from training.opening import open_new
@@ -54,14 +55,17 @@ def _on_tune(train: Train, folder: Path, trials: list[Trial], at_once: int) -> l
         trials[0].plan.calibrated()  # compiles the kernel once, for all
     store_bytes = at_once * max(trial.plan.bytes_in_flight for trial in trials)
 
-    def trainable(config: dict[str, int], plans: list[Plan]) -> None:
-        _report_to_tune(train, plans[config["trial"]], folder / f"trial-{config['trial']}")
-
     with (
         ray_session(largest, store_bytes, at_once) as ray,
         tempfile.TemporaryDirectory() as scratch,
     ):
         from ray import tune
+
+        check_version = version_check(ray)
+
+        def trainable(config: dict[str, int], plans: list[Plan]) -> None:
+            check_version()  # of the node that Tune has chosen for this trial's loop
+            _report_to_tune(train, plans[config["trial"]], folder / f"trial-{config['trial']}")
 
         groups = []
         for settings in every:

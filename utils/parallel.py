@@ -1,22 +1,16 @@
 """Work on several cores, for functions that spend their time in compiled code."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from utils.machine import usable_cores
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 8  # beyond this they mostly wait for their turn in Python
-
-
-def usable_cores() -> int:
-    """Fewer than the computer has under `taskset`, or in a job of a cluster."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def in_threads(

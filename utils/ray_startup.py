@@ -8,13 +8,16 @@ import logging
 import os
 import secrets
 import shlex
+import shutil
 import signal
 import socket
 import sys
+import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -22,6 +25,7 @@ import psutil
 from utils import SOURCE_ROOT
 from utils.errors import InputError
 from utils.machine import environment
+from utils.notices import notify
 
 _ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this pins Linux to loopback
@@ -29,6 +33,17 @@ _ENVIRONMENT = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_AUTH_MODE": "token",
 }
+_STARTING = {
+    # Actors ask for their own environment, so workers that start ahead would only idle.
+    "RAY_enable_worker_prestart": "0",
+    # By default Ray gives up on a process after a minute or less, too soon for a busy machine.
+    "RAY_worker_register_timeout_seconds": "3600",
+    "RAY_agent_register_timeout_ms": "300000",
+    "RAY_gcs_server_port_wait_time_s": "120",
+}
+_LOCAL_LABEL = "hoistway-local"
+_LONGEST_FOLDER = 39  # in bytes: a socket's path holds 103 on macOS, and Ray adds up to 64
+_MOST_STORED_ON_DISK = 10**10  # Ray refuses more in place of shared memory
 _MOST_STORED_ON_MACOS = 2 * 2**30  # Ray refuses more there
 _FOR_GOOD = ExitStack()  # it is never closed, so what it holds lasts as long as the process
 
@@ -59,24 +74,72 @@ def local_ray(cpus: int, object_store_bytes: int = 200_000_000) -> Iterator[Any]
         return
     if sys.platform == "darwin":  # what does not fit is spilled to the disk
         object_store_bytes = min(object_store_bytes, _MOST_STORED_ON_MACOS)
+    if notice := check_shared_memory(object_store_bytes):
+        notify(notice)
     others = set(psutil.Process().children(recursive=True))
-    with loopback_settings() as ray:
+    starting = {name: os.environ.get(name, value) for name, value in _STARTING.items()}
+    with _private_folder() as folder, loopback_settings() as ray:
         try:
-            # Actors ask for their own environment, so workers that start ahead would only idle.
-            with without_api_server(), environment({"RAY_enable_worker_prestart": "0"}):
+            with without_api_server(), environment(starting):
                 _init(
                     ray,
                     address="local",
                     num_cpus=cpus,
                     include_dashboard=False,
                     resources={"TPU": 0},  # or Ray asks a metadata service whether there is one
+                    labels={_LOCAL_LABEL: "true"},
                     object_store_memory=object_store_bytes,
                     runtime_env=_quoted_python(),
+                    _temp_dir=str(folder),
                 )
             yield ray
         finally:
             with _undisturbed():
                 _shut_down(ray, others)
+
+
+def is_local(ray: Any) -> bool:
+    """Whether `local_ray` started this Ray, which then has one node and will get no other."""
+    return all(_LOCAL_LABEL in node["Labels"] for node in ray.nodes())
+
+
+def check_shared_memory(object_store_bytes: float) -> str | None:
+    """On Linux, Ray keeps its objects in /dev/shm. If that is too small it uses the disk, and
+    this returns a notice. It raises `InputError` for more than Ray will put on the disk."""
+    if sys.platform != "linux":
+        return None
+    free = shutil.disk_usage("/dev/shm").free
+    if free >= object_store_bytes:
+        return None
+    lack = (
+        f"Ray needs {object_store_bytes / 1e6:,.0f} MB of shared memory, and /dev/shm has "
+        f"{free / 1e6:,.0f} MB free"
+    )
+    mend = "make it larger, in Docker with --shm-size"
+    is_allowed = os.environ.get("RAY_OBJECT_STORE_ALLOW_SLOW_STORAGE")
+    if object_store_bytes > _MOST_STORED_ON_DISK and not is_allowed:
+        raise InputError(f"{lack}: {mend}, or lower --replay-megabytes or --simulators")
+    return f"{lack}, so it uses the disk, which is slower: {mend}"
+
+
+@contextmanager
+def _private_folder() -> Iterator[Path]:
+    """A folder for Ray's sockets, logs and spilled objects. After an error it stays, for the logs.
+
+    Ray opens its folder to every user, so it lies within one that is closed to them.
+    """
+    root = Path(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()).absolute()
+    root.mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix="hoistway-", dir=root), "ray")
+    folder.mkdir()
+    if len(bytes(folder)) <= _LONGEST_FOLDER or sys.platform == "win32":
+        yield folder
+    else:  # the files stay where the user wants them, and Ray reaches them by a shorter path
+        with tempfile.TemporaryDirectory(prefix="hoistway-", dir="/tmp") as short:
+            link = Path(short, "ray")
+            link.symlink_to(folder)
+            yield link
+    shutil.rmtree(folder.parent, ignore_errors=True)
 
 
 @contextmanager

@@ -7,12 +7,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, Protocol
 
-from training.cluster.placement import Placement, bundles, place_workers, shortage, total
+from training.cluster.placement import Placement, place_workers, total
+from training.cluster.reservation import Reservation, node_resources, placed
+from training.cluster.waiting import Wait
 from training.settings import Cluster, Settings
+from utils.console import console
 from utils.errors import CodeError, InputError
-from utils.machine import jax_has_gpu_plugin, users_jax_platforms
-from utils.ray_startup import joined_ray, local_ray
-from utils.threads import ONE_THREAD
+from utils.machine import jax_has_gpu_plugin, jax_has_several_threads, users_jax_platforms
+from utils.notices import notify
+from utils.ray_startup import is_local, joined_ray, local_ray
+from utils.threads import ONE_THREAD, XLA_THREADS
 
 _JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 
@@ -41,6 +45,12 @@ class Backend(Protocol):
 
     def ping(self, actor: Any) -> Any:
         """A reference that is ready once the actor has started, or has failed."""
+
+    def has_node(self, placement: Placement) -> bool:
+        """False from the loss of its node until another has room."""
+
+    def admit(self, placement: Placement) -> None:
+        """Raises `InputError` if its node has another version of Hoistway."""
 
     def host(self, actor: Any) -> Any:
         """A reference to the address of its node."""
@@ -73,28 +83,23 @@ def _own_host(_: object) -> str:
 
 
 class RayBackend:
-    def __init__(
-        self, ray: Any, placements: list[Placement], group: Any, first_bundle: int = 0
-    ) -> None:
+    def __init__(self, ray: Any, placements: list[Placement], reservation: Reservation) -> None:
         self.placements = placements
-        self._ray, self._group, self._first_bundle = ray, group, first_bundle
+        self._ray, self._reservation = ray, reservation
 
     def start(self, placement: Placement, role: type, *arguments: Any) -> Any:
         resources = dict(placement.resources)
         cpus, gpus = resources.pop("CPU"), resources.pop("GPU", 0)
-        environment = ONE_THREAD | {"NPROC": str(math.ceil(cpus))}
+        environment = ONE_THREAD | dict.fromkeys(XLA_THREADS, str(math.ceil(cpus)))
         # Ray does not hide GPUs from an actor without one, and two actors may share one.
         environment["JAX_PLATFORMS"] = users_jax_platforms() if gpus else "cpu"
         environment["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-        place = self._ray.util.scheduling_strategies.PlacementGroupSchedulingStrategy(
-            self._group, self._first_bundle + placement.bundle
-        )
         actor = self._ray.remote(role).options(
             num_cpus=cpus,
             num_gpus=gpus,
             memory=resources.pop("memory", None),
             resources=resources,
-            scheduling_strategy=place,
+            scheduling_strategy=self._reservation.strategy(placement),
             runtime_env={"env_vars": environment},
         )
         return actor.remote(*arguments)
@@ -107,6 +112,12 @@ class RayBackend:
 
     def ping(self, actor: Any) -> Any:
         return actor.__ray_ready__.remote()
+
+    def has_node(self, placement: Placement) -> bool:
+        return bool(self._reservation.nodes_of([placement]))
+
+    def admit(self, placement: Placement) -> None:
+        self._reservation.admit([placement])
 
     def host(self, actor: Any) -> Any:
         return actor.__ray_call__.remote(_own_host)
@@ -158,6 +169,12 @@ class LocalBackend:
     def ping(self, actor: Any) -> Any:
         return True
 
+    def has_node(self, placement: Placement) -> bool:
+        return True
+
+    def admit(self, placement: Placement) -> None:
+        pass
+
     def host(self, actor: Any) -> Any:
         return "127.0.0.1"
 
@@ -182,20 +199,25 @@ def open_backend(
 ) -> Iterator[Backend]:
     """`group` is the placement group that a grid search made for this run."""
     if settings.cluster.local_mode:
-        os.environ.setdefault("NPROC", ONE_THREAD["NPROC"])
+        if jax_has_several_threads():
+            notify(
+                "JAX was in use with several threads before this run, so the policy may depend on "
+                "their number: set NPROC=1 before JAX is first used, or train without local_mode"
+            )
         yield LocalBackend(place_workers(settings))
         return
     with ray_session(settings, object_store_bytes) as ray:
         if group is not None:
             # The first bundle is the Tune trial's own.
-            yield RayBackend(ray, place_workers(settings), group, first_bundle=1)
+            yield RayBackend(ray, place_workers(settings), Reservation(ray, group, first_bundle=1))
             return
         free = ray.available_resources()
-        if free.get("GPU", 0) >= 1 and not _jax_can_use_gpus(ray, settings.cluster):
+        if free.get("GPU", 0) >= 1 and not _jax_can_use_gpus(ray):
             del free["GPU"]
-        placements = place_workers(settings, free, _nodes(ray))
-        with placed(ray, placements, settings.cluster) as group:
-            yield RayBackend(ray, placements, group)
+        may_grow = settings.cluster.address is not None or not is_local(ray)
+        placements = place_workers(settings, free, node_resources(ray), may_grow)
+        with placed(ray, placements, settings.cluster) as reservation:
+            yield RayBackend(ray, placements, reservation)
 
 
 def cluster_address(cluster: Cluster) -> str | None:
@@ -216,29 +238,19 @@ def ray_session(
     )
 
 
-@contextmanager
-def placed(ray: Any, placements: list[Placement], cluster: Cluster) -> Iterator[Any]:
-    """Hold a placement group for these workers, or raise `InputError` to say what is missing."""
-    group = ray.util.placement_group(bundles(placements), cluster.placement)
-    try:
-        if not group.wait(cluster.placement_timeout_s):
-            why = shortage(placements, _nodes(ray), ray.available_resources())
-            raise InputError(f"{why} (waited {cluster.placement_timeout_s:g} s)")
-        yield group
-    finally:
-        ray.util.remove_placement_group(group)
-
-
-def _jax_can_use_gpus(ray: Any, cluster: Cluster) -> bool:
+def _jax_can_use_gpus(ray: Any) -> bool:
     """Ask a node with a GPU, since it may have JAX's GPU plugin where this machine does not."""
     if users_jax_platforms() == "cpu":
         return False
     answer = ray.remote(jax_has_gpu_plugin).options(num_cpus=0, num_gpus=0.01).remote()
-    if not ray.wait([answer], timeout=cluster.placement_timeout_s)[0]:  # another job has taken it
-        ray.cancel(answer)
-        return False
-    return bool(ray.get(answer))
-
-
-def _nodes(ray: Any) -> list[dict[str, float]]:
-    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    wait = Wait(console().print)
+    while not ray.wait([answer], timeout=1)[0]:
+        if not ray.available_resources().get("GPU"):  # another job has taken it
+            ray.cancel(answer)
+            return False
+        wait.mention(lambda: "a node with a GPU to say whether JAX can use it")
+    try:
+        return bool(ray.get(answer))
+    except ray.exceptions.RayTaskError as error:
+        cause = str(error).strip().rpartition("\n")[2]
+        raise InputError(f"a node with a GPU cannot run this Hoistway: {cause}") from None

@@ -5,7 +5,7 @@ from training.cluster.placement import place_workers, total
 from training.settings import Settings
 from utils.errors import InputError
 from utils.machine import memory_limit_bytes
-from utils.ray_startup import check_address, ray_is_running
+from utils.ray_startup import check_address, check_shared_memory, ray_is_running
 
 _WORKER_BYTES = 500e6  # about what a process with JAX and Numba holds
 
@@ -32,3 +32,5 @@ def check_machine(settings: Settings, data_bytes: float, runs: int) -> None:
             f"this run needs about {needed / 1e9:,.0f} GB of memory, of {limit / 1e9:.0f}: "
             "lower --simulators, --evolvers, --batch-size or --replay-megabytes"
         )
+    if not cluster.local_mode:  # the buffer's own arrays are not in Ray's store
+        check_shared_memory(runs * (data_bytes - 1e6 * settings.learner.replay_megabytes))

@@ -9,6 +9,7 @@ from utils.errors import InputError, check_number
 
 Amounts = dict[str, float]
 _CPU_SHARES = (1, 0.5, 0.25, 0.125, 0.0625, 0.01)
+_BUSY_ROLES = ("simulator", "trainer")  # more of these are of use only with more CPUs
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,19 @@ class Placement:
 
 
 def place_workers(
-    settings: Settings, free: Mapping[str, float] | None = None, nodes: Sequence[Amounts] = ()
+    settings: Settings,
+    free: Mapping[str, float] | None = None,
+    nodes: Sequence[Amounts] = (),
+    may_grow: bool = True,
 ) -> list[Placement]:
     """The resources and the bundle of each worker.
 
     A worker for which no CPU was asked gets one, or a share of one if the cluster has too few
-    `free`. Each learner has a bundle of its own. The aggregators join those in turn, and central
-    inference joins the first.
+    `free`. But several simulators or learners keep a whole one each if the cluster `may_grow`,
+    since it adds nodes only for what is asked of it.
+
+    Each learner has a bundle of its own. The aggregators join those in turn, and central inference
+    joins the first.
     """
     collecting, free = settings.collecting, free or {}
     central = collecting.inference == "central"
@@ -50,8 +57,10 @@ def place_workers(
         "reader": 0 if collecting.offline is None else 1,
     }
     asked = {role: _asked(settings, role) for role in counts}
-    cpus = free.get("CPU", 0) - sum(counts[role] * asked[role].get("CPU", 0) for role in counts)
-    sharing = sum(count for role, count in counts.items() if "CPU" not in asked[role])
+    whole = [role for role in _BUSY_ROLES if may_grow and counts[role] > 1]
+    own_cpus = {role: asked[role].get("CPU", 1 if role in whole else 0) for role in counts}
+    cpus = free.get("CPU", 0) - sum(counts[role] * own_cpus[role] for role in counts)
+    sharing = sum(count for role, count in counts.items() if not own_cpus[role])
     share = next((share for share in _CPU_SHARES if share * sharing <= cpus), 1)
     if "GPU" not in asked["trainer"] and _gpus_for(asked["trainer"], free, nodes) >= learners:
         asked["trainer"]["GPU"] = 1
@@ -66,7 +75,8 @@ def place_workers(
         )
         for number in range(count):
             bundle = number % learners if beside_learner else next(further_bundles)
-            placements.append(Placement(role, number, {"CPU": share, **asked[role]}, bundle, count))
+            resources = {"CPU": own_cpus[role] or share, **asked[role]}
+            placements.append(Placement(role, number, resources, bundle, count))
     placements[0].resources.update(asked["inference"])  # the two share the first learner's GPU
     return placements
 
@@ -96,20 +106,30 @@ def total(placements: Sequence[Placement]) -> Amounts:
     return amounts
 
 
-def shortage(
-    placements: Sequence[Placement], nodes: Sequence[Amounts], free: Mapping[str, float]
-) -> str:
-    """Why these workers cannot be placed."""
+def lacking_nodes(placements: Sequence[Placement], nodes: Sequence[Amounts]) -> str:
+    """What none of these nodes could hold even if it were idle. It is empty if there is nothing."""
     reasons = []
     for index, bundle in enumerate(bundles(placements)):
         if not any(_holds(node, bundle) for node in nodes):
             role = next(placement.role for placement in placements if placement.bundle == index)
             reasons.append(f"no node has {describe(bundle)} for the {role}")
-    if reasons:
-        return "; ".join(dict.fromkeys(reasons))
+    return "; ".join(dict.fromkeys(reasons))
+
+
+def shortage(
+    placements: Sequence[Placement], nodes: Sequence[Amounts], free: Mapping[str, float]
+) -> str:
+    """Why these workers cannot be placed."""
+    if reasons := lacking_nodes(placements, nodes):
+        return reasons
     wanted = total(placements)
     there = {name: free.get(name, 0) for name in wanted}
-    return f"the run needs {describe(wanted)}, and what is free ({describe(there)}) cannot hold it"
+    why = f"the run needs {describe(wanted)}, and what is free ({describe(there)}) cannot hold it"
+    several = {p.role: None for p in placements if p.role in _BUSY_ROLES and p.count > 1}
+    if several and wanted["CPU"] > there["CPU"]:
+        flags = " and ".join(f"--{role}-resources" for role in several)
+        return f"{why}: to share CPUs, give {flags} a part of one, such as CPU=0.25"
+    return why
 
 
 def describe(amounts: Mapping[str, float]) -> str:

@@ -2,16 +2,18 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from training.cluster.backends import Backend, LostError, WorkerError
 from training.cluster.placement import Placement, describe
+from training.cluster.waiting import Wait
 from utils.errors import RunError
 
 MAX_FAILURES = 3  # in a row, with no work done between them
 POLL_S = 0.1
 _ANSWER_S = 5.0
+_LONGEST_START_S = 3600.0  # on a node that is there: beyond this it is not slow, but stuck
 
 
 class FailureCounters(Protocol):
@@ -29,7 +31,8 @@ class Worker:
     essential: bool
     actor: Any = None
     starting: Any = None  # the reference of its first ping, until that is answered
-    started_at: float = 0.0
+    wait: Wait = field(init=False)  # for its latest start
+    had_node_s: float = 0.0  # how far into that wait it was last seen to have a node
     life: int = 0  # how often it has been started
     failures: int = 0
 
@@ -50,7 +53,7 @@ class Supervisor:
         counters: FailureCounters,
         say: Callable[[str], None],
     ) -> None:
-        """`patience_s` is how long a worker may take to start."""
+        """`patience_s` is how long a worker may be without a node. With one, it may be slow."""
         self.backend, self._patience_s = backend, patience_s
         self._counters, self._say = counters, say
         self.workers: list[Worker] = []
@@ -117,6 +120,7 @@ class Supervisor:
     def is_up(self, worker: Worker, timeout_s: float = 0) -> bool:
         """False while it is starting, or waiting for a node to start on."""
         if worker.starting is not None and self.backend.ready([worker.starting], timeout_s):
+            self.backend.admit(worker.placement)  # its node may have joined since the run began
             try:
                 self.backend.get(worker.starting)
                 worker.starting = None
@@ -125,16 +129,19 @@ class Supervisor:
         return worker.starting is None
 
     def is_overdue(self, worker: Worker) -> bool:
-        return not self.is_up(worker) and time.monotonic() > worker.started_at + self._patience_s
+        """For a worker that the run is waiting for: whether there is no hope of its start."""
+        if self.is_up(worker):
+            return False
+        worker.wait.mention(lambda: self._awaited(worker.placement))
+        return self._why_stuck(worker) is not None
 
     def check_not_stuck(self, workers: list[Worker]) -> None:
-        """The run needs one of these. Give up once all of them have been starting too long."""
-        if workers and all(map(self.is_overdue, workers)):
-            placement = workers[0].placement
-            raise RunError(
-                f"no {placement.role} has started in {self._patience_s:.0f} s: it needs a node "
-                f"with {describe(placement.resources)}. The run can be resumed"
-            )
+        """The run needs one of these. Give up once there is no hope of any."""
+        if not workers or any(map(self.is_up, workers)) or not self.is_overdue(workers[0]):
+            return
+        if all(reasons := [self._why_stuck(worker) for worker in workers]):
+            role = workers[0].placement.role
+            raise RunError(f"no {role} has started {reasons[0]}. The run can be resumed")
 
     def wait_until_up(self, workers: list[Worker]) -> None:
         for worker in workers:
@@ -161,6 +168,22 @@ class Supervisor:
         fail for ever between two checkpoints."""
         for worker in self.essential:
             worker.failures = 0
+
+    def _awaited(self, placement: Placement) -> str:
+        if self.backend.has_node(placement):
+            return f"the {placement.name} to start, which is slow on a busy machine"
+        return f"a node with {describe(placement.resources)} for the {placement.name}"
+
+    def _why_stuck(self, worker: Worker) -> str | None:
+        waited_s = worker.wait.so_far_s
+        if waited_s > worker.had_node_s + self._patience_s:
+            if not self.backend.has_node(worker.placement):
+                needs = describe(worker.placement.resources)
+                return f"in {waited_s:.0f} s: it needs a node with {needs}"
+            if waited_s > self._patience_s + _LONGEST_START_S:
+                return f"in {waited_s:.0f} s, though it has a node"
+            worker.had_node_s = waited_s
+        return None
 
     def _death(self, worker: Worker, until: float) -> str | None:
         """The cause, if the worker has died. Silence is no proof of that, since a learner may be
@@ -193,5 +216,5 @@ class Supervisor:
     def _start(self, worker: Worker) -> None:
         worker.actor = self.backend.start(worker.placement, *worker.recipe)
         worker.starting = self.backend.ping(worker.actor)
-        worker.started_at = time.monotonic()
+        worker.wait, worker.had_node_s = Wait(self._say), 0.0
         worker.life += 1
