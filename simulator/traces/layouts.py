@@ -13,7 +13,7 @@ from simulator.traces.times import looks_like_time
 from simulator.traces.workbooks import Row
 from utils.errors import InputError
 
-_DATE = re.compile(r"\d{1,4}([-./])\d\d?\1\d{1,4}")
+_DATE = re.compile(r"\s*\d{1,4}([-./])\d\d?\1\d{1,4}\s*")
 _EVENT_NAME = re.compile(r"(event|action|activity|ereignis)(type|name|kind|code)?")
 _EVENT = re.compile(r"(hall|car|landing)?(call|request|board|alight|pickup|dropoff)(s|ed|ing)?")
 _IN = "in|enter(s|ed|ing)?|entry|entries|board(ed|ings?)?|on"
@@ -93,9 +93,9 @@ def _described(
     if not date and "day" in by_name:
         date = [by_name[name] for name in ("year", "month", "day") if name in by_name]
     if not header:
-        dates = (i for i, cell in enumerate(head[-1]) if _DATE.fullmatch(str(cell).strip()))
-        date = [i for i in dates if i not in used][:1]
-    end = [i for i in matches(header, "end") if i in names and len(used) > 3][:1]
+        date = [i for i, c in enumerate(head[-1]) if i not in used and _DATE.fullmatch(str(c))][:1]
+    end = [i for i in matches(header, "end") if any(map(looks_like_time, column(head, i)))]
+    end = [i for i in end if i not in used and len(used) > 3][:1]
     events = [i for name, i in by_name.items() if _EVENT_NAME.fullmatch(name)]
     events += {i for row in head for i, c in enumerate(row) if _EVENT.fullmatch("".join(words(c)))}
     unread = [header[i] for i in names if i not in (*date, *end) and header[i] != "index"]
@@ -104,7 +104,8 @@ def _described(
     left = [name for name in by_name if len(used) == 3 and columns.SURE_COUNT.fullmatch(name)]
     if left and any(map(columns.whole_number, column(head, by_name[left[0]]))):
         notices.append(f"each row is one rider: to read {left[0]!r}, name it last in --columns")
-    time = words(header[used[0]]) if used[0] < len(header) else []
+    labels = column([header, *head[:1]], used[0])  # the unit may stand in a row of its own
+    time = [word for cell in labels if not looks_like_time(cell) for word in words(cell)]
     return Layout(rows, used, notices, header, date, end, list({*events} - {*used}), time)
 
 

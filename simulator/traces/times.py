@@ -92,7 +92,7 @@ class Times:
         values, unit, lengths_s = self._numbers.settled(self._values), 1.0, None
         if are_numbers := self._kind.startswith("numbers"):
             unit = seconds_per_unit(values, self._name, self._numbers.padded, self._is_json)
-        if self._ends:
+        if self._ends and self._ends._kind.startswith("numbers") == are_numbers:
             lengths_s = ((self._ends._numbers.settled(self._ends._values) - values) * unit).round(3)
             lengths_s = lengths_s if are_numbers else lengths_s % DAY_S
         if unit == DAY_S:

@@ -185,6 +185,7 @@ def test_durations_with_no_unit_need_one(read, writer, options, name):
 
 
 def test_times_that_carry_their_unit(read):
+    assert read("time,from,to\n(min),,\n0.5,1,2") == [(30, 1, 2)]
     assert read(from_pandas("to_csv")) == read(from_pandas("to_json", orient="table")) == RIDERS
     for name, cell in (
         ("time", lambda s: 1_772_438_400 + s),
