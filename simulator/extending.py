@@ -1,6 +1,6 @@
 """How the tables of a scenario's file go over those of the file that it extends."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from simulator.traffic import DEFAULT_MIX, DEMANDS, Period
@@ -44,7 +44,7 @@ def _merged_cars(base: Sequence[Table], own: Sequence[Table]) -> list[Table]:
     added = []
     for index, table in enumerate(own):
         with located(f"[[cars]] {index + 1}"):
-            place = _place(base, own, index)
+            place = _place(base, own, index, places)
             if place in places:
                 raise InputError(
                     f"would change [[cars]] {place + 1} of the file that this extends, as another "
@@ -57,14 +57,15 @@ def _merged_cars(base: Sequence[Table], own: Sequence[Table]) -> list[Table]:
     return [cars_over(under, places.get(place, {})) for place, under in enumerate(base)] + added
 
 
-def _place(base: Sequence[Table], own: Sequence[Table], index: int) -> int | None:
+def _place(
+    base: Sequence[Table], own: Sequence[Table], index: int, taken: Container[int]
+) -> int | None:
     """The base's table that one of the file's own changes, or None if it adds cars."""
     if (bank := own[index].get("bank")) is None:
         return index if index < len(base) else None
     of_bank = [place for place, table in enumerate(base) if table.get("bank") == bank]
-    earlier = sum(table.get("bank") == bank for table in own[:index])
     if of_bank:
-        return of_bank[earlier] if earlier < len(of_bank) else None
+        return next((place for place in of_bank if place not in taken), None)
     if index >= len(base) or "bank" in base[index]:
         return None
     if len(own) < len(base):

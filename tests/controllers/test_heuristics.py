@@ -10,10 +10,13 @@ from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario_files import load_scenario
 from tests.helpers import BANKS, run
 
+BY_BANK = [0, 2, 1, 3]  # the cars of BANKS, with the low bank first
+
 
 def outside(state, rider, car, zones):
     zone = (max(rider.origin, rider.destination) - 1) * zones // (state.building.floors - 1)
-    return car * zones // len(state.cars) != zone
+    rank = BY_BANK.index(car) if len(state.cars) == 4 else car
+    return rank * zones // len(state.cars) != zone
 
 
 RULES = {
@@ -36,7 +39,7 @@ RULES = {
 
 
 def steps(controller, scenario):
-    return run(Evolver(EvolverConfig(None, 400, controller, scenario, seed=3)))
+    return run(Evolver(EvolverConfig(None, 400, controller, scenario, seed=3, race=True)))
 
 
 @pytest.mark.parametrize("scenario", ["lunch", BANKS], ids=["lunch", "banks"])
@@ -52,8 +55,8 @@ def test_round_robin_takes_the_next_eligible_car():
     assert [step[2] for step in steps(heuristics.RoundRobin(), "lobby")[:6]] == [0, 1, 2, 3, 0, 1]
     last = -1
     for _, state, car, _ in steps(heuristics.RoundRobin(), BANKS):
-        assert car == next(i % 4 for i in range(last + 1, last + 5) if state.eligible[i % 4])
-        last = car
+        assert car == next(i for i in (2 * BY_BANK)[last + 1 :] if state.eligible[i])
+        last = BY_BANK.index(car)
 
 
 def test_random_is_seeded_and_uses_every_eligible_car():

@@ -41,6 +41,10 @@ def test_cars_that_name_a_bank_change_that_bank(load):
     assert [cars.speed_m_s for cars in both.cars] == [2.5, 4]
     spare = '[[cars]]\nbank = "High"\nserves = ["G", "12..21"]'
     assert counts(load(OFFICE + high + spare)) == [("Low", 6), ("High", 5), ("High", 1)]
+    assert counts(load(OFFICE + "[[cars]]\n[[cars]]\ncount = 5\n" + spare))[1:] == [
+        ("High", 5),
+        ("High", 1),
+    ]
     assert counts(load(OFFICE + "[[cars]]\ncount = 3")) == [("Low", 3), ("High", 6)]
 
 
