@@ -45,7 +45,7 @@ SURE_COUNT = re.compile(
     f"|(?:{_ONE}|{_SEVERAL})?(?:counts?|cnt|qty|quantity)"
     "|(?:group|batch|party)size|(?:personen)?anzahl|aantal|cantidad"
 )
-_POSSIBLE_COUNT = rf"n|num|size|total|volume|flow|demand|freq.*|.*\b({_SEVERAL}|count|trips)\b.*"
+_POSSIBLE_COUNT = rf"n|num|size|total|volume|flow|demand|(freq|count ).*|.*\b({_SEVERAL}|trips)\b.*"
 
 Wanted = str | Sequence[str | int] | None  # as --columns gives them
 
