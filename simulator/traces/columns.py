@@ -167,5 +167,4 @@ def _with_interval_as_times(cells: Sequence[Any]) -> Sequence[Any]:
 
 
 def _parts(wanted: str | Sequence[str | int]) -> list[str]:
-    parts = wanted.split(",") if isinstance(wanted, str) else wanted
-    return [str(part).strip() for part in parts]
+    return [str(p).strip() for p in (wanted.split(",") if isinstance(wanted, str) else wanted)]

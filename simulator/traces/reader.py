@@ -47,7 +47,7 @@ def read_trace(
 def _sheets_of_riders(tables: list[Table], wanted: Wanted) -> tuple[dict[str, Layout], bool]:
     """The visible sheets that hold riders, without those that only copy rows of the others, and
     whether their names are their dates."""
-    first, found = tables[0], {}
+    first, found, known = tables[0], {}, set[tuple[object, ...]]()
     for table in (t for t in tables if first.sheet and t.fit == first.fit and not t.is_hidden):
         try:
             layout = find_layout(table, wanted)
@@ -59,7 +59,6 @@ def _sheets_of_riders(tables: list[Table], wanted: Wanted) -> tuple[dict[str, La
         if any(looks_like_time(cells[layout.positions[0]]) for _, cells in rows):
             found[table.sheet] = layout._replace(rows=rows), {tuple(cells) for _, cells in rows}
     are_dated = len(found) > 1 and are_days(list(found))
-    known: set[tuple[object, ...]] = set()
     for sheet, (_, own) in sorted(found.items(), key=lambda item: -len(item[1][1])):
         if own <= known and not are_dated:
             del found[sheet]

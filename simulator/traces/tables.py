@@ -50,8 +50,7 @@ def read_tables(path: StrPath, wanted: Wanted) -> list[Table]:
 
 
 def _separated_rows(text: str) -> Iterator[Row]:
-    filled = (line for line in _lines(text) if line.strip() and not _is_comment(line))
-    sample = list(islice(filled, 2 * HEAD_ROWS))
+    sample = list(islice((s for s in _lines(text) if s.strip() and not _is_comment(s)), HEAD_ROWS))
     separator = max(_SEPARATORS, key=lambda candidate: _fitness(sample, candidate))
     lines = _lines(text)
     if separator == " ":

@@ -111,12 +111,11 @@ class Times:
             values += days_s if clock else _days_past_midnight_s(values, is_by_floor, notices)
             clock = replace(clock or Clock(is_set=True), start_s=float(values[has_riders].min()))
         times_s = ((values - values[has_riders].min()) * unit).round(6)
-        return times_s, lengths_s, clock and self._in_local_time(clock, times_s)
+        clock = self._in_local_time(clock, times_s) if clock and self._offsets_s else clock
+        return times_s, lengths_s, clock
 
     def _in_local_time(self, clock: Clock, times_s: Floats) -> Clock:
         """Where the time zone changes, the clock does so halfway between two riders."""
-        if not self._offsets_s:
-            return clock
         order = times_s.argsort(kind="stable")
         times_s, offsets_s = times_s[order], np.array(self._offsets_s)[order]
         shifts_s = tuple(

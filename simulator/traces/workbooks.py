@@ -21,7 +21,7 @@ def read_sheets(content: bytes) -> list[tuple[str, bool, list[Row]]]:
     calamine = require("python_calamine", extra="xlsx")
     try:
         if content.startswith(SIGNATURES[0]):
-            _check_spans(content)
+            _check_spans(zipfile.ZipFile(io.BytesIO(content)))
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         visible, worksheet = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
         return [
@@ -38,9 +38,8 @@ def read_sheets(content: bytes) -> list[tuple[str, bool, list[Row]]]:
         ) from None
 
 
-def _check_spans(content: bytes) -> None:
+def _check_spans(archive: zipfile.ZipFile) -> None:
     """Calamine takes memory for every cell up to the farthest, so look for that one first."""
-    archive = zipfile.ZipFile(io.BytesIO(content))
     for name in (name for name in archive.namelist() if "worksheets/" in name):
         letters, height, filled = {b"A"}, 0, 0
         for cell in _FILLED_CELL.finditer(archive.read(name)):
