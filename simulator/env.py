@@ -54,10 +54,17 @@ class HoistwayEnv(gymnasium.Env[Observation, np.int64]):
 
     metadata = _RENDERING
 
-    def __new__(cls, scenario: Any = None, *_: Any, **__: Any) -> Any:
+    def __new__(
+        cls,
+        scenario: Any = "lobby",
+        horizon: Any = None,
+        render_mode: Any = None,
+        *_: Any,
+        **more: Any,
+    ) -> Any:
         """RLlib's vector entry point adds `num_envs` to it, and expects a vector environment."""
         if cls is HoistwayEnv and isinstance(scenario, Mapping) and "num_envs" in scenario:
-            return HoistwayVectorEnv(scenario)
+            return HoistwayVectorEnv(scenario, None, horizon, render_mode, **more)
         return super().__new__(cls)
 
     def __init__(

@@ -228,7 +228,7 @@ def test_an_own_reward_is_what_is_evaluated_and_what_an_untrained_agent_follows(
     myopic = learn("myopic", *ALL_OWN_PARTS[-2:], "--gamma", 0, "--stop-iters", 0)
     agent = DQNPureJax.from_policy(Policy.load(myopic.policy_path), trust_code=True)
     evolver, unlike_etd = (
-        Evolver(EvolverConfig(None, 600, RLAssigner(agent.hparams, agent), seed=0)),
+        Evolver(EvolverConfig(None, 600, RLAssigner(agent.hparams, agent), seed=0, race=True)),
         0,
     )
     while not evolver.done:

@@ -172,7 +172,7 @@ def test_transitions_have_their_arrays():
 
 
 def test_the_environments_take_their_options_and_give_their_info():
-    values = [OFFICE, 60, "rgb_array", 100, COUNTS, "1,2,3,4", "year-first", 2, "destination"]
+    values = [OFFICE, 120, "rgb_array", 100, COUNTS, "1,2,3,4", "year-first", 2, "destination"]
     options = dict(zip(WORDS["Gymnasium"]["options"], values, strict=True))
     one = gymnasium.make("simulator.env:Hoistway-v0", **options)
     many = gymnasium.make_vec("simulator.env:Hoistway-v0", num_envs=2, **options)
