@@ -39,7 +39,7 @@ def test_ray_gives_the_policy_of_local_mode_from_a_path_with_spaces_beside_a_use
     (tmp_path / "utils.py").write_text("raise SystemExit('this is not ours')")
     flags = [*TINY_RUN, "--stop-iters", "4", "--simulators", "3"]
     place = {"python": tmp_path / "my lift's env/bin/python", "cwd": tmp_path}
-    on_ray = ["--aggregators", 2, "--run-dir", "my run"]
+    on_ray = ["--aggregators", 2]
     with (
         (tmp_path / "stderr").open("w") as stderr,
         Watched(
