@@ -79,6 +79,7 @@ class Normalised(Plain):
 FUNCTIONS = """
 import collections
 import numpy as np
+import pandas as pd
 
 recent, seen, table, calls = collections.deque(maxlen=3), {}, {}, 0
 
@@ -99,6 +100,11 @@ def noisy(batch):
 
 def remembering_results(batch):
     return np.array([[table.setdefault(n, n**2) for n in row] for row in batch.assigned.tolist()])
+
+floors = pd.DataFrame({"name": list("abcdef") * 50, "weight": np.linspace(1, 2, 300)})
+
+def looking_up(batch):
+    return floors["weight"].to_numpy()[batch.origin]
 """
 
 
@@ -148,3 +154,7 @@ def test_a_function_that_keeps_state_is_refused(tmp_path, part, name):
 @pytest.mark.parametrize(("part", "calls"), [("features", "destination"), ("reward", "buttons")])
 def test_a_table_of_results_is_not_state(tmp_path, part, calls):
     try_function(tmp_path, part, "remembering_results", calls)
+
+
+def test_a_constant_table_is_not_state(tmp_path):
+    try_function(tmp_path, "features", "looking_up")

@@ -69,8 +69,11 @@ class _Describer:
         if hasattr(value, "__wrapped__"):  # as by `jax.jit` or `staticmethod`
             return [kind.__name__, each(value.__wrapped__)]
         if hasattr(value, "__array__"):
-            with suppress(TypeError):
-                return hashlib.sha256(np.asarray(value).tobytes()).hexdigest()
+            with suppress(TypeError, ValueError, RuntimeError):  # it may refuse to be converted
+                array = np.asarray(value)
+                if array.dtype.hasobject:  # whose bytes are only addresses
+                    return each(array.tolist())
+                return hashlib.sha256(array.tobytes()).hexdigest()
         if _is_users(kind.__module__) or kind.__name__.endswith("Namespace"):
             return each((kind, getattr(value, "__dict__", None)))
         return getattr(value, "__qualname__", kind.__name__)
