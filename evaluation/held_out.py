@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from controllers.episodes.files import StoredEpisodes, load_episodes
-from controllers.episodes.replaying import riders_by, whole_spans
+from controllers.episodes.replaying import riders_by_decision, whole_spans
 from controllers.learned import Learned, Marks, joined
 from controllers.policy_files import Policy
 from simulator.scenario import Scenario
@@ -69,11 +69,8 @@ def from_list(trace: Trace, at_least: int = 0) -> Learned:
 
 def from_episodes(stored: StoredEpisodes) -> Learned:
     """What a run learns from stored episodes."""
-    if (trace := stored.scenario.trace) is not None:
-        # A run stops at a share of the decisions, which under buttons is not that of the riders.
-        spans = whole_spans(stored) if stored.riders is not None else []
-        met = (riders_by(stored, span.episode, int(SPLIT[1] * span.size)) for span in spans)
-        return from_list(trace, max(met, default=0))
+    if stored.scenario.trace is not None:
+        return from_list(stored.scenario.trace)
     if stored.seed is None or stored.riders is None:
         return ()
     episodes = int(np.bincount(stored.episodes["controller"]).max())
@@ -112,10 +109,20 @@ def _from_run(folder: Path, later: tuple[Path, ...]) -> Learned:
     learned: Learned = ()
     with located("cannot tell which riders the policy has learned from"):
         if is_offline and (has_list or (folder / "episodes.npz").exists()):
-            learned = from_episodes(load_episodes(folder / "episodes.npz"))
+            learned = _from_unmarked_episodes(load_episodes(folder / "episodes.npz"))
         elif has_list:
             learned = from_list(_stored_list(folder / "trace.npz"))
     return joined(learned, _from_start(folder, config.get("init_from"), later))
+
+
+def _from_unmarked_episodes(stored: StoredEpisodes) -> Learned:
+    """Such a run went up to a share of a list's decisions, which under buttons is not that share of
+    its riders."""
+    if stored.scenario.trace is None:
+        return from_episodes(stored)
+    spans = whole_spans(stored)
+    met = (riders_by_decision(stored, span.episode)[int(SPLIT[1] * span.size)] for span in spans)
+    return from_list(stored.scenario.trace, int(max(met, default=0)))
 
 
 def _from_start(folder: Path, init_from: object, later: tuple[Path, ...]) -> Learned:

@@ -9,16 +9,24 @@ from simulator.traffic import Arrivals
 _FEWEST_TO_TUNE = 100
 
 
+def has_timetable(scenario: Scenario) -> bool:
+    """Whether the cars' homes or their service change with the time of day."""
+    return len(scenario.homes) > 1 or any(cars.out_of_service for cars in scenario.cars)
+
+
 def longest_window(scenario: Scenario, riders: int) -> int:
-    """That many riders, or those of a shorter passenger list whose cars follow a timetable. To
+    """That many riders, or those of a shorter passenger list that keeps its time of day. To
     repeat that list would move its riders into or out of an outage, or to other homes."""
-    has_timetable = len(scenario.homes) > 1 or any(cars.out_of_service for cars in scenario.cars)
-    return min(riders, len(scenario.trace)) if scenario.trace and has_timetable else riders
+    trace = scenario.trace
+    return min(riders, len(trace)) if trace and trace.keeps_time else riders
 
 
 def tuning_length(scenario: Scenario, riders: int) -> int:
-    """A search would take too long on very short windows, so a tiny list is still repeated."""
-    return max(longest_window(scenario, riders), min(riders, _FEWEST_TO_TUNE))
+    """The same for a search. That would take too long on very short windows, so a tiny list is
+    still repeated."""
+    if scenario.trace is None or not has_timetable(scenario):
+        return riders
+    return min(riders, max(len(scenario.trace), _FEWEST_TO_TUNE))
 
 
 def tuning_window(scenario: Scenario, rng: np.random.Generator, riders: int) -> Arrivals:

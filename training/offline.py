@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from controllers.episodes.files import StoredEpisodes
-from controllers.episodes.replaying import Chunk, Span, in_chunks, whole_spans
+from controllers.episodes.replaying import Chunk, Span, in_chunks, riders_by_decision, whole_spans
 from simulator.scenario_files import scenario_to_dict
 from simulator.traces.trace import SPLIT
 from training.roles.messages import shard_for
@@ -133,14 +133,20 @@ def _divided(stored: StoredEpisodes) -> tuple[list[Span], list[Span]]:
     if len(firsts) >= LEAST_SETS and not stored.scenario.trace:
         cut = firsts[int(_TRAINING_SHARE * len(firsts))]
         return spans[:cut], spans[cut:]
+    ends = [(span.episode, *_ends_of_parts(stored, span)) for span in spans]
+    training = [Span(episode, 0, middle) for episode, middle, _ in ends if middle]
+    return training, [Span(episode, middle, end) for episode, middle, end in ends if end > middle]
 
-    def part(start: float, stop: float) -> list[Span]:
-        """What lies between these shares of each episode's length."""
-        parts = (Span(s.episode, int(start * s.size), int(stop * s.size)) for s in spans)
-        return [span for span in parts if span.size]
 
-    middle, end = SPLIT if stored.scenario.trace else (_TRAINING_SHARE, 1)
-    return part(0, middle), part(middle, end)
+def _ends_of_parts(stored: StoredEpisodes, span: Span) -> tuple[int, int]:
+    """The decisions of one episode at which training ends, and then the held-out part."""
+    if (trace := stored.scenario.trace) is None:
+        return int(_TRAINING_SHARE * span.size), span.size
+    middle, end = (int(share * span.size) for share in SPLIT)
+    # Under buttons, that share of the decisions may reach the riders of the final race.
+    before_test = np.count_nonzero(riders_by_decision(stored, span.episode) <= trace.test_start)
+    end = min(end, max(0, int(before_test) - 1))
+    return (middle if middle < end else int(end * SPLIT[0] / SPLIT[1])), end
 
 
 def _same_riders(stored: StoredEpisodes, one: Span, other: Span) -> bool:

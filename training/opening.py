@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 from simulator.mix import Mix
 from training.plan import Plan
@@ -46,9 +47,9 @@ def open_new(plan: Plan) -> Iterator[Opened]:
                 plan.first_policy().save(folder.first_policy_path)
             write_copies(folder.path, plan.agent.own_code)
             # Calibrating may compile the kernel. A run that is stopped meanwhile can be resumed.
-            _write_config(folder, plan, plan.settings.cluster, version())
+            folder.write_config(_config(plan, plan.settings.cluster))
             plan = plan.calibrated()
-            _write_config(folder, plan, plan.settings.cluster, version())
+            folder.write_config(_config(plan, plan.settings.cluster))
             yield plan, folder, server
 
 
@@ -61,7 +62,9 @@ def _open_old(folder: RunFolder, given: Settings) -> Iterator[Opened]:
             go_back(folder, search)
             del search  # it holds a whole replay buffer
             plan = plan.calibrated().with_notices(notices)
-            _write_config(folder, plan, own_cluster, folder.config().get("hoistway_version"))
+            stored = folder.config()
+            kept = {key: stored.get(key) for key in ("hoistway_version", "scenario")}
+            folder.write_config(_config(plan, own_cluster) | kept)
             yield plan, folder, server
 
 
@@ -72,7 +75,9 @@ def _server(plan: Plan) -> AbstractContextManager[Server | None]:
     return Server(listen, plan.training)
 
 
-def _write_config(folder: RunFolder, plan: Plan, cluster: Cluster, made_by: str | None) -> None:
+def _config(plan: Plan, cluster: Cluster) -> dict[str, Any]:
     settings = dataclasses.replace(plan.settings, cluster=cluster)
-    config = config_document(settings, plan.whole, plan.schedule, plan.run_id, plan.agent, made_by)
-    folder.write_config(config | ({"notices": plan.notices} if plan.notices else {}))
+    config = config_document(
+        settings, plan.whole, plan.schedule, plan.run_id, plan.agent, version()
+    )
+    return config | ({"notices": plan.notices} if plan.notices else {})

@@ -69,6 +69,7 @@ class _TraceAbout:
     name: str
     floors: int
     clock: dict[str, Any] | None = None
+    keeps_time: bool = False
 
     def __post_init__(self) -> None:
         validate(self)
@@ -129,6 +130,8 @@ class RunFolder:
 
     def write_trace(self, trace: Trace) -> None:
         about: dict[str, Any] = {"name": trace.name, "floors": trace.floors}
+        if trace.keeps_time:
+            about["keeps_time"] = True
         if clock := trace.clock:
             about["clock"] = asdict(clock) | {"date": clock.date and clock.date.toordinal()}
         write_archive(self.path / "trace.npz", FORMAT_VERSION, about, {"riders": trace.arrivals})
@@ -173,7 +176,8 @@ class RunFolder:
                 raise InputError("is not a Hoistway trace")
             stored = build(_TraceAbout, about)
             clock = build(_StoredClock, stored.clock).clock() if stored.clock else None
-            return Trace(stored.name, stored.floors, arrays["riders"].astype(ARRIVAL), clock)
+            riders = arrays["riders"].astype(ARRIVAL)
+            return Trace(stored.name, stored.floors, riders, clock, keeps_time=stored.keeps_time)
 
     def _read(self, name: str) -> list[dict[str, Any]]:
         with located(self.path / name):

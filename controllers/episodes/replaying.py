@@ -71,17 +71,18 @@ def in_chunks(
     return [chunk for chunk in chunks if chunk.spans]
 
 
-def riders_by(stored: StoredEpisodes, episode: int, decision: int) -> int:
-    """How many riders have arrived when that decision of an episode is made."""
-    if not stored.scenario.building.has_buttons:
-        return decision + 1
-    arrivals, first = stored.arrivals(episode), stored.starts[episode]
+def riders_by_decision(stored: StoredEpisodes, episode: int) -> NDArray[np.int64]:
+    """For each decision of an episode, how many riders have arrived when it is made."""
+    cars = stored.choices["car"][stored.starts[episode] : stored.starts[episode + 1]]
+    if stored.riders is None or not stored.scenario.building.has_buttons:
+        return np.arange(len(cars)) + 1
+    arrivals, times_s = stored.arrivals(episode), []
     batch = new_batch(install(stored.scenario), [arrivals])
-    cars = stored.choices["car"][first : first + decision]
     with located("the stored episodes"):
-        for step in tracked(range(decision), "Reading the episodes", decision):
+        for step in tracked(range(len(cars)), "Reading the episodes", len(cars)):
+            times_s.append(float(batch.time_s[0]))
             batch.assign(cars[step : step + 1])
-    return int(arrivals["arrival_s"].searchsorted(batch.time_s[0], side="right"))
+    return np.asarray(arrivals["arrival_s"].searchsorted(times_s, side="right"))
 
 
 class Replayer:

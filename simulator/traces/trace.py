@@ -15,8 +15,10 @@ from simulator.traffic import LARGEST_GROUP, MOST_RIDERS_PER_5MIN, Arrivals, Per
 from utils.errors import InputError
 
 SPLIT = (0.70, 0.85)  # where the training part and the evaluation part end
+LONGEST_GAP_S = 600.0  # in a closed-up window: every car has come to rest, so a night adds nothing
+_THINNING = 0.1  # the share of riders that a closed-up window leaves out, at random
 _JITTER = 0.25  # the most that a window moves an instant, as a share of the gap beside it
-_LONGEST_GAP_S = 60.0  # a longer gap moves it no further
+_MOST_JITTERED_S = 60.0  # a longer gap moves it no further
 _CHANGED_TRIPS = 0.1  # the share of a window's groups that take the trip of a group near them
 _NEAR = 20  # groups, before or after
 _RATE_S = 300.0  # riders that are drawn anew follow the list's rate in steps of this length
@@ -31,6 +33,7 @@ class Trace:
     arrivals: Arrivals = field(repr=False)
     clock: Clock | None = None  # if the list has clock times
     whole: "Trace | None" = field(default=None, repr=False)  # of which this is a part
+    keeps_time: bool = True  # in its windows. That is needless if the cars follow no timetable.
 
     def __post_init__(self) -> None:
         check_size(len(self.arrivals), self.arrivals["arrival_s"][-1])
@@ -75,7 +78,7 @@ class Trace:
             return self
         arrivals = self.arrivals.copy()
         arrivals["arrival_s"] /= demand
-        return Trace(self.name, self.floors, arrivals)
+        return Trace(self.name, self.floors, arrivals, keeps_time=self.keeps_time)
 
     def episode(self, rng: np.random.Generator, horizon_s: float | None = None) -> Arrivals:
         if horizon_s is None:
@@ -91,12 +94,25 @@ class Trace:
         trips changed, so that no two windows teach the same sequence.
 
         A list that has fewer riders is repeated, which takes them away from their time of day.
+        Without `keeps_time`, a window starts at time 0 and skips the nights.
         """
+        if not self.keeps_time:
+            return self._closed_up(rng, riders)
         return self._rounds(rng, riders, _varied)
 
     def window_anew(self, rng: np.random.Generator, riders: int) -> Arrivals:
         """A window of other riders, with the rates, the trips and the groups of the list's own."""
         return self._rounds(rng, riders, _drawn_anew)
+
+    def _closed_up(self, rng: np.random.Generator, riders: int) -> Arrivals:
+        steps = rng.geometric(1 - _THINNING, riders)
+        rounds, rows = np.divmod(rng.integers(len(self.arrivals)) + steps.cumsum(), len(self))
+        arrivals = self.arrivals[rows]
+        times_s = arrivals["arrival_s"] + rounds * (self.duration_s - self.arrivals["arrival_s"][0])
+        gaps_s = np.diff(times_s, prepend=times_s[0]) * (1 - _THINNING)  # keeps the demand
+        gaps_s = np.minimum(gaps_s * rng.uniform(0.75, 1.25, riders), LONGEST_GAP_S)
+        arrivals["arrival_s"] = gaps_s.cumsum()
+        return arrivals
 
     def _rounds(self, rng: np.random.Generator, riders: int, change: Change) -> Arrivals:
         # Starts beyond the ends are moved inside, or the first and last riders would seldom play.
@@ -139,7 +155,7 @@ def _varied(rng: np.random.Generator, riders: Arrivals) -> Arrivals:
     """Each instant moves a part of the way to a neighbour, so the riders keep their order."""
     groups, sizes = _groups(riders)
     times_s, instants = np.unique(groups["arrival_s"], return_inverse=True)
-    gaps_s = np.minimum(np.diff(times_s, prepend=times_s[0], append=times_s[-1]), _LONGEST_GAP_S)
+    gaps_s = np.minimum(np.diff(times_s, prepend=times_s[0], append=times_s[-1]), _MOST_JITTERED_S)
     moves = rng.uniform(-_JITTER, _JITTER, len(times_s))
     times_s += moves * np.where(moves < 0, gaps_s[:-1], gaps_s[1:])
     is_changed = rng.random(len(groups)) < _CHANGED_TRIPS

@@ -9,7 +9,7 @@ import pytest
 
 import learn
 from controllers.episodes import load_episodes
-from controllers.episodes.replaying import riders_by
+from controllers.episodes.replaying import riders_by_decision
 from controllers.policy_files import Policy
 from evaluation import tuning
 from evaluation.comparison import compare
@@ -22,7 +22,7 @@ from tests.helpers import scripted
 from tests.second_release.promises import FORMAT_2
 from training.final_race import final_races
 from training.plan import Plan
-from training.run_folder import open_run
+from training.run_folder import RunFolder, open_run
 from training.settings import Collecting, Settings
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
@@ -79,13 +79,16 @@ def test_runs_with_no_marks_are_read_from_their_folders():
     assert learned_seeds(offline, None, load_scenario("lunch")) == set()
 
 
-def test_under_buttons_a_decision_is_not_a_rider(tmp_path):
-    scenario = scripted(LOBBY.with_calls("buttons"), RIDERS[:50])
-    compare(["etd"], scenario, record=tmp_path / "data.npz")
-    stored = load_episodes(tmp_path / "data.npz")
-    assert riders_by(stored, 0, 0) == 1
-    # Riders who find their button lit bring no decision.
-    assert len(stored.choices) < riders_by(stored, 0, len(stored.choices) - 1) <= 50
+@pytest.mark.filterwarnings("ignore:under buttons")
+def test_stored_decisions_under_buttons_stop_before_the_test_riders(tmp_path):
+    """The last riders come slowly, so each of them brings many decisions."""
+    slow = [(3000 + 6 * n, n % 5 + 1, 0) for n in range(150)]
+    riders = [(3 * n, 0, n % 5 + 1) for n in range(850)] + slow
+    compare(["etd"], scripted(LOBBY.with_calls("buttons"), riders), record=tmp_path / "data.npz")
+    offline = Plan.new(Settings(collecting=Collecting(offline=tmp_path / "data.npz"))).offline
+    arrived = riders_by_decision(offline.stored, 0)
+    assert arrived[int(0.85 * len(arrived))] > 850
+    assert 800 < arrived[offline.held_out[-1].spans[-1].stop] <= 850
 
 
 def test_parts_and_windows_keep_their_time_of_day():
@@ -97,6 +100,19 @@ def test_parts_and_windows_keep_their_time_of_day():
         first = np.abs(TIMES_S - times_s[0]).argmin()
         assert 700 <= first <= 750
         assert times_s == pytest.approx(TIMES_S[first : first + 100], abs=15)
+
+
+def test_with_no_timetable_a_window_skips_the_nights():
+    days = scripted(LOBBY, np.concatenate([RIDERS[:100], shifted(RIDERS[100:200], 86_400)]))
+    window = Plan.new(Settings(ScenarioFlags(days))).training.source.window
+    assert np.diff(window(np.random.default_rng(0), 300)["arrival_s"]).max() == pytest.approx(600)
+
+
+def test_a_runs_copy_of_a_list_keeps_its_clock_and_its_kind_of_window(tmp_path):
+    trace = load_scenario(FORMAT_2 / "office.toml", trace=FORMAT_2 / "counts.csv").trace
+    RunFolder(tmp_path).write_trace(trace)
+    copy = RunFolder(tmp_path).trace()
+    assert (copy.clock, copy.keeps_time) == (trace.clock, True)
 
 
 def test_an_episode_never_repeats_a_list_that_has_an_outage():
