@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
+from controllers.episodes.outside import EPISODES_FILE
+from controllers.policy_files import PRETRAINED
 from evaluation.comparison import DEFAULT_EPISODES, MAX_EPISODES, compare, named
 from evaluation.exports import (
     FLIGHTS_CSV,
@@ -19,8 +21,6 @@ from evaluation.exports import (
 )
 from evaluation.page.files import REPORT
 from evaluation.playing import ControllerError, user_traceback
-from evaluation.policies import PRETRAINED
-from evaluation.recording import EPISODES_FILE
 from evaluation.studies import Study, criteria, study
 from evaluation.studies.cases import Case
 from evaluation.studies.tables import study_tables

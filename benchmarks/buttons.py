@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 
 from benchmarks.results import EPISODES, TEST_SEED, crites_barto_figures, percent
 from benchmarks.runs import ROOT, print_table, trained, wall_s
+from controllers.policy_files import PRETRAINED
 from evaluation.comparison import Comparison, compare
 from evaluation.entrants import BUTTON_BASELINES
-from evaluation.policies import PRETRAINED
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 

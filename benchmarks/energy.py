@@ -11,9 +11,9 @@ import numpy as np
 
 from benchmarks.results import EPISODES, TEST_SEED, percent
 from benchmarks.runs import ROOT, RUNS, print_table, trained, wall_s
+from controllers.policy_files import PRETRAINED
 from evaluation.comparison import Comparison, compare
 from evaluation.plots import trade_off
-from evaluation.policies import PRETRAINED
 from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import load_scenario
 

@@ -16,11 +16,10 @@ from matplotlib.figure import Figure
 from benchmarks import speed as speeds
 from benchmarks.results import EPISODES, TEST_SEED, percent
 from benchmarks.runs import ROOT, memory_gb, print_table, trained, wall_s
-from controllers.policy_files import Policy
+from controllers.policy_files import GENERAL, PRETRAINED, Policy
 from evaluation.comparison import Comparison, compare
 from evaluation.entrants import factory
 from evaluation.intervals import estimate
-from evaluation.policies import GENERAL, PRETRAINED
 from simulator.building import Cars
 from simulator.mix import Mix
 from simulator.random_buildings import RandomBuildings

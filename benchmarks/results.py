@@ -11,10 +11,10 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.runs import ROOT, memory_gb, print_table, trained, wall_s
+from controllers.policy_files import PRETRAINED
 from evaluation.comparison import Comparison, compare
 from evaluation.intervals import Estimate
 from evaluation.plots import learning_curves, wait_distribution
-from evaluation.policies import PRETRAINED
 from simulator.episode import Episode
 from simulator.scenario_files import STANDARD_SCENARIOS
 from training.run_folder import RunFolder

@@ -9,9 +9,8 @@ from typing import Any
 
 from benchmarks.runs import print_table
 from controllers.heuristics import ETD, RoundRobin
-from controllers.policy_files import Policy
+from controllers.policy_files import PRETRAINED, Policy
 from controllers.protocol import BatchController
-from evaluation.policies import PRETRAINED
 from simulator.button_batch import new_batch
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.installation import install

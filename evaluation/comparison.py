@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
+from controllers.episodes.outside import EPISODES_FILE
 from evaluation.breakdowns import Figures, breakdown, parse_by
 from evaluation.entrants import Entrant, Factory, baselines, entrant_name, factory
 from evaluation.exports import RIDER_COLUMNS, rider_rows, write_riders_csv
 from evaluation.groups import Group, as_group, matching_runs, split_group
 from evaluation.playing import play
-from evaluation.recording import EPISODES_FILE, as_stored
+from evaluation.recording import as_stored
 from evaluation.results import MEANS, Results
 from evaluation.shelf import Episodes
 from evaluation.stored_entrants import (

@@ -49,7 +49,7 @@ def entrant_name(entrant: Entrant) -> str:
     return str(getattr(entrant, "__name__", type(entrant).__name__))
 
 
-def policy_file(entrant: Entrant, scenario: Scenario) -> Path | None:
+def stored_policy(entrant: Entrant, scenario: Scenario) -> Path | None:
     """The stored policy that an entrant stands for, if it is one."""
     if not isinstance(entrant, str | os.PathLike):
         return None

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from controllers import heuristics
-from controllers.policy_files import Policy
+from controllers.policy_files import GENERAL, PRETRAINED, Policy, policy_file
 from controllers.spec import AgentSpec
 from simulator.mix import Mix, mix_from_dict
 from simulator.scenario import Scenario
@@ -12,8 +11,6 @@ from utils.code.copies import check_copies
 from utils.errors import InputError, located
 from utils.notices import notify
 
-PRETRAINED = Path(heuristics.__file__).with_name("pretrained")
-GENERAL = PRETRAINED / "general.npz"
 SHIPPED_NAMES = ("pretrained", "general")
 _SIZES = {"floors": "floors", "cars": "cars", "capacity": "riders per car", "speed_m_s": "m/s"}
 _CALLS = {False: "destination calls, not buttons", True: "buttons, not destination calls"}
@@ -37,12 +34,7 @@ def find_policy(text: str, scenario: Scenario | None, trust_code: bool) -> tuple
 
 
 def policy_path(text: str, scenario: Scenario | None) -> Path:
-    path = Path(text, "policy.npz") if Path(text).is_dir() else Path(text)
-    if text == "pretrained":
-        return _pretrained(scenario)
-    if text == "general" and not (path.is_file() or Path(text, "config.json").exists()):
-        return GENERAL
-    return path
+    return _pretrained(scenario) if text == "pretrained" else policy_file(text)
 
 
 def shown(path: Path) -> str:

@@ -1,9 +1,6 @@
 """Exploring in a race, and keeping its choices so that others can learn from them."""
 
-import zipfile
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,19 +15,9 @@ from simulator.episode import Episode
 from simulator.kernel.records import NONE
 from simulator.scenario import Scenario
 from simulator.traffic import ARRIVAL
-from utils.files import Output
 from utils.seeds import Stream, generator
 
 _DRAWN_AHEAD = 256  # decisions
-
-
-def _holds_episodes(path: Path) -> bool:
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        return {"about.npy", "choices.npy"} <= set(archive.namelist())
-    return False
-
-
-EPISODES_FILE = Output("file of episodes", _holds_episodes)
 
 
 class Explorer:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from controllers.policy_files import Policy
-from evaluation.entrants import policy_file
+from evaluation.entrants import stored_policy
 from evaluation.held_out import learned_seeds, unseen_from_s
 from evaluation.policies import shown
 from simulator.scenario import Scenario
@@ -31,7 +31,7 @@ def stored_entrants(entrants: Mapping[str, Any], scenario: Scenario) -> list[Sto
     stored = []
     for name, entrant in entrants.items():
         runs = entrant.values() if isinstance(entrant, Mapping) else [entrant]
-        paths = [path for run in runs if (path := policy_file(run, scenario))]
+        paths = [path for run in runs if (path := stored_policy(run, scenario))]
         own = [Stored(name, path, Policy.load(path)) for path in paths]
         for other in own[1:]:
             _check_one_agent(own[0], other)

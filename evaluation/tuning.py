@@ -85,8 +85,9 @@ def _of_an_equal_shipped_scenario(scenario: Scenario) -> TunedETD | None:
 def fingerprint(scenario: Scenario) -> str:
     """Users' caches are named by it, so it must not change. A new key at its default does not."""
     tables = tables_of(scenario)
-    # Weights that were found when these tables meant another lobby or demand must not be found.
-    if parse_stored(tables) != parse_tables(tables):
+    # Weights that were found when these tables meant another lobby, demand or order of zones must
+    # not be found.
+    if parse_stored(tables) != parse_tables(tables) or (np.diff(install(scenario).ranks) < 0).any():
         tables = scenario_to_dict(scenario)
     # Nor must those that were tuned on the very riders of a passenger list.
     content = [tables, scenario.trace and f"drawn anew from {scenario.trace.digest}"]

@@ -188,9 +188,8 @@ class Scenario:
         if self.building.parking != "spread":
             return fixed
         if self.trace is not None and self.traffic == (Period(),):  # no traffic but the list
-            trips, ends = np.zeros(self.trips.shape), self.trace.arrivals
-            np.add.at(trips, (ends["origin"], ends["destination"]), 1)
-            return spread_homes([Flow(np.inf, trips)], self.serves, fixed[0].floors)
+            whole = Flow(np.inf, self.trace.trip_counts())
+            return spread_homes([whole], self.serves, fixed[0].floors)
         # The homes of a single period follow its trips alone, whatever its demand.
         is_steady = len(self.traffic) == 1 and not self.traffic[0].has_demand
         each = [1.0] if is_steady else rates(self.traffic, self.building)

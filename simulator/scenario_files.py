@@ -50,9 +50,9 @@ def load_scenario(
     trace: StrPath | None = None,
     columns: str | Sequence[str | int] | None = None,
     date_order: str | None = None,
-    counts: Literal["groups", "intervals"] | None = None,
     demand: float = 1.0,
     calls: Calls | None = None,
+    counts: Literal["groups", "intervals"] | None = None,
 ) -> Scenario:
     """A shipped scenario or a TOML file, with a passenger list as its traffic if one is given."""
     if trace is None and (columns, date_order, counts) != (None, None, None):

@@ -11,7 +11,7 @@ from controllers.policy_files import Policy
 from learn import main
 from simulator.flags import ScenarioFlags
 from simulator.scenario_files import load_scenario
-from tests.helpers import ROOT, TINY_RUN, refusal, weights
+from tests.helpers import ROOT, TINY_RUN, overridden, refusal, weights
 from training.plan import Plan
 from training.roles.evaluator import Evaluator
 from training.roles.messages import Snapshot
@@ -29,7 +29,7 @@ def elsewhere(tmp_path, monkeypatch, brief_tuning):
 
 
 def learn(name, *flags, status=0):
-    assert main([*TINY_RUN, "--local-mode", "--run-dir", name, *map(str, flags)]) == status
+    assert main(overridden(*TINY_RUN, "--local-mode", "--run-dir", name, *flags)) == status
     return open_run(name)
 
 

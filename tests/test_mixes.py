@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 
-from controllers.policy_files import Policy
+from controllers.policy_files import GENERAL, Policy
 from evaluation.comparison import compare
-from evaluation.policies import GENERAL
 from learn import main
 from simulator.flags import ScenarioFlags
-from tests.helpers import EXAMPLES, TINY_RUN, refusal, weights
+from tests.helpers import EXAMPLES, TINY_RUN, overridden, refusal, weights
 from tests.shortcuts import take
 from tests.watching import WITH_A_BRIEF_RACE, Watched
 from training.grid import plan_trials
@@ -21,12 +20,12 @@ from utils.errors import InputError
 from utils.flags import parse_flags
 
 pytestmark = pytest.mark.slow
-SMALL = [*TINY_RUN, "--evolvers", "16", "--replay-megabytes", "12", "--hidden-size", "16"]
+SMALL = overridden(*TINY_RUN, "--evolvers", 16, "--replay-megabytes", 12, "--hidden-size", 16)
 MIX = [*SMALL, "--scenario", "any", "--scenario", "lobby"]
 
 
 def learn(path, *flags):
-    assert main([*map(str, flags), "--local-mode", "--run-dir", str(path)]) == 0
+    assert main([*overridden(*flags), "--local-mode", "--run-dir", str(path)]) == 0
     return open_run(path)
 
 

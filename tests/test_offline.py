@@ -14,7 +14,7 @@ from examples.held_doors import simulate
 from learn import main
 from simulator.facts import state_from_facts
 from simulator.scenario_files import load_scenario
-from tests.helpers import ALL_OWN_PARTS, refusal, scripted, weights
+from tests.helpers import ALL_OWN_PARTS, overridden, refusal, scripted, weights
 from tests.shortcuts import take
 from tests.watching import Watched
 from training.plan import Plan
@@ -35,7 +35,7 @@ def data(tmp_path_factory):
 
 def trained(data, folder, words):
     flags = ["--offline", str(data), "--run-dir", str(folder), "--local-mode", *SMALL.split()]
-    assert main([*flags, *(words.split() if isinstance(words, str) else words)]) == 0
+    assert main(overridden(*flags, *(words.split() if isinstance(words, str) else words))) == 0
     return open_run(folder)
 
 

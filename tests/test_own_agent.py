@@ -13,14 +13,22 @@ import pytest
 import compare
 import tune
 from controllers.agents import DQNPureJax
-from controllers.policy_files import Policy
+from controllers.policy_files import PRETRAINED, Policy
 from controllers.rl import RLAssigner
-from evaluation.policies import PRETRAINED
 from examples.agents.stops import STOP_COST_S
 from learn import learn as learn_in_python
 from learn import main
 from simulator.evolver import Evolver, EvolverConfig
-from tests.helpers import ALL_OWN_PARTS, EXAMPLES, ROOT, TINY_RUN, command, refusal, weights
+from tests.helpers import (
+    ALL_OWN_PARTS,
+    EXAMPLES,
+    ROOT,
+    TINY_RUN,
+    command,
+    overridden,
+    refusal,
+    weights,
+)
 from training.run_folder import open_run
 from training.settings import Settings
 from utils.errors import InputError, InputWarning
@@ -96,6 +104,9 @@ def swapped(batch): return batch.assigned.T
 def nothing(batch): ...
 def nan(batch): return batch.assigned * np.nan
 def steps(batch): return batch.step([0] * len(batch))
+def counting(batch, calls=[]):
+    calls.append(1)
+    return batch.assigned + len(calls)
 def late(batch):
     return batch.assigned * (1 // int(batch.time_s.max() < 120))
 """
@@ -109,7 +120,7 @@ def elsewhere(tmp_path, monkeypatch):
 
 
 def learn(name, *flags):
-    assert main([*TINY_RUN, "--local-mode", "--run-dir", str(name), *map(str, flags)]) == 0
+    assert main(overridden(*TINY_RUN, "--local-mode", "--run-dir", name, *flags)) == 0
     return open_run(name)
 
 
@@ -145,6 +156,8 @@ def run(made, capsys):
         ("--features m.py:two", "must take (batch)"),
         ("--features m.py:swapped", "must return [building, input]"),
         ("--features m.py:nothing", "must return an array of numbers"),
+        ("--features m.py:counting", "m.py:counting keeps state"),
+        ("--reward m.py:counting", "m.py:counting keeps state"),
         ("--reward m.py:Wide", "must be a function"),
         ("--reward m.py:swapped", "must return [building, car]"),
         ("--reward m.py:nan", "NaN or infinite"),

@@ -5,6 +5,7 @@ import importlib
 import json
 import linecache
 import re
+import shutil
 import sys
 
 import pytest
@@ -16,7 +17,9 @@ from optax import huber_loss
 
 from controllers.policy_files import Policy
 from evaluation.comparison import compare
+from learn import learn
 from tests.helpers import ROOT
+from training.settings import Settings, Stop
 from utils.code.addresses import import_statement
 from utils.code.bundle import Code
 from utils.code.gathering import gather
@@ -118,22 +121,32 @@ def test_a_librarys_names_are_imported_from_its_public_modules():
 
 def test_an_object_that_was_stored_with_private_imports_is_known_again():
     old = Policy.load(NOTEBOOK_RUN / "policy.npz").spec.network
-    given = gather_as_in_a_notebook(old.text, "PerCar")
+    given = gather(run_as_a_cell(old.text)["PerCar"])
     assert "from controllers.rl import zero_inputs" in given.text != old.text
     assert old.vouched_for_by(given).text == old.text
     assert old.vouched_for_by(given).load().__name__ == "PerCar"
     for change in (("WIDTH = 4", "WIDTH = 5"), ("import zero_inputs as", "import row_size as")):
-        assert (
-            old.vouched_for_by(gather_as_in_a_notebook(old.text.replace(*change), "PerCar")) is None
-        )
+        changed = run_as_a_cell(old.text.replace(*change))["PerCar"]
+        assert old.vouched_for_by(gather(changed)) is None
 
 
-def gather_as_in_a_notebook(text, name):
+@pytest.mark.slow
+@pytest.mark.usefixtures("brief_evaluations", "brief_final_race")
+def test_a_run_from_a_notebook_of_the_second_release_resumes_with_the_same_objects():
+    own = Policy.load(NOTEBOOK_RUN / "policy.npz").spec.own_code
+    parts = {part: run_as_a_cell(code.text)[code.name] for part, code in own.items()}
+    parts["agent"] = parts.pop("algorithm")
+    run = learn(Settings(resume=shutil.copytree(NOTEBOOK_RUN, "run"), stop=Stop(4), **parts))
+    assert run.summary()["iterations"] == 4
+    assert Policy.load(run.policy_path).spec.own_code == own
+
+
+def run_as_a_cell(text):
     cell = f"<cell {hash(text)}>"
     linecache.cache[cell] = (len(text), None, text.splitlines(keepends=True), cell)
     scope = {"__name__": "__main__"}
     exec(compile(text, cell, "exec"), scope)
-    return gather(scope[name])
+    return scope
 
 
 def test_classes_with_annotated_attributes_are_stored():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from learn import main
-from tests.helpers import TINY_RUN, refusal, weights
+from tests.helpers import TINY_RUN, overridden, refusal, weights
 from training.run_folder import open_run
 
 pytestmark = [
@@ -79,7 +79,7 @@ def test_a_users_copy_of_a_checkpoint_is_left_alone_and_never_used(run, name):
 
 def test_a_renumbered_checkpoint_and_another_runs_are_passed_over(run, tmp_path, capsys):
     other = tmp_path / "other"
-    assert main([*FLAGS, "--stop-iters", "8", "--seed", "1", "--run-dir", str(other)]) == 0
+    assert main(overridden(*FLAGS, "--stop-iters", 8, "--seed", 1, "--run-dir", other)) == 0
     strangers = [
         shutil.copy(checkpoint(run, 3), checkpoint(run, 99)),
         shutil.copy(checkpoint(open_run(other), 8), checkpoint(run, 8)),

@@ -14,6 +14,7 @@ from controllers.learned import Learned
 from controllers.observations import OwnFeatures
 from controllers.policy_files import Policy, Weights
 from controllers.spec import CALIBRATION, AgentSpec, flat_sizes, network_of
+from controllers.statelessness import check_stateless
 from evaluation.held_out import learned_by
 from evaluation.policies import find_policy, policy_path
 from simulator.batch import Batch
@@ -140,6 +141,7 @@ def _with_row_size(spec: AgentSpec, source: Scenario | Mix) -> AgentSpec:
         buildings = _BUILDINGS + 1 if scenario.num_cars == _BUILDINGS else _BUILDINGS
         windows = [scenario.source.window(rng, _RIDERS) for _ in range(buildings)]
         spec = _observed(spec, new_batch(install(scenario), windows))
+    check_stateless(spec, new_batch(install(scenario), windows))
     return spec
 
 

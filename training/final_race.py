@@ -3,11 +3,11 @@
 from itertools import count
 from typing import Any
 
-from controllers.policy_files import Policy
+from controllers.policy_files import GENERAL, Policy
 from evaluation.comparison import Comparison, compare, named
 from evaluation.entrants import baselines, policy_factory
 from evaluation.held_out import first_unseen_s, seeds_met
-from evaluation.policies import GENERAL, differences
+from evaluation.policies import differences
 from simulator.mix import Mix
 from simulator.scenario import Scenario
 from training.plan import TEST_BUILDINGS, Plan

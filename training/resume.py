@@ -19,7 +19,6 @@ from training.plan import Plan
 from training.run_config import parse_config
 from training.run_folder import RunFolder
 from training.settings import PART_FLAGS, Cluster, Settings, Stop
-from utils.code.bundle import Code
 from utils.code.copies import check_copies
 from utils.errors import InputError, located
 from utils.flags import flag_values, with_flags
@@ -110,17 +109,18 @@ def go_back(folder: RunFolder, search: Search) -> None:
 def _with_its_code(agent: AgentSpec, given: Settings, folder: RunFolder) -> AgentSpec:
     """The agent with its own code loaded. The user may name a part again if it has not changed, and
     must do so if its source was not stored."""
-    own, again = agent.own_code, given_parts(given)
-    for part, code in again.items():
-        if not _is_same(code, own.get(part)):
+    own = agent.own_code
+    named: dict[str, Any] = {}  # the user has just given these, so they are trusted
+    for part, code in given_parts(given).items():
+        named[part] = own[part].vouched_for_by(code) if part in own else None
+        if named[part] is None:
             raise InputError(
                 f"--resume keeps the run's own code, so --{PART_FLAGS[part]} cannot change. "
                 "To go on with other code, start a run with --init-from"
             )
-    named: dict[str, Any] = dict(again)  # the user has just given these, so they are trusted
-    if "algorithm" in again:
-        network = network_of(again["algorithm"])
-        if _is_same(network, own.get("network")):
+    if "algorithm" in named and "network" in own:
+        network = own["network"].vouched_for_by(network_of(named["algorithm"]))
+        if network is not None:
             named["network"] = network
     agent = dataclasses.replace(agent.trusted_if(given.trust_code), **named)
     check_copies(folder.path, own)
@@ -128,10 +128,6 @@ def _with_its_code(agent: AgentSpec, given: Settings, folder: RunFolder) -> Agen
         for part in own:
             agent.load(part)
     return agent
-
-
-def _is_same(code: Code, other: Code | None) -> bool:
-    return other is not None and (code.name, code.digest) == (other.name, other.digest)
 
 
 def _with_changes(stored: Settings, given: dict[str, Any]) -> Settings:

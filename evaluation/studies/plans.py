@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from controllers.policy_files import GENERAL
 from evaluation.comparison import Entrants, factories, named
 from evaluation.entrants import baselines
-from evaluation.policies import GENERAL, policy_path
+from evaluation.policies import policy_path
 from evaluation.studies.cases import Design
 from evaluation.studies.criteria import Criteria, Criterion
 from simulator.scenario import Scenario

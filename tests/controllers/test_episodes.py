@@ -16,11 +16,10 @@ from controllers.episodes import (
 )
 from controllers.episodes.replaying import Replayer, in_chunks, whole_spans
 from controllers.heuristics import ETD
-from controllers.policy_files import Policy
+from controllers.policy_files import PRETRAINED, Policy
 from controllers.rl import FV
 from controllers.spec import AgentSpec
 from evaluation.comparison import compare
-from evaluation.policies import PRETRAINED
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.facts import facts_of
 from simulator.scenario_files import load_scenario

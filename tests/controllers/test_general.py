@@ -8,10 +8,9 @@ import pytest
 
 from controllers.agents import DQNPureJax
 from controllers.heuristics import ETD
-from controllers.policy_files import Policy
+from controllers.policy_files import GENERAL, PRETRAINED, Policy
 from controllers.rl import FV, RLAssigner, split_features
 from evaluation.comparison import compare
-from evaluation.policies import GENERAL, PRETRAINED
 from simulator.batch import Batch
 from simulator.building import Building, Cars
 from simulator.evolver import Evolver, EvolverConfig

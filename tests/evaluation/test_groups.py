@@ -9,10 +9,10 @@ import pytest
 
 from compare import main
 from controllers.heuristics import TunedETD
+from controllers.policy_files import PRETRAINED
 from evaluation import plots
 from evaluation.comparison import compare
 from evaluation.intervals import estimate, with_runs
-from evaluation.policies import PRETRAINED
 from evaluation.tables import comparison_table
 from tests.helpers import FORMAT_1, refusal
 from training.analysis import load_runs

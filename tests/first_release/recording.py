@@ -9,10 +9,9 @@ import zlib
 import numpy as np
 
 from controllers.agents import DQNPureJax
-from controllers.policy_files import Policy
+from controllers.policy_files import PRETRAINED, Policy
 from controllers.rl import RLAssigner
 from evaluation.comparison import compare
-from evaluation.policies import PRETRAINED
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario_files import STANDARD_SCENARIOS, shipped_scenarios
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evaluation.policies import PRETRAINED
+from controllers.policy_files import PRETRAINED
 from tests.first_release import recording
 from tests.helpers import FORMAT_1
 

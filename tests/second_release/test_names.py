@@ -172,7 +172,18 @@ def test_transitions_have_their_arrays():
 
 
 def test_the_environments_take_their_options_and_give_their_info():
-    values = [OFFICE, 120, "rgb_array", 100, COUNTS, "1,2,3,4", "year-first", 2, "destination"]
+    values = [
+        OFFICE,
+        120,
+        "rgb_array",
+        100,
+        COUNTS,
+        "1,2,3,4",
+        "year-first",
+        2,
+        "destination",
+        None,
+    ]
     options = dict(zip(WORDS["Gymnasium"]["options"], values, strict=True))
     one = gymnasium.make("simulator.env:Hoistway-v0", **options)
     many = gymnasium.make_vec("simulator.env:Hoistway-v0", num_envs=2, **options)
@@ -205,8 +216,16 @@ def test_a_race_has_its_keys():
         *(word for by in CHOICES["--by"] for word in ("--by", by)),
     )
     entry, keys = race["controllers"]["etd"], WORDS["JSON"]
-    assert missing(keys["a race"] + keys["a race with options"], race) == []
-    assert missing([*FIGURES, *keys["an entry"], *keys["an entry with --by"]], entry) == []
+    assert (
+        missing(keys["a race"] + keys["a race or a study"] + keys["a race with options"], race)
+        == []
+    )
+    assert (
+        missing(
+            [*FIGURES, *keys["an entry"], *keys["any entry"], *keys["an entry with --by"]], entry
+        )
+        == []
+    )
     assert missing(FIGURES, entry["banks"]["High"]) == []
     assert missing(CHOICES["--by"], entry["by"]) == []
     for part in ("intervals", "differences"):
@@ -236,7 +255,10 @@ def test_a_study_has_its_keys_and_its_files_have_their_columns(tmp_path):
         *(word for flag in WORDS["CSV"] for word in (flag, tmp_path / flag)),
     )
     keys, case = WORDS["JSON"], study["cases"][0]
-    assert missing(keys["a study"] + keys["a study with criteria"], study) == []
+    assert (
+        missing(keys["a study"] + keys["a race or a study"] + keys["a study with criteria"], study)
+        == []
+    )
     assert missing(keys["a race"] + keys["a case"] + keys["a case with criteria"], case) == []
     assert missing(keys["a calculation"], case["calculation"]["Low"]) == []
     assert missing(keys["an impossible case"], study["cases"][-1]) == []

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from controllers.policy_files import PRETRAINED
 from evaluation.comparison import compare
 from evaluation.entrants import baselines
-from evaluation.policies import PRETRAINED
 from evaluation.tuning import tuned_etd
 from simulator.batch import ChoiceError
 from simulator.building import Building, Cars
