@@ -12,9 +12,8 @@ import numpy as np
 from evaluation.comparison import Comparison, draw_episodes, race
 from evaluation.intervals import Estimate
 from simulator.banks import Bank
-from simulator.building import MAX_DURATION_S
 from simulator.clock import HOUR_S
-from simulator.outages import is_always_out
+from simulator.outages import kept_out
 from simulator.scenario import Scenario
 from utils.errors import InputError
 from utils.words import plural
@@ -166,12 +165,7 @@ def _limit(saturates: Callable[[float], bool], guess: float, is_carried: bool) -
 def _steady(scenario: Scenario, duration_s: float) -> Scenario:
     """With its busiest period as its only traffic. Cars that are never in service stay out."""
     period = dataclasses.replace(scenario.busiest_period, duration_s=duration_s)
-    cars = tuple(
-        dataclasses.replace(kind, out_of_service=((0, MAX_DURATION_S),))
-        if is_always_out(kind, scenario.duration_s)
-        else kind
-        for kind in scenario.timed_cars
-    )
+    cars = kept_out(scenario.timed_cars, scenario.timed_cars, scenario.duration_s)
     return dataclasses.replace(scenario, cars=cars, traffic=(period,), trace=None)
 
 

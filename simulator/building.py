@@ -21,9 +21,11 @@ MAX_FLOORS = 250
 MAX_CARS = 64
 MAX_DURATION_S = 1e9  # times stay exact to a microsecond
 _MAX_CAPACITY = 1000
-_GROUND = ("g", "gf", "ground", "l", "lobby", "0", "eg")
+_GROUND = re.compile(r"g|gf|l|0|eg|erdgeschoss|rdc|(ground|lobby)( floor| level)?", re.IGNORECASE)
 _BASEMENT = re.compile(
-    r"(?:[bpk-]|ug|lg|lb|sb|ss)\s*\d+|b|lg|(?:basement|garage|parking|car ?park)\b.*", re.IGNORECASE
+    r"(level |floor )?([bpku-]|ug|lg|lb|sb|ss)\s*\d+f?|b|lg"
+    r"|(basement|cellar|keller|lower ground|garage|parking|car ?park)\b.*",
+    re.IGNORECASE,
 )
 
 Floor = StrictInt | str  # a number, or one of `floor_names`
@@ -160,9 +162,18 @@ class Building:
         if -self.floors < self.lowest_floor < 0:
             return -self.lowest_floor
         names = list(enumerate(self.floor_names or ()))
-        grounds = [index for index, name in names if name.casefold() in _GROUND]
+        grounds = [index for index, name in names if _GROUND.fullmatch(name)]
         others = [index for index, name in names if not _BASEMENT.fullmatch(name)]
         return (*grounds, *others, 0)[0]
+
+    @property
+    def is_lobby_assumed(self) -> bool:
+        """Whether only its place among the floors' names makes it the lobby."""
+        is_given = self.lobby is not None or self.entrances or -self.floors < self.lowest_floor < 0
+        name = self.labels[self.lobby_index]
+        return not (
+            is_given or _GROUND.fullmatch(name) or (name.isdecimal() and not self.lobby_index)
+        )
 
     def main_entrance(self, served: Sequence[int]) -> int:
         """Of cars that serve these floors: the lobby, or else the busiest entrance among them.

@@ -83,7 +83,7 @@ def _merged_traffic(base: Sequence[Table], own: Sequence[Table]) -> list[Table]:
         with located(f"[[traffic]] {index + 1}"):
             if not table.keys().isdisjoint(DEMANDS):
                 periods.append(table)
-                _note_usual_mix(base[index % len(base)], table)
+                _note_what_is_lost(base[index % len(base)], table)
             elif len(base) in (1, len(own)):
                 periods.append(_period_over(base[index % len(base)], table))
             else:
@@ -94,13 +94,17 @@ def _merged_traffic(base: Sequence[Table], own: Sequence[Table]) -> list[Table]:
     return periods
 
 
-def _note_usual_mix(under: Table, own: Table) -> None:
-    """Someone who changes only the demand may not expect the trips to change too."""
-    mix = {key: under[key] for key in (*DEFAULT_MIX, "matrix") if key in under}
-    if mix not in ({}, DEFAULT_MIX) and own.keys().isdisjoint([*DEFAULT_MIX, "matrix"]):
+def _note_what_is_lost(under: Table, own: Table) -> None:
+    """Someone who changes only the demand may not expect the rest to change too."""
+    trips = [*DEFAULT_MIX, "matrix"]
+    mix = {key: under[key] for key in trips if key in under}
+    lost = ["trips"] if mix not in ({}, DEFAULT_MIX) and own.keys().isdisjoint(trips) else []
+    others = ("group_size", "entrance_shares")
+    lost += [k for k in others if k not in own and under.get(k) not in (None, getattr(Period, k))]
+    if lost:
         notify(
-            "a period with its own demand inherits nothing, so its trips are those of an up-peak "
-            "and not those of the file that it extends; the key demand scales that file's traffic"
+            "a period with its own demand inherits nothing, so it has the default "
+            f"{' and '.join(lost)}; the key demand scales the traffic of the file that it extends"
         )
 
 

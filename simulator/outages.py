@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from simulator.building import Cars
+from simulator.building import MAX_DURATION_S, Cars
 from simulator.clock import Clock, window_between
 from utils.errors import InputError, located
 
@@ -40,6 +40,18 @@ def check_reached(kinds: tuple[Cars, ...], clock: Clock, duration_s: float) -> N
                     f"traffic lasts {duration_s:g} s{span}. A number is seconds from the traffic's "
                     'start, and clock times are written as ["08:00", "09:00"]'
                 )
+
+
+def kept_out(
+    kinds: tuple[Cars, ...], timed: tuple[Cars, ...], duration_s: float
+) -> tuple[Cars, ...]:
+    """For other traffic than the scenario's: cars that are out for all of its own stay out."""
+    return tuple(
+        replace(cars, out_of_service=((0, MAX_DURATION_S),))
+        if is_always_out(own, duration_s)
+        else cars
+        for cars, own in zip(kinds, timed, strict=True)
+    )
 
 
 def is_always_out(cars: Cars, duration_s: float) -> bool:

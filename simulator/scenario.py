@@ -160,9 +160,12 @@ class Scenario:
     @property
     def notices(self) -> tuple[str, ...]:
         """What the reader of its results must know about how its inputs were taken."""
-        return tuple(dict.fromkeys((*self.remarks, *self.fitting, *self._early_outages())))
+        return tuple(dict.fromkeys((*self.remarks, *self.fitting, *self._doubts())))
 
-    def _early_outages(self) -> Iterator[str]:
+    def _doubts(self) -> Iterator[str]:
+        if self.building.floor_names and self.building.is_lobby_assumed:
+            lobby = self.building.labels[self.building.lobby_index]
+            yield f"the lobby is taken to be floor {lobby}, since the scenario names none"
         first_s = self.trace.arrivals["arrival_s"][0] / self.demand if self.trace else 0
         for number, cars in enumerate(self.timed_cars, start=1):
             if cars.out_of_service and all(float(end) <= first_s for _, end in cars.out_of_service):

@@ -80,7 +80,19 @@ def check_vary(
             raise InputError(f"{key} has no effect, since {cause}")
         if twice := [value for index, value in enumerate(values) if value in values[:index]]:
             raise InputError(f"{key} has the value {as_typed(twice[0])} twice")
+    for scenario in scenarios:
+        _check_none_is_overridden(scenario, list(listed))
     return listed
+
+
+def _check_none_is_overridden(scenario: Scenario, keys: list[str]) -> None:
+    """The key of one bank or table goes over that of them all, which must keep some table."""
+    targets = {key: _target(scenario, key) for key in keys}
+    for key, (general, tables) in targets.items():
+        rivals = [k for k in keys if k != key and k not in _TYPES and targets[k][0] == general]
+        taken = {table for rival in rivals for table in targets[rival][1]} & set(tables)
+        if taken and (key not in _TYPES or taken == set(tables)):
+            raise InputError(f"{key} sets what {' and '.join(rivals)} would set too: give only one")
 
 
 def _why_without_effect(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from simulator.building import MAX_DURATION_S
+from simulator.outages import kept_out
 from simulator.scenario import Scenario
 from simulator.traffic import DEMANDS, Period
 from utils.errors import InputError, check_number, located, suggest
@@ -61,7 +62,21 @@ class Criterion:
         period = self.period
         if period.group_size == 1 and not self.has_group_size:
             period = dataclasses.replace(period, group_size=scenario.group_size)
-        return dataclasses.replace(scenario, traffic=(period,), trace=None, start=start)
+        cars = kept_out(scenario.cars, scenario.timed_cars, scenario.duration_s)
+        applied = dataclasses.replace(
+            scenario, cars=cars, traffic=(period,), trace=None, start=start
+        )
+        self._check_outages_count(applied, period.duration_s - self.cooldown_s)
+        return applied
+
+    def _check_outages_count(self, scenario: Scenario, until_s: float) -> None:
+        for number, cars in enumerate(scenario.timed_cars, start=1):
+            spells = [tuple(map(float, outage)) for outage in cars.out_of_service]
+            if spells and all(end <= self.warmup_s or start >= until_s for start, end in spells):
+                raise InputError(
+                    f"[[cars]] {number}: out_of_service is never reached while the calls count, "
+                    f"which is from {self.warmup_s:g} s to {until_s:g} s"
+                )
 
     def describe_limits(self, with_aim: bool = True) -> str:
         aim = f". The aim is {_in_words(self.aim)}" if self.aim and with_aim else ""

@@ -64,12 +64,11 @@ def make_plans(
 
 def _with_one_pretrained(plans: list[list[Plan]]) -> list[list[Plan]]:
     """Designs that are ranked against each other must differ in the design alone. So `pretrained`
-    is a specialist only if that fits them all, and is otherwise the general policy for them all.
-    Another traffic, objective or kind of call is another task, and has a policy of its own."""
+    is the general policy in all of them, unless each has a specialist, as each price of energy
+    may. A scenario with other traffic is another task."""
 
     def task(plan: Plan) -> Hashable:
-        base, varied = plan.design.base, plan.scenarios[0]
-        return base.trace or base.traffic, varied.objective, varied.building.calls
+        return plan.design.base.trace or plan.design.base.traffic
 
     files: dict[Hashable, set[Path]] = {}
     for plan in (plan for own in plans for plan in own if "pretrained" in plan.entrants.values()):
@@ -77,7 +76,7 @@ def _with_one_pretrained(plans: list[list[Plan]]) -> list[list[Plan]]:
         files.setdefault(task(plan), set()).update(found)
 
     def pinned(plan: Plan) -> Plan:
-        if not plan.scenarios or len(files.get(task(plan), ())) < 2:
+        if not plan.scenarios or GENERAL not in files.get(task(plan), ()):
             return plan
         entrants = {name: GENERAL if e == "pretrained" else e for name, e in plan.entrants.items()}
         return replace(plan, entrants=entrants)
@@ -102,7 +101,23 @@ def _in_test(scenario: Scenario, test: Criterion | None) -> Scenario:
     with located(f"in the test {test.name}"):
         applied = test.applied_to(scenario)
         applied.check_playable()
+    _check_banks_are_meant(applied)
     return applied
+
+
+def _check_banks_are_meant(scenario: Scenario) -> None:
+    """A floor that a low and a high group both serve makes them one bank, in whose mean the one
+    could hide the other's failure. A name shows that the user knows."""
+    for bank in scenario.banks:
+        kinds = [scenario.cars[table] for table in bank.tables]
+        reach = max(len(cars.served(scenario.building)) for cars in kinds)
+        if reach < len(bank.floors) and not any(cars.bank for cars in kinds):
+            tables = " and ".join(str(table + 1) for table in bank.tables)
+            raise InputError(
+                f"[[cars]] {tables} serve different floors but share some trips, so they would be "
+                "judged as one bank: give them one bank name if that is meant, or else let only "
+                "one of them serve each populated floor"
+            )
 
 
 def _with_those_that_fit(

@@ -18,7 +18,7 @@ _NAMES = {
     "time": (
         f"time|timestamp|datetime|arrival|arrived|{_CALL}(time|at)|time(of)?{_CALL}|timeofday"
         "|zeit|uhrzeit|heure|hora|tijd",
-        f"t|ts|seconds|when|clock|createdat|elapsed|{_INTERVAL}(start|begin)",
+        f"t|ts|seconds|when|clock|createdat|elapsed|{_INTERVAL}(start|starting|begin|beginning)",
         "interval|period|slot|time(interval|period|slot)",
         "date",
     ),
@@ -31,7 +31,7 @@ _NAMES = {
         "destination|to|dest|dst|target|dropoff|alighting|nach|ziel|destino|naar",
         "d|end|exit|goal",
     ),
-    "end": (f"{_INTERVAL}?(end|ende|to|until|till|bis|stop|finish)(time)?",),
+    "end": (f"{_INTERVAL}?(end|ending|ende|to|until|till|bis|stop|finish)(time)?",),
 }
 _TIME_FILLERS = {*SECONDS_PER, "hhmmss", "hhmm", "hh", "mm", "ss", "utc", "local"}
 _FLOOR_FILLERS = {"floor", "level", "storey", "story", "no", "number", "id", "passenger", "rider"}
@@ -45,7 +45,10 @@ SURE_COUNT = re.compile(
     f"|(?:{_ONE}|{_SEVERAL})?(?:counts?|cnt|qty|quantity)"
     "|(?:group|batch|party)size|(?:personen)?anzahl|aantal|cantidad"
 )
-_POSSIBLE_COUNT = rf"n|num|size|total|volume|flow|demand|(freq|count ).*|.*\b({_SEVERAL}|trips)\b.*"
+_POSSIBLE_COUNT = (
+    r"n|num|number|size|total|volume|flow|demand|amount|boardings|(freq|count ).*"
+    rf"|.*\b({_SEVERAL}|trips|journeys|visitors|guests|users|({_ONE}) count)\b.*"
+)
 
 Wanted = str | Sequence[str | int] | None  # as --columns gives them
 
@@ -142,7 +145,10 @@ def _holds_counts(name: list[str], cells: list[Any]) -> bool:
     numbers = np.array([number for number in map(whole_number, cells) if number is not None], float)
     steps, all_differ = np.diff(numbers), len(set(numbers)) == len(numbers) > 1
     if SURE_COUNT.fullmatch("".join(name)) or (name == ["n"] and len(numbers) and not all_differ):
-        may_identify = (steps > 0).all() or numbers.min() > 100 or (all_differ and len(steps) > 8)
+        is_rising = (steps == 1).all() or (len(steps) > 3 and (steps > 0).all())
+        may_identify = (
+            is_rising or numbers.min(initial=101) > 100 or (all_differ and len(steps) > 8)
+        )
         if len(numbers) < 4 or not may_identify:
             return any(re.match(r"\s*[-+]?\d", str(cell)) for cell in cells)
     else:

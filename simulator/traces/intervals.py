@@ -12,10 +12,16 @@ _ASK = "give --counts groups if the riders came at exactly those times, or --cou
 
 
 def interval_lengths_s(
-    times_s: Floats, given_s: Floats | None, clock: Clock | None, is_counted: bool, kind: str | None
+    times_s: Floats,
+    given_s: Floats | None,
+    clock: Clock | None,
+    is_counted: bool,
+    kind: str | None,
+    is_short: bool,
 ) -> Floats | None:
     """The length of each row's interval, or None if the rows are instants. `given_s` are the
-    lengths that the list's end times give, and `kind` is what `--counts` says."""
+    lengths that the list's end times give, and `kind` is what `--counts` says. `is_short` is
+    whether its clock times have only two parts."""
     starts_s = np.unique(times_s.round(1))
     on_minutes = not ((starts_s + (clock.start_s if clock else 0)).round(1) % 60).any()
     gaps_s = np.diff(starts_s).round().astype(int)
@@ -35,12 +41,14 @@ def interval_lengths_s(
         raise InputError("--counts has no effect, since each row is one rider with an exact time")
     # A few riders at 0 and 60 seconds are what people type, but a clock seldom repeats itself.
     repeats = len(times_s) - len(starts_s) > (0 if clock else 2)
-    may_be_stopwatch = clock and not (clock.date or clock.day_names) and clock.start_s < 5 * HOUR_S
+    may_be_stopwatch = is_short and clock and not clock.day_names and clock.start_s < 5 * HOUR_S
     if not kind and on_minutes and len(gaps_s) and (is_counted or repeats or may_be_stopwatch):
         raise InputError(
             f"its times all lie on whole minutes: {_ASK} they came at any moment of the interval "
             "that starts there (or, if 08:15 means mm:ss, name the column time_mm_ss)"
         )
+    if not kind and is_counted and len(gaps_s) > 1 and step_s and step_s % 300 == 0:
+        raise InputError(f"its times are multiples of {step_s} s apart: {_ASK} those are intervals")
     if kind != "intervals":
         return None
     sizes_s, numbers = np.unique(gaps_s, return_counts=True)

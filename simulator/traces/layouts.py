@@ -15,7 +15,8 @@ from utils.errors import InputError
 
 _DATE = re.compile(r"\s*\d{1,4}([-./])\d\d?\1\d{1,4}\s*")
 _EVENT_NAME = re.compile(r"(event|action|activity|ereignis)(type|name|kind|code)?")
-_EVENT = re.compile(r"(hall|car|landing)?(call|request|board|alight|pickup|dropoff)(s|ed|ing)?")
+_CALL = re.compile(r"call|request|regist|wait|arriv")
+_LATER = re.compile(r"board|alight|pick(ed)?up|drop(ped)?off|enter|exit|riding|arrived")
 _IN = "in|enter(s|ed|ing)?|entry|entries|board(ed|ings?)?|on"
 _OUT = "out|exit(s|ed|ing)?|leaving|left|alight(ed|ings?)?|off"
 _PEOPLE = "(people|persons|passengers|riders|pax|count|num|n|total)?"
@@ -92,12 +93,16 @@ def _described(
     date = [i for i, name in names.items() if {"date", "datum"} & set(name)][:1]
     if not date and "day" in by_name:
         date = [by_name[name] for name in ("year", "month", "day") if name in by_name]
+    date = date or [by_name[name] for name in ("weekday", "dayofweek") if name in by_name][:1]
     if not header:
         date = [i for i, c in enumerate(head[-1]) if i not in used and _DATE.fullmatch(str(c))][:1]
     end = [i for i in matches(header, "end") if any(map(looks_like_time, column(head, i)))]
     end = [i for i in end if i not in used and len(used) > 3][:1]
-    events = [i for name, i in by_name.items() if _EVENT_NAME.fullmatch(name)]
-    events += {i for row in head for i, c in enumerate(row) if _EVENT.fullmatch("".join(words(c)))}
+    events = [
+        i
+        for i in range(max(map(len, head), default=0))
+        if i not in used and _has_events(i, names, head)
+    ]
     unread = [header[i] for i in names if i not in (*date, *end) and header[i] != "index"]
     shown = ", ".join(repr(cell) for cell in unread if has_content([cell]))
     notices = [f"these columns were not read: {shown}"] if shown else []
@@ -106,7 +111,18 @@ def _described(
         notices.append(f"each row is one rider: to read {left[0]!r}, name it last in --columns")
     labels = column([header, *head[:1]], used[0])  # the unit may stand in a row of its own
     time = [word for cell in labels if not looks_like_time(cell) for word in words(cell)]
-    return Layout(rows, used, notices, header, date, end, list({*events} - {*used}), time)
+    return Layout(rows, used, notices, header, date, end, events, time)
+
+
+def _has_events(position: int, names: dict[int, list[str]], head: list[list[Any]]) -> bool:
+    """Whether a column tells calls from what follows them, by words or by codes that come back."""
+    cells = ["".join(words(str(cell))) for cell in column(head, position) if has_content([cell])]
+    later = [bool(_LATER.search(cell)) for cell in cells]
+    has_calls = any(_CALL.search(cell) for cell in cells)
+    if not _EVENT_NAME.fullmatch("".join(names.get(position, ()))):
+        return any(later) and (has_calls or all(later))
+    are_codes = all(map(str.isdecimal, cells)) and (len(set(cells)) < len(cells) or len(cells) < 3)
+    return has_calls or any(later) or are_codes
 
 
 def _grid(rows: list[list[Any]]) -> str | None:

@@ -80,6 +80,10 @@ def seconds_per_unit(values: Floats, name: Sequence[str], padded: int, is_json: 
     if units := [SECONDS_PER[word] for word in name if word in SECONDS_PER]:
         return units[-1]
     times = np.unique(values)
+    if {"interval", "period", "slot"} & {*name} and (np.diff(times) == 1).any():
+        raise InputError(
+            "its times are the numbers of intervals: give the time at which each starts"
+        )
     first, last, are_whole = times[0], times[-1], not (times % 1).any()
     gap = np.median(np.diff(times)) if len(times) > 1 else 1
     if units := [u for u in (1, 1e-3, 1e-6, 1e-9) if is_unix(u * times) and u * gap < 8 * DAY_S]:

@@ -92,7 +92,9 @@ class Riders:
         spans = sorted((part.min(), part.max()) for part in parts if len(part))
         if any(a[1] >= b[0] or not self._times.dates for a, b in pairwise(spans)):
             raise InputError(_SEVERAL.format(", ".join(map(repr, self._sheets))))
-        lengths_s = interval_lengths_s(times_s, given_s, clock, self._is_counted, kind)
+        lengths_s = interval_lengths_s(
+            times_s, given_s, clock, self._is_counted, kind, self._times.may_be_stopwatch
+        )
         rows["arrival_s"] = times_s
         riders = rows.repeat(counts)
         if lengths_s is not None:

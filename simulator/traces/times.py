@@ -47,6 +47,7 @@ class Times:
         self._kind, self._numbers, self._order = "", Numbers(), date_order
         self._values = array("d")  # numbers, or seconds since midnight
         self._offsets_s = array("i")  # of their time zones from UTC, if they have any
+        self.may_be_stopwatch = True  # while every clock time could be mm:ss
         self._ends: Times | None = None  # of their intervals
 
     def add(self, cell: Any, day: list[Any], end: list[Any], place: str, usual_day: str) -> None:
@@ -64,6 +65,7 @@ class Times:
             kind, value = "minutes and seconds", 60 * int(minutes) + float(seconds)
         elif ":" in text:
             own_date, value, offset_s = _clock(text)
+            self.may_be_stopwatch &= bool(short)
             kind, date = "clock times", own_date or date or usual_day
             if offset_s is not None:
                 kind += " with a time zone"
@@ -177,10 +179,13 @@ def _days_past_midnight_s(values: Floats, is_by_floor: bool, notices: list[str])
     if wraps.any() and not (is_by_floor or (steps[~wraps] < -600).any()):
         notices.append(f"midnight is passed {wraps.sum()} time(s), each taken as a new day")
         return DAY_S * wraps.cumsum()
-    starts_again = steps.min() < -HOUR_S and 2 * (steps < 0).sum() <= (steps > 0).sum()
-    if (starts_again and not is_by_floor) or np.diff(np.sort(values)).max() > DAY_S / 2:
+    far_s = min(HOUR_S, max(600, np.ptp(values) / 2))
+    starts_again = steps.min() < -far_s and 2 * (steps < 0).sum() <= (steps > 0).sum()
+    passes_noon = values.max() < 13 * HOUR_S and steps.min() < -10 * HOUR_S  # as from 12:59 to 1:00
+    has_night = np.diff(np.sort(values)).max() > DAY_S / 2
+    if (starts_again and not is_by_floor) or passes_noon or has_night:
         raise InputError(
-            "the clock times are not in order, and may run over midnight or be of several days: "
-            "add a column of dates, or sort them if they are of one day"
+            "the clock times are not in order, and may run over midnight or noon, or be of several "
+            "days: add dates, write 24 hours, or sort them if they are of one day"
         )
     return 0

@@ -119,6 +119,25 @@ def test_an_outage_that_a_test_does_not_reach_is_refused():
     day = Scenario(Building(floors=5, population=10), cars, (Period(36_000, 5),), start="07:00")
     with pytest.raises(InputError, match=r"in the test up-peak.*never reached"):
         judged(day, "bco")
+    early = dataclasses.replace(day, cars=(Cars(), Cars(out_of_service=((0, 900),))))
+    with pytest.raises(InputError, match="never reached while the calls count"):
+        judged(early, "bco")
+
+
+def test_cars_that_are_out_for_the_whole_scenario_are_out_for_the_whole_of_a_longer_test():
+    alone = Scenario(Building(floors=5, population=40), (Cars(),), (Period(3600, 5),))
+    beside = dataclasses.replace(alone, cars=(Cars(), Cars(out_of_service=((0, 3600),))))
+    means = [judged(each, "bco", episodes=1)[1].result.mean("etd") for each in (alone, beside)]
+    assert means[0] == means[1]
+
+
+def test_groups_that_share_a_floor_are_judged_together_only_under_one_name():
+    cars = (Cars(serves=("0..3",)), Cars(serves=(0, "3..6")))
+    crossing = Scenario(Building(floors=7, population=10), cars, (Period(600, 9),))
+    with pytest.raises(InputError, match="would be judged as one bank"):
+        judged(crossing, "bco")
+    named = dataclasses.replace(crossing, cars=[dataclasses.replace(c, bank="All") for c in cars])
+    assert list(judged(named, "bco", episodes=1)[1].verdicts["etd"]) == ["All"]
 
 
 @pytest.mark.parametrize(
@@ -132,6 +151,8 @@ def test_an_outage_that_a_test_does_not_reach_is_refused():
         ("--calls buttons --vary building.walk_s=0,5", "no effect"),
         ("--vary cars.count=4,5,4", "has the value 4 twice"),
         ("--vary cars.capacity=630", "riders, not kilograms"),
+        ("--vary cars.1.count=3,4 --vary cars.A.count=7", "would set too"),
+        ("--vary cars.count=3,4 --vary cars.1.count=7", "would set too"),
         ("--counts groups", "give --trace too"),
     ],
 )
@@ -158,6 +179,7 @@ def test_designs_that_are_ranked_share_one_policy_and_every_output_names_it(caps
     assert files == ["general", "general"]
     assert notices == ["pretrained is controllers/pretrained/general.npz on lunch"]
     assert Path("table.csv").read_text().count(",controllers/pretrained/general.npz,") == 2
+    assert raced("--vary", "objective.wait=1,1.01")[0] == ["general", "general"]
     assert raced("--vary", "objective.energy=0,1")[0] == ["lunch", "lunch-energy-1"]
 
 

@@ -157,6 +157,54 @@ def test_a_log_of_events_is_not_a_list_of_riders(read, name, events, columns):
         read(log, columns=columns)
 
 
+@pytest.mark.parametrize(
+    "cells",
+    ["status waiting riding arrived", "what CALL_REGISTERED PASSENGER_BOARDED CALL_REGISTERED"],
+)
+def test_events_are_known_by_their_words(read, cells):
+    with pytest.raises(InputError, match="has events"):
+        read("time,origin,destination,{}\n0,1,5,{}\n2,1,5,{}\n9,1,5,{}".format(*cells.split()))
+
+
+@pytest.mark.parametrize(
+    "cells", ["activity work lunch work", "event 1 2 3", "department Sales Board IT"]
+)
+def test_other_columns_are_no_events(read, cells):
+    text = "time,origin,destination,{}\n0,1,5,{}\n2,1,5,{}\n9,1,5,{}".format(*cells.split())
+    assert len(read(text)) == 3
+
+
+def test_days_of_one_hour_are_not_laid_on_each_other(read):
+    rows = [(day, f"08:{minute:02}:07,1,4") for day in ("Mon", "Tue") for minute in range(0, 60, 9)]
+    named = read("\n".join(["weekday,time,origin,destination", *map(",".join, rows)]))
+    assert named[7][0] == 86_400
+    with pytest.raises(InputError, match="several days"):
+        read("\n".join(["time,origin,destination", *(row for _, row in rows)]))
+    with pytest.raises(InputError, match="or noon"):
+        read("time,origin,destination\n11:58:05,1,5\n12:59:16,1,4\n1:00:20,3,1\n1:05:20,3,1")
+
+
+@pytest.mark.parametrize(
+    ("header", "times", "cause"),
+    [
+        ("time,origin,destination,count", "08:02:17 08:07:17 08:12:17", "--counts"),
+        ("interval,origin,destination,count", "1 2 3", "numbers of intervals"),
+        ("time,origin,destination,Number", "08:00 08:05 08:10", "may or may not count"),
+        ("time,origin,destination,Passenger count (5 min)", "0 7 9", "may or may not count"),
+    ],
+)
+def test_surveys_in_other_forms_are_asked_about(read, header, times, cause):
+    with pytest.raises(InputError, match=cause):
+        read("\n".join([header, *(f"{time},1,4,6" for time in times.split())]))
+
+
+def test_lists_with_one_meaning_need_no_flag(read):
+    assert len(read("time,origin,destination\n00:00:00,1,5\n00:01:00,1,4\n00:03:00,1,4")) == 3
+    assert len(read("time,origin,destination,count\n0,1,5,1\n9,1,4,2\n20,1,4,4\n33,2,4,7")) == 14
+    ends = read("period start,period ending,origin,destination,count\n08:00,08:05,1,4,20")
+    assert len({time_s for time_s, *_ in ends}) == 20
+
+
 def test_a_log_in_which_only_calls_have_two_floors_is_read(read):
     assert read("time,event,floor,destination\n0,call,1,5\n2,board,1,") == [(0, 1, 5)]
 

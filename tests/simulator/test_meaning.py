@@ -78,7 +78,7 @@ def test_a_period_inherits_only_where_it_is_clear_from_which(load):
     with pytest.warns(InputWarning, match="inherits nothing"):
         own = load('extends = "down-peak"\n[[traffic]]\nriders_per_5min = 50')
     assert own.traffic == (Period(riders_per_5min=50),)
-    assert "up-peak" in own.notices[0]
+    assert "the default trips" in own.notices[0]
 
 
 @pytest.mark.parametrize(
@@ -88,6 +88,9 @@ def test_a_period_inherits_only_where_it_is_clear_from_which(load):
         ({"floor_names": ("P2", "P1", "1", "2")}, 2),
         ({"floor_names": ("B1", "G", "2", "3"), "lowest_floor": 1}, 1),
         ({"floor_names": ("E", "1", "2", "3")}, 0),
+        ({"floor_names": ("U2", "U1", "E", "1")}, 2),
+        ({"floor_names": ("Cellar", "Lower Ground", "Ground Floor", "First")}, 2),
+        ({"floor_names": ("B2F", "Level B1", "1F", "2F")}, 2),
         ({"entrances": (1,)}, 1),
         ({"entrances": (0, 1), "entrance_shares": (0.1, 0.9)}, 1),
         ({"entrances": (-1, 0), "lowest_floor": -1}, 1),
@@ -108,6 +111,12 @@ def test_a_scenario_with_no_demand_loads_but_is_played_only_with_riders(load, tm
     with pytest.raises(InputError, match="has no demand"):
         Evolver(EvolverConfig(scenario=tmp_path / "mine.toml"))
     assert compare(["etd"], scripted(scenario, [(0, 0, 3)])).overall("etd").riders == 1
+
+
+def test_a_lobby_that_nothing_names_is_a_notice(load):
+    (notice,) = load("building.floor_names = ['Quay', 'Deck', 'Top']").notices
+    assert "the lobby is taken to be floor Quay" in notice
+    assert load("building.floor_names = ['1', '2']").notices == ()
 
 
 def test_spread_homes_follow_a_passenger_list_where_there_is_no_other_traffic(load):

@@ -63,6 +63,34 @@ def test_a_list_is_known_by_its_riders(tmp_path, riders, from_s):
     assert found_s == (from_s and pytest.approx(from_s, abs=1e-4))
 
 
+@pytest.mark.parametrize("demand", [0.2, 1, 4])
+def test_a_list_is_known_when_rounded_or_thinned_and_another_day_is_not(demand):
+    day, *others = (
+        LOBBY.scaled(demand).source.episode(np.random.default_rng(seed)) for seed in range(20)
+    )
+    policy = trained_on(scripted(LOBBY, day.tolist()))
+    held_out_s = unseen_from_s(policy, None, scripted(LOBBY, day.tolist()))
+    rounded = [(round(time_s), *trip) for time_s, *trip in day.tolist()]
+    for riders in (
+        rounded,
+        np.delete(day, np.s_[::10]).tolist(),
+        day[day["destination"] != 3].tolist(),
+    ):
+        found_s = unseen_from_s(policy, None, scripted(LOBBY, riders))
+        assert held_out_s - 1 < found_s < held_out_s + 20 / demand
+    for other in others:
+        assert unseen_from_s(policy, None, scripted(LOBBY, other.tolist())) is None
+
+
+def test_lists_of_whole_minutes_are_not_taken_for_each_other():
+    day, *others = (
+        [(time_s // 60 * 60, *trip) for time_s, *trip in LOBBY.source.episode(rng).tolist()]
+        for rng in map(np.random.default_rng, range(20))
+    )
+    policy = trained_on(scripted(LOBBY, sorted(day)))
+    assert not any(unseen_from_s(policy, None, scripted(LOBBY, sorted(each))) for each in others)
+
+
 def test_a_list_that_repeats_itself_keeps_its_last_part():
     regular = scripted(LOBBY, [(10 * i, 0, 1 + i % 5) for i in range(200)])
     assert unseen_from_s(trained_on(regular), None, regular) == pytest.approx(1700)
