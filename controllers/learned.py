@@ -26,7 +26,8 @@ _SAME_S = 0.002  # times that are this close are one instant, whatever a shift d
 _TRIPS, _ROUNDED_S = 3, 1.0  # in a loose mark, and how far rounding may have moved it
 _BEYOND_CHANCE = 12  # loose marks that must agree, beyond twice as many as would by chance
 
-Checksums, Times = NDArray[np.uint64], NDArray[np.float64]
+Checksums = NDArray[np.uint64]
+Times = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
