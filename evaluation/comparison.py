@@ -152,8 +152,8 @@ def compare(
         raise InputError(
             f"the reference {reference!r} is not racing; {suggest(reference, entrants)}"
         )
-    stored = stored_entrants(entrants, scenario)
     with collected() as remarks:
+        stored = stored_entrants(entrants, scenario)
         seed = unlearned_seed([*stored, *also_held_out], [scenario], seed)
         arrivals = draw_episodes(scenario, episodes, seed)
         window = _counted(scenario, arrivals, warmup_s, between, [*stored, *also_held_out])

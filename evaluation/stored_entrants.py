@@ -13,7 +13,7 @@ from evaluation.held_out import learned_seeds, unseen_from_s
 from evaluation.policies import shown
 from simulator.scenario import Scenario
 from utils.errors import InputError
-from utils.notices import notify
+from utils.notices import notify, remark
 
 # A run works these out from its own riders, so they differ between the seeds of one agent.
 _BY_SEED = ("seed", "reward_scale", "reward_centre")
@@ -86,13 +86,16 @@ def held_out_from_s(stored: Sequence[Stored], scenario: Scenario) -> float | Non
 
 
 def _check_one_agent(first: Stored, other: Stored) -> None:
-    """A group's interval covers the luck of training, so only its runs' seeds may differ."""
+    """A group's interval covers the luck of training, so its runs must be of one agent."""
     if difference := next(_differences(first.policy, other.policy), None):
         raise InputError(
             f"the runs of {first.name} would be averaged as seeds of one agent, but "
             f"{shown(first.path)} and {shown(other.path)} differ in {difference}: "
             "give each agent a name and a pattern of its own"
         )
+    ours, theirs = (each.policy.scenario or {} for each in (first, other))
+    if any(ours.get(table) != theirs.get(table) for table in _TRAINED_ON):
+        remark(f"the runs of {first.name} were trained on different scenarios")
 
 
 def _differences(one: Policy, other: Policy) -> Iterator[str]:
@@ -106,6 +109,3 @@ def _differences(one: Policy, other: Policy) -> Iterator[str]:
         ours, theirs = (getattr(policy.hparams, field.name) for policy in (one, other))
         if field.name not in _BY_SEED and ours != theirs:
             yield f"{field.name}: {ours} and {theirs}"
-    for table in _TRAINED_ON:
-        if (one.scenario or {}).get(table) != (other.scenario or {}).get(table):
-            yield f"the {table} that they were trained on"

@@ -5,7 +5,7 @@ from typing import Any
 
 from simulator.traffic import DEFAULT_MIX, DEMANDS, Period
 from utils.errors import InputError, located
-from utils.notices import notify
+from utils.notices import remark
 
 Table = dict[str, Any]
 
@@ -102,7 +102,7 @@ def _note_what_is_lost(under: Table, own: Table) -> None:
     others = ("group_size", "entrance_shares")
     lost += [k for k in others if k not in own and under.get(k) not in (None, getattr(Period, k))]
     if lost:
-        notify(
+        remark(
             "a period with its own demand inherits nothing, so it has the default "
             f"{' and '.join(lost)}; the key demand scales the traffic of the file that it extends"
         )

@@ -52,7 +52,7 @@ def test_it_learns_on_random_buildings(tmp_path):
 
 
 def test_each_set_of_twins_meets_a_building_of_its_own():
-    plan = Plan.new(parse_flags(Settings, [*MIX, "--evolvers", "96"])).calibrated()
+    plan = Plan.new(parse_flags(Settings, overridden(*MIX, "--evolvers", 96))).calibrated()
     simulator = Simulator(plan.training, plan.agent, plan.sets_of_twins, 0)
     _, episodes = simulator.collect(Trainer(plan.agent).snapshot(), 1)
     assert len({int(episode.actions.max()) for episode in episodes}) >= 3
@@ -119,7 +119,7 @@ def test_fine_tuning_starts_as_general_and_general_is_in_the_table(tmp_path):
 @pytest.mark.usefixtures("brief_tuning")
 def test_general_stays_out_of_the_table_of_another_objective(tmp_path):
     (tmp_path / "w.toml").write_text(
-        "[building]\nfloors = 5\n[[cars]]\ncount = 4\n[objective]\nwait = 2"
+        "building.floors = 5\ncars.count = 4\ntraffic.riders_per_5min = 126\nobjective.wait = 2"
     )
     run = learn(tmp_path / "run", *TINY_RUN, "--scenario", tmp_path / "w.toml", "--stop-iters", 0)
     assert "general" not in run.summary()["test"]["controllers"]

@@ -12,10 +12,15 @@ _collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", defaul
 
 def notify(message: str) -> None:
     """Warn the user now, and hand the message to every result that is being made."""
+    remark(message)
+    warnings.warn(message, InputWarning, stacklevel=3)
+
+
+def remark(message: str) -> None:
+    """A notice for the results alone, about input that is in order but might surprise a reader."""
     for notices in _collectors.get():
         if message not in notices:
             notices.append(message)
-    warnings.warn(message, InputWarning, stacklevel=3)
 
 
 @contextmanager

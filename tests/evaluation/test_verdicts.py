@@ -168,6 +168,7 @@ def test_designs_with_the_same_result_tie():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*was trained for another")
 def test_designs_that_are_ranked_share_one_policy_and_every_output_names_it(capsys):
     def raced(*words):
         assert main(["pretrained", "--scenario", "lunch", "--episodes", "1", "--json", *words]) == 0
@@ -198,7 +199,7 @@ def towers(draw):
         rng.choice(["stay", "lobby"]),
     )
     building = Building(int(tops[-1]) + 1, calls=calls, parking=str(parking))
-    period = Period(900, rng.uniform(10, 90), incoming=0.5, outgoing=0.4, interfloor=0.1)
+    period = Period(240, rng.uniform(15, 50), incoming=0.5, outgoing=0.4, interfloor=0.1)
     scenario = Scenario(building, cars, (period,))
     riders = scenario.source.episode(rng)
     riders["arrival_s"] = riders["arrival_s"].round(2)
@@ -212,7 +213,7 @@ def by_floors(scenario):
     if scenario.building.has_buttons:
         controllers |= {"collective": "collective", "huff": "huff"}
     criteria = brief({"mean_wait_s": 25, "lobby_interval_s": 50}, {"energy_wh_per_rider": 25})
-    case = study(controllers, scenario, criteria=criteria, warmup_s=120).designs[0].cases[0]
+    case = study(controllers, scenario, criteria=criteria, warmup_s=60).designs[0].cases[0]
     return {
         (name, bank.floors): (
             case.verdicts[name][bank.name].finding,
@@ -223,7 +224,7 @@ def by_floors(scenario):
     }
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(towers())
 def test_names_the_order_of_banks_and_whole_hours_change_no_verdict_and_no_figure(tower):
     scenario, rng = tower

@@ -75,8 +75,7 @@ def test_a_period_inherits_only_where_it_is_clear_from_which(load):
         load('extends = "office-day"\n[[traffic]]\ngroup_size = 2')
     longer = load(OFFICE + "[[traffic]]\n[[traffic]]\nduration_s = 5400")
     assert [(p.duration_s, p.incoming) for p in longer.traffic] == [(7200, None), (5400, 0.45)]
-    with pytest.warns(InputWarning, match="inherits nothing"):
-        own = load('extends = "down-peak"\n[[traffic]]\nriders_per_5min = 50')
+    own = load('extends = "down-peak"\n[[traffic]]\nriders_per_5min = 50')
     assert own.traffic == (Period(riders_per_5min=50),)
     assert "the default trips" in own.notices[0]
 
