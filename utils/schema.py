@@ -92,6 +92,11 @@ def flag_name(field: str) -> str:
 
 
 def annotations(kind: type) -> dict[str, Any]:
+    return dict(_annotations(kind))
+
+
+@cache
+def _annotations(kind: Any) -> dict[str, Any]:
     hints = get_type_hints(kind, include_extras=True)
     return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
 
