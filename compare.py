@@ -25,7 +25,7 @@ from evaluation.studies import Study, criteria, study
 from evaluation.studies.cases import Case
 from evaluation.studies.tables import study_tables
 from evaluation.sweep import sweep_table
-from evaluation.tables import as_notice, race_tables
+from evaluation.tables import race_tables
 from simulator.flags import ScenarioFlags
 from simulator.scenario_files import SHIPPED, scenario_paths
 from simulator.variants import parse_vary
@@ -200,8 +200,7 @@ def _print(flags: Race, outcome: Study) -> None:
     if not flags.is_one_race:
         for table in study_tables(outcome):
             console().print("", table)
-        lines = [*outcome.conclusion(), *map(as_notice, outcome.notices)]
-        console().print("", *map(printable, lines), sep="\n")
+        console().print("", *map(printable, outcome.closing_lines()), sep="\n")
 
 
 def _print_race(flags: Race, case: Case, outcome: Study) -> None:

@@ -34,7 +34,7 @@ class Random(BatchController):
         self._rng = generator(Stream.CONTROLLER, seed)
 
     def pick_batch(self, batch: Batch) -> Choices:
-        cars = batch.installation.ranks.argsort()
+        cars = batch.installation.ranked
         return _unless_held(batch, cars[random_eligible(self._rng, batch.eligible[:, cars])])
 
 
@@ -47,7 +47,9 @@ class RoundRobin(BatchController):
     def pick_batch(self, batch: Batch) -> Choices:
         buildings, cars = batch.eligible.shape
         ranks, turns = batch.installation.ranks, np.resize(self._next, buildings)
-        choices = least(batch, (ranks - turns[:, None]) % cars)
+        choices = batch.installation.ranked[turns % cars]
+        if not batch.eligible.all():
+            choices = least(batch, (ranks - turns[:, None]) % cars)
         self._next = np.where(_holders(batch) == NONE, ranks[choices] + 1, turns)
         return _unless_held(batch, choices)
 

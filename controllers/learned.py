@@ -26,6 +26,7 @@ _SAME_S = 0.002  # times that are this close are one instant, whatever a shift d
 _TRIPS, _ROUNDED_S = 3, 1.0  # in a loose mark, and how far rounding may have moved it
 _BEYOND_CHANCE = 12  # loose marks that must agree, beyond twice as many as would by chance
 
+Checksum = Annotated[int, Between(0, 2**53)]
 Checksums = NDArray[np.uint64]
 Times = NDArray[np.float64]
 
@@ -35,14 +36,12 @@ class Marks:
     """Consecutive riders that a policy has met."""
 
     instants: Annotated[int, Between(1, _INSTANTS)]  # in each mark
-    checksums: tuple[Annotated[int, Between(0, 2**53)], ...]
+    checksums: tuple[Checksum, ...]
     # From each mark's last instant to the last rider.
     remaining_s: tuple[Annotated[float, Between(0, MAX_DURATION_S)], ...]
     seed: Seed | None = None  # of the race whose first episode they were. A list has none.
     episodes: Annotated[int, Between(0, 10**9)] = 0  # of that race, if their number is known
-    loose: tuple[
-        Annotated[int, Between(0, 2**53)], ...
-    ] = ()  # for each checksum, if it is a list's
+    loose: tuple[Checksum, ...] = ()  # for each checksum, if it is a list's
 
     def __post_init__(self) -> None:
         validate(self)
@@ -120,8 +119,7 @@ def _checksums(riders: Arrivals, instants: int) -> tuple[Checksums, Times]:
     count = len(times_s) - instants + 1
     if count < 1:
         return np.empty(0, np.uint64), np.empty(0)
-    rises = (riders["destination"] - riders["origin"]).astype(np.uint64)
-    trips = np.add.reduceat(_mixed(rises), firsts)
+    trips = np.add.reduceat(_mixed(_rises(riders)), firsts)
     gaps_ms = (1000 * np.diff(times_s)).round().astype(np.uint64)
     sums = trips[:count]
     for step in range(1, instants):
@@ -131,11 +129,14 @@ def _checksums(riders: Arrivals, instants: int) -> tuple[Checksums, Times]:
 
 def _loose_checksums(riders: Arrivals) -> Checksums:
     """For each rider, of their trip and of the few before it."""
-    rises = (riders["destination"] - riders["origin"]).astype(np.uint64)
-    sums = np.zeros(len(riders), np.uint64)
+    rises, sums = _rises(riders), np.zeros(len(riders), np.uint64)
     for back in range(_TRIPS):
         sums = _mixed(sums) + np.roll(rises, back)
     return _mixed(sums) >> np.uint64(11)
+
+
+def _rises(riders: Arrivals) -> NDArray[np.uint64]:
+    return np.asarray(riders["destination"] - riders["origin"]).astype(np.uint64)
 
 
 def _mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:

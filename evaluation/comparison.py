@@ -154,9 +154,11 @@ def compare(
         )
     with collected() as remarks:
         stored = stored_entrants(entrants, scenario)
-        seed = unlearned_seed([*stored, *also_held_out], [scenario], seed)
+        racing = {each.path for each in stored}
+        held_out = [*stored, *(each for each in also_held_out if each.path not in racing)]
+        seed = unlearned_seed(held_out, [scenario], seed)
         arrivals = draw_episodes(scenario, episodes, seed)
-        window = _counted(scenario, arrivals, warmup_s, between, [*stored, *also_held_out])
+        window = _counted(scenario, arrivals, warmup_s, between, held_out)
         made = factories(entrants, scenario, seed, trust_code)
         logged = epsilon if epsilon or record else None
         result = race(made, scenario, arrivals, seed, epsilon=logged)

@@ -10,17 +10,15 @@ import numpy as np
 from controllers.episodes.files import StoredEpisodes, load_episodes
 from controllers.episodes.replaying import riders_by_decision, whole_spans
 from controllers.learned import Learned, Marks, joined
-from controllers.policy_files import Policy
+from controllers.policy_files import Policy, policy_file
 from simulator.scenario import Scenario
 from simulator.scenario_files import scenario_from_dict
-from simulator.traces.trace import SPLIT, Trace
+from simulator.traces.trace import JUST_BEFORE_S, SPLIT, Trace
 from simulator.traffic import Arrivals
 from utils.archives import read_archive
 from utils.errors import InputError, located
 from utils.files import read_bytes
 from utils.seeds import Stream, generator
-
-_JUST_BEFORE_S = 1e-5  # so that no rounding leaves out the first rider who counts
 
 
 def unseen_from_s(policy: Policy, path: Path | None, scenario: Scenario) -> float | None:
@@ -44,7 +42,7 @@ def first_unseen_s(learned: Learned, scenario: Scenario) -> float | None:
         return None
     if met == len(riders):
         return math.inf
-    return float(riders["arrival_s"][met] - _JUST_BEFORE_S) / scenario.demand
+    return float(riders["arrival_s"][met] - JUST_BEFORE_S) / scenario.demand
 
 
 def riders_met(learned: Learned, trace: Trace) -> int:
@@ -138,7 +136,7 @@ def _start_of(folder: Path, init_from: object) -> Path | None:
     if not isinstance(init_from, str):
         return None
     for base in folder.parents:  # the name was relative to a working folder that was not stored
-        path = base / init_from / "policy.npz" if (base / init_from).is_dir() else base / init_from
+        path = policy_file(base / init_from)
         try:
             first, found = Policy.load(folder / "first-policy.npz"), Policy.load(path)
         except InputError:

@@ -1,5 +1,6 @@
 """Stored policies, by the names that users give them."""
 
+from functools import cache
 from pathlib import Path
 
 from controllers.policy_files import GENERAL, PRETRAINED, Policy, policy_file
@@ -76,7 +77,15 @@ def _outside(mix: Mix, scenario: Scenario) -> list[str]:
 def _pretrained(scenario: Scenario | None) -> Path:
     """The scenario's specialist, or else the general policy."""
     tables = ("building", "cars", "objective", "traffic")
-    for path in sorted(PRETRAINED.glob("*.npz")):
-        if scenario and path != GENERAL and not Policy.load(path).differences(scenario, tables):
+    if scenario is None:
+        return GENERAL
+    for path, policy in _specialists().items():
+        if not policy.differences(scenario, tables):
             return path
     return GENERAL
+
+
+@cache
+def _specialists() -> dict[Path, Policy]:
+    """A study looks for the specialist of each of its designs."""
+    return {path: Policy.load(path) for path in sorted(PRETRAINED.glob("*.npz")) if path != GENERAL}

@@ -21,7 +21,6 @@ from evaluation.studies.tables import capacity_table, design_tables, trade_offs
 from evaluation.sweep import Sweep, sweep_table
 from evaluation.tables import (
     Table,
-    as_notice,
     breakdown_table,
     energy_table,
     race_tables,
@@ -57,7 +56,7 @@ def write_report(
     design = featured(result)
     shown = design.cases[0].result
     names = dict.fromkeys(each.base.name for each in result.designs)
-    first, *reasons = *result.conclusion(), *map(as_notice, result.notices)
+    first, *reasons = result.closing_lines()
     sections = _sections(result, design, (*result.by, *parse_by(by)))
     data = film(shown)
     page = Template((_PAGE / "report.html").read_text(encoding="utf-8")).substitute(

@@ -9,11 +9,6 @@ from simulator.traffic import Arrivals
 _FEWEST_TO_TUNE = 100
 
 
-def has_timetable(scenario: Scenario) -> bool:
-    """Whether the cars' homes or their service change with the time of day."""
-    return len(scenario.homes) > 1 or any(cars.out_of_service for cars in scenario.cars)
-
-
 def longest_window(scenario: Scenario, riders: int) -> int:
     """That many riders, or those of a shorter passenger list that keeps its time of day. To
     repeat that list would move its riders into or out of an outage, or to other homes."""
@@ -24,7 +19,7 @@ def longest_window(scenario: Scenario, riders: int) -> int:
 def tuning_length(scenario: Scenario, riders: int) -> int:
     """The same for a search. That would take too long on very short windows, so a tiny list is
     still repeated."""
-    if scenario.trace is None or not has_timetable(scenario):
+    if scenario.trace is None or not scenario.has_timetable:
         return riders
     return min(riders, max(len(scenario.trace), _FEWEST_TO_TUNE))
 

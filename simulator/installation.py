@@ -68,11 +68,18 @@ class Installation:
         return copy_records(self._cars)
 
     @cached_property
-    def ranks(self) -> Array:
-        """Each car's place when the banks are put in order, from the lowest. A rule that goes by
-        these, and not by the cars' numbers, acts alike in whatever order the banks were written."""
+    def ranked(self) -> Array:
+        """The cars' numbers, with the banks put in order from the lowest. A rule that goes by this
+        order, and not by the numbers, acts alike in whatever order the banks were written."""
         banks = sorted(self.banks, key=lambda bank: bank.floors[::-1])
-        ranks = np.argsort([car for bank in banks for car in bank.cars] or range(self.num_cars))
+        cars = np.array([car for bank in banks for car in bank.cars] or range(self.num_cars))
+        cars.flags.writeable = False
+        return cars
+
+    @cached_property
+    def ranks(self) -> Array:
+        """Each car's place in that order."""
+        ranks = self.ranked.argsort()
         ranks.flags.writeable = False
         return ranks
 

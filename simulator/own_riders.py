@@ -6,17 +6,14 @@ import numpy as np
 
 from simulator.scenario import Scenario
 from simulator.statistics import warmup_end_s
-from simulator.traces.trace import Trace
+from simulator.traces.trace import JUST_BEFORE_S, LEAST_TO_SPLIT, Trace
 from simulator.traffic import Traffic
-
-_LEAST_TO_SPLIT = 4  # riders. A shorter list is a script, from which nothing can be learned.
-_JUST_BEFORE_S = 1e-5  # so that no rounding leaves out the first rider who counts
 
 
 def training_traffic(scenario: Scenario) -> Traffic:
     """Random traffic as it is, or the training part of a passenger list."""
     source = scenario.source
-    if isinstance(source, Trace) and len(source) >= _LEAST_TO_SPLIT:
+    if isinstance(source, Trace) and len(source) >= LEAST_TO_SPLIT:
         return source.split()[0]
     return source
 
@@ -32,7 +29,7 @@ def other_traffic(scenario: Scenario, rng: np.random.Generator) -> Traffic:
 def held_out_warmup_s(scenario: Scenario) -> float:
     """The warmup after which only the test part of a passenger list counts."""
     source = scenario.source
-    if not isinstance(source, Trace) or len(source) < _LEAST_TO_SPLIT:
+    if not isinstance(source, Trace) or len(source) < LEAST_TO_SPLIT:
         return 0.0
     first_s, test_s = source.arrivals["arrival_s"][[0, source.test_start]].tolist()
-    return max(0.0, float(test_s) - _JUST_BEFORE_S - warmup_end_s(0, first_s))
+    return max(0.0, float(test_s) - JUST_BEFORE_S - warmup_end_s(0, first_s))

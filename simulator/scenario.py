@@ -127,14 +127,18 @@ class Scenario:
             return self.trace.trips()
         return trips_made(self.traffic, self.building, self.served_trips)
 
+    @property
+    def has_timetable(self) -> bool:
+        """Whether the cars' homes or their service change with the time of day."""
+        return len(self.homes) > 1 or any(cars.out_of_service for cars in self.cars)
+
     @cached_property
     def source(self) -> Traffic:
         """Where this scenario's riders come from."""
         if self.trace is not None:
             return self.trace.faster(self.demand)
-        has_timetable = len(self.homes) > 1 or any(cars.out_of_service for cars in self.cars)
         return RandomTraffic(
-            self.traffic, self.building, self.demand, has_timetable, self.served_trips
+            self.traffic, self.building, self.demand, self.has_timetable, self.served_trips
         )
 
     @cached_property

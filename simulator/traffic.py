@@ -29,9 +29,6 @@ class Traffic(Protocol):
     @property
     def duration_s(self) -> float: ...
 
-    def trips(self) -> NDArray[np.bool_]:
-        """[origin, destination]: whether anyone can make that trip."""
-
     def episode(self, rng: np.random.Generator, horizon_s: float | None = None) -> Arrivals:
         """The riders up to the horizon. Past its own end the traffic repeats."""
 
@@ -192,9 +189,6 @@ class RandomTraffic:
     def mean_riders(self) -> float:
         """In an episode."""
         return float(self._mean_riders.sum())
-
-    def trips(self) -> NDArray[np.bool_]:
-        return trips_made(self._periods, self._building, self._served)
 
     def episode(self, rng: np.random.Generator, horizon_s: float | None = None) -> Arrivals:
         horizon_s = self.duration_s if horizon_s is None else horizon_s

@@ -16,7 +16,7 @@ from controllers.policy_files import Policy, Weights
 from controllers.spec import AgentSpec
 from evaluation.comparison import check_warmup, draw_episodes
 from evaluation.held_out import first_unseen_s
-from evaluation.windows import has_timetable, longest_window
+from evaluation.windows import longest_window
 from simulator.button_batch import new_batch
 from simulator.facts import check_facts_apply
 from simulator.installation import install
@@ -93,7 +93,7 @@ class Plan:
         _check_given_fit(settings, scenario)
         settings = defaults.with_its_agents_defaults(settings, scenario, start)
         if isinstance(scenario, Scenario) and scenario.trace and not stored:
-            trace = dataclasses.replace(scenario.trace, keeps_time=has_timetable(scenario))
+            trace = dataclasses.replace(scenario.trace, keeps_time=scenario.has_timetable)
             scenario = dataclasses.replace(scenario, trace=trace)
             settings = _within_the_list(settings, list_parts(scenario, inherited)[0], given)
         hparams = _fitted_hparams(settings, scenario)

@@ -177,7 +177,7 @@ def _check_riders(stored: StoredEpisodes, riders: Arrivals) -> None:
     counts, scenario = stored.episodes["riders"], stored.scenario
     _expect(_add_up(counts, len(riders)), "the count of its riders")
     _expect(_are_arrivals(riders, scenario.building.floors, counts.cumsum()), "a rider")
-    _expect(scenario.source.trips()[riders["origin"], riders["destination"]].all(), "a trip")
+    _expect(scenario.trips[riders["origin"], riders["destination"]].all(), "a trip")
 
 
 def _check_facts(stored: StoredEpisodes) -> None:

@@ -20,6 +20,10 @@ class Study(Designs):
         """In a few sentences."""
         return conclusion(self)
 
+    def closing_lines(self) -> list[str]:
+        """The conclusion and the notices, which are always shown together."""
+        return [*self.conclusion(), *map(as_notice, self.notices)]
+
     def to_dict(self) -> dict[str, Any]:
         """As `--json` gives several cases."""
         cases = []
@@ -63,8 +67,7 @@ class Study(Designs):
         return require("pandas", extra="notebooks").DataFrame(rows, columns=columns)
 
     def __repr__(self) -> str:
-        lines = [*self.conclusion(), *map(as_notice, self.notices)]
-        return "\n\n".join([*map(repr, study_tables(self)), "\n".join(lines)])
+        return "\n\n".join([*map(repr, study_tables(self)), "\n".join(self.closing_lines())])
 
     def _test_names(self) -> list[dict[str, str]]:
         return [{"test": test.name} for test in self.criteria.tests] if self.criteria else [{}]

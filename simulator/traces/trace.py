@@ -15,6 +15,8 @@ from simulator.traffic import LARGEST_GROUP, MOST_RIDERS_PER_5MIN, Arrivals, Per
 from utils.errors import InputError
 
 SPLIT = (0.70, 0.85)  # where the training part and the evaluation part end
+LEAST_TO_SPLIT = 4  # riders. A shorter list is a script, from which nothing can be learned.
+JUST_BEFORE_S = 1e-5  # so that no rounding leaves out the first rider who counts
 LONGEST_GAP_S = 600.0  # in a closed-up window: every car has come to rest, so a night adds nothing
 _THINNING = 0.1  # the share of riders that a closed-up window leaves out, at random
 _JITTER = 0.25  # the most that a window moves an instant, as a share of the gap beside it
@@ -54,7 +56,10 @@ class Trace:
 
     def trip_counts(self) -> NDArray[np.float64]:
         """[origin, destination]: the riders of the whole list, also if this is a part of it."""
-        counts, riders = np.zeros((self.floors, self.floors)), (self.whole or self).arrivals
+        return self._counted((self.whole or self).arrivals)
+
+    def _counted(self, riders: Arrivals) -> NDArray[np.float64]:
+        counts = np.zeros((self.floors, self.floors))
         np.add.at(counts, (riders["origin"], riders["destination"]), 1)
         return counts
 
@@ -63,12 +68,11 @@ class Trace:
         times_s = self.arrivals["arrival_s"]
         ends = times_s.searchsorted(times_s + HOUR_S)
         first = int(np.argmax(ends - np.arange(len(ends))))
-        riders, trips = self.arrivals[first : ends[first]], np.zeros((self.floors, self.floors))
-        np.add.at(trips, (riders["origin"], riders["destination"]), 1)
+        riders = self.arrivals[first : ends[first]]
         span_s = max(300, np.ptp(riders["arrival_s"]))
         return Period(
             riders_per_5min=min(300 * len(riders) / span_s, MOST_RIDERS_PER_5MIN),
-            matrix=tuple(map(tuple, trips.tolist())),
+            matrix=tuple(map(tuple, self._counted(riders).tolist())),
             group_size=min(len(riders) / len(np.unique(riders)), LARGEST_GROUP),
         )
 
@@ -132,7 +136,7 @@ class Trace:
 
     def split(self) -> list["Trace"]:
         """Consecutive parts for training, evaluation and testing."""
-        if len(self) < 4:
+        if len(self) < LEAST_TO_SPLIT:
             raise InputError(f"{self.name}: {len(self)} riders are too few to train and test on")
         test_start = self.test_start
         evaluation_start = min(round(SPLIT[0] * len(self)), test_start - 1)
