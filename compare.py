@@ -11,7 +11,8 @@ from typing import Annotated
 from controllers.episodes.outside import EPISODES_FILE
 from controllers.policy_files import PRETRAINED
 from evaluation.comparison import DEFAULT_EPISODES, MAX_EPISODES, compare, named
-from evaluation.exports import (
+from evaluation.playing.episodes import ControllerError, user_traceback
+from evaluation.results.exports import (
     FLIGHTS_CSV,
     RIDERS_CSV,
     TABLE_CSV,
@@ -19,24 +20,23 @@ from evaluation.exports import (
     write_riders_csv,
     write_table_csv,
 )
-from evaluation.page.files import REPORT
-from evaluation.playing import ControllerError, user_traceback
+from evaluation.results.report_files import REPORT
+from evaluation.results.tables import race_tables
 from evaluation.studies import Study, criteria, study
 from evaluation.studies.cases import Case
 from evaluation.studies.tables import study_tables
+from evaluation.studies.variants import parse_vary
 from evaluation.sweep import sweep_table
-from evaluation.tables import race_tables
 from simulator.flags import ScenarioFlags
 from simulator.scenario_files import SHIPPED, scenario_paths
-from simulator.variants import parse_vary
 from training.run_folder import belongs_to_a_run
-from utils.command_line import run_command
-from utils.console import console, printable
 from utils.errors import InputError, RunError, located
-from utils.files import Output, is_standard_output, to_json
-from utils.flags import Flag
-from utils.schema import Between, Share, validate
-from utils.seeds import Seed
+from utils.settings.flags import Flag
+from utils.settings.schema import Between, Share, validate
+from utils.settings.seeds import Seed
+from utils.storage.files import Output, is_standard_output, to_json
+from utils.terminal.command_line import run_command
+from utils.terminal.console import console, printable
 
 __all__ = ["compare", "main", "study"]
 

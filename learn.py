@@ -4,18 +4,18 @@ import math
 import sys
 from collections.abc import Sequence
 
-from evaluation.entrants import baselines
-from evaluation.tables import comparison_table
+from evaluation.entrants.names import baselines
+from evaluation.results.tables import comparison_table
 from training.cluster.backends import WorkerError
-from training.final_race import race_and_record
+from training.loop.final_race import race_and_record
 from training.loop.run import Run, start_run
-from training.opening import open_folder
 from training.run_folder import RunFolder
 from training.settings import Settings
-from utils.command_line import run_command
-from utils.console import console
+from training.start.runs import open_folder
 from utils.errors import RunError
-from utils.machine import jax_on_the_cpu
+from utils.machine.limits import jax_on_the_cpu
+from utils.terminal.command_line import run_command
+from utils.terminal.console import console
 
 
 def learn(settings: Settings) -> RunFolder:

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from learn import train
-from training.grid import plan_trials
-from training.ranking import summarise
+from training.search.grid import plan_trials
+from training.search.ranking import summarise
+from training.search.trials import UNFINISHED, run_trials
 from training.settings import Settings
-from training.trials import UNFINISHED, run_trials
-from utils.command_line import run_command
-from utils.console import console
 from utils.errors import RunError
-from utils.flags import Flag
-from utils.machine import jax_on_the_cpu
-from utils.notices import collected
-from utils.schema import Between, validate
+from utils.machine.limits import jax_on_the_cpu
+from utils.messages.notices import collected
+from utils.settings.flags import Flag
+from utils.settings.schema import Between, validate
+from utils.terminal.command_line import run_command
+from utils.terminal.console import console
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from controllers.rl import RLAssigner
 from evaluation.comparison import compare
 from evaluation.intervals import estimate
 from examples.agents import own_loop
-from utils.threads import ONE_THREAD
+from utils.machine.threads import ONE_THREAD
 
 _PARTS = {
     "attention": "--network examples/agents/attention.py:Attention",

@@ -15,7 +15,7 @@ from benchmarks.results import EPISODES, TEST_SEED, crites_barto_figures, percen
 from benchmarks.runs import ROOT, print_table, trained, wall_s
 from controllers.policy_files import PRETRAINED
 from evaluation.comparison import Comparison, compare
-from evaluation.entrants import BUTTON_BASELINES
+from evaluation.entrants.names import BUTTON_BASELINES
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 

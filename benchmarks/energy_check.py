@@ -6,9 +6,9 @@ import numpy as np
 
 from benchmarks.runs import print_table
 from simulator.building import Building, Cars
-from simulator.installation import Installation
 from simulator.kernel.records import LEG, RIDER_KG
 from simulator.scenario import Objective
+from simulator.tables.installation import Installation
 
 ISO_EXAMPLE = Cars(rated_load_kg=1500, speed_m_s=2.5, acceleration_m_s2=1, jerk_m_s3=1.25)
 ISO_ROUND_TRIP_WH, ISO_SAVING = 170, 1.64

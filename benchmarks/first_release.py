@@ -21,7 +21,7 @@ from benchmarks.results import EPISODES, TEST_SEED
 from benchmarks.runs import ROOT, print_table, weighed
 from controllers.policy_files import Policy
 from evaluation.comparison import compare
-from evaluation.entrants import policy_factory
+from evaluation.entrants.names import policy_factory
 
 COMMIT = "3b2d297"
 _ROUNDS, _SEEDS = 5, range(5)

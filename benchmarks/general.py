@@ -18,17 +18,17 @@ from benchmarks.results import EPISODES, TEST_SEED, percent
 from benchmarks.runs import ROOT, memory_gb, print_table, trained, wall_s
 from controllers.policy_files import GENERAL, PRETRAINED, Policy
 from evaluation.comparison import Comparison, compare
-from evaluation.entrants import factory
+from evaluation.entrants.names import factory
 from evaluation.intervals import estimate
 from simulator.building import Cars
-from simulator.mix import Mix
-from simulator.random_buildings import RandomBuildings
+from simulator.mixes.mix import Mix
+from simulator.mixes.random_buildings import RandomBuildings
 from simulator.scenario import Scenario
 from simulator.scenario_files import STANDARD_SCENARIOS, load_scenario
 from training.roles.evaluator import Evaluator
 from training.roles.messages import Snapshot
 from training.settings import Settings
-from utils.threads import ONE_THREAD
+from utils.machine.threads import ONE_THREAD
 
 TRAINING = """--scenario any --stop-iters 1200 --batch-size 1024 --learning-rate 0.0006
     --gamma 0.994 --return-steps 4 --replay-megabytes 1600 --eval-every-iterations 100"""

@@ -10,10 +10,10 @@ from training.cluster.backends import open_backend
 from training.cluster.supervisor import Supervisor
 from training.loop.workers import Workers
 from training.metrics.counters import Counters
-from training.plan import Plan
+from training.planning.plan import Plan
 from training.settings import Cluster, Collecting, Settings
 from utils.hyper_params import HyperParams
-from utils.machine import jax_on_the_cpu
+from utils.machine.limits import jax_on_the_cpu
 
 _BATCHES = {32: (16, 256, 2048, 16384), 128: (16, 256, 2048), 512: (16, 256, 2048)}  # by width
 _REPEATS = 5

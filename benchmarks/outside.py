@@ -17,8 +17,8 @@ from controllers.protocol import Controller
 from controllers.rl import RLAssigner
 from evaluation.intervals import Estimate, estimate
 from examples.held_doors import simulate
-from simulator.car_facts import Facts
 from simulator.facts import FactReader
+from simulator.facts.cars import Facts
 from simulator.scenario_files import load_scenario
 
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.building import Building, Cars
-from simulator.button_batch import ButtonBatch
 from simulator.episode import Episode
-from simulator.installation import Installation, install
 from simulator.kernel.records import RIDER, Array
 from simulator.scenario import Scenario
 from simulator.statistics import measure
+from simulator.stepping.button_batch import ButtonBatch
+from simulator.tables.installation import Installation, install
 from simulator.traffic import Period
-from utils.seeds import Stream, generator
+from utils.settings.seeds import Stream, generator
 
 _TRIPS = 5000
 _UP_PEAK = (Period(riders_per_5min=126, incoming=1),)

@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 from training.run_folder import RunFolder
-from utils.files import write_json
+from utils.storage.files import write_json
 
 ROOT = Path(__file__).parent.parent
 RUNS = ROOT / "runs" / "results"

@@ -18,15 +18,15 @@ import numpy as np
 from benchmarks.runs import print_table, trained
 from controllers.heuristics import ETD
 from controllers.protocol import BatchController
-from evaluation.playing import play
+from evaluation.playing.episodes import play
 from examples.agents import ppo
 from simulator.batch import Batch
 from simulator.env import HoistwayEnv
-from simulator.installation import install
 from simulator.scenario_files import load_scenario
 from simulator.statistics import measure
-from utils.seeds import Stream, generator
-from utils.threads import ONE_THREAD
+from simulator.tables.installation import install
+from utils.machine.threads import ONE_THREAD
+from utils.settings.seeds import Stream, generator
 
 BUDGET_S, GOAL = 600, 0.05
 _EVALUATE_EVERY_S = 60

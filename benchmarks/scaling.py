@@ -13,7 +13,7 @@ from benchmarks.runs import print_table
 from evaluation.comparison import compare
 from evaluation.studies import study
 from simulator.scenario_files import load_scenario
-from utils.seeds import Stream, generator
+from utils.settings.seeds import Stream, generator
 
 _TRACE_ROWS = 5_000_000
 _GROWING = {  # the hours of an episode, the episodes and the designs

@@ -11,18 +11,18 @@ from benchmarks.runs import print_table
 from controllers.heuristics import ETD, RoundRobin
 from controllers.policy_files import PRETRAINED, Policy
 from controllers.protocol import BatchController
-from simulator.button_batch import new_batch
 from simulator.evolver import Evolver, EvolverConfig
-from simulator.installation import install
 from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import load_scenario
 from simulator.state import Rider, State
+from simulator.stepping.button_batch import new_batch
+from simulator.tables.installation import install
 from tests.simulator import reference_buttons, reference_model
 from tests.simulator.reference_inputs import simulate, simulate_buttons
 from training.roles.messages import Snapshot
 from training.roles.simulator import Simulator
-from utils.seeds import Stream, generator
-from utils.threads import ONE_THREAD
+from utils.machine.threads import ONE_THREAD
+from utils.settings.seeds import Stream, generator
 
 LUNCH = load_scenario("lunch")
 _ROUNDS = 5

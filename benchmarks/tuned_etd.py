@@ -7,10 +7,10 @@ import json
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from evaluation.tuning import SHIPPED, search, stored
+from evaluation.entrants.tuning import SHIPPED, search, stored
 from simulator.scenario import Scenario
 from simulator.scenario_files import STANDARD_SCENARIOS, load_scenario, shipped_scenarios
-from utils.files import write_json
+from utils.storage.files import write_json
 
 
 def tune(scenario: Scenario) -> dict[str, object]:

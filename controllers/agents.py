@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from controllers.acting import Module
-from controllers.calibration import ENOUGH, calibrate
-from controllers.checks import check_network
-from controllers.learning import Learner
+from controllers.neural.acting import Module
+from controllers.neural.calibration import ENOUGH, calibrate
+from controllers.neural.checks import check_network
+from controllers.neural.learning import Learner
+from controllers.parts.spec import CALIBRATION, AgentSpec, network_of
 from controllers.policy_files import Policy, Weights
-from controllers.spec import CALIBRATION, AgentSpec, network_of
 from controllers.transitions import Transitions
-from utils.archives import Arrays
 from utils.code.bundle import Code
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
-from utils.notices import notify
+from utils.messages.notices import notify
+from utils.storage.archives import Arrays
 
 _LEAST_ROWS = 32
 _OTHER_REWARD = (

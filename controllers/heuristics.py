@@ -11,7 +11,7 @@ from controllers.protocol import BatchController, least, random_eligible
 from simulator.batch import Batch
 from simulator.kernel.records import NONE
 from utils.errors import InputError
-from utils.seeds import Stream, generator
+from utils.settings.seeds import Stream, generator
 
 __all__ = [
     "ETA",

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.batch import Batch
-from simulator.button_batch import ButtonBatch
 from simulator.kernel import relative
 from simulator.kernel.features import COST_UNIT, LARGEST, layout
 from simulator.kernel.records import NONE
-from simulator.view import View
+from simulator.stepping.button_batch import ButtonBatch
+from simulator.stepping.view import View
 from utils.code.importing import own_errors
 from utils.errors import InputError
 from utils.hyper_params import HyperParams

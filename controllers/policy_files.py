@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.learned import Learned, learned_from_tables
-from controllers.spec import CALIBRATION, AgentSpec
+from controllers.parts.seen_riders import Learned, learned_from_tables
+from controllers.parts.spec import CALIBRATION, AgentSpec
 from simulator.scenario import Scenario, as_dispatched
 from simulator.scenario_files import parse_stored
-from utils.archives import read_archive, write_archive
 from utils.errors import InputError, located
-from utils.files import StrPath
 from utils.hyper_params import HyperParams
-from utils.schema import build, validate
+from utils.settings.schema import build, validate
+from utils.storage.archives import read_archive, write_archive
+from utils.storage.files import StrPath
 
 FORMAT_VERSION = 2  # a policy that format 1 can hold is stored in that
 PRETRAINED = Path(__file__).with_name("pretrained")

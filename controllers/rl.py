@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.acting import QFunction
 from controllers.agents import DQNPureJax
+from controllers.neural.acting import QFunction
 from controllers.observations import split_features, zero_inputs
 from controllers.protocol import BatchController, explore
 from simulator.batch import Batch
@@ -12,7 +12,7 @@ from simulator.kernel.features import layout
 from simulator.state import Rider, State
 from utils.errors import InputError, check_number
 from utils.hyper_params import HyperParams
-from utils.seeds import Stream, generator
+from utils.settings.seeds import Stream, generator
 
 __all__ = ["FV", "NumFeatures", "RLAssigner", "split_features", "zero_inputs"]
 

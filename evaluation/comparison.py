@@ -6,35 +6,35 @@ from functools import partial
 from typing import Any, Literal
 
 from controllers.episodes.outside import EPISODES_FILE
-from evaluation.breakdowns import Figures, breakdown, parse_by
-from evaluation.entrants import Entrant, Factory, baselines, entrant_name, factory
-from evaluation.exports import RIDER_COLUMNS, rider_rows, write_riders_csv
-from evaluation.groups import Group, as_group, matching_runs, split_group
-from evaluation.playing import play
-from evaluation.recording import as_stored
-from evaluation.results import MEANS, Results
-from evaluation.shelf import Episodes
-from evaluation.stored_entrants import (
+from evaluation.entrants.names import Entrant, Factory, baselines, entrant_name, factory
+from evaluation.entrants.seeds import Group, as_group, matching_runs, split_group
+from evaluation.entrants.stored import (
     Stored,
     files_of,
     held_out_from_s,
     stored_entrants,
     unlearned_seed,
 )
-from evaluation.tables import race_tables
+from evaluation.playing.episode_store import Episodes
+from evaluation.playing.episodes import play
+from evaluation.playing.recording import as_stored
+from evaluation.results.breakdowns import Figures, breakdown, parse_by
+from evaluation.results.exports import RIDER_COLUMNS, rider_rows, write_riders_csv
+from evaluation.results.paired import MEANS, Results
+from evaluation.results.tables import race_tables
 from simulator.building import MAX_DURATION_S
-from simulator.clock import ALWAYS, Moment, Window, window_between
-from simulator.installation import install
+from simulator.parts.clock import ALWAYS, Moment, Window, window_between
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.statistics import warmup_end_s
+from simulator.tables.installation import install
 from simulator.traffic import MAX_RIDERS, Arrivals, RandomTraffic
 from utils.errors import InputError, check_number, check_whole, require, suggest
-from utils.files import StrPath
-from utils.notices import collected, notify
-from utils.progress import LongWork
-from utils.seeds import MAX_SEED, Stream, generator
-from utils.version import version
+from utils.machine.version import version
+from utils.messages.notices import collected, notify
+from utils.settings.seeds import MAX_SEED, Stream, generator
+from utils.storage.files import StrPath
+from utils.terminal.progress import LongWork
 
 DEFAULT_EPISODES, MAX_EPISODES = 20, 100_000
 

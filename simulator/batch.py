@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.installation import Installation, copy_records
 from simulator.kernel import features, group, offers, plans, relative
 from simulator.kernel.records import (
     CAR,
@@ -20,6 +19,7 @@ from simulator.kernel.records import (
     Array,
     World,
 )
+from simulator.tables.installation import Installation, copy_records
 from simulator.traffic import ARRIVAL, Arrivals
 from utils.errors import InputError
 

@@ -12,10 +12,10 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import StrictInt
 
-from simulator.clock import parse_reading
 from simulator.kernel.records import RIDER_KG
+from simulator.parts.clock import parse_reading
 from utils.errors import InputError, located
-from utils.schema import NOT_EMPTY, Between, Share, validate
+from utils.settings.schema import NOT_EMPTY, Between, Share, validate
 
 MAX_FLOORS = 250
 MAX_CARS = 64

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.env_buildings import Buildings, EpisodeStatistics
+from simulator.environments.buildings import Buildings, EpisodeStatistics
 from simulator.scenario import Scenario
 from simulator.state import State
 from utils.errors import InputError, check_whole, require
-from utils.files import StrPath
-from utils.notices import notify
-from utils.schema import check_keys
-from utils.seeds import MAX_SEED
+from utils.messages.notices import notify
+from utils.settings.schema import check_keys
+from utils.settings.seeds import MAX_SEED
+from utils.storage.files import StrPath
 
 require("gymnasium", extra="gym")
 import gymnasium  # noqa: E402

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.batch import Batch, empty_world, load
-from simulator.button_batch import ButtonBatch
-from simulator.installation import Installation
 from simulator.kernel import logs, motion
 from simulator.kernel.records import Array
+from simulator.stepping.button_batch import ButtonBatch
+from simulator.tables.installation import Installation
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,20 +7,20 @@ from typing import Annotated, Any
 
 from simulator.batch import Batch
 from simulator.building import MAX_DURATION_S
-from simulator.button_batch import new_batch
 from simulator.episode import Episode
-from simulator.imagining import imagined_riders, usual_horizon_s
-from simulator.installation import install
-from simulator.own_riders import other_traffic
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.state import Controller, State
 from simulator.statistics import Statistics, measure
+from simulator.stepping.button_batch import new_batch
+from simulator.stepping.imagining import imagined_riders, usual_horizon_s
+from simulator.stepping.own_riders import other_traffic
+from simulator.tables.installation import install
 from utils.errors import InputError
-from utils.files import StrPath
 from utils.hyper_params import HyperParams
-from utils.schema import Between, validate
-from utils.seeds import Seed, Stream, generator
+from utils.settings.schema import Between, validate
+from utils.settings.seeds import Seed, Stream, generator
+from utils.storage.files import StrPath
 
 
 @dataclass

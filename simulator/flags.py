@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from simulator.building import MAX_DURATION_S, Calls
-from simulator.mix import Mix, load_part
+from simulator.mixes.mix import Mix, load_part
 from simulator.scenario import Demand, Scenario
 from simulator.scenario_files import load_scenario
 from utils.errors import InputError
-from utils.flags import Flag
-from utils.schema import Between, validate
+from utils.settings.flags import Flag
+from utils.settings.schema import Between, validate
 
 
 @dataclass(frozen=True)

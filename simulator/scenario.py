@@ -9,11 +9,11 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.banks import Bank, find_banks
 from simulator.building import MAX_CARS, Building, Calls, Cars, check_length
-from simulator.clock import Clock
-from simulator.outages import check_reached, in_seconds
-from simulator.timetable import Flow, Homes, fixed_homes, service_table, spread_homes
+from simulator.parts.banks import Bank, find_banks
+from simulator.parts.clock import Clock
+from simulator.parts.outages import check_reached, in_seconds
+from simulator.parts.timetable import Flow, Homes, fixed_homes, service_table, spread_homes
 from simulator.traces.trace import Trace
 from simulator.traffic import (
     Period,
@@ -25,8 +25,8 @@ from simulator.traffic import (
     trips_made,
 )
 from utils.errors import InputError, check_number, located
-from utils.notices import notify
-from utils.schema import Between, validate
+from utils.messages.notices import notify
+from utils.settings.schema import Between, validate
 
 Weight = Annotated[float, Between(0, 1000)]
 Demand = Annotated[float, Between(0.001, 1000)]

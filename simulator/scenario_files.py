@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from simulator.building import Building, Calls, Cars
-from simulator.extending import listed, merged
+from simulator.parts.extending import listed, merged
+from simulator.parts.upgrades import from_format_1
 from simulator.scenario import Objective, Scenario
 from simulator.traces.reader import read_trace
 from simulator.traces.trace import Trace
 from simulator.traffic import Period
-from simulator.upgrades import from_format_1
 from utils.errors import InputError, InputWarning, located, suggest
-from utils.files import StrPath, check_format_version, load_toml
-from utils.notices import collected
-from utils.schema import annotations, build, check_keys, to_table
+from utils.messages.notices import collected
+from utils.settings.schema import annotations, build, check_keys, to_table
+from utils.storage.files import StrPath, check_format_version, load_toml
 
 FORMAT_VERSION = 2
 STANDARD_SCENARIOS = ("lobby", "up-peak", "heavy-up-peak", "lunch", "down-peak", "interfloor")

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from simulator.batch import Batch
 from simulator.building import Building
-from simulator.button_batch import ButtonBatch
 from simulator.kernel import group
 from simulator.kernel.records import ABOARD, DOWN, NONE, UP
 from simulator.scenario import Scenario
-from simulator.view import View
+from simulator.stepping.button_batch import ButtonBatch
+from simulator.stepping.view import View
 from utils.errors import InputError
-from utils.files import StrPath
+from utils.storage.files import StrPath
 
 
 class Rider(NamedTuple):

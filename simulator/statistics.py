@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.banks import Bank
-from simulator.clock import HOUR_S, Window
 from simulator.episode import Episode
 from simulator.kernel import tallies
 from simulator.kernel.records import Array
+from simulator.parts.banks import Bank
+from simulator.parts.clock import HOUR_S, Window
 from simulator.quantiles import wait_quantiles
 
 LONG_WAIT_S = 60.0

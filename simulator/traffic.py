@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from simulator.building import MAX_DURATION_S, Building, check_length, check_shares
 from utils.errors import InputError, check_number, located
-from utils.schema import Between, Share, validate
+from utils.settings.schema import Between, Share, validate
 
 MAX_RIDERS = 10_000_000  # in one episode
 MOST_RIDERS_PER_5MIN = 100_000

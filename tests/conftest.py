@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.shortcuts import take
-from utils.threads import ONE_THREAD
+from utils.machine.threads import ONE_THREAD
 
 # Before Numba and JAX are imported. Commands that the tests start inherit these.
 os.environ.update(ONE_THREAD, NUMBA_BOUNDSCHECK="1", JAX_PLATFORMS="cpu")

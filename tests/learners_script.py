@@ -12,12 +12,12 @@ from training.cluster.backends import open_backend, ray_session
 from training.cluster.supervisor import Supervisor
 from training.loop.workers import Workers
 from training.metrics.counters import Counters
-from training.plan import Plan
+from training.planning.plan import Plan
 from training.roles.replay import ReplayBuffer
 from training.roles.simulator import Simulator
 from training.roles.trainer import Trainer
 from training.settings import Settings
-from utils.flags import parse_flags
+from utils.settings.flags import parse_flags
 
 
 def largest_gap(one, other):

@@ -11,14 +11,17 @@ SHORTCUTS = {
     # Only the first weights and the last are scored.
     "two_evaluations": {"training.loop.evaluations.Evaluations._after": lambda *_: 10**9},
     # ETD is the only baseline of the final race, so nothing has to be tuned.
-    "brief_final_race": {"training.final_race.baselines": lambda scenario: ["etd"]},
+    "brief_final_race": {"training.loop.final_race.baselines": lambda scenario: ["etd"]},
     # The search for the weights of `tuned-etd` gets a small budget.
-    "brief_tuning": {"evaluation.tuning._WORK": 1e6, "evaluation.button_tuning._WORK": 1e5},
+    "brief_tuning": {
+        "evaluation.entrants.tuning._WORK": 1e6,
+        "evaluation.entrants.button_tuning._WORK": 1e5,
+    },
     # Handling capacities are found only to within a half, and on one hour of traffic.
     "rough_sweeps": {
-        "evaluation.saturation._PRECISION": 1.5,
-        "evaluation.saturation._STEP": 1,
-        "evaluation.saturation._STEADY_S": 3600,
+        "evaluation.sweep.saturation._PRECISION": 1.5,
+        "evaluation.sweep.saturation._STEP": 1,
+        "evaluation.sweep.saturation._STEADY_S": 3600,
     },
 }
 

@@ -9,8 +9,8 @@ import pytest
 
 from controllers.episodes import load_episodes
 from controllers.policy_files import Policy
-from utils.archives import DamagedError, read_archive, write_archive
 from utils.errors import InputError
+from utils.storage.archives import DamagedError, read_archive, write_archive
 
 LARGE = np.zeros(101_000_000, np.uint8)
 

@@ -14,24 +14,25 @@ from controllers.heuristics import ETD
 from controllers.observations import OwnReward
 from controllers.protocol import BatchController
 from controllers.rl import FV
-from evaluation import button_tuning, comparison
-from evaluation.entrants import BUTTON_BASELINES
+from evaluation import comparison
+from evaluation.entrants import button_tuning
+from evaluation.entrants.names import BUTTON_BASELINES
 from evaluation.sweep import sweep_demand
 from examples.agents.stops import time_and_stops
-from simulator.button_batch import ButtonBatch
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.facts import facts_of
-from simulator.installation import install
 from simulator.scenario_files import load_scenario
+from simulator.stepping.button_batch import ButtonBatch
+from simulator.tables.installation import install
 from tests.helpers import ALL_OWN_PARTS, BANKS, ROOT, TINY_RUN, refusal, run, weights
 from tests.test_docs import blocks
-from training.plan import Plan
+from training.planning.plan import Plan
 from training.roles.simulator import Simulator
 from training.run_folder import open_run
 from training.settings import Settings
 from utils.errors import InputError, InputWarning
-from utils.flags import with_flags
 from utils.hyper_params import HyperParams
+from utils.settings.flags import with_flags
 
 BUTTONS = ["--calls", "buttons"]
 

@@ -25,7 +25,7 @@ from training.cluster.placement import bundles, place_workers
 from training.metrics.counters import COUNTERS
 from training.run_folder import open_run
 from training.settings import Cluster, Collecting, Settings
-from utils.flags import parse_flags
+from utils.settings.flags import parse_flags
 
 PINNED = "--trainer-resources learner=1 --replay-resources store=1 --evaluator-resources head=1"
 JOINING = {
@@ -182,7 +182,7 @@ LOCAL_THEN_JOINED = """
 import os
 from training.cluster.backends import open_backend
 from training.settings import Settings
-from utils.machine import jax_has_gpu_plugin
+from utils.machine.limits import jax_has_gpu_plugin
 from utils.ray_startup import joined_ray, local_ray
 
 joining = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("RAY_")}

@@ -10,7 +10,7 @@ import pytest
 from compare import main
 from controllers.agents import DQNPureJax
 from controllers.policy_files import Policy
-from evaluation.entrants import BASELINES
+from evaluation.entrants.names import BASELINES
 from tests.helpers import command, refusal
 from utils.hyper_params import HyperParams
 

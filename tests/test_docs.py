@@ -14,8 +14,8 @@ import pytest
 import compare
 from controllers.observations import Inputs
 from simulator.kernel.features import Floors, Plan
-from simulator.mix import load_part
-from simulator.random_buildings import Ranges
+from simulator.mixes.mix import load_part
+from simulator.mixes.random_buildings import Ranges
 from simulator.scenario_files import load_scenario
 from tests.helpers import ROOT, importing_root
 from tests.shortcuts import code_for

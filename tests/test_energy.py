@@ -10,7 +10,7 @@ import compare
 import learn
 from benchmarks import energy, real_lifts
 from evaluation import comparison
-from evaluation.tuning import tuned_etd
+from evaluation.entrants.tuning import tuned_etd
 from simulator.scenario_files import load_scenario
 from tests.helpers import TINY_RUN, refusal
 from training.run_folder import open_run

@@ -8,7 +8,7 @@ import pytest
 import learn
 from controllers.heuristics import TunedETD
 from evaluation.comparison import compare
-from evaluation.tuning import tuned_etd
+from evaluation.entrants.tuning import tuned_etd
 from simulator.scenario_files import load_scenario
 from tests.second_release import recording
 from tests.second_release.promises import FORMAT_2

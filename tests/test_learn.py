@@ -12,7 +12,7 @@ from learn import main
 from simulator.flags import ScenarioFlags
 from simulator.scenario_files import load_scenario
 from tests.helpers import ROOT, TINY_RUN, overridden, refusal, weights
-from training.plan import Plan
+from training.planning.plan import Plan
 from training.roles.evaluator import Evaluator
 from training.roles.messages import Snapshot
 from training.run_folder import open_run

@@ -92,7 +92,7 @@ def task():
 def train(words):
     from learn import learn
     from training.settings import Settings
-    from utils.flags import parse_flags
+    from utils.settings.flags import parse_flags
     return learn(parse_flags(Settings, words)).summary()["iterations"]
 
 with local_ray(8):

@@ -11,10 +11,10 @@ from learn import main
 from tests.helpers import ROOT, TINY_RUN, command, importing_root, refusal, weights
 from training.cluster.placement import bundles, place_workers
 from training.loop.sampling import share_out
-from training.plan import Plan
+from training.planning.plan import Plan
 from training.run_folder import open_run
 from training.settings import Settings
-from utils.flags import parse_flags
+from utils.settings.flags import parse_flags
 
 NOISY = """
 from flax import nnx

@@ -13,9 +13,9 @@ import pytest
 from tests.helpers import EXAMPLES, ROOT, TINY_RUN
 from tests.shortcuts import code_for
 from utils.errors import InputError
-from utils.machine import jax_has_gpu_plugin, memory_limit_bytes, usable_cores
+from utils.machine.limits import jax_has_gpu_plugin, memory_limit_bytes, usable_cores
+from utils.machine.threads import ONE_THREAD
 from utils.ray_startup import check_shared_memory, local_ray
-from utils.threads import ONE_THREAD
 
 
 def write_groups(root, groups, limits):
@@ -93,7 +93,7 @@ from jax.extend.backend import register_backend_factory
 from jaxlib.xla_client import generate_pjrt_gpu_plugin_options
 from training.cluster.backends import open_backend
 from training.settings import Cluster, Settings
-from utils.machine import jax_on_the_cpu
+from utils.machine.limits import jax_on_the_cpu
 
 seen = {}
 

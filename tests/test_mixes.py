@@ -10,14 +10,14 @@ from simulator.flags import ScenarioFlags
 from tests.helpers import EXAMPLES, TINY_RUN, overridden, refusal, weights
 from tests.shortcuts import take
 from tests.watching import WITH_A_BRIEF_RACE, Watched
-from training.grid import plan_trials
-from training.plan import Plan
+from training.planning.plan import Plan
 from training.roles.simulator import Simulator
 from training.roles.trainer import Trainer
 from training.run_folder import open_run
+from training.search.grid import plan_trials
 from training.settings import Settings
 from utils.errors import InputError
-from utils.flags import parse_flags
+from utils.settings.flags import parse_flags
 
 pytestmark = pytest.mark.slow
 SMALL = overridden(*TINY_RUN, "--evolvers", 16, "--replay-megabytes", 12, "--hidden-size", 16)

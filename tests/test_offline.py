@@ -17,11 +17,11 @@ from simulator.scenario_files import load_scenario
 from tests.helpers import ALL_OWN_PARTS, overridden, refusal, scripted, weights
 from tests.shortcuts import take
 from tests.watching import Watched
-from training.plan import Plan
+from training.planning.plan import Plan
 from training.roles.fitted_q import FittedQ
 from training.run_folder import open_run
 from training.settings import Settings
-from utils.flags import parse_flags
+from utils.settings.flags import parse_flags
 
 SMALL = "--evolvers 4 --episode-riders 128 --min-replay-decisions 200 --test-episodes 2"
 

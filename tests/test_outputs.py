@@ -14,7 +14,7 @@ from simulator.scenario_files import load_scenario
 from tests.helpers import refusal
 from tests.second_release.promises import FORMAT_2
 from utils.errors import InputError, InputWarning
-from utils.version import version
+from utils.machine.version import version
 
 LIST = "time,origin,destination\n0,0,3\n7,2,0\n11,4,4\n30,5,5\n"
 RACE = ["etd", "--episodes", "1", "--demand", "0.1"]

@@ -32,7 +32,7 @@ from tests.helpers import (
 from training.run_folder import open_run
 from training.settings import Settings
 from utils.errors import InputError, InputWarning
-from utils.flags import parse_flags
+from utils.settings.flags import parse_flags
 
 pytestmark = pytest.mark.usefixtures("brief_final_race")
 MISTAKES = """

@@ -186,7 +186,7 @@ def test_a_function_that_numba_caches_runs_as_it_was_stored(tmp_path, monkeypatc
         ("from utils import helper", "utils.py"),
         ("import utils", "utils.py"),
         ("from utils import *", "utils.py"),
-        ("from utils import seeds", "utils.py"),
+        ("from utils import files", "utils.py"),
         ("import between", "utils.py"),
         ("def later():\n    from training import helper", "training.py"),
         ("from simulator.state import helper", "simulator/state.py"),

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from controllers.acting import QFunction
-from controllers.checks import check_network
-from controllers.spec import AgentSpec
-from controllers.statelessness import check_stateless
-from simulator.button_batch import new_batch
-from simulator.installation import install
+from controllers.neural.acting import QFunction
+from controllers.neural.checks import check_network
+from controllers.parts.spec import AgentSpec
+from controllers.parts.statelessness import check_stateless
 from simulator.scenario_files import load_scenario
+from simulator.stepping.button_batch import new_batch
+from simulator.tables.installation import install
 from utils.code.gathering import gather
 from utils.errors import InputError
 from utils.hyper_params import HyperParams

@@ -12,9 +12,9 @@ from simulator.scenario import Objective
 from simulator.traffic import Period
 from training.settings import Cluster, Settings, Stop
 from utils.errors import InputError
-from utils.flags import parse_flags
 from utils.hyper_params import HyperParams
-from utils.schema import build
+from utils.settings.flags import parse_flags
+from utils.settings.schema import build
 
 
 @pytest.mark.parametrize(

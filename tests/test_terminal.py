@@ -15,7 +15,7 @@ from simulator.kernel import compiling
 from tests.helpers import ROOT, TINY_RUN
 from tests.watching import Watched
 from training.run_folder import open_run
-from utils import progress
+from utils.terminal import progress
 
 COMPARE, LEARN = (shlex.join([sys.executable, str(ROOT / f)]) for f in ("compare.py", "learn.py"))
 

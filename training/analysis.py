@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from evaluation.groups import matching_runs
+from evaluation.entrants.seeds import matching_runs
 from training.run_folder import RunFolder, open_run
 from utils.errors import require
-from utils.files import StrPath
+from utils.storage.files import StrPath
 
 _LEFT_OUT = ("roles", "format_version")
 

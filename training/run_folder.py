@@ -13,13 +13,14 @@ from typing import Annotated, Any
 
 import filelock
 
-from simulator.clock import Clock
+from simulator.parts.clock import Clock
 from simulator.traces.trace import Trace
 from simulator.traffic import ARRIVAL
-from training import checkpoint_files
-from utils.archives import read_archive, write_archive
+from training.storage import checkpoint_files
 from utils.errors import InputError, located
-from utils.files import (
+from utils.settings.schema import Between, build, validate
+from utils.storage.archives import read_archive, write_archive
+from utils.storage.files import (
     StrPath,
     atomic_write,
     check_format_version,
@@ -28,7 +29,6 @@ from utils.files import (
     to_json,
     write_json,
 )
-from utils.schema import Between, build, validate
 
 FORMAT_VERSION = 1
 _CONFIG_VERSION = 2  # for a run that version 1 cannot describe

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 from simulator.flags import ScenarioFlags
 from utils.errors import InputError
-from utils.flags import HIDDEN, Flag, flag_values
-from utils.given import given_names, remembers_given
 from utils.hyper_params import HyperParams
-from utils.schema import Between, validate
+from utils.settings.flags import HIDDEN, Flag, flag_values
+from utils.settings.given import given_names, remembers_given
+from utils.settings.schema import Between, validate
 
 Resources = Annotated[str, Flag("NAME=N,...")]
 OwnPart = Annotated[str | Callable[..., Any] | None, Flag("FILE.py:Name")]

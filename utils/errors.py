@@ -44,7 +44,7 @@ def located(place: object) -> Iterator[None]:
 
 
 def check_number(name: str, value: object, low: float, high: float) -> None:
-    """For an argument or a message; settings have `utils.schema`. NaN is refused too."""
+    """For an argument or a message; settings have `utils.settings.schema`. NaN is refused too."""
     real = isinstance(value, float | int | numbers.Real) and not isinstance(value, bool)
     if not (real and low <= value <= high):  # type: ignore[operator]
         raise InputError(f"{name} must be a number from {low:,g} to {high:,g}, not {value!r}")

@@ -5,10 +5,10 @@ from dataclasses import InitVar, dataclass, field
 from typing import Annotated, Any, Literal
 
 from utils.errors import InputError
-from utils.flags import HIDDEN, Flag
-from utils.given import remembers_given
-from utils.schema import Between, Share, to_table, validate
-from utils.seeds import Seed
+from utils.settings.flags import HIDDEN, Flag
+from utils.settings.given import remembers_given
+from utils.settings.schema import Between, Share, to_table, validate
+from utils.settings.seeds import Seed
 
 _SCALE = 60.0  # where ETD has not been measured
 _FORMAT_1_KEYS = """

@@ -24,8 +24,8 @@ import psutil
 
 from utils import SOURCE_ROOT
 from utils.errors import InputError
-from utils.machine import environment
-from utils.notices import notify
+from utils.machine.limits import environment
+from utils.messages.notices import notify
 
 _ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this pins Linux to loopback

@@ -15,11 +15,11 @@ from simulator.scenario import Scenario
 from simulator.scenario_files import parse_tables, scenario_from_dict, scenario_to_dict
 from simulator.traces.trace import Trace
 from simulator.traffic import ARRIVAL, Arrivals
-from utils.archives import Arrays, DamagedError, read_archive, write_archive
 from utils.errors import InputError, located
-from utils.files import StrPath
-from utils.schema import NOT_EMPTY, Share, build, validate
-from utils.seeds import Seed
+from utils.settings.schema import NOT_EMPTY, Share, build, validate
+from utils.settings.seeds import Seed
+from utils.storage.archives import Arrays, DamagedError, read_archive, write_archive
+from utils.storage.files import StrPath
 
 FORMAT_VERSION = 1
 MOST_BYTES = 2_000_000_000  # once unpacked

@@ -12,14 +12,14 @@ import numpy as np
 
 from controllers.episodes.files import CHOICE, EPISODE, StoredEpisodes
 from simulator.batch import Batch
-from simulator.car_facts import Facts
 from simulator.facts import FactReader, state_from_facts
+from simulator.facts.cars import Facts
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.state import State
 from utils.errors import InputError, check_number, check_whole
-from utils.files import Output, StrPath
-from utils.schema import plain
+from utils.settings.schema import plain
+from utils.storage.files import Output, StrPath
 
 
 def _holds_episodes(path: Path) -> bool:

@@ -11,12 +11,12 @@ from controllers.episodes.files import StoredEpisodes, load_episodes
 from controllers.episodes.outside import decision_from_facts
 from controllers.observations import Observer, minus_marginal_cost, plan_features
 from controllers.policy_files import Policy
-from simulator.button_batch import new_batch
-from simulator.installation import install
-from utils.archives import Arrays
+from simulator.stepping.button_batch import new_batch
+from simulator.tables.installation import install
 from utils.errors import InputError, check_whole, located
-from utils.files import StrPath
-from utils.progress import tracked
+from utils.storage.archives import Arrays
+from utils.storage.files import StrPath
+from utils.terminal.progress import tracked
 
 _EPISODES_AT_ONCE = 64
 _CHUNK = 32_768  # decisions

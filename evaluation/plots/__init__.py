@@ -1,6 +1,5 @@
 """Pictures of results. Each function returns a matplotlib figure, and touches no global state."""
 
-from evaluation.figures import colours
 from evaluation.plots.learning import learning_curves
 from evaluation.plots.races import (
     busiest_start_s,
@@ -12,6 +11,7 @@ from evaluation.plots.races import (
     wait_distribution,
 )
 from evaluation.plots.studies import demand_sweep, designs, trade_off
+from evaluation.plots.style import colours
 
 __all__ = [
     "busiest_start_s",

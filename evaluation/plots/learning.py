@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from evaluation.figures import BASELINE_COLOURS, add_key, colours, new_figure
+from evaluation.plots.style import BASELINE_COLOURS, add_key, colours, new_figure
 
 Lines = Sequence[Mapping[str, Any]]  # the lines of a run's `metrics.jsonl`
 Curve = list[tuple[float, float]]

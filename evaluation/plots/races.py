@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from evaluation.comparison import Comparison
-from evaluation.figures import BASELINE_COLOURS, add_key, colours, new_figure, shortened
-from evaluation.tables import comparison_table
-from evaluation.time_axes import Slots, label_times
+from evaluation.plots.style import BASELINE_COLOURS, add_key, colours, new_figure, shortened
+from evaluation.plots.time_axes import Slots, label_times
+from evaluation.results.tables import comparison_table
 from simulator.drawing import label_floors
 from simulator.kernel.records import Array
 from simulator.statistics import waits_s

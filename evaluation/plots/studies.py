@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import ScalarFormatter
 
-from evaluation.figures import add_key, colours, new_figure, shortened
-from evaluation.results import Results
+from evaluation.plots.style import add_key, colours, new_figure, shortened
+from evaluation.results.paired import Results
 from evaluation.studies import Study
 from evaluation.studies.cases import Design
 from evaluation.studies.criteria import FIGURES

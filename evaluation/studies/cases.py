@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from evaluation.breakdowns import By
 from evaluation.comparison import Comparison
+from evaluation.results.breakdowns import By
 from evaluation.studies.criteria import Criteria, Criterion
+from evaluation.studies.up_peak import calculate
 from evaluation.studies.verdicts import Verdict, judge, together
 from evaluation.sweep import Sweep
 from simulator.scenario import Scenario
-from simulator.up_peak import calculate
 from utils.errors import InputError, suggest
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from simulator.building import MAX_DURATION_S
-from simulator.outages import kept_out
+from simulator.parts.outages import kept_out
 from simulator.scenario import Scenario
 from simulator.traffic import DEMANDS, Period
 from utils.errors import InputError, check_number, located, suggest
-from utils.files import StrPath, check_format_version, load_toml
-from utils.schema import annotations, build, check_keys
+from utils.settings.schema import annotations, build, check_keys
+from utils.storage.files import StrPath, check_format_version, load_toml
 
 FORMAT_VERSION = 1
 SHIPPED = {"bco": Path(__file__).with_name("bco.toml")}

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evaluation.breakdowns import breakdown
 from evaluation.comparison import Comparison
-from evaluation.exports import in_one_cell
-from evaluation.results import MEANS
+from evaluation.results.breakdowns import breakdown
+from evaluation.results.exports import in_one_cell
+from evaluation.results.paired import MEANS
+from evaluation.results.tables import as_notice
 from evaluation.studies.cases import Case, Design, Designs
 from evaluation.studies.conclusions import conclusion
 from evaluation.studies.tables import study_tables
-from evaluation.tables import as_notice
 from utils.errors import require
-from utils.version import version
+from utils.machine.version import version
 
 
 class Study(Designs):

@@ -7,14 +7,14 @@ from typing import Any
 
 from controllers.policy_files import GENERAL
 from evaluation.comparison import Entrants, factories, named
-from evaluation.entrants import baselines
-from evaluation.policies import policy_path
+from evaluation.entrants.names import baselines
+from evaluation.entrants.policies import policy_path
 from evaluation.studies.cases import Design
 from evaluation.studies.criteria import Criteria, Criterion
+from evaluation.studies.variants import combinations, describe, with_values
 from simulator.scenario import Scenario
-from simulator.variants import combinations, describe, with_values
 from utils.errors import InputError, located
-from utils.notices import notify, unheard
+from utils.messages.notices import notify, unheard
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from evaluation.breakdowns import parse_by
 from evaluation.comparison import (
     DEFAULT_EPISODES,
     MAX_EPISODES,
@@ -12,23 +11,24 @@ from evaluation.comparison import (
     Entrants,
     compare,
 )
-from evaluation.stored_entrants import Stored, stored_entrants, unlearned_seed
+from evaluation.entrants.stored import Stored, stored_entrants, unlearned_seed
+from evaluation.results.breakdowns import parse_by
 from evaluation.studies.cases import Case, Design
 from evaluation.studies.conclusions import featured
 from evaluation.studies.criteria import Criteria, Criterion, load_criteria
 from evaluation.studies.outcome import Study
 from evaluation.studies.plans import Plan, check_any_is_possible, check_tests_fit, make_plans
+from evaluation.studies.variants import check_vary
 from evaluation.sweep import EPISODES, sweep_demand
 from simulator.batch import ChoiceError
-from simulator.clock import Moment
+from simulator.parts.clock import Moment
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
-from simulator.variants import check_vary
 from utils.errors import InputError, check_whole, located, suggest
-from utils.files import StrPath
-from utils.notices import collected, notify
-from utils.progress import whole_work
-from utils.seeds import MAX_SEED
+from utils.messages.notices import collected, notify
+from utils.settings.seeds import MAX_SEED
+from utils.storage.files import StrPath
+from utils.terminal.progress import whole_work
 
 
 @dataclass(frozen=True)

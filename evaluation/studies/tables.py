@@ -1,11 +1,11 @@
 """A study's tables."""
 
-from evaluation.results import Results
-from evaluation.saturation import Rate
+from evaluation.results.paired import Results
+from evaluation.results.tables import SATURATED_NOTE, Table, label, number, shown, trade_off_table
 from evaluation.studies.cases import Case, Design, Designs
+from evaluation.studies.up_peak import Calculation, calculate
 from evaluation.studies.verdicts import together
-from evaluation.tables import SATURATED_NOTE, Table, label, number, shown, trade_off_table
-from simulator.up_peak import Calculation, calculate
+from evaluation.sweep.saturation import Rate
 
 _AGAINST, _SIMULATED_CAPACITY = "time vs\nreference (s)", "sim.\ncapacity"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from evaluation.intervals import Estimate
-from evaluation.results import Results
+from evaluation.results.paired import Results
 from evaluation.studies.criteria import FIGURES, Criterion, Limits
 
 Finding = Literal["pass", "fail", "not tested"]

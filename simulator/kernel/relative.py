@@ -42,7 +42,7 @@ _PRIOR_S = 15.0  # keeps the first few riders of an episode from looking like a 
 
 
 class Profile(NamedTuple):
-    """What the rows say of a building that never changes. `simulator.profile` works it out."""
+    """What the rows say of a building that never changes, from `simulator.tables.profile`."""
 
     unit_s: float
     unit_cost: float  # of a journey that takes `unit_s`

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.clock import DAY_S, Clock
+from simulator.parts.clock import DAY_S, Clock
 from utils.errors import InputError
 
 ORDERS = {

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simulator.clock import HOUR_S, Clock
+from simulator.parts.clock import HOUR_S, Clock
 from simulator.traces.numbers import Floats
 from simulator.traffic import Arrivals
 from utils.errors import InputError

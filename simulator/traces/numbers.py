@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.building import MAX_DURATION_S
-from simulator.clock import DAY_S
+from simulator.parts.clock import DAY_S
 from utils.errors import InputError
 
 Floats = NDArray[np.float64]

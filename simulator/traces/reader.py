@@ -12,9 +12,9 @@ from simulator.traces.tables import Table, read_tables
 from simulator.traces.times import looks_like_time
 from simulator.traces.trace import Trace
 from utils.errors import InputError, located
-from utils.files import StrPath
-from utils.notices import notify
-from utils.progress import tracked
+from utils.messages.notices import notify
+from utils.storage.files import StrPath
+from utils.terminal.progress import tracked
 
 
 def read_trace(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from simulator.building import Building
-from simulator.clock import Clock
+from simulator.parts.clock import Clock
 from simulator.traces.columns import ROLES, whole_number
 from simulator.traces.floors import NUMBER, floor_indices
 from simulator.traces.intervals import interval_lengths_s, spread
@@ -19,7 +19,7 @@ from simulator.traces.tables import UNSTORED_FORMULAS, Table
 from simulator.traces.times import Times
 from simulator.traffic import ARRIVAL, MAX_RIDERS, Arrivals
 from utils.errors import InputError
-from utils.words import plural
+from utils.messages.words import plural
 
 _MISSING = frozenset({"", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "<na>", "-", "\\n"})
 _TOTAL = re.compile(r"(grand |sub ?)?(totals?|totaal|totale|sum|summe|gesamt)\b.*", re.IGNORECASE)

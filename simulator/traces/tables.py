@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from simulator.traces.columns import Wanted, header_fit, known_names
 from simulator.traces.workbooks import SIGNATURES, Row, read_sheets
 from utils.errors import InputError
-from utils.files import StrPath, decode, read_bytes
+from utils.storage.files import StrPath, decode, read_bytes
 
 UNSTORED_FORMULAS = (
     "if its cells are formulas, their values are not stored: open it in a spreadsheet and save it"

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.clock import DAY_S, HOUR_S, Clock
+from simulator.parts.clock import DAY_S, HOUR_S, Clock
 from simulator.traces.dates import midnights_s
 from simulator.traces.numbers import Floats, Numbers, is_unix, seconds_per_unit
 from utils.errors import InputError

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.clock import HOUR_S, Clock
+from simulator.parts.clock import HOUR_S, Clock
 from simulator.traffic import LARGEST_GROUP, MOST_RIDERS_PER_5MIN, Arrivals, Period, check_size
 from utils.errors import InputError
 

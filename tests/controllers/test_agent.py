@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from flax import linen, nnx
 
-from controllers import learning
-from controllers.acting import QFunction, compiled
 from controllers.agents import DQNPureJax
 from controllers.dqn import cancel_shared_noise, td_target
-from controllers.networks import PlanNetwork
+from controllers.neural import learning
+from controllers.neural.acting import QFunction, compiled
+from controllers.neural.networks import PlanNetwork
+from controllers.parts.spec import AgentSpec
 from controllers.policy_files import Policy
 from controllers.rl import FV, NumFeatures, RLAssigner, split_features
-from controllers.spec import AgentSpec
 from controllers.transitions import Transitions
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.state import Rider

@@ -16,17 +16,17 @@ from controllers.episodes import (
 )
 from controllers.episodes.replaying import Replayer, in_chunks, whole_spans
 from controllers.heuristics import ETD
+from controllers.parts.spec import AgentSpec
 from controllers.policy_files import PRETRAINED, Policy
 from controllers.rl import FV
-from controllers.spec import AgentSpec
 from evaluation.comparison import compare
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.facts import facts_of
 from simulator.scenario_files import load_scenario
 from tests.helpers import BANKS, ROOT, Rule, refusal, run, scripted
-from utils.archives import read_archive, write_archive
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
+from utils.storage.archives import read_archive, write_archive
 
 
 @pytest.fixture

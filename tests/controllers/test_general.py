@@ -14,12 +14,12 @@ from evaluation.comparison import compare
 from simulator.batch import Batch
 from simulator.building import Building, Cars
 from simulator.evolver import Evolver, EvolverConfig
-from simulator.installation import install
 from simulator.kernel import relative
-from simulator.mix import Mix
-from simulator.random_buildings import RandomBuildings
+from simulator.mixes.mix import Mix
+from simulator.mixes.random_buildings import RandomBuildings
 from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import STANDARD_SCENARIOS, load_scenario
+from simulator.tables.installation import install
 from simulator.traffic import Period
 from tests.helpers import BANKS, UP_PEAK, run, scripted
 from utils.errors import InputError, InputWarning

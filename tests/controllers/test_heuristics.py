@@ -5,7 +5,7 @@ import pytest
 
 from controllers import heuristics
 from evaluation.comparison import compare
-from evaluation.entrants import BASELINES, factory
+from evaluation.entrants.names import BASELINES, factory
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario_files import load_scenario
 from tests.helpers import BANKS, run

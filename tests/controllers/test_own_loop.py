@@ -8,9 +8,9 @@ import pytest
 from flax import linen, nnx
 
 from benchmarks.bare_recipe import train_bare
-from controllers import learning
-from controllers.acting import compiled
 from controllers.agents import DQNPureJax
+from controllers.neural import learning
+from controllers.neural.acting import compiled
 from controllers.policy_files import Policy
 from controllers.rl import FV, NumFeatures, RLAssigner
 from evaluation.comparison import compare

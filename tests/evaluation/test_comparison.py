@@ -4,7 +4,7 @@ import pytest
 from controllers.heuristics import ETD
 from evaluation.comparison import MEANS, compare
 from evaluation.intervals import estimate
-from evaluation.playing import ControllerError
+from evaluation.playing.episodes import ControllerError
 from evaluation.sweep import sweep_demand
 from simulator.building import Building, Cars
 from simulator.evolver import Evolver, EvolverConfig

@@ -13,7 +13,7 @@ from controllers.policy_files import PRETRAINED
 from evaluation import plots
 from evaluation.comparison import compare
 from evaluation.intervals import estimate, with_runs
-from evaluation.tables import comparison_table
+from evaluation.results.tables import comparison_table
 from tests.helpers import FORMAT_1, refusal
 from training.analysis import load_runs
 

@@ -13,17 +13,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from controllers.heuristics import ETD
-from evaluation import playing, shelf
 from evaluation.comparison import compare
+from evaluation.playing import episode_store as shelf
+from evaluation.playing import episodes as playing
 from evaluation.studies import study
 from simulator.batch import Batch
 from simulator.building import Building, Cars
 from simulator.quantiles import pooled_wait_quantiles, wait_quantiles
 from simulator.scenario import Scenario
 from simulator.traffic import Period
-from utils import parallel
 from utils.errors import InputError, RunError
-from utils.files import to_json
+from utils.machine import parallel
+from utils.storage.files import to_json
 
 SHORT = Scenario(Building(floors=6), (Cars(count=3),), (Period(300, 40),))
 

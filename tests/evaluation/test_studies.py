@@ -9,16 +9,16 @@ import pytest
 
 from compare import main
 from evaluation.comparison import compare
+from evaluation.entrants.tuning import tuned_etd
 from evaluation.intervals import estimate, paired
 from evaluation.studies import load_criteria, study
 from evaluation.studies.tables import design_tables
+from evaluation.studies.variants import combinations, parse_vary, with_values
 from evaluation.sweep import sweep_demand
-from evaluation.tuning import tuned_etd
 from simulator.building import Building, Cars
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.traffic import Period
-from simulator.variants import combinations, parse_vary, with_values
 from tests.helpers import refusal, scripted
 from utils.errors import InputError, InputWarning
 

@@ -11,7 +11,7 @@ import pytest
 from compare import main
 from evaluation import plots
 from evaluation.comparison import compare
-from evaluation.page import film
+from evaluation.report import replay as film
 from simulator.scenario_files import load_scenario
 from tests.helpers import ROOT
 

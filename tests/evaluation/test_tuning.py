@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from controllers.heuristics import TunedETD
-from evaluation import tuning
 from evaluation.comparison import compare
+from evaluation.entrants import tuning
 from simulator.building import Building, Cars
 from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import load_scenario, shipped_scenarios

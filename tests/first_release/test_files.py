@@ -10,7 +10,7 @@ import pytest
 import learn
 from controllers.heuristics import TunedETD
 from evaluation.comparison import compare
-from evaluation.tuning import tuned_etd
+from evaluation.entrants.tuning import tuned_etd
 from simulator.scenario_files import load_scenario
 from tests.helpers import FORMAT_1, ROOT
 from training.run_folder import open_run
@@ -57,7 +57,7 @@ WITH_A_NEW_KEY = """
 import sys, warnings
 from pathlib import Path
 from evaluation.comparison import compare
-from evaluation.tuning import SHIPPED, fingerprint, tuned_etd
+from evaluation.entrants.tuning import SHIPPED, fingerprint, tuned_etd
 from simulator.scenario_files import load_scenario, shipped_scenarios
 
 warnings.simplefilter("error")

@@ -18,10 +18,10 @@ from evaluation.studies import load_criteria
 from simulator.flags import ScenarioFlags
 from simulator.scenario_files import load_scenario
 from tests.second_release.promises import FORMAT_2
-from training.checkpoint_files import CheckpointFiles
-from training.run_config import parse_config
 from training.run_folder import open_run
-from utils.flags import flag_values
+from training.storage.checkpoint_files import CheckpointFiles
+from training.storage.run_config import parse_config
+from utils.settings.flags import flag_values
 
 # The stored episodes whose decisions each policy is asked to value.
 POLICIES = {

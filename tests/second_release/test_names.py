@@ -17,7 +17,7 @@ from controllers.episodes import read_transitions, stream_transitions
 from controllers.heuristics import ETD
 from controllers.policy_files import Policy
 from controllers.rl import split_features, zero_inputs
-from evaluation.entrants import factory
+from evaluation.entrants.names import factory
 from evaluation.studies import load_criteria
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.flags import ScenarioFlags
@@ -26,8 +26,8 @@ from tests.first_release.promises import check_promise, flags_of
 from tests.second_release.promises import FORMAT_2, NEW_FLAGS, NEW_NAMES, WORDS
 from training.settings import Settings
 from utils.errors import InputError
-from utils.flags import flag_values, parse_flags
 from utils.hyper_params import HyperParams
+from utils.settings.flags import flag_values, parse_flags
 
 GIVEN, CHOICES = WORDS["What your code is given"], WORDS["Names that flags take"]
 FIGURES = {figure for figures in WORDS["Figures"].values() for figure in figures}

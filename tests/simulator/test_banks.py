@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from benchmarks.round_trips import CIBSE, KHALEEL
+from evaluation.studies.up_peak import calculate, up_peak_trip
 from simulator.building import Building, Cars
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario, scenario_from_dict, scenario_to_dict
 from simulator.traffic import Period
-from simulator.up_peak import calculate, up_peak_trip
 from tests.helpers import ROOT, scripted
 from utils.errors import InputError, InputWarning
 

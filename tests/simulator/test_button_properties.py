@@ -11,13 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from controllers import heuristics
-from simulator.button_batch import ButtonBatch
 from simulator.episode import Episode
 from simulator.evolver import Evolver, EvolverConfig
-from simulator.installation import install
 from simulator.kernel.buttons.records import MOST_MOVES
 from simulator.scenario_files import load_scenario
 from simulator.statistics import measure
+from simulator.stepping.button_batch import ButtonBatch
+from simulator.tables.installation import install
 from tests.helpers import finish, run, scripted
 from tests.simulator.strategies import TEMPERS, Whims, cases, with_buttons
 

@@ -16,7 +16,7 @@ from evaluation.comparison import compare
 from simulator.batch import ChoiceError
 from simulator.building import Building, Cars
 from simulator.env import HoistwayEnv, HoistwayVectorEnv
-from simulator.env_buildings import PATIENCE_S
+from simulator.environments.buildings import PATIENCE_S
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.traffic import Period

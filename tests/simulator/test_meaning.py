@@ -6,12 +6,12 @@ import pytest
 
 from controllers.episodes import load_episodes
 from evaluation.comparison import compare
+from evaluation.studies.up_peak import calculate
 from simulator.building import Building, Cars
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario, scenario_from_dict, scenario_to_dict
 from simulator.traffic import Period
-from simulator.up_peak import calculate
 from tests.helpers import ROOT, scripted
 from tests.second_release.promises import FORMAT_2
 from utils.errors import InputError, InputWarning

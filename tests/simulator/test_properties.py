@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given, settings
 
 from controllers.heuristics import ETD
-from evaluation.playing import play
+from evaluation.playing.episodes import play
 from simulator.batch import Batch
 from simulator.episode import Episode
-from simulator.installation import install
 from simulator.kernel import compiling, plans
 from simulator.scenario import Objective
 from simulator.scenario_files import load_scenario
 from simulator.statistics import measure
+from simulator.tables.installation import install
 from tests.simulator import reference_model
 from tests.simulator.reference_inputs import simulate
 from tests.simulator.strategies import cases

@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from simulator.batch import Batch
 from simulator.building import MAX_FLOORS, Building, Cars
 from simulator.episode import Episode
-from simulator.installation import install
 from simulator.kernel.records import WORDS
-from simulator.least_cost import LeastCostPlay
 from simulator.scenario import Scenario
 from simulator.statistics import measure
+from simulator.stepping.least_cost import LeastCostPlay
+from simulator.tables.installation import install
 from simulator.traffic import Period
 from tests.simulator import reference_model
 from tests.simulator.reference_inputs import simulate

@@ -9,12 +9,12 @@ import pytest
 from benchmarks.round_trips import simulated
 from evaluation.comparison import compare
 from simulator.flags import ScenarioFlags
-from simulator.installation import install
-from simulator.mix import Mix, mix_from_dict, training_to_dict
-from simulator.random_buildings import RandomBuildings, Ranges
-from simulator.round_trip import round_trip
+from simulator.mixes.mix import Mix, mix_from_dict, training_to_dict
+from simulator.mixes.random_buildings import RandomBuildings, Ranges
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario, shipped_scenarios
+from simulator.tables.installation import install
+from simulator.tables.round_trip import round_trip
 from simulator.traffic import Period
 from utils.errors import InputError
 

@@ -7,8 +7,8 @@ import pytest
 
 from controllers.policy_files import PRETRAINED
 from evaluation.comparison import compare
-from evaluation.entrants import baselines
-from evaluation.tuning import tuned_etd
+from evaluation.entrants.names import baselines
+from evaluation.entrants.tuning import tuned_etd
 from simulator.batch import ChoiceError
 from simulator.building import Building, Cars
 from simulator.evolver import Evolver, EvolverConfig

@@ -13,7 +13,7 @@ import xlwt
 from simulator.building import Building
 from simulator.traces.reader import read_trace
 from utils.errors import InputError
-from utils.files import decode
+from utils.storage.files import decode
 
 HEADER = ["time", "origin", "destination"]
 ONE = (0, 0, 5)

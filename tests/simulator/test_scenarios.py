@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from simulator.building import Building, Cars
-from simulator.installation import install
 from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import load_scenario
+from simulator.tables.installation import install
 from simulator.traffic import Period
 from utils.errors import InputError
 

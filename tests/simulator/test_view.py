@@ -11,7 +11,7 @@ from controllers.heuristics import ETD, LeastLoaded
 from controllers.protocol import BatchController
 from controllers.rl import FV
 from evaluation.comparison import compare
-from evaluation.playing import ControllerError
+from evaluation.playing.episodes import ControllerError
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.state import Rider, State
 from simulator.traffic import Period

@@ -13,14 +13,14 @@ from controllers.policy_files import GENERAL, Policy
 from simulator.flags import ScenarioFlags
 from tests.helpers import refusal
 from tests.second_release.promises import FORMAT_2
-from training.grid import plan_trials
-from training.opening import open_folder
-from training.plan import Plan
-from training.ranking import summarise
+from training.planning.plan import Plan
+from training.search.grid import plan_trials
+from training.search.ranking import summarise
 from training.settings import Collecting, Settings
+from training.start.runs import open_folder
 from utils.errors import InputError, InputWarning
-from utils.flags import parse_flags
 from utils.hyper_params import HyperParams
+from utils.settings.flags import parse_flags
 
 BUTTONS, MIX = ScenarioFlags(calls="buttons"), ScenarioFlags(("lobby", "lunch"))
 

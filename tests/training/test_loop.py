@@ -13,7 +13,7 @@ from training.loop.evaluations import Evaluations
 from training.loop.feeds import make_feed
 from training.loop.workers import Workers
 from training.metrics.counters import Counters
-from training.plan import Plan
+from training.planning.plan import Plan
 from training.settings import Collecting, Settings
 from utils.errors import RunError
 from utils.hyper_params import HyperParams

@@ -8,8 +8,8 @@ import pytest
 from controllers.episodes.outside import Recorder
 from controllers.episodes.replaying import read_transitions
 from controllers.heuristics import ETD
+from controllers.parts.spec import AgentSpec
 from controllers.rl import FV
-from controllers.spec import AgentSpec
 from simulator.building import Building
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.facts import FactReader, RecentTraffic, facts_of, state_from_facts

@@ -7,9 +7,9 @@ import pytest
 from flax import nnx
 
 from controllers.agents import DQNPureJax
-from controllers.diagnostics import diagnose
+from controllers.neural.diagnostics import diagnose
+from controllers.parts.spec import AgentSpec
 from controllers.rl import NumFeatures
-from controllers.spec import AgentSpec
 from controllers.transitions import Transitions
 from simulator.kernel.features import to_half
 from simulator.scenario_files import load_scenario

@@ -18,8 +18,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from controllers.parts.spec import AgentSpec
 from controllers.rl import FV
-from controllers.spec import AgentSpec
 from examples.agents.stops import STOP_COST_S
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.facts import facts_of

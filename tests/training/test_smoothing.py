@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from controllers.spec import AgentSpec
+from controllers.parts.spec import AgentSpec
 from simulator.scenario_files import load_scenario
 from training.roles.replay import ReplayBuffer, ReplayShape
 from training.roles.returns import Returns

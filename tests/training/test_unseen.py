@@ -11,17 +11,17 @@ import learn
 from controllers.episodes import load_episodes
 from controllers.episodes.replaying import riders_by_decision
 from controllers.policy_files import Policy
-from evaluation import tuning
 from evaluation.comparison import compare
-from evaluation.held_out import from_list, learned_seeds, unseen_from_s
-from evaluation.windows import tuning_window
+from evaluation.entrants import tuning
+from evaluation.entrants.held_out import from_list, learned_seeds, unseen_from_s
+from evaluation.entrants.windows import tuning_window
 from simulator.building import Cars
 from simulator.flags import ScenarioFlags
 from simulator.scenario_files import load_scenario
 from tests.helpers import scripted
 from tests.second_release.promises import FORMAT_2
-from training.final_race import final_races
-from training.plan import Plan
+from training.loop.final_race import final_races
+from training.planning.plan import Plan
 from training.run_folder import RunFolder, open_run
 from training.settings import Collecting, Settings
 from utils.errors import InputError

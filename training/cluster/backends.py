@@ -11,12 +11,12 @@ from training.cluster.placement import Placement, place_workers, total
 from training.cluster.reservation import Reservation, node_resources, placed
 from training.cluster.waiting import Wait
 from training.settings import Cluster, Settings
-from utils.console import console
 from utils.errors import CodeError, InputError
-from utils.machine import jax_has_gpu_plugin, jax_has_several_threads, users_jax_platforms
-from utils.notices import notify
+from utils.machine.limits import jax_has_gpu_plugin, jax_has_several_threads, users_jax_platforms
+from utils.machine.threads import ONE_THREAD, XLA_THREADS
+from utils.messages.notices import notify
 from utils.ray_startup import is_local, joined_ray, local_ray
-from utils.threads import ONE_THREAD, XLA_THREADS
+from utils.terminal.console import console
 
 _JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 

@@ -4,7 +4,7 @@ from training.cluster.backends import cluster_address
 from training.cluster.placement import place_workers, total
 from training.settings import Settings
 from utils.errors import InputError
-from utils.machine import memory_limit_bytes
+from utils.machine.limits import memory_limit_bytes
 from utils.ray_startup import check_address, check_shared_memory, ray_is_running
 
 _WORKER_BYTES = 500e6  # about what a process with JAX and Numba holds

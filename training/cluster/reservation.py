@@ -15,10 +15,10 @@ from training.cluster.placement import (
 )
 from training.cluster.waiting import Wait
 from training.settings import Cluster
-from utils.console import console
 from utils.errors import InputError, RunError
+from utils.machine.version import version
 from utils.ray_startup import is_local
-from utils.version import version
+from utils.terminal.console import console
 
 _POLL_S = 1.0
 _NOT_YET_TRIED = ("QUEUED", "SCHEDULING_STARTED", "FINISHED")  # or tried, and just now placed
@@ -50,7 +50,7 @@ class Reservation:
 
         def ask() -> str | None:  # an inner function travels whole, so any node can run it
             try:
-                from utils.version import version
+                from utils.machine.version import version
 
                 return version()
             except ImportError:

@@ -5,12 +5,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from controllers.policy_files import Policy
-from training.checkpoint_files import About, Checkpoint, CheckpointFiles
 from training.cluster.supervisor import Call
 from training.loop.workers import Workers
 from training.metrics.counters import Counters
 from training.roles.messages import Report
 from training.run_folder import RunFolder
+from training.storage.checkpoint_files import About, Checkpoint, CheckpointFiles
 from utils.errors import RunError
 
 Policies = dict[Path, Policy]

@@ -7,7 +7,7 @@ from training.cluster.supervisor import Call, Worker
 from training.loop.sampling import Sampled, sample
 from training.loop.workers import Workers
 from training.metrics.counters import Counters
-from training.plan import Plan
+from training.planning.plan import Plan
 from training.roles.messages import BufferSize, Experience, Report, shard_for
 
 

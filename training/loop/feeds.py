@@ -7,7 +7,7 @@ from training.cluster.supervisor import POLL_S, Call
 from training.loop.collector import Collector
 from training.loop.sampling import Sampled
 from training.loop.workers import Workers
-from training.plan import Plan
+from training.planning.plan import Plan
 from training.remote.inbox import Inbox
 from training.roles.returns import played
 

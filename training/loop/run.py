@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from training.checkpoint_files import About, SavedLog
 from training.cluster.backends import WorkerError, open_backend
 from training.cluster.supervisor import Call, Supervisor
 from training.loop.checkpoints import Checkpoints, Policies
@@ -16,15 +15,16 @@ from training.loop.progress import Budget, Progress
 from training.loop.sampling import Sampled
 from training.loop.workers import Workers
 from training.metrics.writer import MetricsWriter
-from training.plan import Plan
+from training.planning.plan import Plan
 from training.remote.inbox import Inbox
 from training.remote.server import Server
 from training.roles.messages import AnyScore, Report, Snapshot, Update
 from training.run_folder import RunFolder
-from utils.console import console, progress_bar
+from training.storage.checkpoint_files import About, SavedLog
 from utils.errors import located
-from utils.interrupts import Interrupts, interrupt
-from utils.notices import collected
+from utils.messages.notices import collected
+from utils.terminal.console import console, progress_bar
+from utils.terminal.interrupts import Interrupts, interrupt
 
 _START_S = 120  # for a lost node to be noticed and replaced, beyond --placement-timeout-s
 _START = About(

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from training.cluster.supervisor import Call
 from training.loop.workers import Workers
-from training.plan import Plan
-from utils.seeds import Stream, generator
+from training.planning.plan import Plan
+from utils.settings.seeds import Stream, generator
 
 
 class Sampled(NamedTuple):

@@ -4,7 +4,7 @@ from typing import Any
 
 from training.cluster.placement import Placement
 from training.cluster.supervisor import Supervisor, Worker
-from training.plan import Plan
+from training.planning.plan import Plan
 from training.roles.aggregator import Aggregator
 from training.roles.messages import Snapshot
 from training.roles.reader import Reader

@@ -8,7 +8,7 @@ from training.metrics.counters import Counters, Totals
 from training.metrics.tensorboard import Events
 from training.roles.messages import AnyScore, BufferSize, HeldOutScore, Report, Update
 from training.run_folder import Line, RunFolder
-from utils.version import version
+from utils.machine.version import version
 
 
 class MetricsWriter:

@@ -6,20 +6,20 @@ import time
 import uuid
 from typing import Any
 
+from controllers.parts.spec import AgentSpec
 from controllers.policy_files import FORMAT_VERSION
 from controllers.protocol import explore
-from controllers.spec import AgentSpec
-from simulator.car_facts import Facts
 from simulator.facts import FactReader
+from simulator.facts.cars import Facts
 from simulator.scenario_files import scenario_from_dict
 from simulator.state import State
 from training.remote import wire
 from training.remote.wire import Message, ProtocolError
-from utils.files import check_format_version
 from utils.hyper_params import HyperParams
-from utils.machine import jax_on_the_cpu
-from utils.schema import build
-from utils.seeds import Stream, generator
+from utils.machine.limits import jax_on_the_cpu
+from utils.settings.schema import build
+from utils.settings.seeds import Stream, generator
+from utils.storage.files import check_format_version
 
 _RETRY_S = 0.25
 _ANY_LENGTH = 10**wire.HEADER_BYTES
@@ -42,7 +42,7 @@ class Client:
         seed: int | None = None,
     ) -> None:
         with jax_on_the_cpu():
-            from controllers.acting import QFunction
+            from controllers.neural.acting import QFunction
 
         self._address, self._patience_s = (host, port), patience_s
         self._rng, self._id = generator(Stream.EXPLORATION, seed), uuid.uuid4().hex

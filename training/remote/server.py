@@ -10,8 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from controllers.parts.spec import AgentSpec
 from controllers.protocol import explore
-from controllers.spec import AgentSpec
 from simulator.scenario import Scenario
 from simulator.scenario_files import scenario_to_dict
 from training.remote import wire
@@ -20,7 +20,7 @@ from training.remote.fragments import read_client_id, read_fragments
 from training.remote.inbox import MAX_CLIENT_IDS, Inbox
 from training.remote.wire import Message, ProtocolError
 from utils.errors import CodeError, InputError
-from utils.seeds import Stream, generator
+from utils.settings.seeds import Stream, generator
 
 MAX_CLIENTS = 64
 IDLE_S = 120.0  # for a whole frame to arrive, or an answer to be taken
@@ -176,7 +176,7 @@ class Server:
         return self._askers[client]
 
     def _action(self, message: Message, asker: Asker) -> Message:
-        from controllers.acting import QFunction  # only this message needs JAX here
+        from controllers.neural.acting import QFunction  # only this message needs JAX here
 
         state = asker.state(message.get("facts", {}))
         batch, snapshot = state.as_batch(state.rider), self.inbox.snapshot

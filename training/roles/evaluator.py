@@ -6,21 +6,21 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.acting import QFunction
 from controllers.heuristics import ETD
-from controllers.spec import AgentSpec
-from evaluation.windows import longest_window
+from controllers.neural.acting import QFunction
+from controllers.parts.spec import AgentSpec
+from evaluation.entrants.windows import longest_window
 from simulator.batch import Batch
-from simulator.button_batch import new_batch
 from simulator.episode import Episode
-from simulator.installation import Installation, install
-from simulator.mix import Mix, scenario_of
+from simulator.mixes.mix import Mix, scenario_of
 from simulator.scenario import Scenario
 from simulator.statistics import measure
+from simulator.stepping.button_batch import new_batch
+from simulator.tables.installation import Installation, install
 from simulator.traffic import Arrivals
 from training.roles.batches import Batches
 from training.roles.messages import Score, Snapshot
-from utils.seeds import Stream, generator
+from utils.settings.seeds import Stream, generator
 
 _RIDERS = 1000
 _BUILDINGS = 256  # at once

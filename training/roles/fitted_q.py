@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controllers.observations import Inputs
-from utils.seeds import Stream, generator
+from utils.settings.seeds import Stream, generator
 
 _UNITS_PER_PLAN, _UNITS_PER_GROUP = 128, 128
 _ROUNDS, _RIDGE = 300, 1e-2

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.acting import QFunction
 from controllers.episodes.files import StoredEpisodes
 from controllers.episodes.replaying import Chunk
+from controllers.neural.acting import QFunction
 from controllers.observations import marginal_costs, split_features
-from controllers.spec import AgentSpec
+from controllers.parts.spec import AgentSpec
 from training.roles.fitted_q import FittedQ
 from training.roles.messages import HeldOutScore, Snapshot
 from training.roles.reader import Reader, reward_unit

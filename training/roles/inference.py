@@ -5,7 +5,7 @@ import asyncio
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.spec import AgentSpec
+from controllers.parts.spec import AgentSpec
 from training.roles.messages import Snapshot
 
 _PATIENCE_S = 0.002  # for the other simulators, so that a slow or lost one holds up no one
@@ -14,7 +14,7 @@ _PATIENCE_S = 0.002  # for the other simulators, so that a slow or lost one hold
 class Inference:
     def __init__(self, agent: AgentSpec, simulators: int) -> None:
         # Imported here, since a simulator loads this module along with its handle to the actor.
-        from controllers.acting import QFunction
+        from controllers.neural.acting import QFunction
 
         self._q, self._simulators = QFunction(agent), simulators
         self._waiting: list[tuple[NDArray[np.float32], asyncio.Future[NDArray[np.integer]]]] = []

@@ -8,9 +8,9 @@ import numpy as np
 from controllers.episodes.files import StoredEpisodes
 from controllers.episodes.replaying import Chunk, Piece, Replayer
 from controllers.observations import Observer
-from controllers.spec import AgentSpec
-from simulator.installation import install
+from controllers.parts.spec import AgentSpec
 from simulator.kernel.records import NONE
+from simulator.tables.installation import install
 from training.roles.messages import Experience, Report, Snapshot
 from training.roles.returns import played
 

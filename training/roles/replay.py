@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from controllers.transitions import Transitions
 from training.roles.messages import BufferSize, Experience, Report
 from training.roles.returns import Returns, Rows
-from utils.archives import Arrays
-from utils.seeds import Stream, generator
+from utils.settings.seeds import Stream, generator
+from utils.storage.archives import Arrays
 
 
 class ReplayShape(NamedTuple):

@@ -10,8 +10,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from controllers.parts.spec import AgentSpec
 from controllers.protocol import explore
-from controllers.spec import AgentSpec
 from simulator.kernel.features import to_half
 from training.roles.batches import Batches
 from training.roles.messages import Experience

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from controllers.parts.spec import AgentSpec
 from controllers.protocol import explore
-from controllers.spec import AgentSpec
 from simulator.batch import Batch
-from simulator.button_batch import ButtonBatch
-from simulator.installation import install
-from simulator.mix import Mix
+from simulator.mixes.mix import Mix
 from simulator.scenario import Scenario
+from simulator.stepping.button_batch import ButtonBatch
+from simulator.tables.installation import install
 from training.roles.batches import Batches
 from training.roles.messages import Experience, Report, Snapshot
 from training.roles.returns import centred, played
 from training.roles.samples import RANDOM_START, Greedy, as_halves, play_sampled
-from utils.seeds import Stream, generator
+from utils.settings.seeds import Stream, generator
 
 
 class Simulator:
@@ -53,7 +53,9 @@ class Simulator:
 
     @cached_property
     def _q(self) -> Any:
-        from controllers.acting import QFunction  # with central inference, JAX is never loaded
+        from controllers.neural.acting import (
+            QFunction,  # with central inference, JAX is never loaded
+        )
 
         return QFunction(self._agent)
 

@@ -6,14 +6,14 @@ import time
 import jax
 import numpy as np
 
-from controllers.diagnostics import diagnose
-from controllers.learning import Learner
+from controllers.neural.diagnostics import diagnose
+from controllers.neural.learning import Learner
+from controllers.parts.spec import AgentSpec
 from controllers.policy_files import Weights
-from controllers.spec import AgentSpec
 from controllers.transitions import Transitions
 from training.roles.messages import Snapshot, Update
 from training.roles.smoothing import SMOOTHED, smoothed
-from utils.archives import Arrays
+from utils.storage.archives import Arrays
 
 
 class Trainer:
@@ -35,7 +35,10 @@ class Trainer:
             return f"{f'[{host}]' if ':' in host else host}:{probe.getsockname()[1]}"
 
     def join(self, coordinator: str, host: str) -> None:
-        from controllers.learning_together import GroupLearner, join  # one learner needs none of it
+        from controllers.neural.learning_together import (  # one learner needs none of it
+            GroupLearner,
+            join,
+        )
 
         join(coordinator, host, self._rank, self._count)
         self._begin(GroupLearner(self._agent))

@@ -13,7 +13,7 @@ from utils.code import importing
 from utils.code.addresses import import_the_same
 from utils.code.packages import editable_places
 from utils.errors import InputError, suggest
-from utils.schema import build, validate
+from utils.settings.schema import build, validate
 
 SESSION_FILE = "defined_in_python.py"  # holds an object from a notebook or a script
 _NEIGHBOUR = re.compile(r"\w+(/\w+)*\.py")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from utils.code.bundle import Code
 from utils.errors import InputError
-from utils.files import atomic_write
+from utils.storage.files import atomic_write
 
 
 def write_copies(folder: Path, parts: Mapping[str, Code]) -> None:

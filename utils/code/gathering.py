@@ -6,10 +6,10 @@ from typing import Any
 
 from utils.code.bundle import SESSION_FILE, Code
 from utils.code.definitions import NoSourceError, Standalone
-from utils.code.likeness import are_alike, fingerprint
+from utils.code.fingerprint import are_alike, fingerprint
 from utils.code.neighbours import find_neighbours, import_path, read_source
 from utils.errors import CodeError, InputError
-from utils.notices import notify
+from utils.messages.notices import notify
 
 
 def gather(given: Any) -> Code:

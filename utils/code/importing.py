@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from utils.code.numba_cache import cache_by_name
 from utils.code.packages import editable_places
 from utils.errors import CodeError
-from utils.interrupts import Terminated
+from utils.terminal.interrupts import Terminated
 
 _PREFIX = "hoistway_code_"
 

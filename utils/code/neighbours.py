@@ -10,8 +10,8 @@ from pathlib import Path
 from utils import PACKAGES, SOURCE_ROOT
 from utils.code.packages import OURS, editable_places, is_editable_but_compiled, is_installed
 from utils.errors import InputError, located
-from utils.files import read_bytes
-from utils.notices import notify
+from utils.messages.notices import notify
+from utils.storage.files import read_bytes
 
 MAX_BYTES = 1_000_000  # of one file
 

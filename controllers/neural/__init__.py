@@ -1,0 +1,1 @@
+"""The networks, and acting and learning with them in JAX."""

@@ -1,0 +1,1 @@
+"""Who races: controllers by name, stored policies and tuned ETD."""

@@ -1,0 +1,138 @@
+"""From what a user types or passes to a way of making that controller."""
+
+import copy
+import importlib.util
+import os
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from controllers import heuristics
+from controllers.parts.spec import AgentSpec
+from controllers.policy_files import Weights
+from controllers.protocol import Controller
+from evaluation.entrants.policies import (
+    SHIPPED_NAMES,
+    find_policy,
+    policy_path,
+    shown,
+    warn_of_differences,
+)
+from evaluation.entrants.tuning import tuned_etd
+from evaluation.playing.episodes import ControllerError, blamed
+from simulator.scenario import Scenario
+from utils.code.neighbours import refuse_hidden_modules
+from utils.errors import InputError, located, suggest
+from utils.machine.limits import jax_on_the_cpu
+from utils.storage.files import StrPath
+
+Factory = Callable[[], Controller]
+Entrant = StrPath | Controller | Factory
+
+_HEURISTICS: dict[str, Factory] = {
+    "round-robin": heuristics.RoundRobin,
+    "nearest": heuristics.Nearest,
+    "least-loaded": heuristics.LeastLoaded,
+    "zoned": heuristics.Zoned,
+    "eta": heuristics.ETA,
+    "etd": heuristics.ETD,
+}
+_FOR_BUTTONS: dict[str, Factory] = {"collective": heuristics.Collective, "huff": heuristics.HUFF}
+BASELINES = ("random", *_HEURISTICS, "tuned-etd")
+BUTTON_BASELINES = ("collective", "nearest", "zoned", "huff", "eta", "etd", "tuned-etd")
+_NAMES = (*BASELINES, *_FOR_BUTTONS, *SHIPPED_NAMES)
+
+
+def baselines(scenario: Scenario) -> tuple[str, ...]:
+    return BUTTON_BASELINES if scenario.building.has_buttons else BASELINES
+
+
+def entrant_name(entrant: Entrant) -> str:
+    if isinstance(entrant, str | os.PathLike):
+        return os.fspath(entrant)
+    return str(getattr(entrant, "__name__", type(entrant).__name__))
+
+
+def stored_policy(entrant: Entrant, scenario: Scenario) -> Path | None:
+    """The stored policy that an entrant stands for, if it is one."""
+    if not isinstance(entrant, str | os.PathLike):
+        return None
+    text = os.fspath(entrant)
+    if text in BASELINES or (text in _FOR_BUTTONS and scenario.building.has_buttons):
+        return None
+    path = policy_path(text, scenario)
+    return path if path.is_file() and path.suffix != ".py" else None
+
+
+def factory(entrant: Entrant, scenario: Scenario, seed: int, trust_code: bool = False) -> Factory:
+    """Each call of the result gives a fresh controller. An instance is copied."""
+    if isinstance(entrant, str | os.PathLike):
+        return _from_text(os.fspath(entrant), scenario, seed, trust_code)
+    if not isinstance(entrant, type) and hasattr(entrant, "pick"):
+        return partial(copy.deepcopy, entrant)
+    if not callable(entrant) or (isinstance(entrant, type) and not hasattr(entrant, "pick")):
+        raise InputError(f"{entrant_name(entrant)} has no method pick(state, rider)")
+    return entrant
+
+
+def _from_text(text: str, scenario: Scenario, seed: int, trust_code: bool) -> Factory:
+    if text in _HEURISTICS:
+        return _HEURISTICS[text]
+    if text in _FOR_BUTTONS and scenario.building.has_buttons:
+        return _FOR_BUTTONS[text]
+    if text in _FOR_BUTTONS and not Path(text).exists():
+        raise InputError(f"{text} works only with up and down buttons: add --calls buttons")
+    if text == "random":
+        return partial(heuristics.Random, seed)
+    if text == "tuned-etd":
+        return partial(copy.copy, tuned_etd(scenario))
+    file, _, name = text.rpartition(":")
+    if file.endswith(".py"):
+        return factory(_load_class(Path(file), name), scenario, seed)
+    path = Path(text)
+    if path.suffix == ".py":
+        raise InputError(f"{text}: name the class too, as in {text}:MyController")
+    if not (text in SHIPPED_NAMES or path.suffix or path.exists() or len(path.parts) > 1):
+        raise InputError(f"no controller {text!r}; {suggest(text, _NAMES)}")
+    policy, spec = find_policy(text, scenario, trust_code)
+    with located(text):
+        make = policy_factory(spec, policy.weights)
+    warn_of_differences(shown(path) if path.suffix else text, policy, scenario)
+    return make
+
+
+def policy_factory(spec: AgentSpec, weights: Weights) -> Factory:
+    with jax_on_the_cpu():  # imported here, so that a race between heuristics never loads JAX
+        from controllers.neural.acting import QFunction
+        from controllers.rl import RLAssigner
+
+    agent = QFunction(spec)
+    agent.set_weights(weights)
+    return partial(RLAssigner, spec.hparams, agent)
+
+
+def _load_class(file: Path, name: str) -> Any:
+    if not file.is_file():
+        raise InputError(f"{file}: no such file")
+    refuse_hidden_modules(file)
+    # The file may import its neighbours, but none of them may hide a module of ours.
+    if (folder := str(file.resolve().parent)) not in sys.path:
+        sys.path.append(folder)
+    module_name = f"controller_file_{len(sys.modules)}"
+    spec = importlib.util.spec_from_file_location(module_name, file)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+    try:
+        with blamed(lambda: f"{file} raised while it was loaded"):
+            spec.loader.exec_module(module)
+    except ControllerError as error:
+        if isinstance(cause := error.__cause__, SyntaxError):
+            raise InputError(f"{cause.filename}: line {cause.lineno}: {cause.msg}") from None
+        raise
+    if not hasattr(module, name):
+        found = [key for key, value in vars(module).items() if hasattr(value, "pick")]
+        hint = suggest(name, found) if found else "it has no class with a pick method"
+        raise InputError(f"{file}: no class {name!r}; {hint}")
+    return getattr(module, name)

@@ -1,0 +1,91 @@
+"""Stored policies, by the names that users give them."""
+
+from functools import cache
+from pathlib import Path
+
+from controllers.parts.spec import AgentSpec
+from controllers.policy_files import GENERAL, PRETRAINED, Policy, policy_file
+from simulator.mixes.mix import Mix, mix_from_dict
+from simulator.scenario import Scenario
+from utils import SOURCE_ROOT
+from utils.code.copies import check_copies
+from utils.errors import InputError, located
+from utils.messages.notices import notify
+
+SHIPPED_NAMES = ("pretrained", "general")
+_SIZES = {"floors": "floors", "cars": "cars", "capacity": "riders per car", "speed_m_s": "m/s"}
+_CALLS = {False: "destination calls, not buttons", True: "buttons, not destination calls"}
+_FAR_BELOW, _FAR_ABOVE = 0.5, 1.5  # times the least and the most that a policy has met
+
+
+def find_policy(text: str, scenario: Scenario | None, trust_code: bool) -> tuple[Policy, AgentSpec]:
+    """Load a shipped policy, a policy's file or a run folder, and check that it fits the building.
+    With no scenario, it must be a policy for any building."""
+    path = policy_path(text, scenario)
+    policy = Policy.load(path)
+    with located(text):
+        spec = policy.spec.trusted_if(trust_code)
+        if scenario is not None:
+            spec.hparams.check_fit(scenario.building.floors, scenario.num_cars)
+        elif not spec.hparams.any_building:
+            raise InputError("is a policy for one building, and this run needs one for any")
+        if spec.own_code and (path.with_name("config.json").exists()):
+            check_copies(path.parent, spec.own_code)
+    return policy, spec
+
+
+def policy_path(text: str, scenario: Scenario | None) -> Path:
+    return _pretrained(scenario) if text == "pretrained" else policy_file(text)
+
+
+def shown(path: Path) -> str:
+    """A shipped file is named by its place in Hoistway, which is the same on every machine."""
+    return str(path.relative_to(SOURCE_ROOT) if path.parent == PRETRAINED else path)
+
+
+def warn_of_differences(name: str, policy: Policy, scenario: Scenario) -> None:
+    for difference in differences(policy, scenario):
+        notify(f"{name} {difference}")
+
+
+def differences(policy: Policy, scenario: Scenario) -> list[str]:
+    """How the scenario lies outside what the policy was trained on."""
+    if policy.hparams.any_building and "mix" in (policy.scenario or {}):
+        return _outside(mix_from_dict(policy.scenario or {}), scenario)
+    changed = policy.differences(scenario, ("building", "cars", "objective"))
+    if not changed:
+        return []
+    tables = ", ".join(f"[{table}]" for table in changed)
+    return [f"was trained with other values in {tables}"]
+
+
+def _outside(mix: Mix, scenario: Scenario) -> list[str]:
+    remarks = []
+    if mix.has_buttons != scenario.building.has_buttons:
+        remarks.append(f"was trained with {_CALLS[mix.has_buttons]}")
+    if all(part.objective != scenario.objective for part in mix.parts):
+        remarks.append("was trained for another [objective] than this one")
+    for size, unit in _SIZES.items():
+        low, high = mix.span(size)
+        least, most = Mix.of(scenario).span(size)
+        if least < _FAR_BELOW * low or most > _FAR_ABOVE * high:
+            value = most if most > high else least
+            remarks.append(f"was trained on {low:g} to {high:g} {unit}, far from these {value:g}")
+    return remarks
+
+
+def _pretrained(scenario: Scenario | None) -> Path:
+    """The scenario's specialist, or else the general policy."""
+    tables = ("building", "cars", "objective", "traffic")
+    if scenario is None:
+        return GENERAL
+    for path, policy in _specialists().items():
+        if not policy.differences(scenario, tables):
+            return path
+    return GENERAL
+
+
+@cache
+def _specialists() -> dict[Path, Policy]:
+    """A study looks for the specialist of each of its designs."""
+    return {path: Policy.load(path) for path in sorted(PRETRAINED.glob("*.npz")) if path != GENERAL}

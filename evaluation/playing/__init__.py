@@ -1,0 +1,1 @@
+"""Playing a race's episodes."""

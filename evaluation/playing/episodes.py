@@ -1,0 +1,168 @@
+"""Running a controller through whole episodes."""
+
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from typing import Any
+
+from controllers.heuristics import ETD
+from controllers.protocol import BatchController, Controller
+from evaluation.playing.episode_store import Episodes
+from evaluation.playing.progress import Watch
+from evaluation.playing.recording import Explorer
+from simulator.batch import Batch
+from simulator.episode import Episode
+from simulator.state import State
+from simulator.stepping.button_batch import new_batch
+from simulator.stepping.least_cost import LeastCostPlay
+from simulator.stepping.view import View
+from simulator.tables.installation import Installation
+from simulator.traffic import Arrivals
+from utils.errors import CodeError, located
+from utils.machine.parallel import in_threads
+from utils.terminal.interrupts import Terminated
+from utils.terminal.progress import LongWork
+
+_BUILDINGS_PER_BATCH, _BUILDINGS_IN_KERNEL = 256, 5
+_STEPS_PER_LOOK = 16  # at the progress
+_MOST_IN_KERNEL, _PLANNED_IN_KERNEL = 2048, 100_000  # choices, and choices times the longest queue
+_OWN_RULES = ("controllers.heuristics", "controllers.button_rules")
+
+Assign = Callable[[Any, str], None]  # takes the cars, and who chose them
+
+
+class ControllerError(RuntimeError):
+    """A controller raised. What it raised is this error's cause."""
+
+
+def user_traceback(error: ControllerError) -> str:
+    """The cause's traceback, from the controller's first frame on. The first two are ours."""
+    cause = traceback.TracebackException.from_exception(error.__cause__ or error)
+    cause.stack[:] = [frame for frame in cause.stack[2:] if "importlib" not in frame.filename]
+    return "".join(cause.format())
+
+
+@contextmanager
+def blamed(describe: Callable[[], str]) -> Iterator[None]:
+    """Whatever a controller raises becomes a `ControllerError`, also a call of `sys.exit`."""
+    try:
+        yield
+    except (CodeError, Terminated):
+        raise
+    except (Exception, SystemExit) as error:
+        raise ControllerError(describe()) from error
+
+
+def play(
+    name: str,
+    make: Callable[[], Controller],
+    installation: Installation,
+    arrivals: Sequence[Arrivals],
+    seed: int = 0,
+    work: LongWork | None = None,
+    expects_saturation: bool = False,
+    epsilon: float | None = None,
+) -> Episodes:
+    """One episode per list of arrivals. `name` and `seed` serve to say what went wrong where.
+
+    With an `epsilon`, that share of the choices is random, and the episodes keep their `choices`.
+    Hoistway's own rules play on all the cores. Each part of the episodes has a controller of its
+    own, and the parts are the same on any number of cores, so the results are too.
+    """
+
+    def new_controller() -> Controller:
+        with blamed(lambda: f"controller {name} could not be created"):
+            return make()
+
+    if not arrivals:
+        return Episodes()
+    first = new_controller()
+    # A user's own function may hand out one controller again and again, which threads cannot share.
+    is_own_rule = type(first).__module__ in _OWN_RULES and isinstance(make, type | partial)
+    in_kernel = type(first) is ETD and epsilon is None and not installation.building.has_buttons
+    together = _picks_by_batch(first)
+    size = _BUILDINGS_IN_KERNEL if in_kernel else _BUILDINGS_PER_BATCH if together else 1
+    watch = Watch(name, len(arrivals), work, expects_saturation)
+
+    def play_part(number: int) -> Episodes:
+        part = arrivals[number : number + size]
+        if in_kernel:
+            return Episodes(_play_in_kernel(installation, each, watch, number) for each in part)
+        controller, batch = new_controller() if number else first, new_batch(installation, part)
+        explorer = None if epsilon is None else Explorer(controller, batch, epsilon, seed, number)
+        where = f"seed {seed}, {'episodes from' if together else 'episode'} {number}"
+        steps = _play_together if together else _play_alone
+        for step in steps(name, controller, batch, (explorer or batch).assign, where):
+            if step % _STEPS_PER_LOOK == 0:
+                watch.look(number, batch)
+        watch.finished(number, batch)
+        choices = explorer.choices() if explorer else [None] * len(batch)
+        return Episodes(
+            replace(Episode.of(batch, building), choices=own)
+            for building, own in enumerate(choices)
+        )
+
+    starts, episodes = range(0, len(arrivals), size), Episodes()
+    for part in (
+        in_threads(play_part, starts, watch.stop) if is_own_rule else map(play_part, starts)
+    ):
+        episodes.extend(part)
+    return episodes
+
+
+def _picks_by_batch(controller: Controller) -> bool:
+    """A subclass that has its own `pick` means it to be used."""
+    return isinstance(controller, BatchController) and type(controller).pick is BatchController.pick
+
+
+def _play_in_kernel(
+    installation: Installation, arrivals: Arrivals, watch: Watch, part: int
+) -> Episode:
+    """A long queue makes each choice slow, so fewer are then made before the next look."""
+    playing = LeastCostPlay(installation, arrivals)
+    while playing.batch.active[0]:
+        longest = int(playing.batch.assigned.max())
+        playing.assign(min(_MOST_IN_KERNEL, 1 + _PLANNED_IN_KERNEL // (1 + longest)))
+        watch.look(part, playing.batch)
+    watch.finished(part, playing.batch)
+    return playing.finish()
+
+
+def _play_together(
+    name: str, controller: Any, batch: Batch, assign: Assign, episodes: str
+) -> Iterator[int]:
+    """Yields the number of each decision when it is made."""
+    for index in count():
+        if not batch.active.any():
+            return
+        with blamed(partial(_raised_at, name, episodes, batch, index)):
+            cars = controller.pick_batch(View(batch))
+        assign(cars, f"controller {name}")
+        yield index
+
+
+def _play_alone(
+    name: str, controller: Controller, batch: Batch, assign: Assign, episode: str
+) -> Iterator[int]:
+    for index in count():
+        if not batch.active[0]:
+            return
+        state = State.of(batch, 0)
+        with blamed(partial(_raised_at, name, episode, batch, index, state.rider)):
+            car = controller.pick(state, state.rider)
+        with located(_place(episode, batch, index)):
+            chooser = f"controller {name}"
+            assign(batch.picked(car, chooser), chooser)
+        yield index
+
+
+def _place(episode: str, batch: Batch, index: int) -> str:
+    return f"{episode}, {'offer' if batch.installation.building.has_buttons else 'rider'} {index}"
+
+
+def _raised_at(name: str, episode: str, batch: Batch, index: int, rider: object = None) -> str:
+    where = _place(episode, batch, index)
+    return f"controller {name} raised at {where}" + (f": {rider}" if rider else "")

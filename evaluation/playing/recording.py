@@ -1,0 +1,79 @@
+"""Exploring in a race, and keeping its choices so that others can learn from them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from controllers.episodes.files import CHOICE, EPISODE, StoredEpisodes
+from controllers.heuristics import Random
+from controllers.protocol import Controller
+from simulator.batch import Batch
+from simulator.episode import Episode
+from simulator.kernel.records import NONE
+from simulator.scenario import Scenario
+from simulator.stepping.button_batch import ButtonBatch
+from simulator.traffic import ARRIVAL
+from utils.settings.seeds import Stream, generator
+
+_DRAWN_AHEAD = 256  # decisions
+
+
+class Explorer:
+    """Gives a share `epsilon` of a batch's decisions to random eligible cars, and logs them all.
+
+    Each episode has its own stream of chance, so every controller explores at the same decisions.
+    """
+
+    def __init__(
+        self, controller: Controller, batch: Batch, epsilon: float, seed: int, first_episode: int
+    ) -> None:
+        episodes = range(first_episode, first_episode + len(batch))
+        self._rngs = [generator(Stream.RECORDING, seed, episode) for episode in episodes]
+        self._batch, self._epsilon, self._is_random = batch, epsilon, type(controller) is Random
+        self._log: list[NDArray[Any]] = []
+        self._counts = np.zeros(len(batch), np.int64)
+
+    def assign(self, picks: Any, chooser: str) -> None:
+        batch, step = self._batch, len(self._log) % _DRAWN_AHEAD
+        if not step:
+            self._chance = np.stack([rng.random((_DRAWN_AHEAD, 2)) for rng in self._rngs], axis=2)
+        picks, eligible = batch.as_choices(picks, chooser), batch.eligible
+        options, (whether, which) = np.maximum(eligible.sum(axis=1), 1), self._chance[step]
+        drawn = (eligible.cumsum(axis=1) > (which * options)[:, None]).argmax(axis=1)
+        cars = np.where(whether < self._epsilon, drawn, picks)
+
+        own = np.where(self._draws_lots(), 1 / options, cars == picks)
+        logged = np.empty(len(batch), CHOICE)
+        logged["car"] = cars
+        logged["probability"] = (1 - self._epsilon) * own + self._epsilon * (cars != NONE) / options
+        self._log.append(logged)
+        self._counts += batch.active
+        batch.assign(cars, chooser)
+
+    def choices(self) -> list[NDArray[Any]]:
+        """Of each building, as CHOICE records."""
+        logged = np.array(self._log, CHOICE).reshape(-1, len(self._batch))
+        return [logged[:count, building].copy() for building, count in enumerate(self._counts)]
+
+    def _draws_lots(self) -> Any:
+        """Any other controller counts as certain of its pick."""
+        if self._is_random and isinstance(self._batch, ButtonBatch):
+            return self._batch.call()["car"] == NONE
+        return self._is_random
+
+
+def as_stored(
+    scenario: Scenario, labelled: Sequence[tuple[str, int, Episode]], epsilon: float, seed: int
+) -> StoredEpisodes:
+    """Episodes with the same riders stay together, so that a held-out end has riders of its own."""
+    names = list(dict.fromkeys(name for name, *_ in labelled))
+    episodes, choices, riders = [], [], []
+    for name, _, episode in sorted(labelled, key=lambda each: each[1]):
+        assert episode.choices is not None
+        episodes.append((names.index(name), len(episode.choices), len(episode.riders)))
+        choices.append(episode.choices)
+        riders.append(episode.riders[list(ARRIVAL.names or ())].astype(ARRIVAL))
+    arrays = np.array(episodes, EPISODE), np.concatenate(choices), np.concatenate(riders)
+    return StoredEpisodes(scenario, names, *arrays, epsilon=epsilon, seed=seed)

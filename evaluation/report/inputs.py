@@ -1,0 +1,255 @@
+"""What a study was given, as the report states it."""
+
+import datetime as dt
+from itertools import accumulate, groupby
+
+from evaluation.comparison import Comparison
+from evaluation.report import markup
+from evaluation.results.tables import Table
+from evaluation.studies import Study
+from evaluation.studies.cases import Case, Design
+from evaluation.studies.variants import as_typed
+from simulator.building import Building, Cars
+from simulator.scenario import Objective, Scenario
+from simulator.traces.trace import Trace
+from simulator.traffic import Period, entrance_use
+from utils.machine.version import version
+from utils.messages.words import plural
+
+_CONTROLLERS = {
+    "random": "Gives each rider any car that can make the trip.",
+    "round-robin": "Gives riders to the cars in turn.",
+    "nearest": "Picks the nearest car.",
+    "least-loaded": "Picks the car with the fewest riders, aboard or waiting.",
+    "zoned": "Gives each car a fixed band of floors.",
+    "collective": "Each car answers the calls that lie ahead of it in its own direction.",
+    "huff": "Sends an empty car to the highest call that no other car has.",
+    "eta": "Picks the car that would arrive first.",
+    "etd": "Estimated time to destination: picks the car that adds the least time, counting the "
+    "newcomer's and the delay to everyone else.",
+    "tuned-etd": "Estimated time to destination, with penalties that were tuned for this building "
+    "and traffic, on separate riders.",
+    "general": "Hoistway's learned policy for any building.",
+    "pretrained": "One of Hoistway's learned policies.",
+}
+_PARKING = {"stay": "stay where they are", "lobby": "return to the lobby", "spread": "spread out"}
+_MODEL_LIMITS = (
+    "All figures are simulated, and the model has not been compared with a real installation. "
+    "Riders never take the stairs, give up or change cars, doors do not reopen while closing, and "
+    "there are no double decks. Energy rests on assumed masses and losses unless the scenario "
+    "gives them."
+)
+
+
+def inputs(study: Study, design: Design) -> list[str]:
+    """The report's section on inputs. It describes the featured `design`, and the first design of
+    each other scenario."""
+    by_scenario = {id(design.base): design}
+    for each in study.possible:
+        by_scenario.setdefault(id(each.base), each)
+    parts = []
+    for each in sorted(by_scenario.values(), key=study.designs.index):
+        scenario = each.cases[0].result.scenario
+        if len(study.designs) > 1:
+            parts.append(markup.heading(each.label, 3))
+        parts += map(markup.table, (_floors(scenario), _cars(scenario), _traffic(each)))
+    controllers = ((name, _controller(name, study)) for name in study.names)
+    return [
+        *parts,
+        markup.heading("Method", 3),
+        markup.definitions(_method(study, design)),
+        markup.heading("Controllers", 3),
+        markup.definitions(controllers),
+    ]
+
+
+def _floors(scenario: Scenario) -> Table:
+    """Neighbouring floors that are alike share a row."""
+    building, banks = scenario.building, scenario.banks
+    shares = entrance_use(building, scenario.served_trips)
+
+    def facts(floor: int) -> list[str]:
+        below = min(floor, building.floors - 2)
+        is_entrance = floor in building.entrance_indices
+        return [
+            f"{building.levels_m[below + 1] - building.levels_m[below]:.3g}",
+            "–" if building.population is None else f"{building.occupants[floor]:g}",
+            f"{100 * shares[floor]:.3g}%" if is_entrance else "–",
+            ", ".join(bank.name for bank in banks if floor in bank.floors) or "none",
+        ]
+
+    runs = groupby(range(building.floors), facts)
+    rows = [[building.describe(list(floors)), *cells] for cells, floors in runs]
+    header = ["floors", "storey\nheight (m)", "people\nper floor", "share as\nan entrance", "banks"]
+    people = building.total_population
+    title = f"{building.floors} floors, {building.levels_m[-1]:g} m of travel"
+    if people:
+        title += f", {people:,.0f} people who need a lift"
+    notes = [f"The lobby is floor {building.labels[building.lobby_index]}."]
+    for bank in banks:
+        if (entrance := building.main_entrance(bank.floors)) != building.lobby_index:
+            notes.append(f"The main entrance of bank {bank.name} is {building.labels[entrance]}.")
+    table = Table(title, header, rows[::-1], notes)
+    return table if len(banks) > 1 else table.without("banks")
+
+
+def _cars(scenario: Scenario) -> Table:
+    building, rows, notes = scenario.building, [], []
+    for bank in scenario.banks:
+        for cars in (scenario.timed_cars[table] for table in bank.tables):
+            rows.append([bank.name, *_car_cells(cars, building)])
+            if remarks := _car_remarks(cars, scenario):
+                notes.append(f"In bank {bank.name}: {', '.join(remarks)}.")
+    if isinstance(building.parking, str):
+        notes.append(f"Idle cars {_PARKING[building.parking]}.")
+    else:
+        notes.append(f"Idle cars park at {', '.join(map(str, building.parking))}.")
+    if not building.has_buttons:
+        notes.append(f"Riders walk {building.walk_s:g} s to their car.")
+    header = ["bank", "cars", "floors", "riders\n(rated load)", "m/s, m/s²\nand m/s³"]
+    header += ["doors open, dwell\nand close (s)", "start delay and\ntransfer (s)"]
+    calls = "up and down buttons" if building.has_buttons else "destination calls"
+    count = scenario.num_cars
+    return Table(f"{count} {plural('car', count)}, with {calls}", header, rows, notes)
+
+
+def _car_cells(cars: Cars, building: Building) -> list[str]:
+    rated = f" ({cars.rated_load_kg:g} kg)" if cars.rated_load_kg else ""
+    return [
+        str(cars.count),
+        building.describe(cars.served(building)),
+        f"{cars.capacity}{rated}",
+        _listed(cars.speed_m_s, cars.acceleration_m_s2, cars.jerk_m_s3),
+        _listed(cars.door_open_s, cars.dwell_s, cars.door_close_s),
+        _listed(cars.start_delay_s, cars.transfer_s),
+    ]
+
+
+def _car_remarks(cars: Cars, scenario: Scenario) -> list[str]:
+    """Settings that most cars do not have, and that therefore have no column."""
+    delays = {
+        "advance opening": cars.advance_opening_s,
+        "levelling": cars.levelling_s,
+        "turning": cars.turn_s,
+    }
+    remarks = [f"{name} {value:g} s" for name, value in delays.items() if value]
+    for outage in cars.out_of_service:
+        start, end = (scenario.clock.text(float(time_s)) for time_s in outage)
+        remarks.append(f"{cars.count} out of service from {start} to {end}")
+    return remarks
+
+
+def _traffic(design: Design) -> Table:
+    rows = [row for case in design.cases for row in _traffic_rows(case)]
+    header = [
+        "traffic",
+        "from",
+        "to",
+        "riders per\n5 minutes",
+        "in / out /\nbetween (%)",
+        "remarks",
+    ]
+    table = Table("Traffic", header, rows, [])
+    return table if any(row[-1] for row in rows) else table.without("remarks")
+
+
+def _traffic_rows(case: Case) -> list[list[str]]:
+    scenario = case.result.scenario
+    if scenario.trace is not None:
+        return [_passenger_list_row(scenario.trace, scenario)]
+    rows, people = [], scenario.building.total_population
+    ends_s = accumulate(period.duration_s for period in scenario.traffic)
+    for number, (period, end_s) in enumerate(zip(scenario.traffic, ends_s, strict=True), start=1):
+        name = case.test.name if case.test and case.test.period else f"period {number}"
+        start = scenario.clock.text(end_s - period.duration_s, seconds=False)
+        end = scenario.clock.text(end_s, seconds=False)
+        riders = 300 * scenario.demand * period.riders_per_s(scenario.building)
+        rate = f"{riders:.0f} ({100 * riders / people:.3g}%)" if people else f"{riders:.0f}"
+        mix = "a matrix" if period.matrix else _mix(period)
+        rows.append([name, start, end, rate, mix, _further(period, scenario)])
+    return rows
+
+
+def _passenger_list_row(trace: Trace, scenario: Scenario) -> list[str]:
+    start, end = map(scenario.clock.text, trace.arrivals["arrival_s"][[0, -1]] / scenario.demand)
+    peak = f"{scenario.peak_riders_per_5min.sum():.0f}, at its busiest"
+    further = f"{len(trace):,} riders"
+    if scenario.demand != 1:
+        further += f", sped up ×{scenario.demand:g}"
+    return [trace.name, start, end, peak, "as listed", further]
+
+
+def _mix(period: Period) -> str:
+    shares = period.mix()
+    return " / ".join(
+        f"{100 * shares.get(k, 0):.0f}" for k in ("incoming", "outgoing", "interfloor")
+    )
+
+
+def _further(period: Period, scenario: Scenario) -> str:
+    building = scenario.building
+    shares = zip(building.entrance_indices, period.entrance_shares or (), strict=False)
+    words = [f"{share:.0%} by {building.labels[floor]}" for floor, share in shares if share]
+    if period.group_size > 1:
+        words.append(f"groups of {period.group_size:g}")
+    return ", ".join(words)
+
+
+def _method(study: Study, design: Design) -> list[tuple[str, str]]:
+    result = design.cases[0].result
+    count, objective = result.episode_count, result.scenario.objective
+    if result.scenario.trace:
+        played = "The passenger list, played once"
+    else:
+        played = f"{count} {plural('episode', count)} of random arrivals, from seed {result.seed}"
+    same = "Every controller and design meets the same riders wherever the traffic is the same."
+    terms = [("Simulation", f"{played}. {same}")]
+    for key in study.keys:
+        values = dict.fromkeys(as_typed(each.values[key]) for each in study.designs)
+        terms.append(("Varied", f"{key}: {', '.join(values)}"))
+    if study.criteria and study.criteria.note:
+        terms.append(("Criteria", f"{study.criteria.name}. {study.criteria.note}"))
+    for case in design.cases:
+        counted = _counted(case.result)
+        if case.test:
+            limits = case.test.describe_limits()
+            terms.append((f"Test {case.test.name}", f"{counted} Limits: {limits}."))
+        else:
+            terms.append(("Counted", counted))
+    if objective != Objective():
+        weights = ", ".join(f"{key} {value:g}" for key, value in vars(objective).items())
+        terms.append(("Cost", f"The weights are {weights}."))
+    return [
+        *terms,
+        (
+            "Figures",
+            "A wait lasts from the call until the rider's car starts to open its doors, and the "
+            "time to destination until it does so at the destination. The interval is the mean "
+            "time between a bank's departures from its main entrance.",
+        ),
+        ("Limits of the model", _MODEL_LIMITS),
+        ("Version and date", f"Hoistway {version()}, {dt.date.today()}."),
+    ]
+
+
+def _counted(result: Comparison) -> str:
+    words = [str(result.window)] if result.window else []
+    if result.warmup_s:
+        from_s = result.scope.from_s(result.episodes[result.reference][0])
+        words.insert(0, f"from {result.scenario.clock.text(from_s)}")
+    return f"The calls {' '.join(words)} count." if words else "Every call counts."
+
+
+def _controller(name: str, study: Study) -> str:
+    result, *_ = results = [case.result for _, case in study.each() if name in case.result.names]
+    if name in result.runs:
+        return f"The mean over the training runs {', '.join(result.runs[name])}."
+    known = _CONTROLLERS.get(name.partition(" #")[0])
+    if name not in result.policies:
+        return known or "A controller that came with this study."
+    files = dict.fromkeys(str(each.policies[name]) for each in results if name in each.policies)
+    return f"{known or 'A policy that was trained with Hoistway.'} It is {' or '.join(files)}."
+
+
+def _listed(*values: float) -> str:
+    return ", ".join(f"{value:g}" for value in values)

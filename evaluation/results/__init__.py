@@ -1,0 +1,1 @@
+"""A race's figures, and their tables."""

@@ -1,0 +1,198 @@
+"""The episodes of a race, and their paired statistics."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from operator import attrgetter
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluation.intervals import Estimate, over_runs, paired
+from simulator.episode import Episode
+from simulator.kernel.records import Array
+from simulator.parts.banks import Bank
+from simulator.parts.clock import Window
+from simulator.quantiles import pooled_wait_quantiles
+from simulator.scenario import Scenario
+from simulator.statistics import Scope, Statistics, measure, waits_s
+from utils.terminal.progress import tracked
+
+# The figures that are means over riders, and so have intervals and paired differences.
+MEANS = (
+    "mean_wait_s",
+    "mean_transit_s",
+    "mean_time_to_destination_s",
+    "mean_squared_wait_s2",
+    "share_over_60s",
+    "mean_cost",
+    "energy_wh_per_rider",
+    "motor_and_door_wh_per_rider",
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Results:
+    scenario: Scenario
+    seed: int
+    warmup_s: float
+    reference: str
+    episodes: Mapping[str, Sequence[Episode]]  # by controller. A group has its runs' in turn
+    runs: dict[str, list[str]] = field(default_factory=dict)  # the names of each group's runs
+    window: Window | None = None  # the times that count, if not all do
+    bank: Bank | None = None  # the one that counts, if not all do
+    epsilon: float = 0.0  # the share of each controller's choices that was random
+    # By controller, the file of the policy that raced. A group has one for each run.
+    policies: Mapping[str, str | list[str]] = field(default_factory=dict)
+    remarks: tuple[str, ...] = ()  # the notices that were given during the race
+
+    @property
+    def notices(self) -> list[str]:
+        """What a reader must know beside the figures. Every output has them."""
+        notices = [*self.scenario.notices, *self.remarks]
+        if self.epsilon:
+            notices.append(f"{100 * self.epsilon:g}% of each controller's choices were random")
+        for name, file in self.policies.items():
+            if name.partition(" #")[0] == "pretrained":
+                notices.append(f"{name} is {file} on {self.scenario.name}")
+        return list(dict.fromkeys(notices))
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.warmup_s, self.window, self.bank)
+
+    @property
+    def banks(self) -> dict[str, Self]:
+        """By name, the same results with only that bank's riders and cars."""
+        return self.several_banks or {self.scenario.banks[0].name: self}
+
+    @cached_property
+    def several_banks(self) -> dict[str, Self]:
+        """The same, but empty if one bank is the whole building."""
+        banks = self.scenario.banks
+        return {bank.name: replace(self, bank=bank) for bank in banks} if len(banks) > 1 else {}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.episodes)
+
+    @property
+    def episode_count(self) -> int:
+        return len(self.episodes[self.reference]) // self.run_count(self.reference)
+
+    def run_count(self, name: str) -> int:
+        return len(self.runs.get(name, [name]))
+
+    def labelled_episodes(self) -> Iterator[tuple[str, int, Episode]]:
+        """Each with its controller, which for a group is NAME=RUN, and its number."""
+        for name, episodes in self.episodes.items():
+            for place, episode in enumerate(episodes):
+                run, number = divmod(place, self.episode_count)
+                label = f"{name}={self.runs[name][run]}" if name in self.runs else name
+                yield label, number, episode
+
+    @cached_property
+    def statistics(self) -> dict[str, list[Statistics]]:
+        """By controller, then by episode."""
+        return {
+            name: [
+                measure(episode, *self.scope)
+                for episode in tracked(episodes, f"Measuring {name}", len(episodes))
+            ]
+            for name, episodes in self.episodes.items()
+        }
+
+    def mean(self, name: str, figure: str = "mean_time_to_destination_s") -> Estimate:
+        return self._estimate(self._by_run(name, figure))
+
+    def margin(self, name: str, figure: str) -> float | None:
+        """Half the 95% interval of any figure. Episodes that do not have it are left out."""
+        if figure in MEANS:
+            return self.mean(name, figure).margin
+        values = self._by_run(name, figure)
+        return over_runs(np.asarray(np.isfinite(values).all(axis=0)), values).margin
+
+    def difference(
+        self, name: str, figure: str = "mean_time_to_destination_s", reference: str | None = None
+    ) -> Estimate:
+        """This controller minus the reference, paired by episode. Below zero is better."""
+        ours, other = self._by_run(name, figure), reference or self.reference
+        if other == name:
+            return self._estimate(ours - ours)
+        return self._estimate(ours, -self._by_run(other, figure))
+
+    def difference_from(
+        self, other: "Results", name: str, figure: str = "mean_time_to_destination_s"
+    ) -> Estimate:
+        """This race minus another of the same seed, for one controller, paired by episode."""
+        sides = ((r._by_run(name, figure), r._by_run(name, "riders")[0]) for r in (self, other))
+        return paired(*sides)
+
+    def gain(
+        self, name: str, figure: str = "mean_time_to_destination_s", reference: str | None = None
+    ) -> Estimate:
+        """How far ahead of the reference it is, as a share of the reference's mean."""
+        difference = self.difference(name, figure, reference)
+        base = abs(self.mean(reference or self.reference, figure).mean) or math.nan
+        margin = None if difference.margin is None else difference.margin / base
+        return Estimate(0 - difference.mean / base, margin)
+
+    def saturated_episodes(self, name: str) -> int:
+        return int(self._column(name, "saturated").sum())
+
+    def waits_s(self, name: str) -> NDArray[np.float64]:
+        return np.concatenate(list(self._each_waits_s(name)))
+
+    def _each_waits_s(self, name: str) -> Iterator[NDArray[np.float64]]:
+        return (waits_s(self.scope.riders(episode)) for episode in self.episodes[name])
+
+    def overall(self, name: str) -> Statistics:
+        """Counts, means and quantiles are over all riders. The rest is the mean over episodes."""
+        return self._overall[name]
+
+    @cached_property
+    def _overall(self) -> dict[str, Statistics]:
+        return {name: self._pooled(name) for name in self.names}
+
+    def _pooled(self, name: str) -> Statistics:
+        figures: dict[str, Any] = {}
+        for figure in fields(Statistics):
+            mean = np.ma.masked_invalid(self._column(name, figure.name)).mean(axis=0)
+            value = np.ma.filled(mean, np.nan).tolist()
+            figures[figure.name] = tuple(value) if isinstance(value, list) else value
+        figures |= {
+            count: int(self._by_run(name, count)[0].sum()) for count in ("riders", "delivered")
+        }
+        figures |= {figure: self.mean(name, figure).mean for figure in MEANS}
+        figures |= pooled_wait_quantiles(lambda: self._each_waits_s(name))
+        figures["saturated"] = self.saturated_episodes(name) > 0
+        return Statistics(**figures)
+
+    def counted_riders(self, name: str) -> Array:
+        """Those of all the episodes."""
+        return np.concatenate([self.scope.riders(episode) for episode in self.episodes[name]])
+
+    @cached_property
+    def counted_times(self) -> tuple[str, str]:
+        """The clock at the first and at the last call that counts."""
+        each_s = (self.scope.riders(each)["arrival_s"] for each in self.episodes[self.reference])
+        ends_s = np.array([times_s[[0, -1]] for times_s in each_s if len(times_s)])
+        return self.scenario.clock.text(ends_s.min()), self.scenario.clock.text(ends_s.max())
+
+    def _estimate(self, *terms: NDArray[np.float64]) -> Estimate:
+        return over_runs(self._by_run(self.reference, "riders")[0], *terms)
+
+    def _by_run(self, name: str, figure: str) -> NDArray[np.float64]:
+        return self._column(name, figure).reshape(self.run_count(name), -1)
+
+    def _column(self, name: str, figure: str) -> NDArray[np.float64]:
+        if (name, figure) not in self._columns:
+            values = list(map(attrgetter(figure), self.statistics[name]))
+            self._columns[name, figure] = np.array(values, float)
+        return self._columns[name, figure]
+
+    @cached_property
+    def _columns(self) -> dict[tuple[str, str], NDArray[np.float64]]:
+        return {}

@@ -1,0 +1,175 @@
+"""What the two Gymnasium environments share: a batch whose episodes start and end separately."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.batch import ChoiceError
+from simulator.building import MAX_DURATION_S
+from simulator.environments.bounds import observation_bounds
+from simulator.episode import Episode
+from simulator.kernel.records import NONE
+from simulator.scenario import Scenario
+from simulator.scenario_files import load_scenario
+from simulator.state import State
+from simulator.statistics import Statistics, measure
+from simulator.stepping.button_batch import ButtonBatch, new_batch
+from simulator.stepping.own_riders import held_out_warmup_s, training_traffic
+from simulator.tables.installation import install
+from simulator.traffic import ARRIVAL, Arrivals, Traffic
+from utils.errors import InputError, check_number, check_whole
+from utils.settings.seeds import Stream, generator
+from utils.storage.files import StrPath
+
+_DRAWS = 1000  # for an episode with a rider in it
+# How long a call may be left with no car while all cars are idle. Every second of it is a step.
+PATIENCE_S = 300.0
+
+
+@dataclass(frozen=True, eq=False)
+class EpisodeStatistics(Statistics):
+    """They equal the `Statistics` of a race that has the same figures."""
+
+    # Whether the episode was stopped before its end. Its riders are delivered all the same.
+    cut_short: bool = False
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Statistics) and _figures(self) == _figures(other)
+
+    def __hash__(self) -> int:
+        return hash(_figures(self))
+
+    def __str__(self) -> str:
+        note = "\nCUT SHORT: the riders who had come were delivered without the agent"
+        return super().__str__() + note * self.cut_short
+
+
+def _figures(statistics: Statistics) -> tuple[Any, ...]:
+    return tuple(getattr(statistics, figure.name) for figure in fields(Statistics))
+
+
+class Buildings:
+    """An action is a car or, under buttons, the number of cars for no car yet."""
+
+    def __init__(
+        self,
+        count: int,
+        scenario: Scenario | StrPath = "lobby",
+        horizon: float | None = None,
+        max_episode_steps: int | None = None,
+        **traffic: Any,
+    ) -> None:
+        self._most_steps = np.inf
+        if max_episode_steps not in (None, -1):  # both are Gymnasium's words for no limit
+            check_whole("max_episode_steps", max_episode_steps, 1, 10**15)
+            self._most_steps = max_episode_steps or np.inf
+        if horizon is not None:
+            check_number("horizon", horizon, 0.001, MAX_DURATION_S)
+        self._scenario, self._horizon = load_scenario(scenario, **traffic), horizon
+        self._scenario.check_playable(horizon)
+        self._training = training_traffic(self._scenario)
+        self._batch = new_batch(install(self._scenario), [np.empty(0, ARRIVAL)] * count)
+        self._steps, self._warmup_s = np.zeros(count, int), np.zeros(count)
+        self.started = np.zeros(count, bool)
+        self.bounds = observation_bounds(self._scenario)
+        self.num_actions = self._scenario.num_cars + self._scenario.building.has_buttons
+
+    def restart(self, building: int, rng: np.random.Generator) -> None:
+        """With riders to train on."""
+        self._start(building, self._arrivals(self._training, rng), 0.0)
+
+    def restart_race(self, building: int, seed: int, episode: int) -> None:
+        """With the riders of a comparison. Of a passenger list, only those held out will count."""
+        arrivals = self._arrivals(self._scenario.source, generator(Stream.TEST, seed, episode))
+        self._start(building, arrivals, held_out_warmup_s(self._scenario))
+
+    def step(self, actions: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Returns the rewards, and in which buildings the action was masked.
+
+        Not every library reads masks, so such a rider goes to the costliest eligible car. That way
+        a mistake never pays. The action for a building whose episode has ended is ignored.
+        """
+        batch, ended, masks = self._batch, self.truncated, self.action_masks()
+        cars = self._checked(actions, ended)
+        cars[ended] = masks[ended].argmax(axis=1)
+        masked = ~masks[np.arange(len(cars)), cars]
+        cars[cars == self._scenario.num_cars] = NONE
+        if masked.any():
+            worst = np.where(batch.eligible, batch.offers()["marginal_cost"], -np.inf).argmax(1)
+            cars[masked] = worst[masked]
+        rewards = batch.step(cars, "the agent")
+        rewards[ended] = 0
+        self._steps += 1
+        return rewards, masked & ~ended
+
+    def observations(self) -> NDArray[np.float32]:
+        rows = self._batch.features()
+        return rows.clip(*self.bounds, out=rows)
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        batch = self._batch
+        if not isinstance(batch, ButtonBatch):
+            return batch.eligible
+        is_overdue = batch.active & (batch.time_s - batch.call()["arrival_s"] > PATIENCE_S)
+        is_busy = batch.world.cars["assigned"].any(axis=1)
+        return np.column_stack([batch.eligible, is_busy | ~is_overdue])
+
+    @property
+    def truncated(self) -> NDArray[np.bool_]:
+        return np.asarray(self._played_out | (self._steps >= self._most_steps))
+
+    def statistics(self, building: int) -> EpisodeStatistics:
+        figures = measure(Episode.of(self._batch, building), float(self._warmup_s[building]))
+        return EpisodeStatistics(**vars(figures), cut_short=not self._played_out[building])
+
+    def state(self, building: int) -> State:
+        if isinstance(self._batch, ButtonBatch) and not self._batch.active[building]:
+            return State.at_rest(self._batch, building)
+        return State.of(self._batch, building)
+
+    def frame(self, building: int) -> NDArray[np.uint8]:
+        from simulator.drawing import draw_frame  # matplotlib is slow to import
+
+        return draw_frame(self.state(building))
+
+    @property
+    def _played_out(self) -> NDArray[np.bool_]:
+        if isinstance(self._batch, ButtonBatch):
+            return ~self._batch.active
+        groups = self._batch.world.groups
+        return np.asarray(groups["next_rider"] >= groups["riders"] - 1)
+
+    def _start(self, building: int, arrivals: Arrivals, warmup_s: float) -> None:
+        self._batch.restart(building, arrivals)
+        self._steps[building], self._warmup_s[building], self.started[building] = 0, warmup_s, True
+
+    def _checked(self, actions: Any, ignored: NDArray[np.bool_]) -> NDArray[np.int64]:
+        given, count, cars = np.asarray(actions), len(ignored), self._scenario.num_cars
+        if given.size != count or given.shape[:1] not in ((), (count,)):
+            raise ChoiceError(
+                f"each building needs one action, and there are {count}, but the actions have the "
+                f"shape {given.shape}"
+            )
+        if given.dtype.kind not in "iu":
+            raise ChoiceError(f"actions must be whole numbers, not of the type {given.dtype}")
+        given = given.reshape(count)
+        if (wrong := ((given < 0) | (given >= self.num_actions)) & ~ignored).any():
+            last = f", and {cars} is no car yet" if self.num_actions > cars else ""
+            choices = f"the cars are numbered 0 to {cars - 1}{last}"
+            raise ChoiceError(f"the agent chose {given[wrong][0]}, but {choices}")
+        return given.astype(np.int64)
+
+    def _arrivals(self, source: Traffic, rng: np.random.Generator) -> Arrivals:
+        """An episode. Destination calls need one rider beyond it, for the last observation."""
+        for _ in range(_DRAWS):
+            if len(arrivals := source.episode(rng, self._horizon)):
+                if self._scenario.building.has_buttons:
+                    return arrivals
+                beyond = source.window(rng, 1)
+                if self._scenario.trace is not None:  # a window lies anywhere in the list
+                    beyond["arrival_s"] = 0
+                beyond["arrival_s"] += self._horizon or source.duration_s
+                return np.concatenate([arrivals, beyond])
+        raise InputError("no rider arrives before the horizon")

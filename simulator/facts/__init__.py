@@ -1,0 +1,182 @@
+"""A `State` from plain facts, for a simulator or a test rig that is not ours.
+
+docs/protocol.md lists the facts. The kernel checks no bounds, so nothing reaches it from here
+that its own rules could not have produced.
+"""
+
+import copy
+import math
+from typing import Any
+
+import numpy as np
+
+from simulator.batch import Batch, empty_world, load
+from simulator.building import MAX_DURATION_S, Building, Floor
+from simulator.facts.cars import DOORS, CarFacts, Facts, Trip, check_facts, check_list, read_trip
+from simulator.kernel import group, rebuilding, timetable
+from simulator.kernel.records import RECENT_S, TRIP_KINDS, Phase, World
+from simulator.scenario import Scenario
+from simulator.state import State
+from simulator.tables.installation import Installation, install
+from simulator.traffic import ARRIVAL
+from utils.errors import InputError, check_number, located
+
+
+class RecentTraffic:
+    """Keeps the fact `recent`, from which a policy tells what traffic it is in."""
+
+    def __init__(self, building: Building) -> None:
+        self._building = building
+        self.counts, self.time_s = np.zeros((len(RECENT_S), TRIP_KINDS)), -math.inf
+
+    def add(self, time_s: float, origin: Floor, destination: Floor) -> list[list[float]]:
+        """Count an arrival, and return the fact for its decision."""
+        if time_s < self.time_s:
+            raise InputError("time runs backwards: each episode needs a RecentTraffic of its own")
+        ends = [self._building.index(origin), self._building.index(destination)]
+        lobby = self._building.lobby_index
+        counts = self.counts * np.exp((self.time_s - time_s) / np.array(RECENT_S))[:, None]
+        counts[:, ends.index(lobby) if lobby in ends else 2] += 1
+        self.counts, self.time_s = counts, time_s
+        return list(counts.tolist())
+
+
+class FactReader:
+    """Makes the states of one building from its facts, rider after rider, and keeps the count of
+    recent traffic for facts that lack it. A `copy.copy` counts on by itself."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        check_facts_apply(scenario.building)
+        self._scenario, self._traffic = scenario, RecentTraffic(scenario.building)
+
+    @property
+    def recent(self) -> list[list[float]]:
+        """That fact for the latest state."""
+        return list(self._traffic.counts.tolist())
+
+    def state(self, facts: Facts) -> State:
+        """Call it once for each rider. Facts that are refused are not counted."""
+        state = state_from_facts(self._scenario, facts)
+        traffic = copy.copy(self._traffic)
+        if facts.get("recent") is not None:
+            traffic.counts, traffic.time_s = np.array(facts["recent"], float), state.time_s
+        else:
+            if not -math.inf < traffic.time_s <= state.time_s:
+                traffic = self._first_count(state)
+            state = _with_recent(state, traffic.add(state.time_s, *state.rider[:2]))
+        self._traffic = traffic
+        return state
+
+    def end_episode(self) -> None:
+        self._traffic = RecentTraffic(self._scenario.building)
+
+    def _first_count(self, state: State) -> RecentTraffic:
+        """In an episode that began earlier, the riders under way are all that is known of it."""
+        riders = [rider for car in state.cars for rider in car.riders]
+        if riders and state.time_s < self._traffic.time_s:
+            raise InputError(
+                "time runs backwards with riders under way, so `recent` cannot be counted: keep "
+                "the facts of different episodes and buildings apart"
+            )
+        traffic = RecentTraffic(self._scenario.building)
+        for rider in sorted(riders, key=lambda rider: rider.arrival_s):
+            traffic.add(rider.arrival_s, rider.origin, rider.destination)
+        return traffic
+
+
+def state_from_facts(scenario: Scenario, facts: Facts) -> State:
+    """The scenario describes the building. Facts that cannot be true raise `InputError`.
+
+    Without `recent`, the state serves the rules but refuses to give an agent's inputs.
+    `FactReader` keeps that count.
+    """
+    installation, building = install(scenario), scenario.building
+    check_facts_apply(building)
+    check_facts(facts, ("time_s", "rider", "cars"), ("recent",))
+    now_s, cars = facts["time_s"], facts["cars"]
+    check_number("time_s", now_s, 0, MAX_DURATION_S)
+    check_list("cars", cars, scenario.num_cars, scenario.num_cars)
+    with located("rider"):
+        check_facts(facts["rider"], ("origin", "destination"), ("arrival_s",))
+        if facts["rider"].get("arrival_s") not in (None, now_s):
+            raise InputError("arrival_s differs from time_s, though facts are of the rider's call")
+        newcomer = read_trip(building, facts["rider"], now_s, False)
+        if not scenario.serves[:, newcomer[1:3]].all(axis=1).any():
+            raise InputError("no car serves both floors")
+
+    read = []
+    for index, car in enumerate(cars):
+        with located(f"car {index}"):
+            read.append(CarFacts(installation, index, car, now_s))
+    world = _world_with(installation, [car.trips for car in read], newcomer)
+    for index, each in enumerate(read):
+        with located(f"car {index}"):
+            each.place(world)
+    group.start(world, np.arange(1))
+    if not world.offers["eligible"].any():
+        raise InputError("rider: every car that serves both floors is out of service")
+    world.groups["recent"] = _recent(facts.get("recent"))
+    return State.alone(Batch.around(installation, world))
+
+
+def _world_with(installation: Installation, trips: list[list[Trip]], newcomer: Trip) -> World:
+    """Each car's riders are in its lines, and the newcomer is to be assigned."""
+    under_way = [trip for own in trips for trip in own]
+    world = empty_world(installation, 1, len(under_way) + 1)
+    load(world, installation, 0, np.array([trip[:3] for trip in (*under_way, newcomer)], ARRIVAL))
+    timetable.skip_to(world, float(newcomer.arrival_s))
+    world.groups["next_rider"], world.groups["unbilled"] = len(under_way), 0
+    world.riders["car"][0, :-1] = np.arange(len(trips)).repeat([len(own) for own in trips])
+    # The wait of those aboard is past, so when it ended changes no marginal cost.
+    world.riders["pickup_s"] = world.riders["arrival_s"]
+    rebuilding.form_lines(world, np.array([trip.aboard for trip in under_way], bool))
+    return world
+
+
+def check_facts_apply(building: Building) -> None:
+    if building.has_buttons:
+        raise InputError("outside simulators and their facts work only with destination calls")
+
+
+def _with_recent(state: State, recent: Any) -> State:
+    """The same state with another fact `recent`."""
+    alone = state.as_batch(state.rider).snapshot(0)
+    alone.world.groups["recent"] = _recent(recent)
+    return State.alone(alone)
+
+
+def facts_of(state: State) -> dict[str, Any]:
+    """The facts of one of our own states, in full."""
+    check_facts_apply(state.building)
+    world, lowest = state.as_batch(state.rider).world, state.building.lowest_floor
+    names = {phase: name for name, (phase, _) in DOORS.items()}
+    names |= {Phase.LEAVING: "open", Phase.HOLDING: "open"}
+    cars = []
+    for car, record in zip(state.cars, world.cars[0], strict=True):
+        phase = Phase(record["phase"])
+        riders = [r._asdict() | {"aboard": i < car.load} for i, r in enumerate(car.riders)]
+        facts = {"position_m": car.position_m, "direction": car.direction, "floor": car.floor}
+        facts |= {"doors": names.get(phase, "closed"), "riders": riders}  # type: ignore[dict-item]
+        if phase == Phase.MOVING:
+            facts["next_floor"] = int(record["target"]) + lowest
+        if phase >= Phase.MOVING or record["level_s"] > state.time_s:
+            until_s = record["level_s" if phase <= Phase.MOVING else "event_s"]
+            facts |= {"until_s": float(until_s), "opened_s": float(record["opened_s"])}
+        if record["turn_s"]:
+            facts["last_direction"] = int(record["last_way"])
+        cars.append(facts)
+    rider = {"origin": state.rider.origin, "destination": state.rider.destination}
+    recent = world.groups["recent"][0]
+    known = {} if np.isnan(recent).any() else {"recent": recent.tolist()}
+    return {"time_s": state.time_s, "rider": rider, "cars": cars, **known}
+
+
+def _recent(rows: Any) -> Any:
+    if rows is None:
+        return np.nan
+    check_list("recent", rows, len(RECENT_S), len(RECENT_S))
+    for row in rows:
+        check_list("each row of recent", row, TRIP_KINDS, TRIP_KINDS)
+        for count in row:
+            check_number("each count in recent", count, 0, 1e6)
+    return rows

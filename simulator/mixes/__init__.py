@@ -1,0 +1,1 @@
+"""Many buildings as one thing to train on."""

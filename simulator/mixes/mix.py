@@ -1,0 +1,150 @@
+"""Several scenarios, or random buildings, as one thing to train on."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from numpy.random import Generator
+
+from simulator.building import Calls
+from simulator.mixes.random_buildings import RandomBuildings, Ranges
+from simulator.scenario import Demand, Objective, Scenario
+from simulator.scenario_files import (
+    FORMAT_VERSION,
+    load_scenario,
+    read_toml,
+    scenario_from_dict,
+    scenario_to_dict,
+    section_to_dict,
+)
+from utils.errors import InputError, located
+from utils.settings.schema import build, validate
+from utils.settings.seeds import Stream, generator
+from utils.storage.files import check_format_version
+
+Part = Scenario | RandomBuildings
+
+
+@dataclass(frozen=True)
+class Mix:
+    """The scenarios and kinds of random building to train on. Each part is drawn equally often."""
+
+    parts: tuple[Part, ...]
+    trace = None  # a mix has no passenger list, but is asked for one as a scenario is
+
+    @classmethod
+    def of(cls, source: "Scenario | Mix") -> "Mix":
+        return source if isinstance(source, Mix) else cls((source,))
+
+    @property
+    def name(self) -> str:
+        names = [part.name for part in self.parts]
+        return "+".join(names) if len(names) <= 3 else f"{names[0]}+{len(names) - 1}-more"
+
+    @property
+    def has_buttons(self) -> bool:
+        return any(isinstance(p, Scenario) and p.building.has_buttons for p in self.parts)
+
+    def draw(self, rng: Generator) -> Scenario:
+        return scenario_of(self.parts[rng.integers(len(self.parts))], rng)
+
+    def span(self, name: str) -> tuple[Any, Any]:
+        """The least and the most of floors, cars, capacity or speed_m_s."""
+        values = [value for part in self.parts for value in _values(part, name)]
+        return min(values), max(values)
+
+    def examples(self, random_ones: int, seed: int = 0) -> list[Scenario]:
+        """Each named scenario, and this many of each kind of random building. Training and
+        evaluation draw from other streams, so they never meet these."""
+        scenarios = []
+        for part in self.parts:
+            if isinstance(part, Scenario):
+                scenarios.append(part)
+                continue
+            for number in range(random_ones):
+                scenario = part.draw(generator(Stream.BUILDINGS, seed, number))
+                scenarios.append(dataclasses.replace(scenario, name=f"{part.name}-{number}"))
+        return scenarios
+
+
+@dataclass(frozen=True)
+class _RangesFile:
+    any: Ranges
+    objective: Objective = dataclasses.field(default_factory=Objective)
+    demand: Demand = 1.0
+    format_version: Any = FORMAT_VERSION
+
+    def __post_init__(self) -> None:
+        check_format_version(self.format_version, FORMAT_VERSION)
+        validate(self)
+
+
+def scenario_of(part: Part, rng: Generator) -> Scenario:
+    return part if isinstance(part, Scenario) else part.draw(rng)
+
+
+def load_part(named: str | Scenario, demand: float, calls: Calls | None = None) -> Part:
+    """Load a scenario, or the random buildings of `any` or of a file with an `[any]` table."""
+    part = _load_part(named, demand)
+    if isinstance(part, Scenario):
+        return part.with_calls(calls)
+    if calls == "buttons":
+        raise InputError("random buildings have destination calls: with buttons, name scenarios")
+    return part
+
+
+def _load_part(named: str | Scenario, demand: float) -> Part:
+    if named == "any" and not Path("any").is_file():
+        return RandomBuildings(demand=demand)
+    if not isinstance(named, Scenario):
+        with located(named):
+            if "any" in (document := read_toml(str(named))):
+                part = _random_buildings(document, Path(named).stem)
+                return dataclasses.replace(part, demand=part.demand * demand)
+    return load_scenario(named, demand=demand)
+
+
+def training_to_dict(source: Scenario | Mix) -> dict[str, Any]:
+    """What a run trains on, in the form in which its folder and its policy store that."""
+    if isinstance(source, Scenario):
+        return scenario_to_dict(source)
+    return {"mix": [{"name": part.name} | _part_to_dict(part) for part in source.parts]}
+
+
+def mix_from_dict(document: Mapping[str, Any]) -> Mix:
+    tables = document["mix"]
+    if not (tables and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
+        raise InputError("mix must be a list of scenarios")
+    parts: list[Part] = []
+    for table in map(dict, tables):
+        name = str(table.pop("name", "custom"))
+        with located(name):
+            if "any" in table:
+                parts.append(_random_buildings(table, name))
+            else:
+                parts.append(scenario_from_dict(table, name))
+    return Mix(tuple(parts))
+
+
+def _random_buildings(document: Mapping[str, Any], name: str) -> RandomBuildings:
+    file = build(_RangesFile, document)
+    return RandomBuildings(file.any, file.objective, file.demand, name)
+
+
+def _part_to_dict(part: Part) -> dict[str, Any]:
+    if isinstance(part, Scenario):
+        return scenario_to_dict(part)
+    objective = section_to_dict(part.objective)
+    return {"any": dataclasses.asdict(part.ranges), "objective": objective, "demand": part.demand}
+
+
+def _values(part: Part, name: str) -> tuple[Any, ...]:
+    if isinstance(part, RandomBuildings):
+        return part.ranges.span(name)
+    if name == "floors":
+        return (part.building.floors,)
+    if name == "cars":
+        return (part.num_cars,)
+    return tuple(getattr(cars, name) for cars in part.cars)

@@ -1,0 +1,1 @@
+"""Parts of a scenario: its banks, outages and timetable, and how files extend one another."""

@@ -1,0 +1,143 @@
+"""A scenario's building and cars as the kernel's arrays."""
+
+import dataclasses
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from simulator.building import Building, Cars
+from simulator.kernel import energy, motion
+from simulator.kernel.records import CAR, FLIGHT, GROUP, LEG, NONE, Array, Phase
+from simulator.kernel.relative import Profile
+from simulator.parts.banks import Bank
+from simulator.parts.timetable import Homes, fixed_homes, home_table, service_table
+from simulator.scenario import Objective, Scenario
+from simulator.tables.panel import Panel, make_panel
+from simulator.tables.profile import make_profile
+
+
+class Installation:
+    """What never changes during an episode. Every copy of a building shares one, so
+    its arrays are handed out as copies, or cannot be written to."""
+
+    def __init__(
+        self,
+        building: Building,
+        kinds: tuple[Cars, ...],
+        objective: Objective,
+        homes: tuple[Homes, ...] | None = None,
+        banks: tuple[Bank, ...] = (),
+        has_list: bool = False,
+    ) -> None:
+        """The outages of `kinds` are in seconds. `homes` are needed where they follow the traffic,
+        and `banks` if there are several. With a passenger list, time counts from the first call."""
+        self.banks, self.has_list = banks, has_list
+        self.building, self.kinds, self.objective = building, kinds, objective
+        self._homes = homes or fixed_homes(building, kinds)
+        self.homes, self.service = home_table(self._homes), service_table(kinds)
+        self._levels_m = np.array(building.levels_m)
+        self.flights = np.empty((len(kinds), building.floors, building.floors), FLIGHT)
+        cars = np.zeros(len(kinds), CAR)
+        for index, kind in enumerate(kinds):
+            served = kind.served(building)
+            car = cars[index : index + 1]
+            _describe(car, kind)
+            car["kind"], car["mean_served_floor"] = index, np.mean(served)
+            car["floor"] = kind.start_floor(building)
+            serves = np.isin(np.arange(building.floors), served)
+            motion.fill_flights(self.flights[index], self._levels_m, serves, car)
+        self.flights.flags.writeable = False
+        self._cars = cars.repeat([kind.count for kind in kinds])
+        self._cars["phase"], self._cars["lobby"] = Phase.STARTING, building.lobby_index
+        self._cars["floors"] = building.floors
+        self._cars["home"] = self.homes["floor"][0]
+        self._cars["in_service"] = self.service["in_service"][0]
+        self._cars["walk_s"] = 0 if building.has_buttons else building.walk_s
+        for name in ("wait", "transit", "squared_wait", "energy"):
+            self._cars[f"{name}_weight"] = getattr(objective, name)
+        self.num_cars = len(self._cars)
+
+    @property
+    def levels_m(self) -> Array:
+        return self._levels_m.copy()
+
+    @property
+    def cars(self) -> Array:
+        """As they are at time 0."""
+        return copy_records(self._cars)
+
+    @cached_property
+    def ranked(self) -> Array:
+        """The cars' numbers, with the banks put in order from the lowest. A rule that goes by this
+        order, and not by the numbers, acts alike in whatever order the banks were written."""
+        banks = sorted(self.banks, key=lambda bank: bank.floors[::-1])
+        cars = np.array([car for bank in banks for car in bank.cars] or range(self.num_cars))
+        cars.flags.writeable = False
+        return cars
+
+    @cached_property
+    def ranks(self) -> Array:
+        """Each car's place in that order."""
+        ranks = self.ranked.argsort()
+        ranks.flags.writeable = False
+        return ranks
+
+    @cached_property
+    def profile(self) -> Profile:
+        return make_profile(self.building, self.kinds, self.objective, self.flights, self._cars)
+
+    @cached_property
+    def panel(self) -> Panel:
+        serves = self.flights["brake_s"][self._cars["kind"], 0] > -np.inf
+        return make_panel(self.building, serves)
+
+    @cached_property
+    def group(self) -> Array:
+        """One GROUP record at time 0, with no riders."""
+        group = np.zeros(1, GROUP)
+        group["change_s"] = min(self.homes["until_s"][0, 0], self.service["until_s"][0, 0])
+        if self.objective.energy:
+            group["unbilled"] = self.objective.energy * self.legs_wh(self._first_parking()).sum()
+        group.flags.writeable = False
+        return group
+
+    def legs_wh(self, legs: Array) -> Array:
+        """What the motors draw for these legs."""
+        return energy.legs_wh(legs, self._cars, self.flights)
+
+    def _first_parking(self) -> Array:
+        legs = np.zeros(self.num_cars, LEG)
+        legs["car"] = np.arange(self.num_cars)
+        legs["origin"], legs["destination"] = self._cars["floor"], self._cars["home"]
+        return np.asarray(legs[legs["destination"] != NONE])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The tables are large and quickly made again, so only the description travels."""
+        cars = (self.building, self.kinds, self.objective, self._homes)
+        return _shared, (*cars, self.banks, self.has_list)
+
+
+def _describe(car: Array, kind: Cars) -> None:
+    for name, value in dataclasses.asdict(kind).items():
+        if name in CAR.names:  # type: ignore[operator]
+            car[name] = value
+    rated_kg, empty_kg = kind.masses_kg
+    car["excess_kg"] = kind.balance * rated_kg
+    car["moving_kg"] = 2 * empty_kg + car["excess_kg"]
+    car["opening_wh"] = kind.door_w * (kind.door_open_s + kind.door_close_s) / energy.JOULES_PER_WH
+
+
+def copy_records(records: Array) -> Array:
+    """By their bytes, which is several times as fast as field by field."""
+    return records.view(np.uint8).copy().view(records.dtype)
+
+
+@lru_cache(maxsize=16)
+def _shared(*description: Any) -> Installation:
+    return Installation(*description)
+
+
+def install(scenario: Scenario) -> Installation:
+    cars = (scenario.building, scenario.timed_cars, scenario.objective, scenario.homes)
+    return _shared(*cars, scenario.banks, scenario.trace is not None)

@@ -1,0 +1,1 @@
+"""From a run's settings to what it will do, checked before any work starts."""

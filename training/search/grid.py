@@ -1,0 +1,129 @@
+"""The trials of a grid search: one planned run for each combination of the varied values."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from evaluation.studies.variants import combinations
+from simulator.flags import ScenarioFlags
+from simulator.mixes.mix import training_to_dict
+from training.planning.plan import Plan, load_source
+from training.planning.unused import PLACING, refuse_unused
+from training.run_folder import claim_folder
+from training.settings import Settings
+from utils.errors import InputError, located, require, suggest
+from utils.settings.flags import flag_values, parse_flags, with_flags
+from utils.settings.schema import flag_name
+
+# These say where the whole search runs.
+_FIXED = ("run_dir", "resume", "listen", "local_mode", "address")
+# These say how a run is scored, saved or allowed. They change nothing that it learns.
+_OF_NO_EFFECT = (
+    "eval_episodes",
+    "eval_every_iterations",
+    "test_episodes",
+    "warmup",
+    "checkpoint_every_s",
+    "as_test",
+    "trust_code",
+)
+_USUAL = flag_values(Settings())
+_DEFAULT = object()  # stands for the word `default`, which leaves a flag out
+
+Result = dict[str, Any]  # a run's summary, or its `error`
+
+
+class Trial(NamedTuple):
+    values: dict[str, Any]
+    plan: Plan
+
+
+def plan_trials(settings: Settings, vary: Sequence[str], at_once: int) -> tuple[Path, list[Trial]]:
+    """Plan a run for each combination of the varied values, and then claim the search's folder."""
+    if settings.resume or settings.collecting.listen:
+        raise InputError("a grid search cannot go with --resume or --listen")
+    if not settings.cluster.local_mode:
+        require("pyarrow", extra="tune")
+    elif at_once > 1:
+        raise InputError("--local-mode runs one trial at a time: leave out --at-once")
+    grid = dict(map(_values, vary))
+    if not grid or len(grid) < len(vary):
+        raise InputError(
+            "give --vary NAME=A,B once for each setting, such as --vary gamma=0.98,0.99"
+        )
+    _check_varied(settings, grid)
+    trials, sources = [], {}
+    every = combinations(grid)
+    for values in every:
+        left_out = {name: _USUAL[name] for name, value in values.items() if value is _DEFAULT}
+        given = (settings.flags_given | grid.keys()) - left_out.keys()
+        varied = with_flags(dataclasses.replace(settings, flags_given=given), values | left_out)
+        if (key := (varied.building, varied.collecting.offline)) not in sources:
+            sources[key] = load_source(varied)  # each file is read once
+        plan = Plan.new(varied, sources[key])
+        plan.check_machine(runs=min(at_once, len(every)))
+        used = flag_values(plan.settings)  # some defaults depend on the agent
+        trials.append(Trial(values | {name: used[name] for name in left_out}, plan))
+    refuse_unused([*settings.chosen(), *grid], [trial.plan for trial in trials])
+    _check_distinct(trials)
+    name = f"{trials[0].plan.whole.name}-sweep"
+    return claim_folder(settings.run_dir, name, "sweep.json").resolve(), trials
+
+
+def _check_varied(settings: Settings, grid: dict[str, list[Any]]) -> None:
+    given = settings.given()
+    is_timed = settings.stop.stop_seconds is not None or "stop_seconds" in grid
+    for name in grid:
+        if name in given:
+            raise InputError(f"{flag_name(name)} is given and varied too: leave out one of them")
+        if name in _OF_NO_EFFECT or (name in PLACING and not is_timed):
+            raise InputError(f"--vary: {name} has no effect on what a trial learns")
+
+
+def _check_distinct(trials: list[Trial]) -> None:
+    """Two trials that are one run would pass for two seeds, or for two settings."""
+    seen: dict[str, Trial] = {}
+    for trial in trials:
+        plan, trace = trial.plan, trial.plan.whole.trace
+        # The scenario and the agent show what their flags came to.
+        flags = flag_values(dataclasses.replace(plan.settings, building=ScenarioFlags()))
+        flags |= plan.hparams.to_table() | {"parts": plan.agent.parts_table()}
+        flags |= {"scenario": training_to_dict(plan.whole), "trace": trace and trace.digest}
+        key = json.dumps(flags | {"evolvers": plan.sets_of_twins}, default=str)
+        other = seen.setdefault(key, trial)
+        if other is not trial:
+            names = [name for name, value in trial.values.items() if value != other.values[name]]
+            if not names:
+                raise InputError("--vary has one value twice, so two trials would be the same run")
+            both = " and ".join(f"{each.values[names[0]]}" for each in (other, trial))
+            raise InputError(f"--vary: {names[0]} has no effect here: {both} give the same run")
+
+
+def _values(text: str) -> tuple[str, list[Any]]:
+    """The setting and the values that one --vary names."""
+    name, _, words = text.partition("=")
+    name = name.strip("-").replace("-", "_")
+    if name not in _USUAL or name in _FIXED:
+        known = [each for each in _USUAL if each not in _FIXED]
+        raise InputError(f"--vary: {name!r} cannot be varied; {suggest(name, known)}")
+    with located(f"--vary {text}"):
+        return name, [_value(name, word.strip(), _USUAL[name]) for word in words.split(",")]
+
+
+def _value(name: str, word: str, usual: Any) -> Any:
+    """Read a word as the setting's own flag would read it."""
+    if word == "default":
+        return _DEFAULT
+    if isinstance(usual, bool):
+        if word.lower() not in ("true", "false"):
+            raise InputError(f"must be true or false, not {word!r}")
+        return word.lower() == "true"
+    with suppress(ValueError):  # a number keeps the form in which it was typed
+        if isinstance(usual, int | float) and isinstance(number := json.loads(word), int | float):
+            return number
+    flag = flag_name(name)
+    words = [flag, *word.split()] if name == "nn_sizes" else [f"{flag}={word}"]
+    return flag_values(parse_flags(Settings, words))[name]

@@ -1,0 +1,1 @@
+"""Starting a new run, or resuming an old one."""
