@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.shortcuts import take
+from tests.support.shortcuts import take
 from utils.machine.threads import ONE_THREAD
 
 # Before Numba and JAX are imported. Commands that the tests start inherit these.
 os.environ.update(ONE_THREAD, NUMBA_BOUNDSCHECK="1", JAX_PLATFORMS="cpu")
-STARTUP = Path(__file__).parent / "startup"
+STARTUP = Path(__file__).parent / "support/startup"
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(STARTUP), os.getenv("PYTHONPATH")]))
 runpy.run_path(str(STARTUP / "sitecustomize.py"))  # for this process too
 

@@ -18,7 +18,7 @@ from controllers.rl import FV, NumFeatures, RLAssigner, split_features
 from controllers.transitions import Transitions
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.state import Rider
-from tests.helpers import BANKS, run
+from tests.support.helpers import BANKS, run
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
 

@@ -8,7 +8,7 @@ from controllers.heuristics import HUFF, Collective, Nearest, TunedETD, Zoned
 from simulator.building import Building
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario import Scenario
-from tests.helpers import ROUND, finish, run, scripted
+from tests.support.helpers import ROUND, finish, run, scripted
 from utils.errors import InputError
 
 

@@ -23,7 +23,7 @@ from evaluation.comparison import compare
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.facts import facts_of
 from simulator.scenario_files import load_scenario
-from tests.helpers import BANKS, ROOT, Rule, refusal, run, scripted
+from tests.support.helpers import BANKS, ROOT, Rule, refusal, run, scripted
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
 from utils.storage.archives import read_archive, write_archive

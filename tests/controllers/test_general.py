@@ -21,7 +21,7 @@ from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import STANDARD_SCENARIOS, load_scenario
 from simulator.tables.installation import install
 from simulator.traffic import Period
-from tests.helpers import BANKS, UP_PEAK, run, scripted
+from tests.support.helpers import BANKS, UP_PEAK, run, scripted
 from utils.errors import InputError, InputWarning
 from utils.hyper_params import HyperParams
 

@@ -8,7 +8,7 @@ from evaluation.comparison import compare
 from evaluation.entrants.names import BASELINES, factory
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario_files import load_scenario
-from tests.helpers import BANKS, run
+from tests.support.helpers import BANKS, run
 
 BY_BANK = [0, 2, 1, 3]  # the cars of BANKS, with the low bank first
 

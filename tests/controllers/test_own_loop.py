@@ -15,7 +15,7 @@ from controllers.policy_files import Policy
 from controllers.rl import FV, NumFeatures, RLAssigner
 from evaluation.comparison import compare
 from simulator.evolver import Evolver, EvolverConfig
-from tests.helpers import FORMAT_1, run
+from tests.support.helpers import FORMAT_1, run
 from utils.errors import InputError, InputWarning
 from utils.hyper_params import HyperParams
 

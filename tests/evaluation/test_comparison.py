@@ -11,7 +11,7 @@ from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.traffic import Period
-from tests.helpers import run, scripted
+from tests.support.helpers import run, scripted
 
 SHORT = Scenario(Building(floors=6), (Cars(count=3),), (Period(300, 40),))
 

@@ -14,7 +14,7 @@ from evaluation import plots
 from evaluation.comparison import compare
 from evaluation.intervals import estimate, with_runs
 from evaluation.results.tables import comparison_table
-from tests.helpers import FORMAT_1, refusal
+from tests.support.helpers import FORMAT_1, refusal
 from training.analysis import load_runs
 
 

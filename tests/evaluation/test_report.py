@@ -13,7 +13,7 @@ from evaluation.sweep import sweep_demand
 from simulator.building import Building, Cars
 from simulator.scenario import Scenario
 from simulator.traffic import Period
-from tests.helpers import scripted
+from tests.support.helpers import scripted
 from utils.errors import InputWarning
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("rough_sweeps")]

@@ -9,7 +9,7 @@ from evaluation.comparison import compare
 from evaluation.studies import study
 from evaluation.sweep import sweep_demand
 from simulator.scenario_files import load_scenario, scenario_from_dict
-from tests.second_release.promises import FORMAT_2
+from tests.support.helpers import FORMAT_2
 from utils.errors import InputError, InputWarning
 
 ON_A_LIST = str(FORMAT_2 / "list-run")

@@ -19,7 +19,7 @@ from simulator.building import Building, Cars
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.traffic import Period
-from tests.helpers import refusal, scripted
+from tests.support.helpers import refusal, scripted
 from utils.errors import InputError, InputWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*trips between floors are drawn")

@@ -13,7 +13,7 @@ from evaluation import plots
 from evaluation.comparison import compare
 from evaluation.report import replay as film
 from simulator.scenario_files import load_scenario
-from tests.helpers import ROOT
+from tests.support.helpers import ROOT
 
 pytestmark = pytest.mark.slow
 TITLE = "<b>Harbour</b> & $title </title>"

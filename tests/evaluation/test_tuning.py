@@ -9,7 +9,7 @@ from evaluation.entrants import tuning
 from simulator.building import Building, Cars
 from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import load_scenario, shipped_scenarios
-from tests.helpers import UP_PEAK
+from tests.support.helpers import UP_PEAK
 from utils.errors import InputError
 
 

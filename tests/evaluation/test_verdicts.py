@@ -17,7 +17,7 @@ from evaluation.studies.tables import design_tables
 from simulator.building import Building, Cars
 from simulator.scenario import Scenario
 from simulator.traffic import Period
-from tests.helpers import refusal, scripted
+from tests.support.helpers import refusal, scripted
 from utils.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(trips between floors|only the entrances)")

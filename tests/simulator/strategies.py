@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from simulator.building import Building, Cars
 from simulator.scenario import Objective, Scenario
 from simulator.traffic import Period
-from tests.helpers import scripted
+from tests.support.helpers import scripted
 
 # The chances that a call is left with no car, and else that it is moved if it can be.
 TEMPERS = {"steady": (0, 0), "mixed": (0.1, 0.3), "restless": (0, 1), "hesitant": (0.6, 0.5)}

@@ -12,7 +12,7 @@ from simulator.building import Building, Cars
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario, scenario_from_dict, scenario_to_dict
 from simulator.traffic import Period
-from tests.helpers import ROOT, scripted
+from tests.support.helpers import ROOT, scripted
 from utils.errors import InputError, InputWarning
 
 NAMED = Building(floors=7, lowest_floor=-1, floor_names=("B", "G", "M", "1", "2", "3", "4"))

@@ -18,8 +18,8 @@ from simulator.scenario_files import load_scenario
 from simulator.statistics import measure
 from simulator.stepping.button_batch import ButtonBatch
 from simulator.tables.installation import install
-from tests.helpers import finish, run, scripted
 from tests.simulator.strategies import TEMPERS, Whims, cases, with_buttons
+from tests.support.helpers import finish, run, scripted
 
 EPSILON = 1e-6
 

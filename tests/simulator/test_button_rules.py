@@ -11,7 +11,7 @@ from simulator.evolver import Evolver, EvolverConfig
 from simulator.kernel.buttons.features import Calls
 from simulator.scenario import Scenario
 from simulator.state import Call
-from tests.helpers import ROUND, Rule, finish, run, scripted
+from tests.support.helpers import ROUND, Rule, finish, run, scripted
 
 
 def evolver(riders, rule=lambda state, call: 0, cars=1, **building):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.helpers import importing_root
+from tests.support.helpers import importing_root
 
 SCRIPT = """
 import pathlib, resource, signal

@@ -10,7 +10,7 @@ from simulator.building import Building
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import load_scenario
-from tests.helpers import ROUND, finish, one_car, run, scripted
+from tests.support.helpers import ROUND, finish, one_car, run, scripted
 
 # The counterweight is 300 kg heavier than the empty car, which is 2,943 N. Eight riders fill it.
 # It reaches 2 m/s in 3 s and 3 m. Then K is 1.15 * (1700 + m) * 2: 3,910 J empty and 5,290 J full.

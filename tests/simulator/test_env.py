@@ -6,7 +6,7 @@ from gymnasium.utils.env_checker import check_env
 from evaluation.comparison import compare
 from simulator.batch import ChoiceError
 from simulator.env import HoistwayEnv
-from tests.helpers import BANKS, scripted
+from tests.support.helpers import BANKS, scripted
 from utils.errors import InputError, InputWarning
 
 NAME = "simulator.env:Hoistway-v0"

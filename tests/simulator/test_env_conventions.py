@@ -20,7 +20,7 @@ from simulator.environments.buildings import PATIENCE_S
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.traffic import Period
-from tests.helpers import BANKS, scripted
+from tests.support.helpers import BANKS, scripted
 from utils.errors import InputError
 
 NAME = "simulator.env:Hoistway-v0"

@@ -10,7 +10,7 @@ from simulator.building import Building, Cars
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario import Scenario
 from simulator.state import Rider
-from tests.helpers import BANKS, UP_PEAK, one_car, run, scripted
+from tests.support.helpers import BANKS, UP_PEAK, one_car, run, scripted
 from utils.hyper_params import HyperParams
 
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.facts import RecentTraffic, facts_of, state_from_facts
 from simulator.scenario_files import load_scenario
-from tests.helpers import run
 from tests.simulator.strategies import cases
+from tests.support.helpers import run
 from utils.errors import InputError
 
 LUNCH = load_scenario("lunch")

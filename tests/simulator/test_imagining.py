@@ -6,7 +6,7 @@ import pytest
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.facts import facts_of, state_from_facts
 from simulator.scenario_files import load_scenario
-from tests.helpers import run, scripted
+from tests.support.helpers import run, scripted
 from utils.errors import InputError
 
 LUNCH = load_scenario("lunch")

@@ -12,8 +12,7 @@ from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario, scenario_from_dict, scenario_to_dict
 from simulator.traffic import Period
-from tests.helpers import ROOT, scripted
-from tests.second_release.promises import FORMAT_2
+from tests.support.helpers import FORMAT_2, ROOT, scripted
 from utils.errors import InputError, InputWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*trips between floors are drawn")

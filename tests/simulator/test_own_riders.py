@@ -8,7 +8,7 @@ from simulator.batch import ChoiceError
 from simulator.env import HoistwayEnv
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario_files import load_scenario
-from tests.helpers import run, scripted
+from tests.support.helpers import run, scripted
 from utils.errors import InputError
 
 LOBBY = load_scenario("lobby")

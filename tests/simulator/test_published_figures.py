@@ -6,7 +6,7 @@ import pytest
 from benchmarks.other_simulator import COLUMNS, PUBLISHED_S, mean_wait_s
 from benchmarks.round_trips import CIBSE, KHALEEL, calculated_cibse_s, flight_s, simulated
 from simulator.building import Cars
-from tests.helpers import finish, one_car
+from tests.support.helpers import finish, one_car
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from simulator.facts import facts_of, state_from_facts
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.traffic import Period
-from tests.helpers import BANKS, ROUND, finish, run, scripted
+from tests.support.helpers import BANKS, ROUND, finish, run, scripted
 from utils.errors import InputError
 
 LOBBY = load_scenario("lobby")

@@ -12,12 +12,12 @@ from simulator.building import Building
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import load_scenario
-from tests.helpers import ROUND, finish, scripted
 from tests.simulator.reference_buttons import etd, simulate
 from tests.simulator.reference_inputs import simulate_buttons
 from tests.simulator.strategies import TEMPERS, Whims, cases, with_buttons
 from tests.simulator.test_properties import assert_same_times
 from tests.simulator.test_reference_model import LEVELS_M, LIFT
+from tests.support.helpers import ROUND, finish, scripted
 
 
 def lowest(call, group):

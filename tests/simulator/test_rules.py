@@ -8,7 +8,7 @@ from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.traffic import Period
-from tests.helpers import UP_PEAK, finish, one_car, run, scripted
+from tests.support.helpers import UP_PEAK, finish, one_car, run, scripted
 
 
 def stops(episode):

@@ -5,7 +5,7 @@ import pytest
 
 from evaluation.comparison import compare
 from simulator.scenario_files import load_scenario, shipped_scenarios
-from tests.helpers import one_car, run
+from tests.support.helpers import one_car, run
 
 
 def stats(riders, warmup_s=0, **changes):

@@ -15,7 +15,7 @@ from evaluation.playing.episodes import ControllerError
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.state import Rider, State
 from simulator.traffic import Period
-from tests.helpers import BANKS, run
+from tests.support.helpers import BANKS, run
 from utils.errors import InputError
 
 SHORT = dataclasses.replace(BANKS, traffic=(Period(200, 60, incoming=0.5, outgoing=0.5),))

@@ -11,8 +11,7 @@ import learn
 import tune
 from controllers.policy_files import GENERAL, Policy
 from simulator.flags import ScenarioFlags
-from tests.helpers import refusal
-from tests.second_release.promises import FORMAT_2
+from tests.support.helpers import FORMAT_2, refusal
 from training.planning.plan import Plan
 from training.search.grid import plan_trials
 from training.search.ranking import summarise

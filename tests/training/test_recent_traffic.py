@@ -14,7 +14,7 @@ from simulator.building import Building
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.facts import FactReader, RecentTraffic, facts_of, state_from_facts
 from simulator.scenario_files import load_scenario
-from tests.helpers import run
+from tests.support.helpers import run
 from training.remote import wire
 from training.remote.client import receive
 from training.remote.server import Server

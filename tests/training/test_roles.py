@@ -13,7 +13,7 @@ from controllers.rl import NumFeatures
 from controllers.transitions import Transitions
 from simulator.kernel.features import to_half
 from simulator.scenario_files import load_scenario
-from tests.helpers import BANKS
+from tests.support.helpers import BANKS
 from training.roles.aggregator import Aggregator
 from training.roles.evaluator import Evaluator
 from training.roles.messages import Experience

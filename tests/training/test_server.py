@@ -23,7 +23,7 @@ from controllers.rl import FV
 from examples.agents.stops import STOP_COST_S
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.facts import facts_of
-from tests.helpers import ALL_OWN_PARTS, BANKS, ROOT, run
+from tests.support.helpers import ALL_OWN_PARTS, BANKS, ROOT, run
 from training.remote import inbox, server, wire
 from training.remote.client import Client, receive
 from training.remote.server import Server, read_message

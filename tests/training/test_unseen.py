@@ -18,8 +18,7 @@ from evaluation.entrants.windows import tuning_window
 from simulator.building import Cars
 from simulator.flags import ScenarioFlags
 from simulator.scenario_files import load_scenario
-from tests.helpers import scripted
-from tests.second_release.promises import FORMAT_2
+from tests.support.helpers import FORMAT_2, scripted
 from training.loop.final_race import final_races
 from training.planning.plan import Plan
 from training.run_folder import RunFolder, open_run
