@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from controllers.heuristics import TunedETD
 from evaluation.entrants.windows import tuning_length, tuning_window
+from evaluation.playing.effort import QUICK, is_quick
 from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.scenario import Scenario, as_dispatched
@@ -53,9 +54,14 @@ def tuned_etd(scenario: Scenario) -> TunedETD:
     path = cache / f"tuned-etd-{key}.json"
     if tuned := _read(SHIPPED, key) or _read(path, key) or _of_an_equal_shipped_scenario(scenario):
         return tuned
-    console(stderr=True).print(f"Tuning ETD for {scenario.name}")
+    effort, how = 1.0, ""
+    if is_quick():  # such weights are kept apart, so that they never stand in for good ones
+        effort, how, path = 0.003, f", briefly, as {QUICK} asks", path.with_suffix(".quick.json")
+        if tuned := _read(path, key):
+            return tuned
+    console(stderr=True).print(f"Tuning ETD for {scenario.name}{how}")
     with LongWork("Tuning ETD") as work:
-        tuned = search(scenario, report=work.advance)
+        tuned = search(scenario, effort, work.advance)
     with suppress(OSError):  # without a cache, the same search runs again next time
         cache.mkdir(parents=True, exist_ok=True)
         write_json(path, stored(scenario, tuned))

@@ -11,6 +11,7 @@ import numpy as np
 
 from evaluation.comparison import Comparison, draw_episodes, race
 from evaluation.intervals import Estimate
+from evaluation.playing.effort import QUICK, is_quick
 from simulator.parts.banks import Bank
 from simulator.parts.clock import HOUR_S
 from simulator.parts.outages import kept_out
@@ -66,7 +67,9 @@ class Search:
     def __init__(self, scenario: Scenario, episodes: int, seed: int) -> None:
         self._episodes, self._seed, self._scenario = episodes, seed, scenario
         self._short, self.subject = _shortened(scenario, episodes)
-        self._long = _steady(scenario, _STEADY_S)
+        self._long = _steady(scenario, HOUR_S if is_quick() else _STEADY_S)
+        if is_quick():
+            self.subject += f"; rough, as {QUICK} asks"
         self.notes: dict[float, str] = {}  # by the demand that was left out
 
     def rate(self, bank: Bank | None = None) -> Rate:
@@ -147,19 +150,20 @@ class _NotPlayableError(Exception):
 def _limit(saturates: Callable[[float], bool], guess: float, is_carried: bool) -> float | None:
     """The highest demand that is carried, among the powers of `_PRECISION`. It steps until it has
     one on each side, and then halves the gap between them."""
-    start = math.floor(math.log(guess, _PRECISION))
+    precision, step = (1.5, 1) if is_quick() else (_PRECISION, _STEP)
+    start = math.floor(math.log(guess, precision))
     carried = start if is_carried else None
     failed: int | None = None
     while carried is None or failed is None or failed - carried > 1:
         if carried is None:
-            power = start if failed is None else failed - _STEP
+            power = start if failed is None else failed - step
         else:
-            power = carried + _STEP if failed is None else (carried + failed) // 2
+            power = carried + step if failed is None else (carried + failed) // 2
         try:
-            carried, failed = (carried, power) if saturates(_PRECISION**power) else (power, failed)
+            carried, failed = (carried, power) if saturates(precision**power) else (power, failed)
         except _NotPlayableError:
             return None
-    return max(_PRECISION**carried, guess if is_carried else 0)
+    return max(precision**carried, guess if is_carried else 0)
 
 
 def _steady(scenario: Scenario, duration_s: float) -> Scenario:
@@ -174,8 +178,8 @@ def _shortened(scenario: Scenario, episodes: int) -> tuple[Scenario, str]:
     trace, each = scenario.trace, f"{episodes} {plural('episode', episodes)}"
     if _is_steady(scenario):
         length_s = min(scenario.source.duration_s, HOUR_S)
-        longer = f"saturation is judged on {_STEADY_S // HOUR_S} hours"
-        return _steady(scenario, length_s), f"{each} of {length_s / 60:.3g} minutes; {longer}"
+        longer = "" if is_quick() else f"; saturation is judged on {_STEADY_S // HOUR_S} hours"
+        return _steady(scenario, length_s), f"{each} of {length_s / 60:.3g} minutes{longer}"
     if trace is None:
         return scenario, f"{each} at each demand"
     if len(trace) <= _TRACE_RIDERS:
