@@ -31,7 +31,7 @@ from utils.storage.files import (
 )
 
 FORMAT_VERSION = 1
-_CONFIG_VERSION = 2  # for a run that version 1 cannot describe
+_CONFIG_VERSION = 3
 _OWN_FILES = (
     "config.json",
     "trace.npz",
@@ -126,7 +126,7 @@ class RunFolder:
                 shutil.copy2(self.path / file, copy)
 
     def write_config(self, config: dict[str, Any]) -> None:
-        write_json(self.config_path, config)
+        write_json(self.config_path, {"format_version": _CONFIG_VERSION, **config})
 
     def write_trace(self, trace: Trace) -> None:
         about: dict[str, Any] = {"name": trace.name, "floors": trace.floors}

@@ -25,7 +25,7 @@ PART_FLAGS = {
 class Stop:
     """When to stop. Any of these replaces the default budget, and the first one reached wins."""
 
-    stop_iters: Annotated[int | None, Between(0, 10**9), Flag(alias="--training-iterations")] = None
+    stop_iters: Annotated[int | None, Between(0, 10**9)] = None
     """Iterations of training. The default budget is 60 per floor, from 360 to 800, and 240
     under buttons."""
     stop_timesteps: Annotated[int | None, Between(1, 10**15)] = None
@@ -119,12 +119,18 @@ class Settings:
     """Carry on this run from its last checkpoint. A stop flag extends it."""
     checkpoint_every_s: Annotated[float, Between(0, 1e9)] = 30
     """Seconds between checkpoints."""
-    eval_every_iterations: Annotated[int, Between(1, 10**9)] = 20
-    """An evaluation starts this often, and sooner at first, unless the last is still running."""
+    eval_every_iterations: Annotated[int, Between(0, 10**9)] = 20
+    """An evaluation starts this often, and sooner at first, unless the last is still running.
+    With 0, only the first weights and the last are evaluated."""
     eval_episodes: Annotated[int, Between(1, 10_000)] = 24
-    """Episodes of 1,000 riders in an evaluation."""
+    """Episodes in an evaluation."""
+    eval_riders: Annotated[int, Between(1, 1_000_000)] = 1000
+    """Riders in each of those."""
     test_episodes: Annotated[int, Between(0, 100_000)] = 20
     """Episodes in the final race, or 0 for no race. A passenger list is one episode."""
+    baselines: Annotated[tuple[str, ...], Flag("NAME", form="repeated")] = ()
+    """A baseline for the final race, such as etd. Repeat it for several. By default all of them
+    race, and tuned-etd may have to be tuned first."""
     network: OwnPart = None
     """Your own network: Name(hparams, rngs) is a Flax module from rows to a Q-value per car."""
     agent: OwnPart = None

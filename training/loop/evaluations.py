@@ -1,5 +1,7 @@
 """When evaluations start: beside training, and one at a time."""
 
+import math
+
 from training.cluster.supervisor import POLL_S, Call
 from training.loop.workers import Workers
 from training.roles.messages import AnyScore, Snapshot
@@ -47,9 +49,9 @@ class Evaluations:
             self._due = self._after(self.awaited)
             self._sent = dict([*self._sent.items()][-1:]) | {self.awaited: workers.snapshot}
 
-    def _after(self, iteration: int) -> int:
+    def _after(self, iteration: int) -> float:
         """The gaps double at first, when the policy changes fastest."""
-        return iteration + min(self._every, max(1, iteration))
+        return iteration + min(self._every, max(1, iteration)) if self._every else math.inf
 
     def _take(self, timeout_s: float) -> list[AnyScore]:
         if self._running is None or not self._supervisor.finished([self._running], timeout_s):

@@ -38,7 +38,7 @@ def final_races(plan: Plan, policy: Policy) -> list[Comparison]:
     results = []
     for scenario in mix.examples(TEST_BUILDINGS):
         # Tuning ETD takes half a minute, which is not spent on a building that nobody named.
-        rivals = [
+        rivals = plan.settings.baselines or [
             name for name in baselines(scenario) if name != "tuned-etd" or scenario in mix.parts
         ]
         shipped = {} if differences(general, scenario) else {"general": GENERAL}

@@ -63,13 +63,19 @@ def _recipe(plan: Plan, placement: Placement) -> tuple[Any, ...]:
     from training.roles.inference import Inference
     from training.roles.trainer import Trainer
 
-    agent, number = plan.agent, placement.number
+    agent, settings, number = plan.agent, plan.settings, placement.number
     recipes: dict[str, tuple[Any, ...]] = {
         "trainer": (Trainer, agent, plan.first_weights, number, placement.count),
-        "inference": (Inference, agent, plan.settings.collecting.simulators),
+        "inference": (Inference, agent, settings.collecting.simulators),
         "aggregator": (Aggregator, plan.returns),
         "replay": (ReplayBuffer, plan.replay_shape, plan.returns, plan.hparams.seed, number),
-        "evaluator": (Evaluator, plan.evaluation, agent, plan.settings.eval_episodes),
+        "evaluator": (
+            Evaluator,
+            plan.evaluation,
+            agent,
+            settings.eval_episodes,
+            settings.eval_riders,
+        ),
         "simulator": (Simulator, plan.training, agent, plan.sets_of_twins, number),
     }
     if offline := plan.offline:

@@ -25,7 +25,7 @@ _LEAST_DECISIONS = 1000
 _DRAWS_PER_DECISION = 6
 _MOST_HELD_OUT_BYTES = 80_000_000  # the evaluator keeps their rows, at four bytes a feature
 _FOR_SIMULATORS = """listen asynchronous inference aggregators simulator_resources epsilon
-    queue_limit eval_episodes stop_timesteps columns date_order counts"""
+    queue_limit eval_episodes eval_riders stop_timesteps columns date_order counts"""
 _NO_SIMULATION = {"simulators": 0, "twins": 1}
 _OF_THE_BUILDING = {"scenario", "trace", "demand", "calls"}
 # With no twins to cancel the luck of the arrivals, the horizon is shorter and the steps gentler.

@@ -16,6 +16,7 @@ from controllers.parts.spec import AgentSpec
 from controllers.policy_files import Policy, Weights
 from evaluation.comparison import check_warmup, draw_episodes
 from evaluation.entrants.held_out import first_unseen_s
+from evaluation.entrants.names import baselines
 from evaluation.entrants.windows import longest_window
 from simulator.facts import check_facts_apply
 from simulator.kernel.features import to_half
@@ -32,7 +33,7 @@ from training.roles.reader import Reader
 from training.roles.replay import ReplayShape
 from training.roles.returns import Returns
 from training.settings import PART_FLAGS, Collecting, Settings, Stop
-from utils.errors import InputError, located
+from utils.errors import InputError, located, suggest
 from utils.hyper_params import HyperParams
 from utils.messages.notices import collected, notify
 from utils.settings.flags import with_flags
@@ -311,6 +312,10 @@ def _within_the_list(settings: Settings, training: Scenario, given: dict[str, An
 def _check_final_race(plan: Plan) -> None:
     settings = plan.settings
     for each in Mix.of(plan.whole).examples(TEST_BUILDINGS):
+        for name in settings.baselines:
+            if name not in baselines(each):
+                hint = suggest(name, baselines(each))
+                raise InputError(f"--baselines: {each.name} has no baseline {name!r}; {hint}")
         arrivals = draw_episodes(each, settings.test_episodes, 0)
         check_warmup(settings.building.warmup, arrivals, each.trace is not None)
         if each.trace and first_unseen_s(plan.learned, each) == math.inf:

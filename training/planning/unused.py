@@ -39,7 +39,7 @@ def _unused(plan: Plan) -> dict[str, str]:
         own = ("evolvers", "queue_limit", "simulator_resources")
         reasons |= dict.fromkeys(own, "with --simulators 0")
     if not plan.settings.test_episodes:
-        reasons["warmup"] = "without a final race"
+        reasons |= dict.fromkeys(("warmup", "baselines"), "without a final race")
     if plan.settings.cluster.local_mode:
         reasons |= dict.fromkeys(PLACING, "with --local-mode")
     return reasons

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from controllers.parts.spec import AgentSpec
+from controllers.policy_files import FORMAT_VERSION
 from controllers.protocol import explore
 from simulator.scenario import Scenario
 from simulator.scenario_files import scenario_to_dict
@@ -149,7 +150,7 @@ class Server:
         return {
             "type": "SET_CONFIG",
             "protocol_version": wire.PROTOCOL_VERSION,
-            "policy_format_version": self._agent.format_version,
+            "policy_format_version": FORMAT_VERSION,
             "scenario": scenario_to_dict(self._scenario),
             "network": self._hparams.to_table(),
             "agent": self._agent.parts_table() | own,

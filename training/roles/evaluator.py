@@ -22,7 +22,6 @@ from training.roles.batches import Batches
 from training.roles.messages import Score, Snapshot
 from utils.settings.seeds import Stream, generator
 
-_RIDERS = 1000
 _BUILDINGS = 256  # at once
 
 Choose = Callable[[list[Batch], Batches], NDArray[np.integer]]
@@ -32,12 +31,14 @@ class Evaluator:
     """Its riders are the same at every evaluation and for every training seed. The parts of a mix
     take turns, and random buildings are new for each episode."""
 
-    def __init__(self, scenario: Scenario | Mix, agent: AgentSpec, episodes: int) -> None:
+    def __init__(
+        self, scenario: Scenario | Mix, agent: AgentSpec, episodes: int, riders: int
+    ) -> None:
         rng, parts = generator(Stream.EVALUATION, 0), Mix.of(scenario).parts
         self._arrivals: dict[Installation, list[Arrivals]] = {}
         for episode in range(max(episodes, len(parts))):
             drawn = scenario_of(parts[episode % len(parts)], rng)
-            window = drawn.source.window(rng, longest_window(drawn, _RIDERS))
+            window = drawn.source.window(rng, longest_window(drawn, riders))
             self._arrivals.setdefault(install(drawn), []).append(window)
         self._q = QFunction(agent)
         self._etd = self._figures(lambda each, _: np.concatenate([*map(ETD().pick_batch, each)]))

@@ -24,7 +24,9 @@ _FIXED = ("run_dir", "resume", "listen", "local_mode", "address")
 _OF_NO_EFFECT = (
     "eval_episodes",
     "eval_every_iterations",
+    "eval_riders",
     "test_episodes",
+    "baselines",
     "warmup",
     "checkpoint_every_s",
     "as_test",

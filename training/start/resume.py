@@ -32,6 +32,7 @@ _MAY_CHANGE = {
     "run_dir",
     "checkpoint_every_s",
     "test_episodes",
+    "baselines",
     "trust_code",
 }
 
@@ -56,9 +57,7 @@ def resumed_plan(folder: RunFolder, given: Settings) -> tuple[Plan, Cluster]:
                 scenario = mix_from_dict(header.scenario)
             else:
                 scenario = scenario_from_dict(header.scenario, header.scenario_name, trace)
-        # A run that names no agent is of format 1, whose flat network has no duelling head.
-        first_network = "default" if stored.learner.nn_sizes is None else "flat"
-        agent = AgentSpec.of(stored.learner, header.agent or {"network": first_network})
+        agent = AgentSpec.of(stored.learner, header.agent)
     agent = _with_its_code(agent, given, folder)
     episodes = load_episodes(folder.episodes_path) if stored.collecting.offline else None
     first = None if settings.init_from is None else Policy.load(folder.first_policy_path)

@@ -6,7 +6,7 @@ requests. A round of episodes under way is in the buffer before the buffer is sa
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from utils.messages.notices import notify
 from utils.settings.schema import build, validate
 from utils.storage.archives import Arrays, DamagedError, read_archive, write_archive
 
-FORMAT_VERSION = 2  # with one shard and no smoothed policy, a checkpoint is stored in format 1
+FORMAT_VERSION = 2  # format 1 is the same, but never has several shards or a smoothed policy
 NAME = re.compile(r"checkpoint-([0-9]{9})\.npz")
 _OF_A_SHARD = {"counts", "fvs", "actions", "returns", "steps"}
 
@@ -43,7 +43,7 @@ class About:
     clients: dict[str, int]  # the last sequence number stored of each outside simulator
     requests: int
     run_id: str | None = None
-    format_version: int = 1
+    format_version: int = FORMAT_VERSION
 
     def __post_init__(self) -> None:
         validate(self)
@@ -91,10 +91,8 @@ class CheckpointFiles:
         arrays = {f"trainer/{name}": array for name, array in checkpoint.trainer.items()}
         for number, shard in enumerate(checkpoint.shards):
             arrays |= {_shard_prefix(number) + name: array for name, array in shard.items()}
-        is_smoothed = any(name.startswith("smoothed/") for name in checkpoint.trainer)
-        version = FORMAT_VERSION if len(checkpoint.shards) > 1 or is_smoothed else 1
-        about = replace(checkpoint.about, format_version=version)
-        write_archive(self.path(about.iteration), version, asdict(about), arrays)
+        about = checkpoint.about
+        write_archive(self.path(about.iteration), FORMAT_VERSION, asdict(about), arrays)
 
     def prune(self, newest: int) -> None:
         """Delete this run's checkpoints from before `newest`, except for the last of them."""
