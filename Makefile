@@ -7,7 +7,7 @@ WORKERS ?= 2
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest \
 	--numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 
-.PHONY: setup train test quick check
+.PHONY: setup train test quick check results
 
 train: .venv/base.stamp
 	$(BIN)/python learn.py $(ARGS)
@@ -25,6 +25,10 @@ check: .venv/dev.stamp
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Remakes docs/results/README.md's figures, and fails if a shipped policy has lost its lead.
+results: .venv/dev.stamp
+	$(BIN)/python -m benchmarks.quality.results --workers $(WORKERS) $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Hoistway needs Python 3.11 or later: try make PYTHON=python3.11")'

@@ -1,1 +1,1 @@
-"""Measurements that the docs quote. Run each as `python -m benchmarks.NAME`."""
+"""The measurements of docs/results. Run a file as `python -m benchmarks.ROOM.NAME`."""

@@ -1,17 +1,17 @@
 """What an update costs with one learner and with two, each on a core of its own."""
 
+import sys
 import time
 
 import numpy as np
 
-from benchmarks.runs import print_table
-from controllers.transitions import Transitions
+from benchmarks.tables import print_table
 from training.cluster.backends import open_backend
 from training.cluster.supervisor import Supervisor
 from training.loop.workers import Workers
 from training.metrics.counters import Counters
-from training.planning.plan import Plan
 from training.settings import Cluster, Collecting, Settings
+from training.setup.run_setup import RunSetup
 from utils.hyper_params import HyperParams
 from utils.machine.limits import jax_on_the_cpu
 
@@ -26,21 +26,19 @@ def update_ms(width: int, learners: int) -> tuple[int, dict[int, float]]:
         collecting=Collecting(evolvers=16),
         cluster=Cluster(learners=learners),
     )
-    plan, times = Plan.new(settings).calibrated(), {}
+    setup, times = RunSetup.new(settings).calibrated(), {}
     with open_backend(settings, 2_000_000_000) as backend:
         supervisor = Supervisor(backend, 300, Counters(), print)
-        workers = Workers(plan, supervisor)
+        workers = Workers(setup, supervisor)
         supervisor.wait_until_up(supervisor.workers)
         workers.join_learners()
-        snapshot = workers.ask(workers.trainer, "snapshot")
+        snapshot = supervisor.ask(workers.trainer, "snapshot")
         episodes = supervisor.call_for_data(workers.sources[0], "collect", snapshot, 1).data
-        workers.ask(workers.shards[0], "add", episodes)
+        supervisor.ask(workers.shards[0], "add", episodes)
 
         def timed_s(batch: int, updates: int) -> float:
-            widths = [batch // plan.hparams.twins // learners] * learners
-            parts: list[Transitions] = workers.ask(workers.shards[0], "sample", 0, updates, widths)[
-                1:
-            ]
+            widths = [batch // setup.hparams.twins // learners] * learners
+            _, *parts = supervisor.ask(workers.shards[0], "sample", 0, updates, widths)
             pairs = list(zip(workers.learners, map(backend.put, parts), strict=True))
             spent_s = []
             for _ in range(1 + _REPEATS):  # the first compiles
@@ -59,11 +57,13 @@ def update_ms(width: int, learners: int) -> tuple[int, dict[int, float]]:
 def main() -> None:
     rows = []
     for width in _BATCHES:
+        print(f"Timing {width} units", file=sys.stderr, flush=True)
         (weights, one), (_, two) = update_ms(width, 1), update_ms(width, 2)
         for batch in one:
             times = f"{one[batch]:.2f}", f"{two[batch]:.2f}", f"{one[batch] / two[batch]:.2f}"
             rows.append([f"{width}", f"{weights:,}", f"{batch:,}", *times])
-    print_table(["units", "weights", "batch", "one (ms)", "two (ms)", "speed-up"], rows)
+    header = ["units", "weights", "batch", "one learner (ms)", "two learners (ms)", "speed-up"]
+    print_table(header, rows)
 
 
 if __name__ == "__main__":

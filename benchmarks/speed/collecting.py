@@ -1,10 +1,11 @@
 """Each way to collect, for 40 seconds on `lobby`; and Ray on two cores against one process."""
 
 import pickle
-import sys
 from typing import Any
 
-from benchmarks.runs import print_table, trained
+from benchmarks.command_line import run_parts
+from benchmarks.tables import print_table
+from benchmarks.training_runs import print_cost, trained
 from controllers.policy_files import Policy
 from simulator.scenario_files import load_scenario
 from training.roles.messages import Snapshot
@@ -87,13 +88,13 @@ def cores() -> None:
     }
     rows = []
     for name, run in runs.items():
+        print_cost(run)
         figures = rates(run)
-        idle = [f"{1 - figures['busy'][role]:.0%}" for role in ("trainer", "simulator")]
+        idle = [f"{1 - figures['busy'][role]:.0%}" for role in ("simulator", "trainer")]
         saving = f"{figures['busy']['checkpoint']:.1%}" if "checkpoint" in figures["busy"] else ""
         rows.append([name, f"{figures['decisions_per_s']:,.0f}", *idle, saving])
-    print_table(["run", "decisions a second", "trainer idle", "simulator idle", "saving"], rows)
+    print_table(["run", "decisions a second", "simulator idle", "trainer idle", "saving"], rows)
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("ways", "cores"):
-        {"ways": ways, "cores": cores}[part]()
+    run_parts(__doc__, ways, cores)

@@ -4,9 +4,9 @@ import dataclasses
 
 import numpy as np
 
-from benchmarks.runs import print_table
-from simulator.building import Building, Cars
-from simulator.kernel.records import LEG, RIDER_KG
+from benchmarks.tables import print_table
+from simulator.building import RIDER_KG, Building, Cars
+from simulator.kernel.records import LEG
 from simulator.scenario import Objective
 from simulator.tables.installation import Installation
 

@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.runs import print_table, trained
+from benchmarks.tables import print_table
+from benchmarks.training_runs import trained
 from controllers.heuristics import ETD
 from controllers.protocol import BatchController
 from evaluation.playing.episodes import play

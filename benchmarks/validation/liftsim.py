@@ -3,7 +3,7 @@
 Its figures are from github.com/alanvallavaraj/liftsim, results/fcfs_means.csv (CC BY 4.0).
 """
 
-from benchmarks.runs import print_table
+from benchmarks.tables import print_table
 from evaluation.comparison import compare
 from simulator.building import Building, Calls, Cars
 from simulator.scenario import Scenario
@@ -45,7 +45,8 @@ def mean_wait_s(shares: Shares, controller: str, calls: Calls, episodes: int = 1
 if __name__ == "__main__":
     rows = []
     for shares, published_s in PUBLISHED_S.items():
-        pairs = zip(COLUMNS, published_s, strict=True)
-        cells = [f"{mean_wait_s(shares, *column):.1f} ({theirs_s})" for column, theirs_s in pairs]
-        rows.append([" / ".join(f"{100 * share:.0f}" for share in shares), *cells])
-    print_table(["in / out / between", *(f"`{name}`, {calls}" for name, calls in COLUMNS)], rows)
+        traffic = " / ".join(f"{100 * share:.0f}" for share in shares)
+        rows.append([traffic, "ours", *(f"{mean_wait_s(shares, *each):.1f}" for each in COLUMNS)])
+        rows.append([traffic, "liftsim", *map(str, published_s)])
+    columns = [f"`{name}`, {calls}" for name, calls in COLUMNS]
+    print_table(["traffic in / out / between (%)", "simulator", *columns], rows)

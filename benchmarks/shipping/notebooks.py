@@ -1,7 +1,7 @@
 """Run the notebooks and store their outputs, so that they can be read without being run.
 
-`python -m benchmarks.notebooks` does all of them, and `python -m benchmarks.notebooks 1-tour` does
-one. It needs the `dev` extra. Warnings are shown here, and are not stored.
+`python -m benchmarks.shipping.notebooks` does all of them, and with an argument such as `1-tour` it
+does one. It needs the `dev` extra. Warnings are shown here, and are not stored.
 """
 
 import base64

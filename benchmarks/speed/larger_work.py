@@ -2,6 +2,7 @@
 
 import dataclasses
 import resource
+import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -9,18 +10,19 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.runs import print_table
+from benchmarks.command_line import run_parts
+from benchmarks.tables import print_table
 from evaluation.comparison import compare
 from evaluation.studies import study
 from simulator.scenario_files import load_scenario
 from utils.settings.seeds import Stream, generator
 
 _TRACE_ROWS = 5_000_000
-_GROWING = {  # the hours of an episode, the episodes and the designs
-    "500 and 5,000 episodes": ((1, 500, 1), (1, 5000, 1)),
-    "10 and 100 designs, of 50 episodes": ((1, 50, 10), (1, 50, 100)),
-    "one episode of 120 and of 1,200 hours": ((120, 1, 1), (1200, 1, 1)),
-}
+_GROWING = (  # by its name, each work's hours of an episode, episodes and designs
+    {"500 episodes": (1, 500, 1), "5,000 episodes": (1, 5000, 1)},
+    {"10 designs of 50 episodes": (1, 50, 10), "100 designs of 50 episodes": (1, 50, 100)},
+    {"one episode of 120 hours": (120, 1, 1), "one episode of 1,200 hours": (1200, 1, 1)},
+)
 
 
 def cost(hours: int, episodes: int, designs: int) -> tuple[float, float]:
@@ -35,7 +37,7 @@ def cost(hours: int, episodes: int, designs: int) -> tuple[float, float]:
     return time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
 
 
-def long_trace() -> None:
+def long_list() -> None:
     riders = load_scenario("lunch").source.window(generator(Stream.TEST, 0), _TRACE_ROWS)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "long.csv")
@@ -49,17 +51,20 @@ def long_trace() -> None:
     print(f"played in {time.process_time() - read:.0f}, within {peak_gb:.1f} GB")
 
 
-if __name__ == "__main__":
+def ten_times() -> None:
     rows = []
     # Each size has a new process, so that the peak of its memory is its own.
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        for name, sizes in _GROWING.items():
-            (small_s, small_mb), (large_s, large_mb) = (
-                pool.submit(cost, *s).result() for s in sizes
-            )
-            times = f"{small_s:.2f}, {large_s:.1f}"
-            rows.append(
-                [name, times, f"{large_s / small_s:.1f}", f"{small_mb:.0f}, {large_mb:.0f}"]
-            )
-    print_table(["work", "CPU-seconds", "ratio", "peak memory (MB)"], rows)
-    long_trace()
+        for sizes in _GROWING:
+            before_s = 0.0
+            for name, size in sizes.items():
+                print(f"Timing {name}", file=sys.stderr, flush=True)
+                spent_s, megabytes = pool.submit(cost, *size).result()
+                ratio = f"{spent_s / before_s:.1f}" if before_s else ""
+                rows.append([name, f"{spent_s:.3g}", f"{megabytes:.0f}", ratio])
+                before_s = spent_s
+    print_table(["work", "CPU-seconds", "peak memory (MB)", "times as long as a tenth of it"], rows)
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, ten_times, long_list)

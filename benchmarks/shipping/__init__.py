@@ -1,0 +1,1 @@
+"""Remaking the files that Hoistway ships: policies, weights and notebooks."""

@@ -1,0 +1,54 @@
+"""Train the shipped policies again, and replace their files. All the parts together take hours."""
+
+import shutil
+
+from benchmarks.command_line import run_parts
+from benchmarks.quality.buttons import SCENARIOS
+from benchmarks.quality.energy import PRICES
+from benchmarks.quality.method import PAGES
+from benchmarks.training_runs import RUNS, default_run, print_cost, trained
+from controllers.policy_files import PRETRAINED
+from evaluation.plots import learning_curves
+from simulator.scenario_files import STANDARD_SCENARIOS
+from training.run_folder import RunFolder
+
+_GENERAL = """--scenario any --stop-iters 1200 --batch-size 1024 --learning-rate 0.0006
+    --gamma 0.994 --return-steps 4 --replay-megabytes 1600 --eval-every-iterations 100"""
+
+
+def standard() -> None:
+    curves = {}
+    for name in STANDARD_SCENARIOS:
+        _ship(name, run := default_run(name))
+        curves[name] = run.metrics()
+    learning_curves(curves).savefig(PAGES / "learning_curves.png")
+
+
+def buttons() -> None:
+    for scenario in SCENARIOS:
+        name = scenario if "buttons" in scenario else f"{scenario}-buttons"
+        flags = ("--scenario", scenario, "--calls", "buttons", "--stop-iters", 360)
+        _ship(name, trained(name, *flags))
+
+
+def energy() -> None:
+    RUNS.mkdir(parents=True, exist_ok=True)
+    for scenario, prices in PRICES.items():
+        for price in prices:
+            name = f"{scenario}-energy-{price}"
+            file = RUNS / f"{name}.toml"
+            file.write_text(f'extends = "{scenario}"\n[objective]\nenergy = {price}\n')
+            _ship(name, trained(name, "--scenario", file, "--stop-iters", 200))
+
+
+def general() -> None:
+    _ship("general", trained("general", *_GENERAL.split()))
+
+
+def _ship(name: str, run: RunFolder) -> None:
+    shutil.copyfile(run.policy_path, PRETRAINED / f"{name}.npz")
+    print_cost(run)
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, standard, buttons, energy, general)

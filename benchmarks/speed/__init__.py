@@ -1,0 +1,1 @@
+"""How fast the simulator and training are. These need an idle machine."""

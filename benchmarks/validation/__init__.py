@@ -1,0 +1,1 @@
+"""The simulator beside published figures. The tests use these cases too."""
