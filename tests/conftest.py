@@ -5,12 +5,14 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.shortcuts import take
 from utils.machine.threads import ONE_THREAD
 
 # Before Numba and JAX are imported. Commands that the tests start inherit these.
 os.environ.update(ONE_THREAD, NUMBA_BOUNDSCHECK="1", JAX_PLATFORMS="cpu")
-STARTUP = Path(__file__).parent / "support/startup"
+# The tests compile hundreds of small networks and run each briefly. This halves the compiling.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+TESTS = Path(__file__).parent
+STARTUP = TESTS / "support/startup"
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(STARTUP), os.getenv("PYTHONPATH")]))
 runpy.run_path(str(STARTUP / "sitecustomize.py"))  # for this process too
 
@@ -27,21 +29,22 @@ settings.load_profile("quick")
 # The longest files start first, so that the workers finish together. In a fresh checkout the first
 # two compile the two kernels, for buttons and for destination calls, side by side.
 FIRST = [
-    "test_buttons.py",
-    "test_cluster.py",
-    "test_learn_on_ray.py",
-    "test_resume.py",
-    "test_own_agent.py",
-    "test_mixes.py",
-    "test_docs.py",
-    "test_offline.py",
-    "test_learn.py",
-    "test_outside.py",
-    "test_learners.py",
-    "test_own_loop.py",
-    "test_study_report.py",
-    "test_format_2.py",
-    "test_terminal.py",
+    "commands/test_buttons.py",
+    "commands/test_learn.py",
+    "ray/test_cluster.py",
+    "ray/test_learn_on_ray.py",
+    "commands/test_own_agent.py",
+    "docs/test_notebooks.py",
+    "stored/test_format_2.py",
+    "docs/test_examples.py",
+    "commands/test_mixes.py",
+    "commands/test_offline.py",
+    "stored/test_shipped.py",
+    "ray/test_outside.py",
+    "commands/test_resume.py",
+    "ray/test_learners.py",
+    "commands/test_terminal.py",
+    "evaluation/test_study_report.py",
 ]
 
 
@@ -58,8 +61,8 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    places = {name: place for place, name in enumerate(FIRST)}
-    items.sort(key=lambda item: places.get(item.path.name, len(FIRST)))
+    places = {TESTS / name: place for place, name in enumerate(FIRST)}
+    items.sort(key=lambda item: places.get(item.path, len(FIRST)))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -67,31 +70,9 @@ def private_cache(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
-@pytest.fixture
-def brief_evaluations():
-    with take("brief_evaluations"):
-        yield
-
-
-@pytest.fixture
-def two_evaluations():
-    with take("two_evaluations"):
-        yield
-
-
-@pytest.fixture
-def brief_final_race():
-    with take("brief_final_race"):
-        yield
-
-
-@pytest.fixture
-def brief_tuning():
-    with take("brief_tuning"):
-        yield
-
-
 @pytest.fixture(scope="module")
-def rough_sweeps():
-    with take("rough_sweeps"):
+def quick():
+    """Tuning and sweeps do little work, from here to the end of the file."""
+    with pytest.MonkeyPatch.context() as changes:
+        changes.setenv("HOISTWAY_QUICK", "1")
         yield

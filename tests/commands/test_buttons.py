@@ -8,14 +8,12 @@ import pytest
 
 import compare
 import learn
-from benchmarks.buttons import SCENARIOS
 from controllers.agents import DQNPureJax
 from controllers.heuristics import ETD
 from controllers.observations import OwnReward
 from controllers.protocol import BatchController
 from controllers.rl import FV
 from evaluation import comparison
-from evaluation.entrants import button_tuning
 from evaluation.entrants.names import BUTTON_BASELINES
 from evaluation.sweep import sweep_demand
 from examples.agents.stops import time_and_stops
@@ -24,16 +22,17 @@ from simulator.facts import facts_of
 from simulator.scenario_files import load_scenario
 from simulator.stepping.button_batch import ButtonBatch
 from simulator.tables.installation import install
-from tests.docs.test_docs import blocks
-from tests.support.helpers import ALL_OWN_PARTS, BANKS, ROOT, TINY_RUN, refusal, run, weights
-from training.planning.plan import Plan
+from tests.support.helpers import ALL_OWN_PARTS, BANKS, refusal, run
+from tests.support.manual import README, blocks
+from tests.support.runs import trained
 from training.roles.simulator import Simulator
-from training.run_folder import open_run
 from training.settings import Settings
+from training.setup.run_setup import RunSetup
 from utils.errors import InputError, InputWarning
 from utils.hyper_params import HyperParams
 from utils.settings.flags import with_flags
 
+pytestmark = pytest.mark.usefixtures("quick")
 BUTTONS = ["--calls", "buttons"]
 
 
@@ -50,14 +49,13 @@ def test_the_default_race_is_of_the_baselines_for_buttons(capsys):
 
 
 def test_the_readmes_controller_runs_unchanged_on_a_passenger_list(tmp_path, capsys):
-    (tmp_path / "mine.py").write_text(blocks(ROOT / "README.md", "python")[0])
+    (tmp_path / "mine.py").write_text(blocks(README, "python")[0])
     (tmp_path / "list.csv").write_text("time,origin,destination\n0,0,5\n1,0,2\n9,3,0\n")
     entries = raced(capsys, f"{tmp_path}/mine.py:Mine", "--trace", tmp_path / "list.csv", *BUTTONS)
     assert [entry["delivered"] for entry in entries.values()] == [3]
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("rough_sweeps")
 def test_banks_and_the_sweep():
     short = dataclasses.replace(BANKS.traffic[0], duration_s=1200)
     scenario = dataclasses.replace(BANKS, traffic=(short,)).with_calls("buttons")
@@ -123,7 +121,7 @@ def test_a_loop_of_ones_own_keeps_the_known_reward():
 def test_a_flat_network_is_warned_that_fixed_calls_store_no_choices():
     fixed = dataclasses.replace(BANKS.building, calls="buttons", reassign=False)
     with pytest.warns(InputWarning, match="stores states but no choices"):
-        Plan.new(
+        RunSetup.new(
             with_flags(Settings(), {"nn_sizes": [8]}), dataclasses.replace(BANKS, building=fixed)
         )
 
@@ -134,50 +132,21 @@ def test_a_policy_for_the_other_kind_of_call_gets_a_warning():
         comparison.compare(["general"], BANKS.with_calls("buttons").scaled(0.1), episodes=1)
 
 
-@pytest.mark.slow
-def test_the_search_finds_weights_that_beat_plain_etd():
-    scenario = load_scenario("interfloor", calls="buttons")
-    tuned = button_tuning.search(scenario, 0.1, lambda done: None)
-    gain = comparison.compare({"etd": ETD, "tuned": tuned}, scenario, episodes=10).gain("tuned")
-    assert gain.mean > gain.margin
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", SCENARIOS)
-def test_the_shipped_policy_beats_tuned_etd(name):
-    scenario = load_scenario(name, calls="buttons")
-    race = comparison.compare(["tuned-etd", "pretrained"], scenario, episodes=20)
-    gain = race.gain("pretrained", "mean_cost")
-    assert gain.mean > gain.margin
-
-
 @pytest.mark.parametrize("reassign", [True, False])
 def test_twins_stay_in_step_and_their_rewards_are_about_a_riders_cost(reassign):
     lunch = load_scenario("lunch", calls="buttons")
     scenario = dataclasses.replace(
         lunch, building=dataclasses.replace(lunch.building, reassign=reassign)
     )
-    plan = Plan.new(with_flags(Settings(), {"episode_riders": 200}), scenario).calibrated()
+    setup = RunSetup.new(with_flags(Settings(), {"episode_riders": 200}), scenario).calibrated()
     costs = slice(scenario.num_cars, 2 * scenario.num_cars)  # in a row of FV
-    simulator = Simulator(scenario, plan.agent, 2, 0)
+    simulator = Simulator(scenario, setup.agent, 2, 0)
     _, episodes = simulator.collect_with(lambda rows: rows[:, costs].argmin(axis=1), 0, 0)
     for episode in episodes:
-        assert episode.rewards.shape == episode.actions.shape == (200, plan.hparams.twins)
-        assert episode.rewards.mean() == pytest.approx(plan.hparams.reward_centre, rel=0.3)
+        assert episode.rewards.shape == episode.actions.shape == (200, setup.hparams.twins)
+        assert episode.rewards.mean() == pytest.approx(setup.hparams.reward_centre, rel=0.3)
         assert len(np.unique(episode.rewards.sum(axis=0))) > 1
         assert episode.fvs[..., costs].any() == reassign  # a fixed call is not offered again
-
-
-@pytest.mark.slow
-@pytest.mark.usefixtures("brief_evaluations", "brief_tuning")
-def test_two_simulators_on_ray_give_the_policy_of_a_resumed_local_run(tmp_path):
-    flags = [*TINY_RUN, *BUTTONS, "--simulators", "2", "--final-learning-rate-share", "1"]
-    for name, more in {"ray": ["6"], "local": ["3", "--local-mode"]}.items():
-        assert learn.main([*flags, "--run-dir", str(tmp_path / name), "--stop-iters", *more]) == 0
-    assert learn.main(["--resume", str(tmp_path / "local"), "--stop-iters", "6", *BUTTONS]) == 0
-    on_ray, local = open_run(tmp_path / "ray"), open_run(tmp_path / "local")
-    assert weights(on_ray) == weights(local)
-    assert list(local.summary()["test"]["controllers"]) == ["learned", *BUTTON_BASELINES]
 
 
 @pytest.mark.slow
@@ -186,8 +155,7 @@ def test_two_simulators_on_ray_give_the_policy_of_a_resumed_local_run(tmp_path):
     [ALL_OWN_PARTS, ["--scenario", "lobby", "--scenario", "interfloor"]],
     ids=["own parts", "mix"],
 )
-@pytest.mark.usefixtures("brief_evaluations", "brief_final_race")
-def test_other_agents_train(flags, tmp_path):
-    words = [*TINY_RUN, *BUTTONS, *flags, "--local-mode", "--stop-iters", "2"]
-    assert learn.main([*words, "--run-dir", str(tmp_path)]) == 0
-    assert np.isfinite(open_run(tmp_path).metrics()[-1]["loss"])
+def test_other_agents_train_and_race(flags, tmp_path):
+    race = ["--test-episodes", 1, "--baselines", "etd", "--demand", 0.2]
+    run = trained(tmp_path, *BUTTONS, *flags, *race, "--stop-iters", 2)
+    assert np.isfinite(run.metrics()[-1]["loss"]) and run.summary()["test"]

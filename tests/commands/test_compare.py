@@ -14,6 +14,7 @@ from evaluation.entrants.names import BASELINES
 from tests.support.helpers import command, refusal
 from utils.hyper_params import HyperParams
 
+pytestmark = pytest.mark.usefixtures("quick")
 MINE = """
 from dataclasses import dataclass
 

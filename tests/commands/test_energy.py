@@ -7,14 +7,14 @@ from dataclasses import replace
 import pytest
 
 import compare
-import learn
-from benchmarks import energy, real_lifts
 from evaluation import comparison
+from evaluation.entrants.names import BASELINES, BUTTON_BASELINES
 from evaluation.entrants.tuning import tuned_etd
 from simulator.scenario_files import load_scenario
-from tests.support.helpers import TINY_RUN, refusal
-from training.run_folder import open_run
+from tests.support.helpers import refusal
+from tests.support.runs import resumed, trained
 
+pytestmark = pytest.mark.usefixtures("quick")
 PRICES = ["--vary", "objective.energy=0,.3,1"]
 SHORT = ["--scenario", "lunch", "--episodes", "2"]
 
@@ -64,7 +64,6 @@ def test_a_higher_price_saves_energy_on_the_same_riders(calls, tmp_path, capsys)
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("rough_sweeps")
 def test_the_trade_off_is_printed_and_drawn(tmp_path, capsys):
     assert compare.main(["etd", "eta", *SHORT, *PRICES, "--report", str(tmp_path / "r.html")]) == 0
     assert "lunch: time against energy" in capsys.readouterr().out
@@ -105,7 +104,6 @@ def test_energy_keys_with_no_price_keep_the_shipped_policy_and_weights():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("calls", ["destination", "buttons"])
-@pytest.mark.usefixtures("brief_evaluations", "brief_tuning")
 def test_a_building_with_every_real_effect_trains_and_resumes(calls, tmp_path):
     (tmp_path / "real.toml").write_text(
         f"[building]\nfloors = 6\nwalk_s = 3\nparking = 'spread'\ncalls = '{calls}'\n"
@@ -114,32 +112,11 @@ def test_a_building_with_every_real_effect_trains_and_resumes(calls, tmp_path):
         "[[traffic]]\nduration_s = 500\nriders_per_5min = 40\n"
         "[[traffic]]\nduration_s = 500\nriders_per_5min = 40\noutgoing = 1"
     )
-    run = str(tmp_path / "run")
-    words = [*TINY_RUN, "--scenario", str(tmp_path / "real.toml"), "--local-mode", "--run-dir", run]
-    assert learn.main([*words, "--stop-iters", "2"]) == 0
-    assert learn.main(["--resume", run, "--stop-iters", "3"]) == 0
-    assert open_run(run).summary()["test"]["controllers"]["learned"]["energy_kwh"] > 0
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("name", "saved"), [("lunch", 0.25), ("interfloor", 0.3), ("up-peak", 0.1)]
-)
-def test_a_shipped_policy_saves_energy_and_is_no_slower_than_etd(name, saved):
-    free = comparison.compare(["etd"], name)
-    dear = comparison.compare(["etd", "pretrained"], energy.priced(name, energy.PRICES[name][-1]))
-    paired = energy.against_plain_etd(dear, free)
-    assert paired.gain("pretrained").mean > 0
-    assert paired.gain("pretrained", energy.ENERGY).mean > saved
-
-
-@pytest.mark.parametrize(
-    ("name", "least"),
-    [("down-peak", 0.08), *((n, -0.03) for n in ("lunch", "interfloor", "up-peak"))],
-)
-def test_spread_parking_in_light_traffic(name, least):
-    race = real_lifts.etd_in(load_scenario(name, demand=0.25), real_lifts.PARKING, episodes=40)
-    assert min(race.gain("spread", reference=rival).mean for rival in ("stay", "lobby")) > least
+    run = trained(tmp_path / "run", "--scenario", tmp_path / "real.toml", "--stop-iters", 2)
+    resumed(run, "--stop-iters", 3, "--test-episodes", 2, "--calls", calls)
+    raced = run.summary()["test"]["controllers"]
+    assert list(raced) == ["learned", *(BUTTON_BASELINES if calls == "buttons" else BASELINES)]
+    assert raced["learned"]["energy_kwh"] > 0
 
 
 def test_a_varied_name_stays_text_in_the_table(tmp_path, capsys):

@@ -15,15 +15,14 @@ from learn import main
 from simulator.facts import state_from_facts
 from simulator.scenario_files import load_scenario
 from tests.support.helpers import ALL_OWN_PARTS, overridden, refusal, scripted, weights
-from tests.support.shortcuts import take
-from tests.support.watching import Watched
-from training.planning.plan import Plan
+from tests.support.runs import BRIEF_RACE, SMALL_OFFLINE
 from training.roles.fitted_q import FittedQ
 from training.run_folder import open_run
 from training.settings import Settings
+from training.setup.run_setup import RunSetup
 from utils.settings.flags import parse_flags
 
-SMALL = "--evolvers 4 --episode-riders 128 --min-replay-decisions 200 --test-episodes 2"
+SMALL = " ".join([*SMALL_OFFLINE, "--test-episodes", "0"])
 
 
 @pytest.fixture(scope="module")
@@ -43,18 +42,18 @@ def decisions(chunks):
     return [(s.episode, n) for chunk in chunks for s in chunk.spans for n in range(s.start, s.stop)]
 
 
-def planned(words):
-    return Plan.new(parse_flags(Settings, words.split()))
+def set_up(words):
+    return RunSetup.new(parse_flags(Settings, words.split()))
 
 
 @pytest.mark.parametrize(("megabytes", "is_streamed"), [(0.6, True), (10, False)])
 def test_the_default_budget_reads_all_that_is_not_held_out(data, megabytes, is_streamed):
-    plan = planned(f"--offline {data} {SMALL} --replay-megabytes {megabytes} --replay-shards 3")
-    offline = plan.offline
+    setup = set_up(f"--offline {data} {SMALL} --replay-megabytes {megabytes} --replay-shards 3")
+    offline = setup.offline
     both = decisions(offline.training) + decisions(offline.held_out)
     assert len(set(both)) == len(both) == len(offline.stored.choices) - 3
     assert offline.is_streamed == is_streamed
-    assert plan.hparams.training_iterations >= len(offline.training)
+    assert setup.hparams.training_iterations >= len(offline.training)
 
 
 @pytest.mark.parametrize("episodes", [1, 13, "a list"])
@@ -63,7 +62,7 @@ def test_no_held_out_rider_is_trained_on_under_another_controller(tmp_path, epis
     if is_list:
         scenario, episodes = scripted(scenario, [(5 * n, 0, 1 + n % 5) for n in range(1001)]), 1
     compare(["etd", "eta"], scenario, episodes=episodes, record=tmp_path / "two.npz")
-    offline = planned(f"--offline {tmp_path}/two.npz").offline
+    offline = set_up(f"--offline {tmp_path}/two.npz").offline
     training, held_out = (
         {offline.stored.arrivals(episode)["arrival_s"][n] for episode, n in decisions(chunks)}
         for chunks in (offline.training, offline.held_out)
@@ -90,11 +89,11 @@ def test_fitted_q_finds_the_mean_reward_of_a_policy_that_was_never_played():
 @pytest.mark.slow
 @pytest.mark.parametrize("megabytes", [0.6, 10], ids=["streamed", "held whole"])
 @pytest.mark.filterwarnings("ignore:it takes .* iterations to read")
-@pytest.mark.usefixtures("brief_final_race")
 def test_a_run_resumes_without_the_users_file_as_if_it_had_never_stopped(data, tmp_path, megabytes):
     own = shutil.copy(data, tmp_path / "own.npz")
     words = f"--replay-megabytes {megabytes} --replay-shards 2 --final-learning-rate-share 1"
-    whole = trained(own, tmp_path / "whole", f"{words} --stop-iters 40")
+    words += " --eval-every-iterations 0"
+    whole = trained(own, tmp_path / "whole", f"{words} --stop-iters 40 {' '.join(BRIEF_RACE)}")
     broken = trained(own, tmp_path / "broken", f"{words} --stop-iters 5")
     own.unlink()
     assert main(["--resume", str(broken.path), "--stop-iters", "40"]) == 0
@@ -103,12 +102,13 @@ def test_a_run_resumes_without_the_users_file_as_if_it_had_never_stopped(data, t
     assert last["timesteps"] > 0.95 * size
     assert (last["replay_decisions"] < size / 3) == (megabytes < 1)
     assert whole.summary()["test"]["seed"] == 1  # the stored riders are those of seed 0
+    etds = whole.summary()["test"]["controllers"]["etd"]["mean_cost"]
+    assert -whole.summary()["evaluation"]["etd_mean_reward"] == pytest.approx(etds, rel=0.2)
     with pytest.warns(match="has learned from the riders of seed 0"):
         compare([whole.path], episodes=1)
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("brief_final_race")
 def test_own_code_learns_from_an_outside_simulators_episodes(tmp_path):
     lobby = load_scenario("lobby")
     with Recorder(tmp_path / "outside.npz", lobby) as recorder:
@@ -130,9 +130,13 @@ def test_a_passenger_list_under_buttons_is_tested_on_its_end(tmp_path, capsys):
     listed = scripted(load_scenario("lobby", calls="buttons"), riders)
     compare(["collective"], listed, record=tmp_path / "list.npz")
     with pytest.warns(match="judge the policy by the final race"):
-        Plan.new(parse_flags(Settings, ["--offline", str(tmp_path / "list.npz")]))
-    with take("brief_tuning"), warnings.catch_warnings(action="ignore"):
-        run = trained(tmp_path / "list.npz", tmp_path / "run", "--stop-iters 2 --any-building")
+        RunSetup.new(parse_flags(Settings, ["--offline", str(tmp_path / "list.npz")]))
+    with warnings.catch_warnings(action="ignore"):
+        run = trained(
+            tmp_path / "list.npz",
+            tmp_path / "run",
+            ["--stop-iters", 2, "--any-building", *BRIEF_RACE],
+        )
     assert run.summary()["test"]["controllers"]["learned"]["riders"] == 180
 
 
@@ -150,19 +154,3 @@ def test_a_flag_that_would_do_nothing_is_refused(data, words, cause, capsys, tmp
     flags = ["--offline", data, "--run-dir", tmp_path / "run", *words.split()]
     assert cause in refusal(main, capsys, *flags)
     assert not (tmp_path / "run").exists()
-
-
-@pytest.mark.slow
-def test_200_stored_hours_of_etd_give_a_better_policy_on_ray(tmp_path):
-    compare(["etd"], episodes=200, epsilon=0.1, record=tmp_path / "data.npz")
-    with Watched(tmp_path / "run", "--offline", tmp_path / "data.npz", sockets=True) as watched:
-        watched.wait_for_iterations(1)
-        roles = ("Simulator", "Reader", "HeldOutEvaluator")
-        assert [len(watched.actors(role)) for role in roles] == [0, 1, 1]
-        assert watched.finish() == 0, watched.output
-    assert not watched.addresses_off_loopback()
-    summary = watched.run.summary()
-    ours, etds = (summary["test"]["controllers"][name]["mean_cost"] for name in ("learned", "etd"))
-    assert ours < 0.95 * etds
-    assert -summary["evaluation"]["mean_reward"] == pytest.approx(ours, rel=0.2)
-    assert -summary["evaluation"]["etd_mean_reward"] == pytest.approx(etds, rel=0.1)

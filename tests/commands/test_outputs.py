@@ -15,6 +15,7 @@ from tests.support.helpers import FORMAT_2, refusal
 from utils.errors import InputError, InputWarning
 from utils.machine.version import version
 
+pytestmark = pytest.mark.usefixtures("quick")
 LIST = "time,origin,destination\n0,0,3\n7,2,0\n11,4,4\n30,5,5\n"
 RACE = ["etd", "--episodes", "1", "--demand", "0.1"]
 TABLES = ["--csv", "--riders-csv", "--flights-csv", "--record"]
@@ -43,7 +44,6 @@ def test_that_holds_in_python_too():
         compare.compare(["etd"], episodes=1).write_riders_csv("survey.csv")
 
 
-@pytest.mark.usefixtures("rough_sweeps")
 @pytest.mark.parametrize("flag", [*TABLES, REPORT])
 def test_an_earlier_output_of_the_same_kind_is_replaced_and_keeps_its_mode(capsys, flag):
     output = Path("output")

@@ -1,6 +1,5 @@
 """`learn.py` with a user's own network, algorithm, features and reward, in one process."""
 
-import ast
 import dataclasses
 import json
 import re
@@ -23,18 +22,15 @@ from tests.support.helpers import (
     ALL_OWN_PARTS,
     EXAMPLES,
     ROOT,
-    TINY_RUN,
-    command,
-    overridden,
     refusal,
     weights,
 )
+from tests.support.runs import BRIEF_RACE, TINY_RUN, trained
 from training.run_folder import open_run
 from training.settings import Settings
 from utils.errors import InputError, InputWarning
 from utils.settings.flags import parse_flags
 
-pytestmark = pytest.mark.usefixtures("brief_final_race")
 MISTAKES = """
 from dataclasses import dataclass
 import numpy as np
@@ -119,14 +115,9 @@ def elsewhere(tmp_path, monkeypatch):
     (tmp_path / "typo.py").write_text("x = 1\ndef f(:")
 
 
-def learn(name, *flags):
-    assert main(overridden(*TINY_RUN, "--local-mode", "--run-dir", name, *flags)) == 0
-    return open_run(name)
-
-
 @pytest.fixture(scope="module")
 def made(tmp_path_factory):
-    return learn(tmp_path_factory.mktemp("own"), *ALL_OWN_PARTS, "--stop-iters", 2)
+    return trained(tmp_path_factory.mktemp("own"), *ALL_OWN_PARTS, *BRIEF_RACE, "--stop-iters", 2)
 
 
 @pytest.fixture
@@ -189,16 +180,6 @@ def test_an_error_in_the_users_code_shows_their_traceback(capsys, arguments, sou
 
 
 @pytest.mark.slow
-def test_an_error_on_a_worker_shows_that_traceback_once(tmp_path):
-    flags = ["--features", "m.py:late", "--run-dir", "run"]
-    done = command("learn.py", *TINY_RUN, *flags, cwd=tmp_path)
-    assert done.returncode == 1 and Path("run/config.json").exists()
-    assert 'm.py", line' in done.stderr and "1 // int(" in done.stderr
-    assert done.stderr.endswith("error: m.py:late raised an error\n")
-    assert "replaced" not in done.stdout
-
-
-@pytest.mark.slow
 def test_the_folder_keeps_the_code_and_runs_it_only_when_trusted(run, capsys):
     for part, file in {"algorithm": "quantile.py", "features": "inputs.py"}.items():
         assert (run.path / "code" / part / file).read_text() == (EXAMPLES / file).read_text()
@@ -238,7 +219,7 @@ def test_resuming_takes_the_same_code_and_no_other(run, capsys):
 def test_an_own_reward_is_what_is_evaluated_and_what_an_untrained_agent_follows(run):
     score = run.summary()["evaluation"]
     assert score["mean_reward"] < -score["mean_time_to_destination_s"] - 5
-    myopic = learn("myopic", *ALL_OWN_PARTS[-2:], "--gamma", 0, "--stop-iters", 0)
+    myopic = trained("myopic", *ALL_OWN_PARTS[-2:], "--gamma", 0, "--stop-iters", 0)
     agent = DQNPureJax.from_policy(Policy.load(myopic.policy_path), trust_code=True)
     evolver, unlike_etd = (
         Evolver(EvolverConfig(None, 600, RLAssigner(agent.hparams, agent), seed=0, race=True)),
@@ -253,14 +234,13 @@ def test_an_own_reward_is_what_is_evaluated_and_what_an_untrained_agent_follows(
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("brief_evaluations")
 def test_init_from_starts_with_those_weights_also_after_an_early_crash(run):
     shipped = Policy.load(PRETRAINED / "lobby.npz")
-    tuned = learn("tuned", "--init-from", "pretrained", "--stop-iters", 0)
+    tuned = trained("tuned", "--init-from", "pretrained", "--stop-iters", 0)
     assert weights(tuned) == {name: array.tolist() for name, array in shipped.weights.items()}
     assert tuned.config()["learner"]["reward_scale"] == shipped.hparams.reward_scale
 
-    again = learn("again", "--init-from", "run", "--trust-code", "--stop-iters", 0)
+    again = trained("again", "--init-from", "run", "--trust-code", "--stop-iters", 0)
     assert weights(again) == weights(run)
     for path in [again.policy_path, *again.path.glob("checkpoint-*")]:
         path.unlink()
@@ -269,25 +249,23 @@ def test_init_from_starts_with_those_weights_also_after_an_early_crash(run):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("brief_evaluations")
 def test_hidden_sizes_alone_and_another_optimiser():
-    short = learn("a", "--nn-sizes", 20, 12, "--stop-iters", 1)
+    short = trained("a", "--nn-sizes", 20, 12, "--stop-iters", 1)
     assert Policy.load(short.policy_path).spec.network == "flat"
-    assert weights(short) == weights(learn("b", "--nn-sizes", 300, 20, 12, 4, "--stop-iters", 1))
-    adam = learn("c", "--nn-sizes", 20, 12, "--stop-iters", 1, "--optimiser", "adam")
+    assert weights(short) == weights(trained("b", "--nn-sizes", 300, 20, 12, 4, "--stop-iters", 1))
+    adam = trained("c", "--nn-sizes", 20, 12, "--stop-iters", 1, "--optimiser", "adam")
     assert weights(adam) != weights(short)
     assert main(["--resume", "c", "--stop-iters", "2"]) == 0
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("brief_evaluations")
 def test_a_local_grid_search_varies_anything_and_gives_the_spread(capsys):
     reward = ALL_OWN_PARTS[-1]
     vary = ["--vary", f"reward=default,{reward}", "--vary", "seed=0,1", "--vary", "demand=0.5"]
     vary += ["--vary", "scenario=lobby"]
     assert tune.main([*TINY_RUN, *vary, "--local-mode", "--stop-iters", "1", "--run-dir", "g"]) == 0
     runs = [open_run(f"g/trial-{number}") for number in range(4)]
-    assert [run.config()["learner"].get("own_reward") for run in runs] == [None, None, True, True]
+    assert [run.config()["learner"]["own_reward"] for run in runs] == [False, False, True, True]
     assert {run.config()["scenario"]["demand"] for run in runs} == {0.5}
     rewards = [run.summary()["evaluation"]["mean_reward"] for run in runs[:2]]
     assert f"{np.mean(rewards):.2f} ± {np.std(rewards, ddof=1):.2f}" in capsys.readouterr().out
@@ -309,52 +287,15 @@ def test_a_bad_grid_is_refused(capsys, arguments, cause):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("script", "arguments"), [("own_loop.py", [40]), ("ppo.py", ["lobby", 15])]
-)
-def test_an_example_with_its_own_loop_gets_ahead_of_etd(script, arguments):
-    done = command(EXAMPLES / script, *arguments)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert float(re.search(r"\(([-+][\d.]+)%\)", done.stdout)[1]) < -2
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "flags",
-    [
-        "--network attention.py:Attention",
-        "--agent quantile.py:QuantileDQN",
-        "--features inputs.py:spread",
-    ],
-)
-@pytest.mark.usefixtures("two_evaluations")
-def test_an_example_part_learns(flags):
-    flag, part = flags.split()
-    short = "--local-mode --stop-iters 6 --eval-episodes 8 --test-episodes 1 --run-dir run"
-    assert main([flag, str(EXAMPLES / part), *short.split()]) == 0
-    first, *_, last = (x["evaluation"] for x in open_run("run").metrics() if "evaluation" in x)
-    assert last["gain_over_etd"] > max(0.05, first["gain_over_etd"] + 0.03)
-
-
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("[a-z]*.py")), ids=lambda path: path.name)
-def test_an_example_uses_only_public_names(path):
-    rows = (ROOT / "docs/interface.md").read_text().splitlines()
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.ImportFrom) and (ROOT / node.module.split(".")[0]).is_dir():
-            (row,) = (row for row in rows if row.startswith(f"| `{node.module}` |"))
-            assert [name.name for name in node.names if f"`{name.name}`" not in row] == []
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["Configured", "Linen"])
-@pytest.mark.usefixtures("brief_evaluations")
 def test_a_network_as_flaxs_users_write_it_trains(name):
-    assert learn("run", "--network", f"m.py:{name}", "--stop-iters", 1).summary()["iterations"] == 1
+    assert (
+        trained("run", "--network", f"m.py:{name}", "--stop-iters", 1).summary()["iterations"] == 1
+    )
 
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*keeps no copy")
-@pytest.mark.usefixtures("brief_evaluations")
 def test_an_object_without_source_trains_and_must_be_the_same_to_resume():
     made = {"weight": 1}
     exec("def reward(batch): return -weight * batch.offers()['marginal_cost']", made)

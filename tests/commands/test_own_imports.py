@@ -19,6 +19,7 @@ from controllers.policy_files import Policy
 from evaluation.comparison import compare
 from learn import learn
 from tests.support.helpers import ROOT
+from tests.support.manual import public_names
 from training.settings import Settings, Stop
 from utils.code.addresses import import_statement
 from utils.code.bundle import Code
@@ -95,10 +96,7 @@ def test_what_a_build_leaves_beside_a_project_does_not_make_it_installed(tmp_pat
 
 
 def test_each_documented_name_is_imported_from_the_module_in_its_row():
-    page = (ROOT / "docs/interface.md").read_text()
-    modules = page[page.index("### Modules") : page.index("### Calls")]
-    rows = re.findall(r"^\| `([\w.]+)` \|.*\| (`.*) \|$", modules, re.MULTILINE)
-    names = {(module, name) for module, cell in rows for name in re.findall(r"`(\w+)`", cell)}
+    names = {(module, name) for module, name in public_names() if "." not in name}
     assert ("controllers.rl", "split_features") in names
     for module, name in names:
         if statement := import_statement(getattr(importlib.import_module(module), name), name):
@@ -131,12 +129,15 @@ def test_an_object_that_was_stored_with_private_imports_is_known_again():
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("brief_evaluations", "brief_final_race")
-def test_a_run_from_a_notebook_of_the_second_release_resumes_with_the_same_objects():
+def test_a_run_from_a_notebook_in_format_2_resumes_with_the_same_objects():
     own = Policy.load(NOTEBOOK_RUN / "policy.npz").spec.own_code
     parts = {part: run_as_a_cell(code.text)[code.name] for part, code in own.items()}
     parts["agent"] = parts.pop("algorithm")
-    run = learn(Settings(resume=shutil.copytree(NOTEBOOK_RUN, "run"), stop=Stop(4), **parts))
+    run = learn(
+        Settings(
+            resume=shutil.copytree(NOTEBOOK_RUN, "run"), stop=Stop(4), test_episodes=0, **parts
+        )
+    )
     assert run.summary()["iterations"] == 4
     assert Policy.load(run.policy_path).spec.own_code == own
 

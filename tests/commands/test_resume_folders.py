@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from learn import main
-from tests.support.helpers import TINY_RUN, overridden, refusal, weights
+from tests.support.helpers import overridden, refusal, weights
+from tests.support.runs import TINY_RUN
 from training.run_folder import open_run
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.usefixtures("brief_evaluations", "brief_final_race"),
     pytest.mark.filterwarnings("always::utils.errors.InputWarning"),
 ]
 FLAGS = [*TINY_RUN, "--local-mode", "--stop-iters", "4", "--checkpoint-every-s", "0"]

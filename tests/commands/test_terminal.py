@@ -12,7 +12,8 @@ import pytest
 
 import compare
 from simulator.kernel import compiling
-from tests.support.helpers import ROOT, TINY_RUN
+from tests.support.helpers import ROOT, overridden
+from tests.support.runs import BRIEF_RACE, ENDLESS, TINY_RUN
 from tests.support.watching import Watched
 from training.run_folder import open_run
 from utils.terminal import progress
@@ -28,8 +29,8 @@ def shell(line, folder):
 @pytest.mark.slow
 @pytest.mark.parametrize("ending", ["| head -2", ">&-"])
 def test_a_run_ends_and_saves_when_no_one_reads_it(tmp_path, ending):
-    flags = f"{shlex.join(TINY_RUN)} --local-mode --stop-iters 3 --run-dir run"
-    done = shell(f"{LEARN} {flags} {ending}", tmp_path)
+    flags = overridden(*TINY_RUN, *BRIEF_RACE, "--local-mode", "--stop-iters", 3)
+    done = shell(f"{LEARN} {shlex.join(flags)} --run-dir run {ending}", tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
     assert (tmp_path / "run/checkpoint-000000003.npz").exists()
     assert "test" in open_run(tmp_path / "run").summary()
@@ -37,7 +38,7 @@ def test_a_run_ends_and_saves_when_no_one_reads_it(tmp_path, ending):
 
 @pytest.mark.slow
 def test_a_run_saves_when_its_terminal_is_closed(tmp_path):
-    flags = [*TINY_RUN, "--local-mode", "--stop-iters", 10**6]
+    flags = [*TINY_RUN, "--local-mode", *ENDLESS]
     before = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
     with Watched(tmp_path / "run", *flags) as watched:
         signal.signal(signal.SIGHUP, before)

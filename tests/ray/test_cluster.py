@@ -1,33 +1,31 @@
-"""A real Ray cluster of several nodes, all on loopback."""
+"""A real Ray cluster of several nodes, all on loopback.
+
+Each actor takes seconds to import and compile, so one run goes through several faults.
+"""
 
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
 import sys
 import urllib.request
-from contextlib import contextmanager, suppress
-from importlib.metadata import version
-from importlib.util import find_spec
-from pathlib import Path
-from types import SimpleNamespace
+from contextlib import suppress
 
-import jsonschema
 import psutil
 import pytest
-import yaml
 
-from learn import main
-from tests.support.helpers import EXAMPLES, ROOT, TINY_RUN, command, importing_root, weights
-from tests.support.watching import WITH_A_BRIEF_RACE, Watched
-from training.cluster.placement import bundles, place_workers
+from tests.support.helpers import EXAMPLES, ROOT, command, importing_root, weights
+from tests.support.runs import ENDLESS, TINY_RUN, checkpoints, resumed, story
+from tests.support.watching import Watched, role_of
 from training.metrics.counters import COUNTERS
 from training.run_folder import open_run
-from training.settings import Cluster, Collecting, Settings
-from utils.settings.flags import parse_flags
 
-PINNED = "--trainer-resources learner=1 --replay-resources store=1 --evaluator-resources head=1"
+pytestmark = pytest.mark.slow
+PINNED = """--trainer-resources learner=1 --replay-resources store=1 --evaluator-resources head=1
+    --simulator-resources sim=1"""
+GOING_BACK = "going back to the last checkpoint"
 JOINING = {
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
@@ -37,145 +35,162 @@ JOINING = {
 }
 
 
-@contextmanager
-def running_cluster(**variables):
-    words, pipes = [sys.executable, "-m", "tests.ray.scripts.cluster"], subprocess.PIPE
-    environment = os.environ | JOINING | variables
-    options = {"cwd": ROOT, "env": environment, "stdin": pipes, "stdout": pipes}
-    with subprocess.Popen(words, text=True, **options) as process:
-        about = json.loads(next(line for line in process.stdout if line.startswith("{")))
+class Nodes:
+    """The cluster of `scripts/cluster.py`."""
+
+    def __init__(self, process):
+        self._process = process
+        self._read()
+
+    def add_or_remove(self, name):
+        print(name, file=self._process.stdin, flush=True)
+        self._read()
+
+    def actors(self, node):
+        return psutil.Process(self.raylets[node]).children()
+
+    def actors_of(self, role):
+        """A list for each node that has any."""
+        found = ([a for a in self.actors(node) if role_of(a) == role] for node in self.raylets)
+        return [actors for actors in found if actors]
+
+    def roles_on(self, node):
+        return set(filter(None, map(role_of, self.actors(node))))
+
+    def _read(self):
+        about = json.loads(next(line for line in self._process.stdout if line.startswith("{")))
+        self.address, self.raylets, self.ports = about["address"], about["raylets"], about["ports"]
+
+
+@pytest.fixture(scope="module")
+def nodes():
+    words = [sys.executable, "-m", "tests.ray.scripts.cluster", "learner", "store", "sim_a"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(words, cwd=ROOT, env=os.environ | JOINING, text=True, **pipes) as process:
+        yield Nodes(process)
         started = psutil.Process(process.pid).children(recursive=True)
-        yield SimpleNamespace(
-            **about, remove=lambda name: print(name, file=process.stdin, flush=True)
-        )
     for leftover in started:
         with suppress(psutil.Error):
             leftover.kill()
 
 
 @pytest.fixture
-def joining(monkeypatch):
+def cluster(nodes, monkeypatch):
     for name, value in JOINING.items():
         monkeypatch.setenv(name, value)
-
-
-@pytest.fixture
-def own_cluster(joining):
-    """For a test that removes a node, or reads the metrics that the nodes have gathered."""
-    with running_cluster() as cluster:
-        yield cluster
-
-
-@pytest.fixture(scope="module")
-def shared_cluster():
-    with running_cluster(RAY_enable_metrics_collection="0") as cluster:
-        yield cluster
-
-
-@pytest.fixture
-def cluster(shared_cluster, joining):
-    return shared_cluster
-
-
-def actors_on(raylet, role):
-    found = []
-    for child in psutil.Process(raylet).children():
-        with suppress(psutil.Error):
-            found += [child] * "".join(child.cmdline()).startswith(f"ray::{role}")
-    return found
-
-
-def roles_on(raylet):
-    roles = ("Trainer", "Aggregator", "ReplayBuffer", "Evaluator", "Simulator")
-    return {role for role in roles if actors_on(raylet, role)}
+    return nodes
 
 
 def exported(ports):
+    """The names of Hoistway's metrics that Prometheus would find."""
     direct, text = urllib.request.build_opener(urllib.request.ProxyHandler({})), ""
     direct.addheaders = [("Authorization", f"Bearer {os.environ['RAY_AUTH_TOKEN']}")]
     for port in ports:
         with suppress(OSError):
             text += direct.open(f"http://127.0.0.1:{port}/metrics", timeout=5).read().decode()
-    return text
+    return set(re.findall(r"ray_hoistway_(\w+)", text))
 
 
-@pytest.mark.slow
-def test_roles_run_on_their_nodes_and_training_outlives_a_simulators_node(own_cluster, tmp_path):
-    cluster = own_cluster
-    flags = [*TINY_RUN, "--address", cluster.address, "--simulators", 2, "--stop-iters", 10**6]
-    pinned = [*PINNED.split(), "--simulator-resources", "sim=1", "--placement", "SPREAD"]
-    with Watched(tmp_path / "run", *flags, *pinned, "--aggregators", 1, sockets=True) as watched:
+FRAGILE = """
+from pathlib import Path
+
+def loads(batch):
+    return batch.assigned * (1 // int(not Path({fault!r}).exists()))
+"""
+
+
+def test_roles_run_on_their_nodes_and_outlive_one_but_not_an_error_in_own_code(
+    cluster, tmp_path, monkeypatch
+):
+    cluster.add_or_remove("sim_b")
+    (tmp_path / "m.py").write_text(FRAGILE.format(fault=str(tmp_path / "fault")))
+    flags = [*TINY_RUN, *ENDLESS, "--address", cluster.address, "--simulators", 2]
+    flags += ["--aggregators", 1, "--features", f"{tmp_path}/m.py:loads"]
+    missing = ["--trainer-resources", "GPU=1,quantum=2", "--placement-timeout-s", 1]
+    done = command("learn.py", *flags, *missing, "--run-dir", tmp_path / "run")
+    assert done.returncode == 2
+    assert "no node has CPU=1, GPU=1, quantum=2 for the trainer" in done.stderr
+
+    monkeypatch.setenv("RAY_metrics_report_interval_ms", "500")
+    again = [*PINNED.split(), "--placement", "SPREAD", "--placement-timeout-s", 60, "--trust-code"]
+    with Watched(tmp_path / "run", *again, resume=True, sockets=True) as watched:  # on its cluster
         watched.wait_for_iterations(3)
-        assert {name: roles_on(raylet) for name, raylet in cluster.raylets.items()} == {
+        assert {node: cluster.roles_on(node) for node in cluster.raylets} == {
             "head": {"Evaluator"},
             "learner": {"Trainer", "Aggregator"},
             "store": {"ReplayBuffer"},
             "sim_a": {"Simulator"},
             "sim_b": {"Simulator"},
         }
-        cluster.remove("sim_b")
+        cluster.add_or_remove("sim_b")
         watched.wait_until(
             lambda: "failed, and is replaced as soon as there is room" in watched.output
         )
-        watched.wait_for_iterations(10)
+        watched.wait_for_iterations(5)
         names = ["batch_time_s_bucket", *(f"{counter}_total" for counter in COUNTERS)]
-        watched.wait_until(
-            lambda: all(f"ray_hoistway_{n}" in exported(cluster.ports) for n in names)
-        )
-        watched.process.terminate()
-        assert watched.finish() == 143
+        watched.wait_until(lambda: exported(cluster.ports) >= set(names))
+        (tmp_path / "fault").touch()
+        assert watched.finish() == 1
     before, last = watched.run.metrics()[-2:]
     assert last["timesteps"] - before["timesteps"] == 8 * 64  # from the one that is left
     assert not watched.addresses_off_loopback()
-
-    missing = ["--trainer-resources", "GPU=1,quantum=2", "--placement-timeout-s", 1]
-    done = command("learn.py", *flags, *missing, "--run-dir", tmp_path / "never")
-    assert done.returncode == 2
-    assert "no node has CPU=1, GPU=1, quantum=2 for the trainer" in done.stderr
+    assert watched.output.count('m.py", line') == 1 and "1 // int(" in watched.output
+    assert watched.output.endswith("m.py:loads raised an error\n")
+    assert watched.output.count("is replaced") == 1  # a replacement would run the same code
 
 
-@pytest.mark.slow
-def test_two_learners_and_two_shards_learn_through_deaths_and_kill_9(
+def kill_after_a_checkpoint(watched, actor):
+    """Returns once the run has gone back and is training again."""
+    saved, recoveries = checkpoints(watched.run), watched.output.count(GOING_BACK)
+    watched.wait_until(lambda: checkpoints(watched.run) != saved)
+    actor.kill()
+    watched.wait_until(lambda: watched.output.count(GOING_BACK) > recoveries)
+    watched.wait_for_iterations(2)
+
+
+def test_a_job_with_two_learners_outlives_every_death_until_one_role_keeps_failing(
     cluster, tmp_path, monkeypatch
 ):
-    flags = "--learners 2 --replay-shards 2 --placement SPREAD --checkpoint-every-s 3"
-    flags += (
-        " --evolvers 32 --replay-megabytes 40 --batch-size 512 --stop-iters 30 --eval-episodes 2"
-    )
-    flags += f" --address {cluster.address}"
-    with Watched(tmp_path / "run", *flags.split(), sockets=True) as first:
-        first.wait_until(lambda: list(first.run.path.glob("checkpoint-*")))
-        first.wait_for_iterations(2)
-        for losses, role in enumerate(("Trainer", "ReplayBuffer"), start=1):
-            on_nodes = [actors_on(raylet, role) for raylet in cluster.raylets.values()]
-            assert sorted(map(len, on_nodes)) == [0, 0, 0, 1, 1]
-            first.seen.update(actor for actors in on_nodes for actor in actors)
-            first.wait_for_iterations(2)
-            [actors for actors in on_nodes if actors][-1][0].kill()
-            first.wait_until(
-                lambda n=losses: first.output.count("back to the last checkpoint") >= n
-            )
-            first.wait_for_iterations(3)
-        first.process.kill()
-        first.finish()
-    assert not (first.run.path / "summary.json").exists()
-    assert not first.addresses_off_loopback()
-
     # This is what `ray job submit` tells a job, which must then start no Ray of its own.
     monkeypatch.setenv("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")
     monkeypatch.setenv("RAY_ADDRESS", cluster.address)
-    with Watched(first.run.path, "--address", "None", resume=True, sockets=True) as second:
-        second.wait_for_iterations(1)
-        assert not second.actors("Trainer")
-        second.beside.update(psutil.Process().children(recursive=True))  # the whole cluster
-        assert second.finish() == 0, second.output
-    assert not second.addresses_off_loopback()
-    summary = second.run.summary()
-    assert [line["iteration"] for line in second.run.metrics()] == list(range(31))
-    assert summary["roles"]["trainer"]["restarts"] >= 1 <= summary["roles"]["replay"]["restarts"]
+    flags = "--learners 2 --replay-shards 2 --aggregators 1 --placement SPREAD"
+    flags += " --checkpoint-every-s 0.5 --eval-every-iterations 1"
+    with Watched(tmp_path / "run", *TINY_RUN, *ENDLESS, *flags.split(), sockets=True) as watched:
+        run = watched.run
+        watched.wait_for_iterations(2)
+        assert not watched.roles()
+        for role in ("Trainer", "ReplayBuffer"):
+            watched.beside.update(psutil.Process().children(recursive=True))  # the whole cluster
+            (_,), (second,) = cluster.actors_of(role)
+            kill_after_a_checkpoint(watched, second)
+
+        for role in ("Aggregator", "Evaluator", "Simulator"):
+            cluster.actors_of(role)[0][0].kill()
+        names = ("aggregator 0", "evaluator", "simulator 0")
+        watched.wait_until(lambda: all(f"the {n} failed, and" in watched.output for n in names))
+        watched.wait_for_iterations(3)
+        scored = watched.output.count("evaluation of")
+        watched.wait_until(lambda: watched.output.count("evaluation of") > scored + 1)
+
+        def ends_as_simulators_die():
+            for (simulator,) in cluster.actors_of("Simulator"):
+                with suppress(psutil.Error):
+                    simulator.kill()
+            return watched.process.poll() is not None
+
+        watched.wait_until(ends_as_simulators_die)
+        assert watched.finish() == 1
+    assert not watched.addresses_off_loopback()
+    assert "error: the simulator 0 failed 3 times in a row: The actor died" in watched.output
+    assert watched.output.count(GOING_BACK) == 2  # and not for the helpers
+    summary, lines = run.summary(), run.metrics()
+    assert [line["iteration"] for line in lines] == list(range(summary["iterations"] + 1))
+    assert any("simulator 0 failed" in str(line.get("events")) for line in lines)
+    restarts = {role: counts["restarts"] for role, counts in summary["roles"].items()}
+    assert restarts["trainer"] >= 1 == restarts["aggregator"] <= restarts["replay"]
     assert summary["devices"] == ["cpu", "cpu"]
-    ours, etds = (summary["test"]["controllers"][name]["mean_cost"] for name in ("learned", "etd"))
-    assert ours < 0.9 * etds
+    assert weights(run)
 
 
 LOCAL_THEN_JOINED = """
@@ -201,7 +216,6 @@ with joined_ray(joining["RAY_ADDRESS"]):
 """
 
 
-@pytest.mark.slow
 def test_a_local_ray_leaves_nothing_in_the_way_of_joining_a_cluster(cluster, tmp_path):
     (tmp_path / "both.py").write_text(LOCAL_THEN_JOINED)
     done = command(tmp_path / "both.py", env=importing_root(RAY_ADDRESS=cluster.address))
@@ -248,7 +262,6 @@ with joined_ray(address) as ray:
 """
 
 
-@pytest.mark.slow
 def test_a_cluster_is_asked_for_whole_cpus_and_must_have_the_drivers_version(cluster, tmp_path):
     (about := tmp_path / "other/hoistway-0.0.7.dist-info").mkdir(parents=True)
     (about / "METADATA").write_text("Name: hoistway\nVersion: 0.0.7\n")
@@ -271,133 +284,31 @@ class Mine(Attention):
 """
 
 
-@pytest.mark.slow
-@pytest.mark.usefixtures("brief_evaluations", "brief_final_race")
-def test_an_own_network_trains_on_nodes_without_its_file_and_survives_kill_9(cluster, tmp_path):
+def test_through_deaths_and_kill_9_own_code_learns_on_nodes_as_in_one_process(cluster, tmp_path):
     mine = shutil.copytree(EXAMPLES, tmp_path / "mine")
     (mine / "mine.py").write_text(MINE)
-    flags = [*TINY_RUN, "--network", f"{mine}/mine.py:Mine", "--stop-iters", "20"]
-    flags += ["--reward", f"{mine}/stops.py:time_and_stops", "--checkpoint-every-s", "0"]
-    assert main([*flags, "--local-mode", "--run-dir", str(tmp_path / "unbroken")]) == 0
-
-    joining = ["--address", cluster.address, *PINNED.split(), "--simulator-resources", "sim=1"]
-    with Watched(tmp_path / "run", *flags, *joining) as watched:
-        watched.wait_until(watched.run.config_path.exists)
+    flags = [*TINY_RUN, *ENDLESS, "--calls", "buttons", "--checkpoint-every-s", 0.2]
+    flags += ["--network", f"{mine}/mine.py:Mine", "--reward", f"{mine}/stops.py:time_and_stops"]
+    with Watched(tmp_path / "run", *flags, "--address", cluster.address) as watched:
+        run = watched.run
+        watched.wait_until(run.config_path.exists)
         shutil.rmtree(mine)  # before any worker has started
-        shutil.rmtree(watched.run.path / "code")
-        watched.wait_until(lambda: len(list(watched.run.path.glob("checkpoint-*"))) >= 2)
-        assert "Trainer" in roles_on(cluster.raylets["learner"])
+        shutil.rmtree(run.path / "code")
+        watched.wait_for_iterations(1)
+        for role in ("Trainer", "ReplayBuffer"):
+            kill_after_a_checkpoint(watched, cluster.actors_of(role)[0][0])
+        saved = checkpoints(run)
+        watched.wait_until(lambda: checkpoints(run) != saved)
         watched.process.kill()
         watched.finish()
-    assert not (watched.run.path / "summary.json").exists()
-    with Watched(
-        watched.run.path, "--trust-code", resume=True, program=WITH_A_BRIEF_RACE
-    ) as watched:
-        assert watched.finish() == 0, watched.output
-    assert weights(watched.run) == weights(open_run(tmp_path / "unbroken"))
+    assert not (run.path / "summary.json").exists()
 
-
-@pytest.fixture(scope="module")
-def outcome(tmp_path_factory):
-    """What came of `actors_script.py`, whose Ray has a long TMPDIR."""
-    temporary = tmp_path_factory.mktemp("actors") / ("a long name " * 10).strip()
-    temporary.mkdir()
-    variables = importing_root(TMPDIR=str(temporary))
-    variables.pop("RAY_TMPDIR", None)
-    done = command("tests/ray/scripts/actors.py", temporary.parent / "gate", env=variables)
-    assert done.returncode == 0, done.stderr
-    printed = next(line for line in done.stdout.splitlines() if line.startswith("{"))
-    return json.loads(printed) | {"TMPDIR": temporary}
-
-
-@pytest.mark.slow
-def test_ray_starts_in_a_long_tmpdir_in_private_folders_that_are_then_removed(outcome):
-    short, real = map(Path, outcome["folders"])
-    assert real.parent == outcome["TMPDIR"].resolve()
-    assert list(outcome["folders"].values()) == [0o700, 0o700]
-    assert not short.exists() and not real.exists()
-
-
-@pytest.mark.slow
-def test_a_slow_start_is_waited_for_but_a_missing_node_is_not(outcome):
-    assert all(line.startswith("waiting for the trainer to start") for line in outcome["slow"])
-    assert outcome["slow"]
-    waiting, error = outcome["homeless"]
-    assert waiting.startswith("waiting for a node with CPU=1 for the trainer")
-    assert "it needs a node with CPU=1" in error
-
-
-@pytest.mark.slow
-def test_a_local_ray_shares_its_cpus_and_refuses_at_once_what_it_lacks(outcome):
-    assert outcome["shares"] == [0.25]
-    assert outcome["impossible"] == "no node has CPU=64 for the trainer"
-
-
-@pytest.mark.slow
-def test_a_reference_without_an_owner_and_an_actor_that_cannot_start(outcome):
-    assert (outcome["rows"], outcome["roles"]["simulator"]["references_lost"]) == (2 * 501, 1)
-    assert "aggregator" not in outcome["roles"]  # it was not to blame, and was not replaced
-    assert "failed 3 times in a row" in outcome["error"]
-    assert "ValueError: the real cause" in outcome["error"]
-
-
-def test_bundles_follow_the_flags_and_what_is_free():
-    collecting = Collecting(simulators=2, inference="central", aggregators=1)
-    settings = Settings(collecting=collecting, cluster=Cluster(replay_resources="cpu=2,store=1"))
-    assert bundles(place_workers(settings, {"CPU": 5, "GPU": 1})) == [
-        {"CPU": 0.75, "GPU": 1},  # the trainer, inference and the aggregator
-        {"CPU": 2, "store": 1},
-        {"CPU": 0.25},
-        *[{"CPU": 1}] * 2,
-    ]
-
-
-@pytest.mark.parametrize(
-    ("flags", "free", "expected"),
-    [
-        ("", 1, {"simulator": 0.25, "trainer": 0.25}),
-        ("", 2, {"simulator": 0.5, "trainer": 0.5}),
-        ("--simulators 128", 2, {"simulator": 1, "trainer": 1}),
-        ("--simulators 16", 17, {"simulator": 1, "trainer": 0.25}),
-        ("--learners 8", 4, {"simulator": 1, "trainer": 1}),
-        ("--simulators 4 --simulator-resources CPU=0.25", 2, {"simulator": 0.25, "trainer": 0.25}),
-    ],
-)
-def test_several_simulators_or_learners_ask_for_whole_cpus(flags, free, expected):
-    placements = place_workers(parse_flags(Settings, flags.split()), {"CPU": free})
-    assert {p.role: p.resources["CPU"] for p in placements if p.role in expected} == expected
-
-
-def test_the_example_cluster_file_fits_rays_schema():
-    schema = Path(find_spec("ray").origin).parent / "autoscaler" / "ray-schema.json"
-    config = yaml.safe_load((ROOT / "examples/cluster.yaml").read_text())
-    jsonschema.validate(config, json.loads(schema.read_text()))
-    assert config["head_node_type"] in config["available_node_types"]
-    assert all(
-        f"ray:{version('ray')}-py311" in config["docker"][k] for k in ("head_image", "worker_image")
-    )
-
-
-def example_command():
-    comments = (ROOT / "examples/cluster.yaml").read_text().replace("\n#", "\n")
-    quoted = comments[comments.index('"hoistway-learn') :].partition("\n\n")[0]
-    return subprocess.check_output(["sh", "-c", f"printf %s {quoted}"], text=True)
-
-
-def test_the_example_clusters_command_is_one_line_of_valid_flags():
-    sent = example_command()
-    assert "\n" not in sent
-    assert parse_flags(Settings, sent.split()[1:]).cluster.placement_timeout_s > 600
-
-
-def test_the_example_clusters_run_is_kept_outside_the_container_and_fetched():
-    text = (ROOT / "examples/cluster.yaml").read_text()
-    config = yaml.safe_load(text)
-    (volume,) = config["docker"]["head_run_options"]
-    on_machine, in_container = volume.removeprefix("--volume=").split(":")
-    run_dir = Path(parse_flags(Settings, example_command().split()[1:]).run_dir)
-    assert run_dir.parent == Path(in_container)
-    assert f"mkdir -p {on_machine}" in config["initialization_commands"]
-    fetch = f"ray rsync-down examples/cluster.yaml {in_container}/ "
-    assert text.index(fetch) < text.index("ray down")
-    assert not set(run_dir.parts) & set(config["rsync_exclude"])  # which holds for fetching too
+    (tmp_path / "unbroken").mkdir()
+    shutil.copy(run.config_path, tmp_path / "unbroken")  # with no checkpoint, it starts afresh
+    here = ["--trust-code", "--local-mode", "--address", "None"]
+    here += ["--stop-iters", checkpoints(run)[-1] + 2]
+    unbroken = resumed(open_run(tmp_path / "unbroken"), *here)
+    assert story(resumed(run, *here)) == story(unbroken)
+    assert weights(run) == weights(unbroken)
+    roles = run.summary()["roles"]
+    assert (roles["trainer"]["restarts"], roles["replay"]["restarts"]) == (1, 1)

@@ -1,77 +1,104 @@
-"""`learn.py` with real Ray actors."""
+"""`learn.py` with real Ray actors.
+
+Each actor takes seconds to import and compile, so one run is checked for several things.
+"""
 
 import json
+import math
 import sys
 
 import pytest
 
-from learn import main
-from tests.support.helpers import ALL_OWN_PARTS, ROOT, TINY_RUN, command, importing_root, weights
+from evaluation.comparison import compare
+from tests.support.helpers import ALL_OWN_PARTS, EXAMPLES, ROOT, command, importing_root, weights
+from tests.support.runs import (
+    BRIEF_RACE,
+    ENDLESS,
+    SMALL_OFFLINE,
+    TINY_RUN,
+    checkpoints,
+    resumed,
+    trained,
+)
 from tests.support.watching import Watched, learn_after
 from training.run_folder import open_run
 
 pytestmark = pytest.mark.slow
 
 
-def test_a_short_run_learns_on_loopback_and_leaves_nothing_behind(tmp_path):
-    flags = ["--stop-iters", 12, "--test-episodes", 8]
-    # As in a notebook, Ray may have been imported before Hoistway could set it up.
-    program = learn_after("import ray")
-    with Watched(tmp_path / "run", *flags, program=program, sockets=True) as watched:
-        watched.wait_for_iterations(1)
-        for role in ("Trainer", "Simulator", "ReplayBuffer", "Evaluator"):
-            assert len(watched.actors(role)) == 1
-        assert watched.finish() == 0
+@pytest.fixture
+def random_buildings(tmp_path):
+    """The flags of a run on small ones, from the file any.toml."""
+    (tmp_path / "any.toml").write_text("[any]\nfloors = [4, 8]\ncars = [3, 4]")
+    return ["--scenario", tmp_path / "any.toml", "--replay-megabytes", 12, "--hidden-size", 16]
+
+
+def test_ray_gives_the_policy_of_local_mode_on_loopback_and_leaves_nothing_behind(
+    tmp_path, random_buildings
+):
+    """It runs from a path with spaces, beside a user's own `utils.py`."""
+    (tmp_path / "my lift's env").symlink_to(sys.prefix)
+    (tmp_path / "utils.py").write_text("raise SystemExit('this is not ours')")
+    place = {"python": tmp_path / "my lift's env/bin/python", "cwd": tmp_path}
+    flags = [*random_buildings, "--simulators", 2, "--final-learning-rate-share", 1]
+    on_ray = [*TINY_RUN, *flags, "--aggregators", 2, "--stop-iters", 4]
+    roles = {"Trainer": 1, "Simulator": 2, "Aggregator": 2, "ReplayBuffer": 1, "Evaluator": 1}
+    with (
+        (tmp_path / "stderr").open("w") as stderr,
+        Watched(tmp_path / "my run", *on_ray, stderr=stderr, sockets=True, **place) as watched,
+    ):
+        watched.wait_until(lambda: watched.roles() == roles)
+        assert (watched.finish(), (tmp_path / "stderr").read_text()) == (0, "")
         assert watched.survivors() == []
     assert not watched.addresses_off_loopback()
     assert "warn" not in watched.output.lower()
+    first, *_, before, last = watched.run.metrics()
+    assert (last["iteration"], last["timesteps"] - before["timesteps"]) == (4, 2 * 8 * 64)
 
-    lines, test = watched.run.metrics(), watched.run.summary()["test"]["controllers"]
-    assert lines[0]["evaluation"]["gain_over_etd"] < 0.05
-    assert lines[-1]["evaluation"]["gain_over_etd"] > 0.1  # so it scored the trained weights
-    ours, etds = (test[name]["mean_time_to_destination_s"] for name in ("learned", "etd"))
-    assert ours < 0.9 * etds
-
-
-@pytest.mark.usefixtures("brief_evaluations", "brief_final_race")
-def test_ray_gives_the_policy_of_local_mode_from_a_path_with_spaces_beside_a_users_utils(tmp_path):
-    (tmp_path / "my lift's env").symlink_to(sys.prefix)
-    (tmp_path / "utils.py").write_text("raise SystemExit('this is not ours')")
-    flags = [*TINY_RUN, "--stop-iters", "4", "--simulators", "3"]
-    place = {"python": tmp_path / "my lift's env/bin/python", "cwd": tmp_path}
-    on_ray = ["--aggregators", 2]
-    with (
-        (tmp_path / "stderr").open("w") as stderr,
-        Watched(
-            tmp_path / "my run", *flags, *on_ray, stderr=stderr, sockets=True, **place
-        ) as watched,
-    ):
-        assert (watched.finish(), (tmp_path / "stderr").read_text()) == (0, "")
-    assert not watched.addresses_off_loopback()
-    assert watched.run.summary()["iterations"] == 4
-
-    assert main([*flags, "--local-mode", "--run-dir", str(tmp_path / "one")]) == 0
-    assert weights(watched.run) == weights(open_run(tmp_path / "one"))
-    before, last = watched.run.metrics()[-2:]
-    assert last["timesteps"] - before["timesteps"] == 3 * 8 * 64
+    local = trained(tmp_path / "local", *flags, "--stop-iters", 2)
+    (tmp_path / "any.toml").unlink()  # the run does not depend on it
+    assert weights(watched.run) == weights(resumed(local, "--stop-iters", 4))
+    scores = [line["evaluation"]["mean_reward"] for line in (first, last, local.metrics()[-1])]
+    assert scores[0] != scores[1] == scores[2]  # so it scored the trained weights
 
 
-def test_free_running_with_central_inference_keeps_its_ratio_and_saves_on_ctrl_c(tmp_path):
-    flags = ["--asynchronous", "--inference", "central", "--simulators", 2, "--stop-iters", 10**6]
-    own = ALL_OWN_PARTS  # of which a simulator needs only those without JAX
-    with Watched(tmp_path / "run", *TINY_RUN, *flags, *own, "--aggregators", 1) as watched:
-        watched.wait_for_iterations(15)
-        assert len(watched.actors("Inference")) == 1
-        for simulator in watched.actors("Simulator"):
+def test_free_running_learners_with_central_inference_keep_their_ratio_and_save_on_ctrl_c(
+    tmp_path, monkeypatch, random_buildings
+):
+    monkeypatch.setenv("https_proxy", "http://127.0.0.1:9")  # which no one serves
+    (tmp_path / "agent.py").write_text("from controllers.dqn import DQN\nclass Mine(DQN): ...")
+    (tmp_path / "inputs.py").write_text(
+        "def queue(batch):\n    return batch.assigned.mean(axis=1, keepdims=True) / 10\n"
+    )
+    flags = [*TINY_RUN, *ENDLESS, *random_buildings, "--asynchronous", "--inference", "central"]
+    flags += ["--simulators", 2, "--learners", 2, "--replay-shards", 2, "--aggregators", 2]
+    flags += ["--agent", f"{tmp_path}/agent.py:Mine", "--features", f"{tmp_path}/inputs.py:queue"]
+    flags += ["--reward", f"{EXAMPLES}/stops.py:time_and_stops"]
+    # As in a notebook, Ray may have been imported before Hoistway could set it up.
+    program = learn_after("import ray")
+    with Watched(tmp_path / "run", *flags, program=program, sockets=True) as watched:
+        watched.wait_for_iterations(8)
+        assert [watched.roles()[role] for role in ("Inference", "Trainer", "Simulator")] == [
+            1,
+            2,
+            2,
+        ]
+        for simulator in watched.actors("Simulator"):  # which needs only the parts without JAX
             assert not any("jaxlib" in part.path for part in simulator.memory_maps())
+        for learner in watched.actors("Trainer"):  # Ray's own, and then Gloo's
+            assert sum(c.status == "LISTEN" for c in learner.net_connections()) >= 2
         watched.press_ctrl_c()
         assert watched.finish() == 130
         assert watched.survivors() == []
+    assert not watched.addresses_off_loopback()
+    assert "The learners run on: cpu, cpu" in watched.output
     assert "Traceback" not in watched.output and "To carry on: --resume" in watched.output
-    summary, lines = watched.run.summary(), watched.run.metrics()[1:]
+    summary = watched.run.summary()
     assert summary["stopped_by"] == "interruption"
-    assert (watched.run.path / f"checkpoint-{summary['iterations']:09}.npz").exists()
-    for line in lines:  # an iteration is 1,024 decisions
+    assert checkpoints(watched.run)[-1] == summary["iterations"]
+    assert watched.run.config()["learner"]["extra_features"] == 1
+    for line in watched.run.metrics()[1:]:  # an iteration is 1,024 decisions
+        assert math.isfinite(line["loss"])
         assert line["samples_per_decision"] <= 1.25
         assert line["timesteps"] <= 1024 * (line["iteration"] + 5)
         assert 0 <= line["weights_age"] <= line["iteration"]
@@ -100,35 +127,24 @@ with local_ray(8):
     own = ray.util.placement_group([{"CPU": 1}])
     inside = ray.util.scheduling_strategies.PlacementGroupSchedulingStrategy(own)
     training = ray.remote(train).options(scheduling_strategy=inside)
-    assert ray.get(training.remote(sys.argv[2:])) == 1
+    assert ray.get(training.remote(sys.argv[2:])) == 2
 """
 
 
 def test_a_script_keeps_its_folder_its_imports_and_its_placement_group(tmp_path):
+    """The run that it starts is on stored episodes, which have roles of their own."""
     files = {"exp.py": EXPERIMENT, "sibling.py": "ANSWER = 42", "relative.txt": "here"}
     for name, text in (files | {"utils.py": "raise SystemExit('this is not ours')"}).items():
         (tmp_path / name).write_text(text)
-    flags = [*TINY_RUN, "--stop-iters", 1, "--run-dir", "run"]
-    done = command(tmp_path / "exp.py", ROOT, *flags, cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-    assert (tmp_path / "run/policy.npz").exists()
-
-
-def test_a_local_run_with_two_learners_stays_on_loopback(tmp_path, monkeypatch):
-    monkeypatch.setenv("https_proxy", "http://127.0.0.1:9")  # which no one serves
-    flags = ["--learners", 2, "--replay-shards", 2, "--aggregators", 2, "--asynchronous"]
-    with Watched(
-        tmp_path / "run", *TINY_RUN, *flags, "--stop-iters", 10**6, sockets=True
-    ) as watched:
-        watched.wait_for_iterations(2)
-        for learner in watched.actors("Trainer"):  # Ray's own, and then Gloo's
-            assert sum(c.status == "LISTEN" for c in learner.net_connections()) >= 2
-        assert len(watched.actors("Trainer")) == 2
-        watched.process.terminate()
-        assert watched.finish() == 143, watched.output
-        assert watched.survivors() == []
+    compare(["etd"], episodes=3, epsilon=0.1, record=tmp_path / "data.npz")
+    flags = [*SMALL_OFFLINE, "--offline", "data.npz", "--stop-iters", 2, *BRIEF_RACE]
+    script = {"program": (tmp_path / "exp.py", ROOT), "cwd": tmp_path}
+    roles = {"Trainer": 1, "ReplayBuffer": 1, "Reader": 1, "HeldOutEvaluator": 1}
+    with Watched(tmp_path / "run", *flags, sockets=True, **script) as watched:
+        watched.wait_until(lambda: watched.roles() == roles)
+        assert watched.finish() == 0, watched.output
     assert not watched.addresses_off_loopback()
-    assert "The learners run on: cpu, cpu" in watched.output
+    assert {"learned", "etd"} <= watched.run.summary()["test"]["controllers"].keys()
 
 
 def test_a_research_script_with_its_own_actors_trains():
@@ -139,15 +155,16 @@ def test_a_research_script_with_its_own_actors_trains():
 
 
 def test_a_grid_search_of_two_trials(tmp_path):
-    flags = ["--vary", "gamma=0,0.9", "--stop-iters", 2, "--stop-reward", -1, "--as-test"]
+    flags = ["--vary", "gamma=0,0.9", "--stop-iters", 1, "--stop-reward", -1, "--as-test"]
     flags += ALL_OWN_PARTS
     program = [ROOT / "tune.py"]
     with Watched(tmp_path / "sweep", *TINY_RUN, *flags, program=program, sockets=True) as watched:
         assert watched.finish() == 1
+        assert watched.survivors() == []
     assert "no trial reached a reward of -1" in watched.output
     assert not watched.addresses_off_loopback()
     runs = [open_run(tmp_path / f"sweep/trial-{number}") for number in range(2)]
-    assert [run.summary()["iterations"] for run in runs] == [2, 2]
+    assert [run.summary()["iterations"] for run in runs] == [1, 1]
     assert [run.config()["learner"]["gamma"] for run in runs] == [0, 0.9]
     best = max(runs, key=lambda run: run.summary()["evaluation"]["mean_reward"])
     assert f"Best: --gamma {best.config()['learner']['gamma']}\n" in watched.output

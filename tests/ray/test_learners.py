@@ -1,19 +1,24 @@
 """Several learners, and a replay buffer in shards. tests/ray/test_cluster.py has them on nodes."""
 
-import json
-import shlex
-import shutil
+import socket
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
+from controllers.neural.learning import Learner
+from controllers.transitions import Transitions
 from learn import main
-from tests.support.helpers import ROOT, TINY_RUN, command, importing_root, refusal, weights
+from tests.support.helpers import ROOT, importing_root, refusal, weights
+from tests.support.runs import TINY_RUN, resumed, trained
 from training.cluster.placement import bundles, place_workers
-from training.loop.sampling import share_out
-from training.planning.plan import Plan
-from training.run_folder import open_run
+from training.loop.collector import share_out
+from training.roles.replay import ReplayBuffer
+from training.roles.simulator import Simulator
+from training.roles.trainer import Trainer
 from training.settings import Settings
+from training.setup.run_setup import RunSetup
 from utils.settings.flags import parse_flags
 
 NOISY = """
@@ -34,30 +39,65 @@ def settings(words):
     return parse_flags(Settings, words.split())
 
 
+def largest_gap(one, other):
+    return max(float(np.abs(one[name] - other[name]).max()) for name in one if one[name].size)
+
+
 @pytest.fixture(scope="module")
-def gaps(tmp_path_factory):
-    noisy = tmp_path_factory.mktemp("network") / "noisy.py"
-    noisy.write_text(NOISY)
-    networks = {"default": [], "noisy": ["--network", f"{noisy}:Noisy"]}
-    trials = [shlex.join([*TINY_RUN, "--learners", "2", *flags]) for flags in networks.values()]
-    done = command("tests/ray/scripts/learners.py", *trials, env=importing_root())
-    assert done.returncode == 0, done.stderr
-    found = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
-    return dict(zip(networks, found, strict=True))
+def trials(tmp_path_factory):
+    """For each of two networks: a learner that has not begun, the two halves of some batches, and
+    how two learners in processes of their own have ended on those."""
+    root = tmp_path_factory.mktemp("learners")
+    (root / "noisy.py").write_text(NOISY)
+    setups = {
+        name: RunSetup.new(parse_flags(Settings, [*TINY_RUN, *flags])).calibrated()
+        for name, flags in {"default": [], "noisy": ["--network", f"{root}/noisy.py:Noisy"]}.items()
+    }
+    setup = setups["default"]
+    buffer, first = (
+        ReplayBuffer(setup.replay_shape, setup.returns, 0),
+        Trainer(setup.agent).snapshot(),
+    )
+    buffer.add(Simulator(setup.training, setup.agent, 2, 0).collect(first, 1)[1])
+    _, *halves = buffer.sample(0, 3, [16, 16])
+    alone = {name: Learner(setup.agent) for name, setup in setups.items()}
+    for name, setup in setups.items():
+        (root / name).mkdir()
+        setup.policy(alone[name].weights()).save(root / name / "first.npz")
+        for rank, half in enumerate(halves):
+            np.savez(root / name / f"half-{rank}.npz", **half._asdict())
+
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        coordinator = f"127.0.0.1:{probe.getsockname()[1]}"
+    script = [sys.executable, ROOT / "tests/ray/scripts/learners.py", coordinator]
+    pair = [subprocess.Popen([*script, r, *setups], cwd=root, env=importing_root()) for r in "01"]
+    try:
+        assert [process.wait(600) for process in pair] == [0, 0]
+    finally:
+        for process in pair:
+            process.kill()
+    return {
+        name: (learner, halves, [dict(np.load(root / name / f"end-{r}.npz")) for r in range(2)])
+        for name, learner in alone.items()
+    }
 
 
 @pytest.mark.slow
-def test_two_learners_on_half_batches_make_the_update_of_one_on_the_whole(gaps):
-    found = gaps["default"]
-    assert found["between_learners"] == 0
-    assert found["from_one_learner"] < 1e-3 * found["from_the_start"]
-    assert found["losses"] == pytest.approx([found["losses"][2]] * 3, rel=1e-4)
+def test_two_learners_on_half_batches_make_the_update_of_one_on_the_whole(trials):
+    alone, halves, (one, other) = trials["default"]
+    whole = Transitions(*(np.concatenate(each, axis=1) for each in zip(*halves, strict=True)))
+    first = {name: array for name, array in alone.state().items() if name.startswith("averaged")}
+    losses = [alone.update(whole, alone.hparams.learning_rate) for _ in range(2)]
+    last = {name: alone.state()[name] for name in first}
+    assert largest_gap(one, other) == 0
+    assert largest_gap(last, one) < 1e-3 * largest_gap(last, first)
+    assert one["losses"] == pytest.approx(losses, rel=1e-4)
 
 
 @pytest.mark.slow
-def test_learners_stay_identical_with_dropout_and_batch_norm(gaps):
-    found = gaps["noisy"]
-    assert found["between_learners"] == 0 < found["from_the_start"]
+def test_learners_stay_identical_with_dropout_and_batch_norm(trials):
+    alone, _, (one, other) = trials["noisy"]
+    assert largest_gap(one, other) == 0 < largest_gap(alone.state(), one)
 
 
 @pytest.mark.parametrize("held", [[5], [100, 100], [0, 7, 300], [1] * 50])
@@ -93,34 +133,22 @@ def test_a_trainer_keeps_its_gpu_where_a_node_has_all_that_it_asks_for(asked, gp
 
 
 def test_a_batch_that_cannot_be_shared_grows_unless_it_was_given(capsys):
-    assert Plan.new(settings("--learners 3")).hparams.batch_size == 264
+    assert RunSetup.new(settings("--learners 3")).hparams.batch_size == 264
     assert "--batch-size of 264 would do" in refusal(
         main, capsys, "--learners", 3, "--batch-size", 256
     )
 
 
 def test_each_shard_has_room_for_a_whole_round():
-    plan = Plan.new(settings("--scenario tower --replay-shards 4"))
-    assert plan.replay_shape.rows * plan.hparams.twins > plan.decisions_per_request == 32_768
+    setup = RunSetup.new(settings("--scenario tower --replay-shards 4"))
+    assert setup.replay_shape.rows * setup.hparams.twins > setup.decisions_per_request == 32_768
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("brief_evaluations", "brief_final_race")
 def test_a_checkpoint_holds_every_shard(tmp_path):
-    flags = [*TINY_RUN, "--local-mode", "--replay-shards", "3", "--final-learning-rate-share", "1"]
-    for name, iterations in (("whole", "8"), ("broken", "3")):
-        assert main([*flags, "--run-dir", str(tmp_path / name), "--stop-iters", iterations]) == 0
-    assert main(["--resume", str(tmp_path / "broken"), "--stop-iters", "8"]) == 0
-    assert weights(open_run(tmp_path / "broken")) == weights(open_run(tmp_path / "whole"))
+    flags = ["--replay-shards", 3, "--final-learning-rate-share", 1, "--stop-iters"]
+    whole, broken = trained(tmp_path / "whole", *flags, 8), trained(tmp_path / "broken", *flags, 3)
+    assert weights(resumed(broken, "--stop-iters", 8)) == weights(whole)
     with np.load(tmp_path / "whole/checkpoint-000000008.npz") as saved:
         stored = [saved[f"{shard}/counts"][1] for shard in ("replay", "replay-1", "replay-2")]
     assert max(stored) - min(stored) <= 512 < min(stored)
-
-
-@pytest.mark.slow
-@pytest.mark.usefixtures("brief_final_race")
-def test_a_stored_offline_run_with_shards_carries_on(tmp_path):
-    run = open_run(shutil.copytree(ROOT / "tests/fixtures/format-2/offline-run", tmp_path / "run"))
-    earlier = run.metrics()
-    assert main(["--resume", str(run.path), "--stop-iters", "4"]) == 0
-    assert run.metrics()[:-1] == earlier

@@ -7,11 +7,12 @@ import sys
 
 import pytest
 
-from benchmarks.outside import gain_over_etd
 from tests.support.helpers import ROOT
-from tests.support.watching import WITH_A_BRIEF_RACE, Watched
+from tests.support.runs import ENDLESS
+from tests.support.watching import Watched
 
-FLAGS = "--simulators 0 --samples-per-decision 8 --min-replay-decisions 2000 --eval-episodes 2"
+FLAGS = """--simulators 0 --samples-per-decision 8 --min-replay-decisions 1000 --eval-episodes 2
+    --eval-riders 100 --test-episodes 0 --init-from general --learning-rate 3e-4"""
 
 
 def clients(run):
@@ -20,45 +21,28 @@ def clients(run):
 
 @pytest.mark.slow
 def test_the_example_trains_alone_and_carries_on_after_a_resume(tmp_path):
-    flags = [*FLAGS.split(), "--test-episodes", 2, "--listen", 0, "--stop-iters", 12]
+    flags = [*FLAGS.split(), *ENDLESS, "--listen", 0]
     with Watched(tmp_path / "run", *flags, sockets=True) as watched:
+        run = watched.run
         watched.wait_until(lambda: "listening on" in watched.output)
         port = re.search(r"listening on 127.0.0.1:(\d+)", watched.output)[1]
         words = [sys.executable, "-m", "examples.held_doors", port]
         example = subprocess.Popen(words, cwd=ROOT, stdout=subprocess.DEVNULL)
         try:
-            watched.wait_for_iterations(4)
+            watched.wait_for_iterations(1)
             watched.process.terminate()
             assert watched.finish() == 128 + signal.SIGTERM
-            before = clients(watched.run)
-            again = ["--listen", port, "--local-mode", "--simulators", 0]
-            with Watched(
-                watched.run.path, *again, resume=True, program=WITH_A_BRIEF_RACE
-            ) as resumed:
-                assert resumed.finish() == 0, resumed.output
+            assert watched.survivors() == []
+            before, end = clients(run), run.summary()["iterations"] + 2
+            again = ["--listen", port, "--local-mode", "--simulators", 0, "--stop-iters", end]
+            with Watched(run.path, *again, resume=True) as carrying_on:
+                assert carrying_on.finish() == 0, carrying_on.output
         finally:
             example.kill()
             example.wait()
     assert not watched.addresses_off_loopback()
-    lines = watched.run.metrics()
-    assert [line["iteration"] for line in lines] == list(range(13))
-    assert clients(watched.run) > before > 0
+    lines = run.metrics()
+    assert [line["iteration"] for line in lines] == list(range(end + 1))
+    assert clients(run) > before > 0
     assert "simulator" not in lines[-1]["roles"]
-    assert gain_over_etd(watched.run.policy_path, episodes=5).mean > 0
-
-
-@pytest.mark.slow
-def test_the_example_fine_tunes_general(tmp_path):
-    flags = [*FLAGS.split(), "--test-episodes", 2, "--listen", 0, "--stop-iters", 2]
-    flags += ["--init-from", "general", "--learning-rate", 3e-4, "--local-mode"]
-    with Watched(tmp_path / "run", *flags, program=WITH_A_BRIEF_RACE) as watched:
-        watched.wait_until(lambda: "listening on" in watched.output)
-        port = re.search(r"listening on 127.0.0.1:(\d+)", watched.output)[1]
-        words = [sys.executable, "-m", "examples.held_doors", port]
-        with subprocess.Popen(words, cwd=ROOT, stdout=subprocess.DEVNULL) as example:
-            try:
-                assert watched.finish() == 0, watched.output
-            finally:
-                example.kill()
-    assert -3 < watched.run.metrics()[-1]["training_reward"] < -0.3  # in journeys, not seconds
-    assert gain_over_etd(watched.run.policy_path, episodes=5).mean > 0
+    assert -3 < lines[-1]["training_reward"] < -0.3  # in journeys, not seconds

@@ -1,6 +1,7 @@
-"""What is recorded of the first release's behaviour, through its public names alone.
+"""Riders' times and policies' choices, as plain values.
 
-`tests/fixtures/format-1/behaviour.json` is this file's output at commit 3b2d297.
+`tests/fixtures/format-1/behaviour.json` holds this file's output. It must not change, since stored
+episodes are replayed and stored policies must choose as they were trained to.
 """
 
 import json

@@ -1,7 +1,7 @@
 """What each file in tests/fixtures/format-2 holds, as plain values.
 
-`values.json` there is this file's output at the second release. A later version may add the values
-of a new fixture to it, but must not change those that it has.
+`values.json` there holds this file's output. The values of a new fixture may be added to it, but
+those that it has must not change.
 """
 
 import dataclasses

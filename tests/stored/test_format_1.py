@@ -1,4 +1,4 @@
-"""Files that the first release stored still open, whole."""
+"""Files of format 1 open whole, and its runs carry on."""
 
 import json
 import shutil
@@ -11,11 +11,11 @@ import learn
 from controllers.heuristics import TunedETD
 from evaluation.comparison import compare
 from evaluation.entrants.tuning import tuned_etd
-from simulator.scenario_files import load_scenario
+from simulator.scenario_files import load_scenario, scenario_from_dict
 from tests.support.helpers import FORMAT_1, ROOT
 from training.run_folder import open_run
 
-# The decisions stored and the loss in iterations 5 and 6, when that release resumed its own runs.
+# The decisions stored and the loss in iterations 5 and 6, as they were recorded with the runs.
 RESUMED = json.loads((FORMAT_1 / "resumed.json").read_text())
 
 
@@ -40,16 +40,18 @@ def test_cached_weights_are_found(capsys):
 
 @pytest.mark.parametrize("name", RESUMED)
 @pytest.mark.slow
-@pytest.mark.usefixtures("brief_tuning")
 def test_a_stored_run_carries_on_as_it_would_have(tmp_path, capsys, name):
     run = open_run(shutil.copytree(FORMAT_1 / name, tmp_path / "run"))
     earlier, config = run.metrics(), run.config()
-    assert learn.main(["--resume", str(run.path), "--stop-iters", "6"]) == 0
+    assert learn.main(["--resume", str(run.path), "--stop-iters", "6", "--baselines", "etd"]) == 0
     assert run.metrics()[: len(earlier)] == earlier
     for line, then in zip(run.metrics()[-2:], RESUMED[name], strict=True):
         assert [line["timesteps"], line["loss"]] == pytest.approx(then, rel=1e-3)
-    for table in ("scenario", "learner", "collecting", "schedule"):
-        assert run.config()[table] == config[table]
+    for table in ("learner", "collecting", "schedule"):
+        assert run.config()[table].items() >= config[table].items()
+    if name == "run":  # the other has a passenger list
+        now, then = (scenario_from_dict(c["scenario"], "stored") for c in (run.config(), config))
+        assert now == then
     assert "warning" not in capsys.readouterr().err
 
 

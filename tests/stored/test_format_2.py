@@ -1,4 +1,4 @@
-"""Files that the second release stored still open, whole, and its runs carry on."""
+"""Files of format 2 open whole, and its runs carry on."""
 
 import json
 import shutil
@@ -10,8 +10,9 @@ from controllers.heuristics import TunedETD
 from evaluation.comparison import compare
 from evaluation.entrants.tuning import tuned_etd
 from simulator.scenario_files import load_scenario
-from tests.stored import contents as recording
-from tests.support.helpers import FORMAT_2
+from tests.stored import contents
+from tests.support.helpers import FORMAT_2, refusal
+from tests.support.runs import resumed
 from training.run_folder import open_run
 
 THEN = json.loads((FORMAT_2 / "values.json").read_text())
@@ -36,15 +37,15 @@ def assert_holds(now, then, place):
         assert now == (pytest.approx(then, rel=1e-5) if isinstance(then, float) else then), place
 
 
-@pytest.mark.parametrize("name", sorted(THEN.keys() | recording.READERS.keys()))
+@pytest.mark.parametrize("name", sorted(THEN.keys() | contents.READERS.keys()))
 def test_a_stored_file_gives_the_values_that_it_gave(name):
-    assert_holds(recording.values(name), THEN[name], name)
+    assert_holds(contents.values(name), THEN[name], name)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", Q_VALUES)
 def test_a_stored_policy_values_decisions_as_it_did(name):
-    assert recording.q_values(name) == pytest.approx(Q_VALUES[name], rel=2e-6)
+    assert contents.q_values(name) == pytest.approx(Q_VALUES[name], rel=2e-6)
 
 
 def test_a_passenger_list_with_counts_gives_that_many_riders_and_keeps_its_clock():
@@ -57,7 +58,7 @@ def test_a_passenger_list_with_counts_gives_that_many_riders_and_keeps_its_clock
         assert riders["clock"].iloc[-1] == "2026-03-02 08:01:10"
 
 
-def test_the_new_keys_keep_their_defaults(tmp_path):
+def test_keys_that_a_file_leaves_out_keep_their_defaults(tmp_path):
     (tmp_path / "left-out.toml").write_text("[building]")
     (tmp_path / "given.toml").write_text("""
         building = { calls = "destination", reassign = true, walk_s = 0 }
@@ -97,7 +98,20 @@ def test_a_stored_run_gives_its_result_again_and_carries_on(tmp_path, name):
     now = compare({"learned": run.path}, scenario, episodes=1, trust_code=True)
     assert run.config()["format_version"] == 2
     assert now.mean("learned", "mean_cost").mean == pytest.approx(then["mean_cost"])
-    assert learn.main(["--resume", str(run.path), "--trust-code", "--stop-iters", "5"]) == 0
+    race = ["--baselines", "etd"]
+    assert learn.main(["--resume", str(run.path), "--trust-code", "--stop-iters", "5", *race]) == 0
     assert run.metrics()[:-2] == earlier
     assert run.metrics()[-1].keys() >= earlier[-1].keys()
     assert run.summary().keys() >= summary.keys()
+
+
+@pytest.mark.slow
+def test_a_stored_offline_run_with_shards_carries_on(tmp_path):
+    run = open_run(shutil.copytree(FORMAT_2 / "offline-run", tmp_path / "run"))
+    earlier = run.metrics()
+    assert resumed(run, "--stop-iters", 4, "--test-episodes", 0).metrics()[:-1] == earlier
+
+
+def test_a_run_from_a_newer_version_gets_a_clear_message(tmp_path, capsys):
+    (tmp_path / "config.json").write_text(json.dumps({"format_version": 99}))
+    assert "has format version 99, but" in refusal(learn.main, capsys, "--resume", tmp_path)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -19,10 +18,6 @@ from simulator.traffic import ARRIVAL, Period
 ROOT = Path(__file__).parents[2]
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
 FORMAT_2 = ROOT / "tests/fixtures/format-2"
-TINY_RUN = shlex.split(
-    "--evolvers 8 --episode-riders 64 --min-replay-decisions 1000 --replay-megabytes 4 "
-    "--eval-episodes 2 --test-episodes 2"
-)
 EXAMPLES = ROOT / "examples/agents"
 ALL_OWN_PARTS = [
     *("--agent", f"{EXAMPLES}/quantile.py:QuantileDQN"),  # which has its own network
@@ -94,7 +89,8 @@ def overridden(*words):
             flags.append([])
         flags[-1].append(word)
     last = {flag[0]: flag for flag in flags}
-    kept = (f for f in flags if f is last[f[0]] or f[0] in ("--scenario", "--vary", "--by"))
+    repeatable = ("--scenario", "--vary", "--by", "--baselines")
+    kept = (flag for flag in flags if flag is last[flag[0]] or flag[0] in repeatable)
     return [word for flag in kept for word in flag]
 
 

@@ -2,16 +2,17 @@
 
 import ipaddress
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import suppress
 
 import psutil
 
-from tests.support.helpers import ROOT
-from tests.support.shortcuts import code_for
+from tests.support.helpers import ROOT, overridden
 from training.run_folder import RunFolder
 
 PATIENCE_S = 400
@@ -25,7 +26,11 @@ def learn_after(code):
     )
 
 
-WITH_A_BRIEF_RACE = learn_after(code_for("brief_final_race"))
+def role_of(process):
+    """The class of the Ray actor that this process is, or None."""
+    with suppress(psutil.Error):
+        title = re.match(r"ray::([A-Z][a-z]\w+)", "".join(process.cmdline()))
+        return title and title[1]
 
 
 class Watched:
@@ -38,7 +43,11 @@ class Watched:
         `python` for another interpreter."""
         self.run, self._log = RunFolder(folder), folder.with_suffix(".log")
         python = options.pop("python", sys.executable)
-        words = [python, *program, "--resume" if resume else "--run-dir", folder, *flags]
+        words = [
+            python,
+            *program,
+            *overridden("--resume" if resume else "--run-dir", folder, *flags),
+        ]
         with self._log.open("w") as log:
             options = {"stdout": log, "stderr": subprocess.STDOUT} | options
             self.process = psutil.Popen(list(map(str, words)), start_new_session=True, **options)
@@ -78,14 +87,11 @@ class Watched:
         return self.process.returncode
 
     def actors(self, role):
-        with suppress(psutil.Error):
-            self.seen.update(self.process.children(recursive=True))
-        found = []
-        for process in self.survivors():
-            with suppress(psutil.Error):
-                if "".join(process.cmdline()).startswith(f"ray::{role}"):
-                    found.append(process)
-        return found
+        return [process for process in self._descendants() if role_of(process) == role]
+
+    def roles(self):
+        """How many actors each role has."""
+        return Counter(filter(None, map(role_of, self._descendants())))
 
     def press_ctrl_c(self):
         os.killpg(self.process.pid, signal.SIGINT)  # a terminal sends it to the whole group
@@ -103,12 +109,16 @@ class Watched:
         addresses = map(ipaddress.ip_address, self.listening | self.peers)
         return {a for a in addresses if not (getattr(a, "ipv4_mapped", None) or a).is_loopback}
 
+    def _descendants(self):
+        with suppress(psutil.Error):
+            self.seen.update(self.process.children(recursive=True))
+        return self.survivors()
+
     def _look(self):
         if time.monotonic() < self._looked + 1:  # it is slow
             return
         self._looked = time.monotonic()
-        with suppress(psutil.Error):
-            self.seen.update(self.process.children(recursive=True))
+        self._descendants()
         if self._notes_sockets:
             self._note_sockets()
 

@@ -1,11 +1,15 @@
-"""The notebooks can be read without being run. `python -m benchmarks.notebooks` remakes them."""
+"""The notebooks run, and can be read without being run."""
 
 import json
+import os
 import re
+import shutil
+import subprocess
+import sys
 
 import pytest
 
-from tests.support.helpers import ROOT
+from tests.support.helpers import ROOT, importing_root
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 MOST_NOTEBOOK_BYTES, MOST_PICTURE_BYTES = 250_000, 80_000
@@ -58,3 +62,14 @@ def test_it_holds_no_paths_progress_bars_or_timestamps(path):
         assert "\x1b" not in text and "\r" not in text
     assert all(output.get("name") != "stderr" for output in outputs(path))
     assert all("execution" not in cell["metadata"] for cell in code_cells(path))
+
+
+@pytest.mark.slow
+def test_they_run(tmp_path):
+    for path in NOTEBOOKS:
+        shutil.copy(path, tmp_path)
+    words = [sys.executable, "-m", "pytest", "--nbmake", "--nbmake-timeout=600", "-q"]
+    path = f"{sys.prefix}/bin{os.pathsep}{os.environ['PATH']}"
+    environment = importing_root(HOISTWAY_QUICK="1", PATH=path)
+    done = subprocess.run(words, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert f"{len(NOTEBOOKS)} passed" in done.stdout, done.stdout

@@ -10,8 +10,8 @@ import sys
 import psutil
 import pytest
 
-from tests.support.helpers import EXAMPLES, ROOT, TINY_RUN
-from tests.support.shortcuts import code_for
+from tests.support.helpers import EXAMPLES, ROOT
+from tests.support.runs import TINY_RUN
 from utils.errors import InputError
 from utils.machine.limits import jax_has_gpu_plugin, memory_limit_bytes, usable_cores
 from utils.machine.threads import ONE_THREAD
@@ -129,7 +129,7 @@ def test_a_program_with_jax_reserves_no_gpu_memory_and_is_told_if_its_threads_ar
 def test_local_mode_has_one_thread_though_jax_starts_while_planning(tmp_path, program, flags):
     import jax  # which has one thread in the tests
 
-    code = f"import json, {program}; {code_for('brief_final_race')}; assert not {program}.main()"
+    code = f"import json, {program}; assert not {program}.main()"
     flags = [*TINY_RUN, *flags, "--local-mode", "--stop-iters", 0, "--run-dir", tmp_path]
     theirs = last_printed(f"{code}; import jax; print(json.dumps({LONG_SUM}))", *flags, NPROC="4")
     assert theirs == eval(LONG_SUM, {"jax": jax})
@@ -144,30 +144,30 @@ def test_jaxs_gpu_plugin_is_found_as_its_wheel_installs_it(tmp_path, monkeypatch
     assert jax_has_gpu_plugin()
 
 
+LONE_CLIENT = """
+import socket, pytest
+from training.remote.client import Client
+
+with socket.socket() as unanswered, pytest.raises(ConnectionError):
+    unanswered.bind(("127.0.0.1", 0))
+    Client(unanswered.getsockname()[1], patience_s=0.1)
+"""
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "platforms"),
     [
         ("import compare; compare.compare(['pretrained'], episodes=1)", "cpu"),
         ("import jax, compare; compare.compare(['pretrained'], episodes=1)", None),
-        ("from tests.ray.test_machine import lone_client; lone_client()", "cpu"),
+        (LONE_CLIENT, "cpu"),
     ],
 )
 def test_racing_and_clients_keep_off_the_gpu_unless_the_program_uses_jax_itself(code, platforms):
     shown = "import jax, json, os; print(json.dumps([jax.config.jax_platforms, [*os.environ]]))"
     variables = {name: value for name, value in os.environ.items() if name != "JAX_PLATFORMS"}
     output = subprocess.check_output(
-        [sys.executable, "-c", f"{code}; {shown}"], cwd=ROOT, env=variables
+        [sys.executable, "-c", f"{code}\n{shown}"], cwd=ROOT, env=variables
     )
     chosen, left = json.loads(output)
     assert (chosen, "JAX_PLATFORMS" in left) == (platforms, False)
-
-
-def lone_client():
-    import socket
-
-    from training.remote.client import Client
-
-    with socket.socket() as unanswered, pytest.raises(ConnectionError):
-        unanswered.bind(("127.0.0.1", 0))
-        Client(unanswered.getsockname()[1], patience_s=0.1)

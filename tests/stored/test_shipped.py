@@ -1,0 +1,28 @@
+"""One short race of each shipped policy. `make results` measures how good they are."""
+
+import dataclasses
+
+import pytest
+
+from controllers.policy_files import GENERAL, PRETRAINED
+from evaluation.comparison import compare
+from simulator.scenario_files import load_scenario, shipped_scenarios
+
+
+def scenario_of(path):
+    """The shipped scenario that the file's name gives, with its calls and its price of energy."""
+    name, _, price = path.stem.partition("-energy-")
+    if name not in shipped_scenarios():
+        return load_scenario(name.removesuffix("-buttons"), calls="buttons")
+    scenario = load_scenario(name)
+    priced = dataclasses.replace(scenario.objective, energy=float(price or 0))
+    return dataclasses.replace(scenario, objective=priced)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", sorted(PRETRAINED.glob("*.npz")), ids=lambda path: path.stem)
+def test_a_shipped_policy_is_found_for_its_scenario_and_is_ahead_of_etd(path):
+    scenario = load_scenario("tower") if path == GENERAL else scenario_of(path)
+    race = compare(["etd", "pretrained"], scenario, episodes=1)
+    assert race.to_dict()["controllers"]["pretrained"]["policy"].endswith(f"/{path.name}")
+    assert race.gain("pretrained", "mean_cost").mean > 0
