@@ -16,17 +16,14 @@ def longest_window(scenario: Scenario, riders: int) -> int:
     return min(riders, len(trace)) if trace and trace.keeps_time else riders
 
 
-def tuning_length(scenario: Scenario, riders: int) -> int:
-    """The same for a search. That would take too long on very short windows, so a tiny list is
-    still repeated."""
-    if scenario.trace is None or not scenario.has_timetable:
-        return riders
-    return min(riders, max(len(scenario.trace), _FEWEST_TO_TUNE))
-
-
 def tuning_window(scenario: Scenario, rng: np.random.Generator, riders: int) -> Arrivals:
-    """Never the riders of a passenger list, since those are the ones that count in a race."""
-    source, riders = scenario.source, tuning_length(scenario, riders)
-    if isinstance(source, Trace):
-        return source.window_anew(rng, riders)
-    return source.window(rng, riders)
+    """Never the riders of a passenger list, since those are the ones that count in a race.
+
+    With a timetable it is no longer than the list, for the reason of `longest_window`. A search
+    would take too long on very short windows, so a tiny list is still repeated."""
+    source = scenario.source
+    if not isinstance(source, Trace):
+        return source.window(rng, riders)
+    if scenario.has_timetable:
+        riders = min(riders, max(len(source), _FEWEST_TO_TUNE))
+    return source.window_anew(rng, riders)

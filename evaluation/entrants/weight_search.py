@@ -1,0 +1,162 @@
+"""The search for tuned ETD's weights, on seeds of its own.
+
+The weights interact too strongly to be found one at a time, and one episode says little about them.
+So each round plays random weights around the best so far, and one quadratic through all the results
+averages their noise. Each number of zones is searched apart, and the worse ones drop out.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from controllers.heuristics import TunedETD
+from evaluation.entrants.windows import tuning_window
+from simulator.episode import Episode
+from simulator.scenario import Scenario
+from simulator.statistics import measure
+from simulator.stepping.button_batch import new_batch
+from simulator.tables.installation import install
+from simulator.traffic import Arrivals
+from utils.settings.seeds import Stream, generator
+
+Points = NDArray[np.float64]  # [..., weight], in spreads from the first guess
+Report = Callable[[float], None]  # takes the share that is done
+
+
+class _Space(NamedTuple):
+    weights: dict[str, Callable[[Any], Any]]  # each from its place in a point, in seconds of cost
+    work: float  # riders moved through plans in a round. Ten million take about a second
+
+
+_SPACES = {
+    "destination": _Space(
+        {
+            "return_weight": lambda x: 0.4 + 0.4 * x,
+            "stop_penalty": lambda x: 10 + 7 * x,
+            "zone_penalty": lambda x: 12 * np.exp(x),
+        },
+        work=40e6,
+    ),
+    "buttons": _Space(
+        {
+            "return_weight": lambda x: 0.4 + 0.5 * x,
+            "stop_penalty": lambda x: 4 + 10 * x,
+            "free_weight": lambda x: 0.5 + 0.5 * x,
+            "move_penalty": lambda x: -3 + 3 * x,
+            "wait_weight": lambda x: 0.3 + 0.4 * x,
+        },
+        work=80e6,
+    ),
+}
+# The spread of a round's weights, and how many numbers of zones go on after it.
+_ROUNDS = ((1, 4), (1, 3), (1, 2), (0.8, 2), (0.7, 2), (0.5, 1))
+_RIVALS = 16  # weights that meet the same riders
+_RIDERS = 1500  # in an episode, unless the budget is too small for that
+_FEWEST_EPISODES = 3  # for the rivals of a round
+_BUILDINGS_PER_BATCH = 256
+_JAM_LOADS = 5
+
+
+def search(scenario: Scenario, effort: float = 1.0, report: Report = lambda done: None) -> TunedETD:
+    """The budget is counted in work and not in time, so the result is reproducible."""
+    space, rng = _SPACES[scenario.building.calls], generator(Stream.TUNING, 1)
+    trials, size = _Trials(scenario, space, effort), len(space.weights)
+    zones = _zone_counts(scenario) if "zone_penalty" in space.weights else np.array([1])
+    best = np.zeros((len(zones), size))
+    points, costs = np.empty((0, len(zones), _RIVALS, size)), np.empty((0, len(zones), _RIVALS))
+    for number, (spread, kept) in enumerate(_ROUNDS):
+
+        def report_round(done: float, number: int = number) -> None:
+            report((number + done) / len(_ROUNDS))
+
+        windows = trials.windows(len(zones) * _RIVALS)
+        tried = best[:, None] + spread * rng.standard_normal((len(windows), *points.shape[1:]))
+        points = np.concatenate([points, tried])
+        costs = np.concatenate([costs, trials.costs(windows, tried, zones[:, None], report_round)])
+        for index in range(len(zones)):
+            near = best[index] + spread * rng.uniform(-1.5, 1.5, (20_000, size))
+            best[index] = near[(_terms(near) @ _fit(points[:, index], costs[:, index])).argmin()]
+        if len(zones) > kept:
+            windows = trials.windows(3 * len(zones))  # with a third of a round's work
+            each = trials.costs(windows, np.stack([best] * len(windows)), zones, lambda done: None)
+            order = each.sum(axis=0).argsort(kind="stable")[:kept]
+            zones, best = zones[order], best[order]
+            points, costs = points[:, order], costs[:, order]
+    weights = {name: round(float(value), 4) for name, value in trials.weights(best[0]).items()}
+    return TunedETD(**weights, zones=int(zones[0]))
+
+
+def _zone_counts(scenario: Scenario) -> NDArray[np.int64]:
+    most = min(scenario.num_cars, scenario.building.floors - 1)
+    return np.unique(np.minimum([2, 3, 4, 6, 8, most], most))
+
+
+class _Trials:
+    """Plays weights on new riders. An episode of plain ETD sets the scale of costs, of queues and
+    of the work that a rider takes."""
+
+    def __init__(self, scenario: Scenario, space: _Space, effort: float) -> None:
+        self._scenario, self._space, self._rng = scenario, space, generator(Stream.TUNING, 0)
+        self._installation = install(scenario)
+        window = tuning_window(scenario, self._rng, _RIDERS)
+        batch, work, longest = new_batch(self._installation, [window]), 0.0, 0
+        while batch.active[0]:
+            work += batch.assigned.sum() + scenario.num_cars * (4 + scenario.building.floors / 8)
+            longest = max(longest, batch.waiting[0])
+            batch.assign(TunedETD().pick_batch(batch))
+        plain = measure(Episode.of(batch, 0))
+        self._cost_per_s = abs(plain.mean_cost) / plain.mean_time_to_destination_s or 1.0
+        # Weights under which so many wait have lost, and would be slow to play to the end.
+        self._jam = max(3 * longest, _JAM_LOADS * self._installation.cars["capacity"].sum())
+        self._longest, self._riders = len(window), effort * space.work * len(window) / work
+
+    def weights(self, points: Points) -> dict[str, Any]:
+        named = enumerate(self._space.weights.items())
+        return {name: self._cost_per_s * of(points[..., place]) for place, (name, of) in named}
+
+    def windows(self, candidates: int) -> list[Arrivals]:
+        """As many as a round's work pays for, if that many candidates play each."""
+        each = self._riders / candidates
+        riders = min(self._longest, max(100, int(each / _FEWEST_EPISODES)))
+        count = max(_FEWEST_EPISODES, round(each / riders))
+        return [tuning_window(self._scenario, self._rng, riders) for _ in range(count)]
+
+    def costs(self, windows: list[Arrivals], points: Points, zones: Any, report: Report) -> Points:
+        """The mean cost of each point, whose first axis is the window that it plays."""
+        shape = points.shape[:-1]
+        settings = self.weights(points) | {"zones": np.broadcast_to(zones, shape)}
+        played, costs = np.indices(shape)[0].ravel(), []
+        for start in range(0, len(played), _BUILDINGS_PER_BATCH):
+            part = slice(start, start + _BUILDINGS_PER_BATCH)
+            controller = TunedETD(**{name: v.reshape(-1, 1)[part] for name, v in settings.items()})
+            costs += self._play(controller, [windows[index] for index in played[part]])
+            report(len(costs) / len(played))
+        return np.reshape(costs, shape)
+
+    def _play(self, controller: TunedETD, arrivals: list[Arrivals]) -> list[float]:
+        batch, jammed = new_batch(self._installation, arrivals), np.zeros(len(arrivals), bool)
+        while batch.active.any():
+            batch.assign(controller.pick_batch(batch))
+            if (full := batch.active & (batch.waiting > self._jam)).any():
+                jammed |= full
+                batch.stop(full)
+        return [
+            np.inf if has_lost else measure(Episode.of(batch, building)).mean_cost
+            for building, has_lost in enumerate(jammed)
+        ]
+
+
+def _fit(points: Points, costs: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The coefficients of a quadratic through costs of [window, rival]. It goes through the ranks
+    in each window, since a few very bad weights would otherwise decide its shape."""
+    ours, theirs = costs[:, :, None], costs[:, None, :]
+    ranks = (ours > theirs).sum(axis=2) - (ours < theirs).sum(axis=2)
+    terms = _terms(points) - _terms(points).mean(axis=1, keepdims=True)
+    return np.asarray(np.linalg.lstsq(terms.reshape(ranks.size, -1), ranks.ravel())[0])
+
+
+def _terms(points: Points) -> NDArray[np.float64]:
+    one, other = np.triu_indices(points.shape[-1])
+    return np.concatenate([points, points[..., one] * points[..., other]], axis=-1)
