@@ -4,7 +4,7 @@ import datetime as dt
 import math
 import re
 from collections.abc import Sequence, Sized
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from typing import Annotated, Any, Literal
@@ -12,14 +12,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import StrictInt
 
-from simulator.kernel.records import RIDER_KG
-from simulator.parts.clock import parse_reading
-from utils.errors import InputError, located
+from utils.errors import InputError
 from utils.settings.schema import NOT_EMPTY, Between, Share, validate
 
 MAX_FLOORS = 250
 MAX_CARS = 64
 MAX_DURATION_S = 1e9  # times stay exact to a microsecond
+RIDER_KG = 75.0
 _MAX_CAPACITY = 1000
 _GROUND = re.compile(r"g|gf|l|0|eg|erdgeschoss|rdc|(ground|lobby)( floor| level)?", re.IGNORECASE)
 _BASEMENT = re.compile(
@@ -34,8 +33,9 @@ Calls = Literal["destination", "buttons"]
 Height = Annotated[float, Between(0.1, 1000)]
 People = Annotated[float, Between(0, 100_000)]
 Delay = Annotated[float, Between(0, 300)]
-Moment = Annotated[float, Between(0, MAX_DURATION_S)]
+Seconds = Annotated[float, Between(0, MAX_DURATION_S)]
 Watts = Annotated[float, Between(0, 100_000)]
+Outage = tuple[Seconds | str, ...]  # a start and an end, in seconds or by the clock
 
 
 class _LeftOut(int):
@@ -43,7 +43,7 @@ class _LeftOut(int):
 
 
 _USUAL_CAPACITY = _LeftOut(13)
-_ONLY_FOR_ENERGY = (
+ENERGY_KEYS = (  # of cars. They change neither how a car moves nor how it fills
     "rated_load_kg",
     "capacity_factor",
     "balance",
@@ -262,7 +262,7 @@ class Cars:
     turn_s: Delay = 0.0  # added to the start delay when a car reverses
     advance_opening_s: Delay = 0.0
     levelling_s: Delay = 0.0
-    out_of_service: tuple[tuple[Moment | str, ...], ...] = ()  # (from, to), in seconds or by clock
+    out_of_service: tuple[Outage, ...] = ()
     rated_load_kg: Annotated[float | None, Between(RIDER_KG, 100_000)] = None  # from `capacity`
     capacity_factor: Annotated[float, Between(0.1, 1)] = 0.8
     balance: Share = 0.5
@@ -275,11 +275,12 @@ class Cars:
     bank: str | None = None  # its name. Banks themselves follow from the trips that cars share
 
     def __post_init__(self) -> None:
+        has_capacity = self.capacity is not _USUAL_CAPACITY
         object.__setattr__(self, "out_of_service", _with_times_as_text(self.out_of_service))
         validate(self)
         if self.bank is not None and not self.bank.strip():
             raise InputError("bank must be a name that is not empty")
-        if self.capacity is _USUAL_CAPACITY:
+        if not has_capacity:
             object.__setattr__(self, "capacity", self._riders_in_rated_load())
         if self.advance_opening_s > self.door_open_s:
             raise InputError(
@@ -287,7 +288,13 @@ class Cars:
                 f"not {self.advance_opening_s:g}"
             )
         for outage in self.out_of_service:
-            _check_outage(outage)
+            by_clock = sum(isinstance(end, str) for end in outage)
+            is_pair = len(outage) == 2 and by_clock != 1
+            if not is_pair or (not by_clock and float(outage[0]) >= float(outage[1])):
+                raise InputError(
+                    "out_of_service needs pairs of a start and a later end, both in seconds or "
+                    f"both by the clock, not {outage_text(outage)}"
+                )
 
     @property
     def masses_kg(self) -> tuple[float, float]:
@@ -301,11 +308,6 @@ class Cars:
         if self.rated_load_kg is None:
             return self.capacity
         return min(self.capacity, int(self.rated_load_kg // RIDER_KG))
-
-    def with_usual_energy(self) -> "Cars":
-        """A copy that moves and fills as these cars do, with the default for every key of
-        energy."""
-        return replace(self, **{key: getattr(Cars, key) for key in _ONLY_FOR_ENERGY})
 
     def _riders_in_rated_load(self) -> int:
         if self.rated_load_kg is None:
@@ -341,16 +343,9 @@ def _with_times_as_text(value: Any) -> Any:
     return str(value) if isinstance(value, dt.date | dt.time) else value
 
 
-def _check_outage(outage: tuple[Any, ...]) -> None:
-    by_clock = [end for end in outage if isinstance(end, str)]
-    if len(outage) != 2 or len(by_clock) == 1 or (not by_clock and outage[0] >= outage[1]):
-        raise InputError(
-            "out_of_service needs pairs of a start and a later end, both in seconds or both by the "
-            f"clock, not {list(outage)}"
-        )
-    for end in by_clock:
-        with located("out_of_service"):
-            parse_reading(end)
+def outage_text(outage: Outage) -> str:
+    ends = (repr(end) if isinstance(end, str) else f"{end:.12g}" for end in outage)
+    return f"[{', '.join(ends)}]"
 
 
 def _is_whole(text: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from simulator.building import MAX_DURATION_S, Calls
-from simulator.mixes.mix import Mix, load_part
+from simulator.mixes.mix import Mix, load_part, to_train_on
 from simulator.scenario import Demand, Scenario
 from simulator.scenario_files import load_scenario
 from utils.errors import InputError
@@ -30,15 +30,15 @@ class ScenarioFlags:
     """The list's columns: names, or positions from 1."""
     date_order: Literal["day-first", "month-first", "year-first"] | None = None
     """How to read a date such as 01/02/2026."""
+    counts: Literal["groups", "intervals"] | None = None
+    """What a list's counts are, where it leaves that open: groups that come together, or riders
+    who come at any time until the next row's time."""
     demand: Demand = 1.0
     """Multiplies the rate of arrivals."""
     warmup: Annotated[float, Between(0, MAX_DURATION_S)] = 0.0
     """Seconds that do not count, at the start of an episode or of a passenger list."""
     calls: Calls | None = None
     """Destination calls, or up and down buttons, in place of the scenario's own."""
-    counts: Literal["groups", "intervals"] | None = None
-    """What a list's counts are, where it leaves that open: groups that come together, or riders
-    who come at any time until the next row's time."""
 
     def __post_init__(self) -> None:
         validate(self, as_flags=True)
@@ -52,26 +52,12 @@ class ScenarioFlags:
         return [dataclasses.replace(self, scenario=scenario) for scenario in named]
 
     def load_for_training(self) -> Scenario | Mix:
-        source = self._load_source()
-        for part in Mix.of(source).parts:
-            if isinstance(part, Scenario):
-                part.check_playable()
-        return source
-
-    def _load_source(self) -> Scenario | Mix:
-        named = self.scenario if isinstance(self.scenario, tuple) else (self.scenario,)
-        if (self.trace, self.columns, self.date_order, self.counts) != (None,) * 4:
-            if len(named) > 1:
-                raise InputError("a passenger list is of one building: give --scenario once")
-            return self.load()
-        first, *more = parts = tuple(load_part(each, self.demand, self.calls) for each in named)
-        if isinstance(first, Scenario) and not more:
-            return first
-        if any(isinstance(part, Scenario) and part.trace for part in parts):
-            raise InputError("a scenario with a passenger list cannot be part of a mix")
-        if len({isinstance(part, Scenario) and part.building.has_buttons for part in parts}) > 1:
-            raise InputError("a mix needs one kind of call: choose it with --calls")
-        return Mix(parts)
+        named = self.scenario if isinstance(self.scenario, tuple) else [self.scenario]
+        if (self.trace, self.columns, self.date_order, self.counts) == (None,) * 4:
+            return to_train_on([load_part(each, self.demand, self.calls) for each in named])
+        if len(named) > 1:
+            raise InputError("a passenger list is of one building: give --scenario once")
+        return to_train_on([self.load()])
 
     def load(self) -> Scenario:
         if isinstance(self.scenario, tuple):

@@ -9,21 +9,13 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.building import MAX_CARS, Building, Calls, Cars, check_length
+from simulator.building import ENERGY_KEYS, MAX_CARS, Building, Calls, Cars, check_length
 from simulator.parts.banks import Bank, find_banks
 from simulator.parts.clock import Clock
 from simulator.parts.outages import check_reached, in_seconds
-from simulator.parts.timetable import Flow, Homes, fixed_homes, service_table, spread_homes
+from simulator.parts.timetable import Homes, fixed_homes, service_table, spread_homes
 from simulator.traces.trace import Trace
-from simulator.traffic import (
-    Period,
-    RandomTraffic,
-    Traffic,
-    Trips,
-    check_period_count,
-    rates,
-    trips_made,
-)
+from simulator.traffic import Period, RandomTraffic, Traffic, Trips, rates, trips_made
 from utils.errors import InputError, check_number, located
 from utils.messages.notices import notify
 from utils.settings.schema import Between, validate
@@ -32,6 +24,8 @@ Weight = Annotated[float, Between(0, 1000)]
 Demand = Annotated[float, Between(0.001, 1000)]
 
 _MOST_CHANGES = 100_000  # of the homes, during a passenger list
+_MOST_PERIODS = 100_000
+_MOST_TRIP_SHARES = 25_000_000  # 200 MB. Each period has one for every pair of floors
 
 
 @dataclass(frozen=True)
@@ -82,10 +76,19 @@ class Scenario:
             raise InputError(f"there are {self.num_cars} cars; the limit is {MAX_CARS}")
         if self.trace is not None and self.trace.floors != self.building.floors:
             raise InputError(f"the passenger list is of a building of {self.trace.floors} floors")
-        check_period_count(len(self.traffic), self.building.floors)
+        periods, floors = len(self.traffic), self.building.floors
+        if periods > (most := min(_MOST_PERIODS, _MOST_TRIP_SHARES // floors**2)):
+            raise InputError(
+                f"there are {periods:,} [[traffic]] periods; with {floors} floors the limit is "
+                f"{most:,}"
+            )
         if not self.is_stored:
             self._keep_to_rated_loads()
-        self._check_trips()
+        if trip := self._impossible_trip(self.served_trips):
+            raise InputError(
+                f"the traffic has trips {trip}, but no car serves both. Riders do not change cars: "
+                "widen a car's `serves`, or give that floor no riders"
+            )
         if self.has_riders:
             _ = self.source  # which checks the number of riders
         self._check_parking()
@@ -195,18 +198,18 @@ class Scenario:
         if self.building.parking != "spread":
             return fixed
         if self.trace is not None and self.traffic == (Period(),):  # no traffic but the list
-            whole = Flow(np.inf, self.trace.trip_counts())
-            return spread_homes([whole], self.serves, fixed[0].floors)
+            return spread_homes([np.inf], [self.trace.trip_counts()], self.serves, fixed[0].floors)
         # The homes of a single period follow its trips alone, whatever its demand.
         is_steady = len(self.traffic) == 1 and not self.traffic[0].has_demand
         each = [1.0] if is_steady else rates(self.traffic, self.building)
         if not any(each):
             raise InputError('parking = "spread" follows [[traffic]], which has no riders')
-        flows = [
-            Flow(period.duration_s, rate * period.trip_shares(self.building, self.served_trips))
+        trips = [
+            rate * period.trip_shares(self.building, self.served_trips)
             for period, rate in zip(self.traffic, each, strict=True)
         ]
-        return spread_homes(flows, self.serves, fixed[0].floors)
+        durations_s = [period.duration_s for period in self.traffic]
+        return spread_homes(durations_s, trips, self.serves, fixed[0].floors)
 
     @cached_property
     def serves(self) -> NDArray[np.bool_]:
@@ -269,13 +272,6 @@ class Scenario:
         origin, destination = (self.building.labels[floor] for floor in trips[0])
         return f"from floor {origin} to floor {destination}"
 
-    def _check_trips(self) -> None:
-        if trip := self._impossible_trip(self.served_trips):
-            raise InputError(
-                f"the traffic has trips {trip}, but no car serves both. Riders do not change cars: "
-                "widen a car's `serves`, or give that floor no riders"
-            )
-
     def _check_outages(self) -> None:
         if not any(cars.out_of_service for cars in self.cars):
             return
@@ -321,7 +317,6 @@ def as_dispatched(cars: tuple[Cars, ...], objective: Objective) -> tuple[Cars, .
 
     A policy or tuned weights then match a scenario that differs only in such keys.
     """
-    cars = tuple(dataclasses.replace(kind, bank=None) for kind in cars)
-    if objective.energy:
-        return tuple(dataclasses.replace(kind, idle_w=Cars.idle_w) for kind in cars)
-    return tuple(kind.with_usual_energy() for kind in cars)
+    keys = ("bank", "idle_w") if objective.energy else ("bank", *ENERGY_KEYS)
+    defaults = {key: getattr(Cars, key) for key in keys}
+    return tuple(dataclasses.replace(kind, **defaults) for kind in cars)

@@ -16,7 +16,6 @@ MAX_RIDERS = 10_000_000  # in one episode
 MOST_RIDERS_PER_5MIN = 100_000
 DEMANDS = ("riders_per_5min", "population_percent_per_5min")
 LARGEST_GROUP = 1000
-_MOST_PERIODS, _MOST_TRIP_SHARES = 100_000, 25_000_000  # the second is 200 MB
 DEFAULT_MIX = {"incoming": 0.85, "outgoing": 0.10, "interfloor": 0.05}
 
 ARRIVAL = np.dtype([("arrival_s", "f8"), ("origin", "i4"), ("destination", "i4")], align=True)
@@ -176,23 +175,18 @@ class RandomTraffic:
     ) -> None:
         self._periods, self._keeps_time = periods, keeps_time
         self._building, self._served = building, served
-        self._floors = building.floors
         self._riders_per_s = demand * np.array(rates(periods, building))
         self._cumulative_shares: dict[int, NDArray[np.float64]] = {}  # of the periods drawn so far
-        self._mean_riders = self._riders_per_s * [period.duration_s for period in periods]
+        self._by_period = self._riders_per_s * [period.duration_s for period in periods]
+        self.mean_riders = float(self._by_period.sum())  # in an episode
         self.duration_s = float(sum(period.duration_s for period in periods))
-        if self._mean_riders.sum() < 0.01:
+        if self.mean_riders < 0.01:
             raise InputError("the traffic has no riders")
-        check_size(self._mean_riders.sum(), self.duration_s)
-
-    @property
-    def mean_riders(self) -> float:
-        """In an episode."""
-        return float(self._mean_riders.sum())
+        check_size(self.mean_riders, self.duration_s)
 
     def episode(self, rng: np.random.Generator, horizon_s: float | None = None) -> Arrivals:
         horizon_s = self.duration_s if horizon_s is None else horizon_s
-        check_size(self._mean_riders.sum() * horizon_s / self.duration_s, horizon_s)
+        check_size(self.mean_riders * horizon_s / self.duration_s, horizon_s)
         parts, start_s = [], 0.0
         for index, period in cycle(enumerate(self._periods)):
             if start_s >= horizon_s:
@@ -204,7 +198,7 @@ class RandomTraffic:
         return arrivals.compress(arrivals["arrival_s"] < horizon_s)
 
     def window(self, rng: np.random.Generator, riders: int) -> Arrivals:
-        index = rng.choice(len(self._periods), p=self._mean_riders / self._mean_riders.sum())
+        index = rng.choice(len(self._periods), p=self._by_period / self.mean_riders)
         left_s = self._periods[index].duration_s * rng.random()
         parts, start_s, missing = [], 0.0, riders
         if self._keeps_time:
@@ -230,7 +224,7 @@ class RandomTraffic:
         groups = np.empty(count, ARRIVAL)
         groups["arrival_s"] = start_s + span_s * np.sort(rng.random(count))
         trips = cumulative.searchsorted(cumulative[-1] * rng.random(count), side="right")
-        groups["origin"], groups["destination"] = np.divmod(trips, self._floors)
+        groups["origin"], groups["destination"] = np.divmod(trips, self._building.floors)
         return groups if mean_size == 1 else groups.repeat(1 + rng.poisson(mean_size - 1, count))
 
 
@@ -253,14 +247,6 @@ def trips_made(
             has_riders = not period.has_demand or period.riders_per_s(building) > 0
             made |= (period.trip_shares(building, served) > 0) & has_riders
     return made
-
-
-def check_period_count(periods: int, floors: int) -> None:
-    """Each period has a table of trips, whose size is the square of the floors."""
-    if periods > (most := min(_MOST_PERIODS, _MOST_TRIP_SHARES // floors**2)):
-        raise InputError(
-            f"there are {periods:,} [[traffic]] periods; with {floors} floors the limit is {most:,}"
-        )
 
 
 def check_size(riders: float, duration_s: float) -> None:

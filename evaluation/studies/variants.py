@@ -10,9 +10,9 @@ from contextlib import suppress
 from itertools import islice, product
 from typing import Any
 
-from simulator.parts.extending import cars_over
 from simulator.scenario import Scenario
 from simulator.scenario_files import TABLES, check_capacities, parse_tables, tables_of
+from simulator.scenario_files.extending import cars_over
 from utils.errors import InputError, located, suggest
 from utils.settings.schema import annotations, check_keys, leaf_types, plain
 

@@ -1,7 +1,7 @@
 """Several scenarios, or random buildings, as one thing to train on."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,8 @@ from simulator.scenario_files import (
     read_toml,
     scenario_from_dict,
     scenario_to_dict,
-    section_to_dict,
 )
+from simulator.traces.trace import Trace
 from utils.errors import InputError, located
 from utils.settings.schema import build, validate
 from utils.settings.seeds import Stream, generator
@@ -87,23 +87,28 @@ def scenario_of(part: Part, rng: Generator) -> Scenario:
 
 def load_part(named: str | Scenario, demand: float, calls: Calls | None = None) -> Part:
     """Load a scenario, or the random buildings of `any` or of a file with an `[any]` table."""
-    part = _load_part(named, demand)
-    if isinstance(part, Scenario):
-        return part.with_calls(calls)
-    if calls == "buttons":
-        raise InputError("random buildings have destination calls: with buttons, name scenarios")
-    return part
+    with located(named):
+        document = {} if isinstance(named, Scenario) else read_toml(str(named))
+        if "any" in document:
+            part = _random_buildings(document, Path(str(named)).stem)
+            if calls == "buttons":
+                raise InputError(
+                    "random buildings have destination calls: with buttons, name scenarios"
+                )
+            return dataclasses.replace(part, demand=part.demand * demand)
+    return load_scenario(named, demand=demand, calls=calls)
 
 
-def _load_part(named: str | Scenario, demand: float) -> Part:
-    if named == "any" and not Path("any").is_file():
-        return RandomBuildings(demand=demand)
-    if not isinstance(named, Scenario):
-        with located(named):
-            if "any" in (document := read_toml(str(named))):
-                part = _random_buildings(document, Path(named).stem)
-                return dataclasses.replace(part, demand=part.demand * demand)
-    return load_scenario(named, demand=demand)
+def to_train_on(parts: Sequence[Part]) -> Scenario | Mix:
+    """One scenario as it is, and anything else as a mix."""
+    scenarios = [part for part in parts if isinstance(part, Scenario)]
+    if len(parts) > 1 and any(scenario.trace for scenario in scenarios):
+        raise InputError("a scenario with a passenger list cannot be part of a mix")
+    if 0 < sum(scenario.building.has_buttons for scenario in scenarios) < len(parts):
+        raise InputError("a mix needs one kind of call: choose it with --calls")
+    for scenario in scenarios:
+        scenario.check_playable()
+    return scenarios[0] if len(scenarios) == len(parts) == 1 else Mix(tuple(parts))
 
 
 def training_to_dict(source: Scenario | Mix) -> dict[str, Any]:
@@ -111,6 +116,15 @@ def training_to_dict(source: Scenario | Mix) -> dict[str, Any]:
     if isinstance(source, Scenario):
         return scenario_to_dict(source)
     return {"mix": [{"name": part.name} | _part_to_dict(part) for part in source.parts]}
+
+
+def training_from_dict(
+    document: Mapping[str, Any], name: str = "custom", trace: Trace | None = None
+) -> Scenario | Mix:
+    """From what `training_to_dict` gives, in any format. A mix holds its own names."""
+    if "mix" in document:
+        return mix_from_dict(document)
+    return scenario_from_dict(document, name, trace)
 
 
 def mix_from_dict(document: Mapping[str, Any]) -> Mix:
@@ -136,8 +150,7 @@ def _random_buildings(document: Mapping[str, Any], name: str) -> RandomBuildings
 def _part_to_dict(part: Part) -> dict[str, Any]:
     if isinstance(part, Scenario):
         return scenario_to_dict(part)
-    objective = section_to_dict(part.objective)
-    return {"any": dataclasses.asdict(part.ranges), "objective": objective, "demand": part.demand}
+    return dataclasses.asdict(_RangesFile(part.ranges, part.objective, part.demand))
 
 
 def _values(part: Part, name: str) -> tuple[Any, ...]:

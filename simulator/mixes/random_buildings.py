@@ -1,4 +1,4 @@
-"""The random buildings of `--scenario any`. docs/any-building.md describes the distribution."""
+"""The random buildings of `--scenario any`. docs/reference/scenarios.md describes them."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -71,17 +71,14 @@ class Ranges:
     def __post_init__(self) -> None:
         validate(self)
         for name in ("floors", "cars", "capacity", "speed_m_s", "floor_height_m", "load"):
-            ends = self._ends(name)
+            ends = np.atleast_1d(getattr(self, name)).tolist()
             if len(ends) not in (1, 2) or ends[0] > ends[-1]:
                 raise InputError(f"{name} must be one value or [least, most], not {ends}")
 
     def span(self, name: str) -> tuple[Any, Any]:
         """The least and the most of a range. They are equal if it was given as one value."""
-        ends = self._ends(name)
+        ends = np.atleast_1d(getattr(self, name)).tolist()
         return ends[0], ends[-1]
-
-    def _ends(self, name: str) -> list[Any]:
-        return list(np.atleast_1d(getattr(self, name)).tolist())
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Parts of a scenario: its banks, outages and timetable, and how files extend one another."""
+"""Parts of a scenario: its clock, banks, outages and timetable."""

@@ -4,7 +4,7 @@ import datetime as dt
 import math
 import re
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +17,6 @@ _ROUNDING_S = 1e-4  # so that a time which is 07:59:59.999999 by rounding reads 
 
 Moment = str | float | dt.date | dt.time | None  # a number is seconds from time 0
 Words = tuple[str, str]  # what a message calls a start and an end
-
-
-class Reading(NamedTuple):
-    """A date, a clock time or both, as a user wrote them."""
-
-    date: dt.date | None
-    time_s: float | None  # since midnight
 
 
 @dataclass(frozen=True)
@@ -81,8 +74,9 @@ def time_of_day(reading_s: float) -> str:
     return f"{hours:02}:{minutes:02}"
 
 
-def parse_reading(moment: object) -> Reading:
-    """Dates are year first, since any other order would be ambiguous."""
+def parse_reading(moment: object) -> tuple[dt.date | None, float | None]:
+    """The date and the seconds since midnight, of which a user may leave out one. Dates are year
+    first, since any other order would be ambiguous."""
     text = moment.isoformat() if isinstance(moment, dt.date | dt.time) else moment
     match = isinstance(text, str) and re.fullmatch(
         r"(\d{4}-\d\d-\d\d)?[ T]*(\d\d?)?((?(2):.+))", text.strip()
@@ -92,13 +86,13 @@ def parse_reading(moment: object) -> Reading:
             raise ValueError(text)
         date = dt.date.fromisoformat(match[1]) if match[1] else None
         if match[2] is None:
-            return Reading(date, None)
+            return date, None
         if match[2] + match[3] in ("24:00", "24:00:00"):
-            return Reading(date, DAY_S)
+            return date, DAY_S
         time = dt.time.fromisoformat(match[2].zfill(2) + match[3])
     except ValueError:
         raise InputError(f"must be a clock time or a date, {_FORMS}, not {moment!r}") from None
-    return Reading(date, HOUR_S * time.hour + 60 * time.minute + time.second)
+    return date, HOUR_S * time.hour + 60 * time.minute + time.second
 
 
 @dataclass(frozen=True)

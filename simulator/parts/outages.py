@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
-from simulator.building import MAX_DURATION_S, Cars
-from simulator.parts.clock import Clock, window_between
+from simulator.building import MAX_DURATION_S, Cars, Outage, outage_text
+from simulator.parts.clock import Clock, parse_reading, window_between
 from utils.errors import InputError, located
 
 _MOST_OUTAGES = 1000
-Outage = tuple[Any, ...]  # a start and an end, as the scenario gives them
 
 
 def in_seconds(kinds: tuple[Cars, ...], clock: Clock, duration_s: float) -> tuple[Cars, ...]:
@@ -28,17 +26,18 @@ def check_reached(kinds: tuple[Cars, ...], clock: Clock, duration_s: float) -> N
     """A race that never comes to an outage would show a building that has none."""
     for number, cars in enumerate(kinds, start=1):
         for outage in cars.out_of_service:
+            named = f"[[cars]] {number}: out_of_service {outage_text(outage)}"
             if isinstance(outage[0], str) and not clock.is_set:
                 raise InputError(
-                    f"[[cars]] {number}: out_of_service {list(outage)} is by the clock, so the "
-                    'scenario needs one: give it a start, such as start = "07:00"'
+                    f"{named} is by the clock, so the scenario needs one: give it a start, such as "
+                    'start = "07:00"'
                 )
-            if not any(_spells(outage, clock, duration_s)) or _starts_after(outage, duration_s):
+            if not any(from_s < duration_s for from_s, _ in _spells(outage, clock, duration_s)):
                 span = f", from {clock.text(0)} to {clock.text(duration_s)}" * clock.is_set
                 raise InputError(
-                    f"[[cars]] {number}: out_of_service {list(outage)} is never reached, since the "
-                    f"traffic lasts {duration_s:g} s{span}. A number is seconds from the traffic's "
-                    'start, and clock times are written as ["08:00", "09:00"]'
+                    f"{named} is never reached, since the traffic lasts {duration_s:g} s{span}. A "
+                    "number is seconds from the traffic's start, and clock times are written as "
+                    '["08:00", "09:00"]'
                 )
 
 
@@ -63,18 +62,17 @@ def is_always_out(cars: Cars, duration_s: float) -> bool:
     return reached_s >= duration_s
 
 
-def _starts_after(outage: Outage, duration_s: float) -> bool:
-    return not isinstance(outage[0], str) and outage[0] >= duration_s
-
-
-def _spells(outage: Outage, clock: Clock, duration_s: float) -> Iterator[tuple[float, ...]]:
-    if not isinstance(outage[0], str):
-        yield outage
-        return
-    if not clock.is_set:  # a passenger list may yet bring one
+def _spells(outage: Outage, clock: Clock, duration_s: float) -> Iterator[tuple[float, float]]:
+    start, end = outage
+    if not isinstance(start, str):
+        yield start, float(end)
         return
     with located("out_of_service"):
-        window = window_between(outage[0], outage[1], clock, duration_s, ("the start", "the end"))
+        for moment in outage:
+            parse_reading(moment)  # a slip is refused even while there is no clock
+        if not clock.is_set:  # a passenger list may yet bring one
+            return
+        window = window_between(start, end, clock, duration_s, ("the start", "the end"))
     assert window is not None
     for from_s, to_s in zip(window.edges_s[::2], window.edges_s[1::2], strict=True):
         if from_s < duration_s and to_s > 0:

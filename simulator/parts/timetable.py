@@ -8,14 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.building import Building, Cars
-from simulator.kernel.records import HOME, NONE, SERVICE, Array
 
-
-class Flow(NamedTuple):
-    """Of one period of the traffic."""
-
-    duration_s: float
-    trips: NDArray[np.float64]  # [origin, destination], in proportion to their riders
+HOME = np.dtype([("until_s", "f8"), ("floor", "i4")], align=True)  # of a car in one period
+SERVICE = np.dtype([("until_s", "f8"), ("in_service", "?")], align=True)  # of a car in one spell
+_NO_HOME = -1
 
 
 class Homes(NamedTuple):
@@ -28,22 +24,24 @@ class Homes(NamedTuple):
 def fixed_homes(building: Building, kinds: Sequence[Cars]) -> tuple[Homes, ...]:
     if isinstance(building.parking, tuple):
         return (Homes(np.inf, tuple(map(building.index, building.parking))),)
-    floors = [NONE if building.parking == "stay" else k.start_floor(building) for k in kinds]
+    floors = [_NO_HOME if building.parking == "stay" else k.start_floor(building) for k in kinds]
     return (Homes(np.inf, tuple(np.repeat(floors, [kind.count for kind in kinds]).tolist())),)
 
 
 def spread_homes(
-    periods: Sequence[Flow], serves: NDArray[np.bool_], starts: Sequence[int]
+    durations_s: Sequence[float],
+    trips: Sequence[NDArray[np.float64]],
+    serves: NDArray[np.bool_],
+    starts: Sequence[int],
 ) -> tuple[Homes, ...]:
-    """`serves` is [car, floor], and `starts` has each car's home where the traffic gives none."""
-    busy = [bool(period.trips.any()) for period in periods]
-    homes = []
-    for index in range(len(periods)):
-        next_busy = (busy + busy).index(True, index) % len(periods)
-        homes.append(_at_quantiles(periods[next_busy].trips, serves, starts))
+    """Each period has a duration, and trips as [origin, destination] in proportion to their riders.
+    `serves` is [car, floor], and `starts` has each car's home where the traffic gives none."""
+    busy = [bool(each.any()) for each in trips]
+    next_busy = ((busy + busy).index(True, index) % len(trips) for index in range(len(trips)))
+    homes = [_at_quantiles(trips[index], serves, starts) for index in next_busy]
     if len(set(homes)) == 1:
         return (Homes(np.inf, homes[0]),)
-    return tuple(map(Homes, accumulate(float(period.duration_s) for period in periods), homes))
+    return tuple(map(Homes, accumulate(map(float, durations_s)), homes))
 
 
 def _at_quantiles(
@@ -61,12 +59,12 @@ def _at_quantiles(
     return tuple(homes.tolist())
 
 
-def home_table(homes: Sequence[Homes]) -> Array:
+def home_table(homes: Sequence[Homes]) -> NDArray[Any]:
     """[period, car] of HOME."""
     return _fixed([[(until_s, floor) for floor in floors] for until_s, floors in homes], HOME)
 
 
-def service_table(kinds: Sequence[Cars]) -> Array:
+def service_table(kinds: Sequence[Cars]) -> NDArray[Any]:
     """[spell, car] of SERVICE. A spell ends whenever a car goes out of service or comes back."""
     outages: list[Any] = [kind.out_of_service for kind in kinds]  # in seconds
     moments_s = {0, *(time_s for own in outages for ends in own for time_s in ends)}
@@ -81,7 +79,7 @@ def service_table(kinds: Sequence[Cars]) -> Array:
     return _fixed([[(until_s, car) for car in cars] for until_s, cars in spells], SERVICE)
 
 
-def _fixed(rows: object, kind: np.dtype[np.void]) -> Array:
+def _fixed(rows: object, kind: np.dtype[np.void]) -> NDArray[Any]:
     table = np.array(rows, kind)
     table.flags.writeable = False
     return table

@@ -49,6 +49,7 @@ _POSSIBLE_COUNT = (
     r"n|num|number|size|total|volume|flow|demand|amount|boardings|(freq|count ).*"
     rf"|.*\b({_SEVERAL}|trips|journeys|visitors|guests|users|({_ONE}) count)\b.*"
 )
+NUMBER = re.compile(r"[+-]?\d{1,9}(?:[.,]\d*)?(?:e[+-]\d\d?)?")
 
 Wanted = str | Sequence[str | int] | None  # as --columns gives them
 

@@ -1,4 +1,4 @@
-"""Where in a table the header and the riders are, and what the header says about them."""
+"""Where in a sheet the header and the riders are, and what the header says about them."""
 
 import re
 from collections.abc import Iterable
@@ -6,11 +6,9 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from simulator.traces import columns
-from simulator.traces.columns import WAY_OUT, column, known_names, matches, words
-from simulator.traces.floors import NUMBER
-from simulator.traces.tables import HEAD_ROWS, Table
+from simulator.traces.columns import NUMBER, WAY_OUT, column, known_names, matches, words
+from simulator.traces.sheets import HEAD_ROWS, Row, Sheet
 from simulator.traces.times import looks_like_time
-from simulator.traces.workbooks import Row
 from utils.errors import InputError
 
 _DATE = re.compile(r"\s*\d{1,4}([-./])\d\d?\1\d{1,4}\s*")
@@ -26,7 +24,7 @@ _WHAT_SERVES = (
 )
 
 
-class Layout(NamedTuple):
+class ListLayout(NamedTuple):
     rows: Iterable[Row]  # from the first rider on
     positions: tuple[int, ...]  # of ROLES, from 0, and then of the count if there is one
     notices: list[str]
@@ -37,8 +35,8 @@ class Layout(NamedTuple):
     time_name: list[str]  # its words
 
 
-def find_layout(table: Table, wanted: columns.Wanted) -> Layout:
-    rest = (row for row in table.rows() if has_content(row[1]))
+def find_layout(sheet: Sheet, wanted: columns.Wanted) -> ListLayout:
+    rest = (row for row in sheet.rows if has_content(row[1]))
     head = list(islice(rest, HEAD_ROWS))
     if not head:
         raise InputError("has no riders")
@@ -87,7 +85,7 @@ def _header_above(rows: list[list[Any]], start: int, wanted: columns.Wanted) -> 
 
 def _described(
     rows: Iterable[Row], used: tuple[int, ...], header: list[Any], head: list[list[Any]]
-) -> Layout:
+) -> ListLayout:
     names = {i: words(cell) for i, cell in enumerate(header) if i not in used}
     by_name = {"".join(name): i for i, name in names.items()}
     date = [i for i, name in names.items() if {"date", "datum"} & set(name)][:1]
@@ -111,7 +109,7 @@ def _described(
         notices.append(f"each row is one rider: to read {left[0]!r}, name it last in --columns")
     labels = column([header, *head[:1]], used[0])  # the unit may stand in a row of its own
     time = [word for cell in labels if not looks_like_time(cell) for word in words(cell)]
-    return Layout(rows, used, notices, header, date, end, events, time)
+    return ListLayout(rows, used, notices, header, date, end, events, time)
 
 
 def _has_events(position: int, names: dict[int, list[str]], head: list[list[Any]]) -> bool:

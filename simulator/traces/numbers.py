@@ -20,7 +20,7 @@ SECONDS_PER = {
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),
     "days": 86_400.0,
 }
-_GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")  # 1,234 or 1.234
+_UNSURE = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")  # 1,234 or 1.234
 _THOUSANDS = re.compile(r"\d{1,3}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?")
 _SPACES = str.maketrans("−", "-", " \u00a0\u202f\u2009'’_")  # noqa: RUF001
 
@@ -37,7 +37,7 @@ class Numbers:
         if text[:1] == "0" and len(text) in (4, 6) and text.isdecimal():
             self.padded = len(text)
         plain = text if text.isdecimal() else text.translate(_SPACES).removesuffix("s")
-        if is_typed and _GROUPED.fullmatch(plain):
+        if is_typed and _UNSURE.fullmatch(plain):
             self._unsure.append((index, plain, place))
             plain = plain.replace(",", ".")
         elif is_typed and ("." in plain or "," in plain):
@@ -56,12 +56,12 @@ class Numbers:
 
     def settled(self, read: Sequence[float]) -> Floats:
         """The values that were read, with those such as 1,234 as the others show them to be."""
-        values, grouped = np.array(read), np.array(read)
-        grouped[[index for index, _, _ in self._unsure]] *= 1000
-        would_sort = (np.diff(values) < 0).any() and (np.diff(grouped) >= 0).all()
+        values, thousands = np.array(read), np.array(read)
+        thousands[[index for index, _, _ in self._unsure]] *= 1000
+        would_sort = (np.diff(values) < 0).any() and (np.diff(thousands) >= 0).all()
         for index, text, place in self._unsure:
             if len(self._marks) == 1 and not self._marks & set(text):
-                values[index] = round(grouped[index])
+                values[index] = round(thousands[index])
             elif ("," in text and "," not in self._marks) or (would_sort and not self._marks):
                 raise InputError(
                     f"{place}: the {'comma' if ',' in text else 'point'} in {text!r} may mark "

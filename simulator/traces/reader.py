@@ -6,9 +6,9 @@ from simulator.building import Building
 from simulator.traces.columns import Wanted
 from simulator.traces.dates import ORDERS, are_days
 from simulator.traces.intervals import KINDS
-from simulator.traces.layouts import Layout, find_layout
+from simulator.traces.layouts import ListLayout, find_layout
 from simulator.traces.riders import Riders
-from simulator.traces.tables import Table, read_tables
+from simulator.traces.sheets import Sheet, read_sheets
 from simulator.traces.times import looks_like_time
 from simulator.traces.trace import Trace
 from utils.errors import InputError, located
@@ -28,15 +28,15 @@ def read_trace(
         if value not in (None, *choices):
             raise InputError(f"--{flag} must be {' or '.join(choices)}, not {value!r}")
     with located(path):
-        tables = read_tables(path, columns)
-        layouts, are_dated = _sheets_of_riders(tables, columns)
-        riders = Riders(next(iter(layouts.values())), tables[0], date_order)
-        for sheet, layout in layouts.items():
+        sheets = read_sheets(path, columns)
+        layouts, are_dated = _sheets_of_riders(sheets, columns)
+        riders = Riders(next(iter(layouts.values())), sheets[0], date_order)
+        for name, layout in layouts.items():
             rows = tracked(layout.rows, f"Reading the rows of {path}")
-            riders.read(layout._replace(rows=rows), sheet, sheet if are_dated else "")
+            riders.read(layout._replace(rows=rows), name, name if are_dated else "")
         arrivals, clock = riders.arrivals(building, counts)
         trace = Trace(Path(path).name, building.floors, arrivals, clock)
-    if unread := [repr(table.sheet) for table in tables if table.sheet not in layouts]:
+    if unread := [repr(sheet.name) for sheet in sheets if sheet.name not in layouts]:
         said = "sheet {} was" if len(layouts) == 1 else "the sheets {} were"
         notify(f"{said.format(', '.join(map(repr, layouts)))} read, and not {', '.join(unread)}")
     for notice in riders.notices:
@@ -44,24 +44,24 @@ def read_trace(
     return trace
 
 
-def _sheets_of_riders(tables: list[Table], wanted: Wanted) -> tuple[dict[str, Layout], bool]:
+def _sheets_of_riders(sheets: list[Sheet], wanted: Wanted) -> tuple[dict[str, ListLayout], bool]:
     """The visible sheets that hold riders, without those that only copy rows of the others, and
     whether their names are their dates."""
-    first, found, known = tables[0], {}, set[tuple[object, ...]]()
-    for table in (t for t in tables if first.sheet and t.fit == first.fit and not t.is_hidden):
+    first, found, known = sheets[0], {}, set[tuple[object, ...]]()
+    for sheet in (s for s in sheets if first.name and s.fit == first.fit and not s.is_hidden):
         try:
-            layout = find_layout(table, wanted)
+            layout = find_layout(sheet, wanted)
         except InputError:
-            if table.fit == 3:
+            if sheet.fit == 3:
                 raise
             continue
         rows = list(layout.rows)
         if any(looks_like_time(cells[layout.positions[0]]) for _, cells in rows):
-            found[table.sheet] = layout._replace(rows=rows), {tuple(cells) for _, cells in rows}
+            found[sheet.name] = layout._replace(rows=rows), {tuple(cells) for _, cells in rows}
     are_dated = len(found) > 1 and are_days(list(found))
-    for sheet, (_, own) in sorted(found.items(), key=lambda item: -len(item[1][1])):
+    for name, (_, own) in sorted(found.items(), key=lambda item: -len(item[1][1])):
         if own <= known and not are_dated:
-            del found[sheet]
+            del found[name]
         known |= own
-    layouts = {sheet: layout for sheet, (layout, _) in found.items()}
-    return layouts or {first.sheet: find_layout(first, wanted)}, are_dated
+    layouts = {name: layout for name, (layout, _) in found.items()}
+    return layouts or {first.name: find_layout(first, wanted)}, are_dated

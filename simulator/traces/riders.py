@@ -1,7 +1,8 @@
-"""The riders of a table's rows, with an account of the rows that were left out."""
+"""The riders of a list's rows, with an account of the rows that were left out."""
 
 import re
 import sys
+import unicodedata
 from array import array
 from collections import defaultdict
 from itertools import pairwise
@@ -11,11 +12,10 @@ import numpy as np
 
 from simulator.building import Building
 from simulator.parts.clock import Clock
-from simulator.traces.columns import ROLES, whole_number
-from simulator.traces.floors import NUMBER, floor_indices
+from simulator.traces.columns import NUMBER, ROLES, whole_number
 from simulator.traces.intervals import interval_lengths_s, spread
-from simulator.traces.layouts import Layout, has_content
-from simulator.traces.tables import UNSTORED_FORMULAS, Table
+from simulator.traces.layouts import ListLayout, has_content
+from simulator.traces.sheets import UNSTORED_FORMULAS, Sheet
 from simulator.traces.times import Times
 from simulator.traffic import ARRIVAL, MAX_RIDERS, Arrivals
 from utils.errors import InputError
@@ -31,9 +31,9 @@ _SEVERAL = (
 
 
 class Riders:
-    def __init__(self, layout: Layout, table: Table, date_order: str | None) -> None:
-        self._is_workbook, self._is_counted = bool(table.sheet), len(layout.positions) > 3
-        self._times = Times(layout.time_name, table.is_json, date_order)
+    def __init__(self, layout: ListLayout, sheet: Sheet, date_order: str | None) -> None:
+        self._is_workbook, self._is_counted = bool(sheet.name), len(layout.positions) > 3
+        self._times = Times(layout.time_name, sheet.is_json, date_order)
         self._time_name, self.notices = layout.time_name, layout.notices
         self._counts = array("q")  # of riders, per row
         self._floors: list[str] = []  # the origin and then the destination, per row with riders
@@ -43,7 +43,7 @@ class Riders:
         self._width = 0  # of the first row that ends in a number, if there is no header
         self._left_out = defaultdict[str, list[str]](list)  # the places, by reason
 
-    def read(self, layout: Layout, sheet: str, usual_date: str) -> None:
+    def read(self, layout: ListLayout, sheet: str, usual_date: str) -> None:
         self._sheets[sheet] = len(self._counts)
         if (self._is_counted, self._time_name) != (len(layout.positions) > 3, layout.time_name):
             raise InputError(_SEVERAL.format(", ".join(map(repr, self._sheets))))
@@ -74,7 +74,7 @@ class Riders:
 
     def arrivals(self, building: Building, kind: str | None) -> tuple[Arrivals, Clock | None]:
         """The riders in order of time, and the clock at time 0. `kind` is what `--counts` says."""
-        index_of = floor_indices(self._floor_places, building, self.notices)
+        index_of = _floor_indices(self._floor_places, building, self.notices)
         trips = np.fromiter(map(index_of.__getitem__, self._floors), int).reshape(-1, 2)
         counts, rows = np.array(self._counts), np.zeros(len(self._counts), ARRIVAL)
         rows["origin"][counts > 0], rows["destination"][counts > 0] = trips.T
@@ -103,7 +103,7 @@ class Riders:
             self.notices.append(f"its riders were spread at random over intervals of {sizes} s")
         return np.asarray(riders[riders["arrival_s"].argsort(kind="stable")]), clock
 
-    def _check_row(self, cells: list[Any], row: list[Any], layout: Layout) -> None:
+    def _check_row(self, cells: list[Any], row: list[Any], layout: ListLayout) -> None:
         if layout.header and has_content(cells[len(layout.header) :]):
             raise InputError("has more cells than the header; is a separator in a value?")
         if not layout.header and NUMBER.fullmatch(str(cells[-1]).strip()):
@@ -139,7 +139,7 @@ class Riders:
             self.notices.append("; ".join(said))
 
 
-def _reason_to_leave_out(cells: list[Any], texts: list[str], layout: Layout) -> str | None:
+def _reason_to_leave_out(cells: list[Any], texts: list[str], layout: ListLayout) -> str | None:
     if cells == layout.header:
         return "repeating the header"
     if texts[0][:1].isalpha() and _TOTAL.fullmatch(texts[0]):
@@ -150,3 +150,40 @@ def _reason_to_leave_out(cells: list[Any], texts: list[str], layout: Layout) -> 
         if text.lower() in _MISSING:
             return f"with no {role}"
     return "going nowhere" if texts[1] == texts[2] else None
+
+
+def _floor_indices(
+    places: dict[str, str], building: Building, notices: list[str]
+) -> dict[str, int]:
+    """The index of each floor in `places`, which says where each first stands in the file.
+
+    A file gives floors by name or by number. It may mix them only where that is unambiguous.
+    """
+    names = {_floor_key(label): index for index, label in enumerate(building.labels)}
+    numbers = {str(building.lowest_floor + index): index for index in range(building.floors)}
+    keys = [_floor_key(text) for text in places]
+    for key, (text, place) in zip(keys, places.items(), strict=True):
+        if key not in names and key not in numbers:
+            raise InputError(
+                f"{place}: floor {text} is not in the building, whose floors are {building.span}; "
+                "--scenario chooses the building"
+            )
+    clashes = [key for key in keys if key in names and numbers.get(key, names[key]) != names[key]]
+    all_names, all_numbers = set(keys) <= set(names), set(keys) <= set(numbers)
+    if clashes and not (all_names or all_numbers):
+        raise InputError(
+            f"it mixes floor names and numbers, and {clashes[0]} is a different floor as each; "
+            f"use one kind. The floors are {building.span}"
+        )
+    if clashes and all_numbers:
+        notices.append(f"its floors were taken as {'names' if all_names else 'numbers'}")
+    meaning = numbers | names if all_names else names | numbers
+    return {text: meaning[key] for text, key in zip(places, keys, strict=True)}
+
+
+def _floor_key(text: str) -> str:
+    key = unicodedata.normalize("NFC", text).strip().casefold()
+    key = key.replace("−", "-").replace("–", "-").removeprefix("'")
+    if NUMBER.fullmatch(key) and (number := float(key.replace(",", "."))).is_integer():
+        return str(int(number))
+    return key

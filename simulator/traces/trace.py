@@ -17,7 +17,7 @@ from utils.errors import InputError
 SPLIT = (0.70, 0.85)  # where the training part and the evaluation part end
 LEAST_TO_SPLIT = 4  # riders. A shorter list is a script, from which nothing can be learned.
 JUST_BEFORE_S = 1e-5  # so that no rounding leaves out the first rider who counts
-LONGEST_GAP_S = 600.0  # in a closed-up window: every car has come to rest, so a night adds nothing
+_LONGEST_GAP_S = 600.0  # in a closed-up window: all cars have come to rest, so a night adds nothing
 _THINNING = 0.1  # the share of riders that a closed-up window leaves out, at random
 _JITTER = 0.25  # the most that a window moves an instant, as a share of the gap beside it
 _MOST_JITTERED_S = 60.0  # a longer gap moves it no further
@@ -50,9 +50,7 @@ class Trace:
         return hashlib.sha256(self.arrivals.tobytes()).hexdigest()
 
     def trips(self) -> NDArray[np.bool_]:
-        made = np.zeros((self.floors, self.floors), dtype=bool)
-        made[self.arrivals["origin"], self.arrivals["destination"]] = True
-        return made
+        return self._counted(self.arrivals) > 0
 
     def trip_counts(self) -> NDArray[np.float64]:
         """[origin, destination]: the riders of the whole list, also if this is a part of it."""
@@ -114,7 +112,7 @@ class Trace:
         arrivals = self.arrivals[rows]
         times_s = arrivals["arrival_s"] + rounds * (self.duration_s - self.arrivals["arrival_s"][0])
         gaps_s = np.diff(times_s, prepend=times_s[0]) * (1 - _THINNING)  # keeps the demand
-        gaps_s = np.minimum(gaps_s * rng.uniform(0.75, 1.25, riders), LONGEST_GAP_S)
+        gaps_s = np.minimum(gaps_s * rng.uniform(0.75, 1.25, riders), _LONGEST_GAP_S)
         arrivals["arrival_s"] = gaps_s.cumsum()
         return arrivals
 

@@ -1,52 +1,55 @@
-"""Files of any supported format as numbered rows of cells."""
+"""Files of any supported format as sheets: numbered rows of cells. A text file is one sheet."""
 
 import csv
+import datetime as dt
+import io
 import json
 import re
+import zipfile
+import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from simulator.traces.columns import Wanted, header_fit, known_names
-from simulator.traces.workbooks import SIGNATURES, Row, read_sheets
-from utils.errors import InputError
+from utils.errors import InputError, require
 from utils.storage.files import StrPath, decode, read_bytes
 
 UNSTORED_FORMULAS = (
     "if its cells are formulas, their values are not stored: open it in a spreadsheet and save it"
 )
-_SEPARATORS = (";", "\t", "|", ",", " ")  # of equally good ones the first: commas can be decimal
 HEAD_ROWS = 100  # the header must be among them
+_SEPARATORS = (";", "\t", "|", ",", " ")  # of equally good ones the first: commas can be decimal
 _COMMENT = re.compile(r"\s*(#+|//|%+|;+(?!.*;)) ")
+_ZIP, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # how .xlsx and .ods begin, and how .xls does
+_MOST_SPARSE_CELLS = 5_000_000  # that a sheet may span, unless it fills one in twenty
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>(?!</)')
+
+Row = tuple[str, list[Any]]  # where it is in the file, and its cells
 
 
-class Table(NamedTuple):
-    rows: Callable[[], Iterator[Row]]
-    sheet: str = ""
+class Sheet(NamedTuple):
+    rows: Iterable[Row]  # only a workbook's can be read twice
+    name: str = ""  # only in a workbook
     is_hidden: bool = False
-    fit: int = 0  # how many of the time, the origin and the destination a sheet names
+    fit: int = 0  # how many of the time, the origin and the destination it names
     is_json: bool = False
 
 
-def read_tables(path: StrPath, wanted: Wanted) -> list[Table]:
-    """The file's one table, or a workbook's sheets with the likeliest first. The content decides
-    the format, because extensions are often wrong."""
+def read_sheets(path: StrPath, wanted: Wanted) -> list[Sheet]:
+    """With the likeliest first. The content decides the format, because extensions are often
+    wrong."""
     content = read_bytes(path)
-    if content.startswith(SIGNATURES):
-        tables = []
-        for name, is_hidden, rows in read_sheets(content):
-            fit = max(header_fit(cells, wanted) for _, cells in rows[:HEAD_ROWS])
-            tables.append(Table(rows.__iter__, name, is_hidden, fit))
-        if not tables:
+    if content.startswith((_ZIP, _XLS)):
+        if not (sheets := list(_workbook_sheets(content, wanted))):
             raise InputError(f"has no riders; {UNSTORED_FORMULAS}")
-        return sorted(tables, key=lambda table: (-table.fit, table.is_hidden))
+        return sorted(sheets, key=lambda sheet: (-sheet.fit, sheet.is_hidden))
     text = decode(content)
     start = text[:200].lstrip()
     if start[:1] == "{" or (start[:1] == "[" and start[1:].lstrip()[:1] in "[{]"):
-        return [Table(partial(_json_rows, text, wanted), is_json=True)]
-    return [Table(partial(_separated_rows, text))]
+        return [Sheet(_record_rows(_json_records(text, wanted)), is_json=True)]
+    return [Sheet(_separated_rows(text))]
 
 
 def _separated_rows(text: str) -> Iterator[Row]:
@@ -90,25 +93,23 @@ def _fitness(sample: list[str], separator: str) -> tuple[bool, bool, int]:
     return alike > 0 and separator != " ", any(known_names(row) == 3 for row in rows), alike
 
 
-def _json_rows(text: str, wanted: Wanted) -> Iterator[Row]:
+def _json_records(text: str, wanted: Wanted) -> Iterator[tuple[str, Any]]:
+    """Each record with its place. If more follows the first value, the file is JSON Lines."""
+    lines_above = 0  # the text that is being parsed
     try:
-        records = _records(json.loads(text), wanted)
+        document, end = json.JSONDecoder().raw_decode(text, len(text) - len(text.lstrip()))
+        if end >= len(text.rstrip()):
+            for number, record in enumerate(_records(document, wanted), start=1):
+                yield f"record {number}", record
+            return
+        for lines_above, line in enumerate(_lines(text)):
+            if line.strip():
+                yield f"line {lines_above + 1}", json.loads(line.removesuffix("\n"))
     except RecursionError:
         raise InputError("is nested too deeply to be a passenger list") from None
     except json.JSONDecodeError as error:
-        if error.msg != "Extra data":
-            raise InputError(f"line {error.lineno}: is not valid JSON: {error.msg}") from None
-        return _record_rows(_json_lines(text))
-    return _record_rows((f"record {number}", r) for number, r in enumerate(records, start=1))
-
-
-def _json_lines(text: str) -> Iterator[tuple[str, Any]]:
-    for number, line in enumerate(_lines(text), start=1):
-        try:
-            if line.strip():
-                yield f"line {number}", json.loads(line)
-        except (json.JSONDecodeError, RecursionError) as error:
-            raise InputError(f"line {number}: is not valid JSON: {error.args[0]}") from None
+        number = lines_above + error.lineno
+        raise InputError(f"line {number}: is not valid JSON: {error.msg}") from None
 
 
 def _records(document: Any, wanted: Wanted) -> list[Any]:
@@ -155,3 +156,61 @@ def _record_rows(records: Iterator[tuple[str, Any]]) -> Iterator[Row]:
             yield place, record
         elif record is not None:
             raise InputError(f"{place}: is {record!r}, not a record")
+
+
+def _workbook_sheets(content: bytes, wanted: Wanted) -> Iterator[Sheet]:
+    """Those that are not empty, with their filled rows."""
+    calamine = require("python_calamine", extra="xlsx")
+    try:
+        if content.startswith(_ZIP):
+            _check_spans(zipfile.ZipFile(io.BytesIO(content)))
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
+        visible, worksheet = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
+        for about in book.sheets_metadata:
+            if about.typ == worksheet and (rows := _filled(book.get_sheet_by_name(about.name))):
+                fit = max(header_fit(cells, wanted) for _, cells in rows[:HEAD_ROWS])
+                yield Sheet(rows, about.name, about.visible != visible, fit)
+    except calamine.PasswordError:
+        raise InputError("is a workbook with a password: save a copy without one") from None
+    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        raise InputError(
+            f"is not an xlsx workbook, nor .xls or .ods, or is damaged or too large ({error}): "
+            "save it as .xlsx or CSV"
+        ) from None
+
+
+def _check_spans(archive: zipfile.ZipFile) -> None:
+    """Calamine takes memory for every cell up to the farthest, so look for that one first."""
+    for name in (name for name in archive.namelist() if "worksheets/" in name):
+        letters, height, filled = {b"A"}, 0, 0
+        for cell in _FILLED_CELL.finditer(archive.read(name)):
+            letters.add(cell[1])
+            height, filled = max(height, int(cell[2])), filled + 1
+        last = max(letters, key=lambda each: (len(each), each))
+        width = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(last)))
+        if width * height > max(_MOST_SPARSE_CELLS, 20 * filled):
+            raise InputError(
+                f"a sheet reaches to column {last.decode()} and row {height:,}, and the limit for "
+                f"a nearly empty one is {_MOST_SPARSE_CELLS:,} cells: delete its stray cells"
+            )
+
+
+def _filled(sheet: Any) -> list[Row]:
+    margin = [""] * (sheet.start or (0, 0))[1]
+    return [
+        (f"sheet {sheet.name!r}, row {number}", [*margin, *map(_plain_cell, cells)])
+        for number, cells in enumerate(sheet.iter_rows(), start=1)
+        if cells.count("") < len(cells)
+    ]
+
+
+def _plain_cell(cell: Any) -> Any:
+    """A workbook has no whole numbers, and keeps a clock time past 24:00 as a date at the start of
+    its calendar, in 1900 or 1904."""
+    if isinstance(cell, float) and cell.is_integer():
+        return int(cell)
+    if type(cell) is dt.date:
+        cell = dt.datetime.combine(cell, dt.time())
+    if isinstance(cell, dt.datetime) and cell.year <= 1904:
+        return cell - (dt.datetime(1904, 1, 1) if cell.year == 1904 else dt.datetime(1899, 12, 31))
+    return cell

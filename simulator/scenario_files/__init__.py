@@ -5,39 +5,29 @@ import warnings
 from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from simulator.building import Building, Calls, Cars
-from simulator.parts.extending import listed, merged
-from simulator.parts.upgrades import from_format_1
 from simulator.scenario import Objective, Scenario
+from simulator.scenario_files.extending import listed, merged
+from simulator.scenario_files.upgrades import from_format_1
 from simulator.traces.reader import read_trace
 from simulator.traces.trace import Trace
 from simulator.traffic import Period
 from utils.errors import InputError, InputWarning, located, suggest
 from utils.messages.notices import collected
-from utils.settings.schema import annotations, build, check_keys, to_table
+from utils.settings.schema import annotations, build, check_keys
 from utils.storage.files import StrPath, check_format_version, load_toml
 
 FORMAT_VERSION = 2
 STANDARD_SCENARIOS = ("lobby", "up-peak", "heavy-up-peak", "lunch", "down-peak", "interfloor")
-_ONLY_TO_TRAIN = "stands for random buildings to train on, and here one scenario is needed"
 _LARGEST_CAR = 100  # riders, unless a rated load bears out more
 _MOST_EXTENDED = 50  # files in a chain
-SHIPPED = Path(__file__).with_name("scenarios")
+SHIPPED = Path(__file__).parent.with_name("scenarios")
 TABLES = {"building": Building, "cars": Cars, "traffic": Period, "objective": Objective}
-_TOP_KEYS = ("demand", "start", "format_version", "extends")
-_FORMAT_1_KEYS = {
-    Building: """floors lowest_floor lobby floor_height_m parking floor_names population entrances
-        entrance_shares""",
-    Cars: """count capacity speed_m_s acceleration_m_s2 jerk_m_s3 start_delay_s door_open_s
-        door_close_s dwell_s transfer_s serves""",
-    Period: """duration_s riders_per_5min population_percent_per_5min incoming outgoing interfloor
-        matrix group_size""",
-    Objective: "wait transit squared_wait",
-}
-
-Section = TypeVar("Section", Building, Cars, Period, Objective)
+_REPEATED = ("cars", "traffic")  # the tables of which a file may have several
+_VALUES = ("demand", "start")  # a scenario's own keys, which stand before any table
+_TOP_KEYS = (*_VALUES, "format_version", "extends")
 
 
 def shipped_scenarios() -> list[str]:
@@ -92,29 +82,27 @@ def check_capacities(kinds: Sequence[Cars]) -> None:
 
 def scenario_to_dict(scenario: Scenario) -> dict[str, Any]:
     """The scenario as a run or episodes store it. A passenger list and its clock are not part of
-    that, so the outages are in seconds."""
-    cars = [section_to_dict(cars) for cars in scenario.timed_cars]
+    that, so the outages are in seconds.
+
+    Its keys grow with the format, so compare scenarios once they are loaded, and never these.
+    """
+    cars = [_written(cars) for cars in scenario.timed_cars]
     return {"format_version": FORMAT_VERSION} | tables_of(scenario) | {"cars": cars}
 
 
 def tables_of(scenario: Scenario) -> dict[str, Any]:
-    """What a TOML file of this scenario holds."""
-    document = {
-        "demand": float(scenario.demand),
-        "building": section_to_dict(scenario.building),
-        "cars": [section_to_dict(cars) for cars in scenario.cars],
-        "traffic": [section_to_dict(period) for period in scenario.traffic],
-        "objective": section_to_dict(scenario.objective),
-    }
-    if scenario.start:
-        document["start"] = scenario.start
+    """What a TOML file of this scenario holds, with the keys that are at their defaults."""
+    document = _written(scenario, _VALUES)
+    for name in TABLES:
+        part = getattr(scenario, name)
+        document[name] = list(map(_written, part)) if name in _REPEATED else _written(part)
     return document
 
 
-def section_to_dict(section: Building | Cars | Period | Objective) -> dict[str, Any]:
-    """One table of a scenario's file. TOML has no None, so such keys are left out."""
-    stored = to_table(section, _FORMAT_1_KEYS[type(section)])
-    return {key: value for key, value in stored.items() if value is not None}
+def _written(part: Any, keys: Iterable[str] = ()) -> dict[str, Any]:
+    """These keys, or else all. TOML has no None, so a key with that value is left out."""
+    keys = keys or [field.name for field in dataclasses.fields(part)]
+    return {key: value for key in keys if (value := getattr(part, key)) is not None}
 
 
 def scenario_from_dict(
@@ -128,7 +116,7 @@ def parse_stored(document: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments of a stored `Scenario`."""
     parts = parse_tables(document)
     if document.get("format_version", 1) == 1:
-        return parse_tables(from_format_1(document, parts["building"], parts["traffic"]))
+        parts["building"], parts["traffic"] = from_format_1(parts["building"], parts["traffic"])
     return parts
 
 
@@ -148,6 +136,8 @@ class _TooLongError(Exception):
 
 
 def _read_chain(name: str) -> tuple[dict[str, Any], list[Path]]:
+    if name == "any" and not Path(name).is_file():
+        return {"any": {}}, []  # random buildings, with the usual ranges
     try:
         return _read_extended(name, ())
     except _TooLongError:
@@ -158,7 +148,9 @@ def _read_extended(name: str, extending: tuple[Path, ...]) -> tuple[dict[str, An
     """The merged tables, and the files that they came from. `extending` has the files that led
     here, so that a circle is noticed."""
     path = SHIPPED / f"{name}.toml" if name in shipped_scenarios() else Path(name)
-    document = _read_one(name, path)
+    if not path.suffix and not path.exists():
+        raise InputError(f"no such scenario or file; {suggest(name, shipped_scenarios())}")
+    document = load_toml(path, "scenarios are TOML files, such as examples/building.toml")
     if (base := document.pop("extends", None)) is None:
         return document, [path]
     if not isinstance(base, str) or not base:
@@ -176,46 +168,33 @@ def _read_extended(name: str, extending: tuple[Path, ...]) -> tuple[dict[str, An
     return merged(under, document), [path, *paths]
 
 
-def _read_one(name: str, path: Path) -> dict[str, Any]:
-    if name == "any" and not path.is_file():
-        raise InputError(_ONLY_TO_TRAIN)
-    if not path.suffix and not path.exists():
-        raise InputError(f"no such scenario or file; {suggest(name, shipped_scenarios())}")
-    return load_toml(path, "scenarios are TOML files, such as examples/building.toml")
-
-
 def parse_tables(document: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments of `Scenario`, each checked, but not yet against the others."""
     check_format_version(document.get("format_version", 1), FORMAT_VERSION)
     if "any" in document:
-        raise InputError(_ONLY_TO_TRAIN)
+        raise InputError("stands for random buildings to train on, and here one scenario is needed")
     if "extends" in document:
         raise InputError("only a file can extend another")
     known = [*TABLES, *_TOP_KEYS]
     _check_tables_of_keys(document, known)
     check_keys(document, known)
-    building = document.get("building", {})
-    if isinstance(building, dict) and isinstance(building.get("floor_names"), list | tuple):
-        building = {"floors": len(building["floor_names"])} | building
-    return {
-        "building": _section(Building, building, "[building]"),
-        "cars": _sections(Cars, document.get("cars", {}), "[[cars]]"),
-        "traffic": _sections(Period, document.get("traffic", {}), "[[traffic]]"),
-        "objective": _section(Objective, document.get("objective", {}), "[objective]"),
-        "demand": document.get("demand", 1.0),
-        "start": document.get("start"),
-    }
+    parts = {key: document.get(key, getattr(Scenario, key)) for key in _VALUES}
+    for name, kind in TABLES.items():
+        given = document.get(name, {})
+        if name in _REPEATED:
+            numbered = enumerate(listed(given), start=1)
+            parts[name] = tuple(_parsed(kind, table, f"[[{name}]] {i}") for i, table in numbered)
+        else:
+            parts[name] = _parsed(kind, given, f"[{name}]")
+    return parts
 
 
-def _sections(kind: type[Section], tables: object, place: str) -> tuple[Section, ...]:
-    numbered = enumerate(listed(tables), start=1)
-    return tuple(_section(kind, table, f"{place} {i}") for i, table in numbered)
-
-
-def _section(kind: type[Section], table: object, place: str) -> Section:
+def _parsed(kind: type, table: object, place: str) -> Any:
     with located(place):
         if isinstance(table, dict):
             _check_tables_of_keys(table, annotations(kind))
+            if isinstance(table.get("floor_names"), list | tuple):
+                table = {"floors": len(table["floor_names"])} | table
         return build(kind, table)
 
 
