@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 import numpy as np
+from flax import nnx
 from numpy.typing import ArrayLike, NDArray
 
 from controllers.neural.acting import Module
@@ -17,9 +18,12 @@ from utils.code.bundle import Code
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
 from utils.messages.notices import notify
-from utils.storage.archives import Arrays
 
 _LEAST_ROWS = 32
+_OTHER_NETWORK = (
+    "DQNPureJax.from_policy(policy) makes the agent that fits a policy. If its network was your "
+    "own, give that too, as in from_policy(policy, network)"
+)
 _OTHER_REWARD = (
     "these rewards are not minus the marginal cost, which the default network adds to its values, "
     "so its policy will stay close to ETD. Use a flat network or your own, or learn.py --reward"
@@ -47,7 +51,7 @@ class DQNPureJax(Learner):
             check_network(self)
         # Its first batches are kept until there are enough to calibrate the rewards on.
         self._first: list[Transitions] | None = []
-        self._is_untrained = True
+        self._is_untrained, self._network_is_given = True, network is not None
         # Its weights have the same names before and after it has calibrated itself.
         self._has_calibration = None in (spec.hparams.reward_centre, spec.hparams.reward_scale)
         self._first_calibration = spec.calibration
@@ -77,29 +81,24 @@ class DQNPureJax(Learner):
         elif getattr(agent, "network", None) and str(spec.network).endswith(".network"):
             parts["network"] = network_of(parts["algorithm"])
         made = cls(dataclasses.replace(spec, **parts), network)
-        try:
-            made.set_weights(policy.weights)
-        except InputError as error:
-            hint = "if that was your own, give it too, as in from_policy(policy, network)"
-            raise InputError(f"{error}; {hint}") from None
+        made.set_weights(policy.weights)
         return made
 
+    def weights(self) -> Weights:
+        own = {CALIBRATION: self.spec.calibration} if self._has_calibration else {}
+        return super().weights() | own
+
     def set_weights(self, weights: Weights) -> None:
-        first = {CALIBRATION: self._first_calibration} if self._has_calibration else {}
-        super().set_weights(first | weights)
+        try:
+            super().set_weights(weights)
+        except InputError as error:
+            raise InputError(f"{error}; {_OTHER_NETWORK}") from None
+        spec = self.spec.calibrated_by({CALIBRATION: self._first_calibration} | weights)
+        self._has_calibration |= CALIBRATION in weights
         self._is_untrained = False
-
-    def state(self) -> Arrays:
-        state = super().state()
-        if self._has_calibration:
-            state[CALIBRATION] = self.spec.calibration
-        return state
-
-    def restore(self, state: Arrays) -> None:
-        if CALIBRATION in state:
-            self.set_weights(self.weights() | {CALIBRATION: state[CALIBRATION]})
-        super().restore({name: array for name, array in state.items() if name != CALIBRATION})
-        self._is_untrained = False
+        if spec != self.spec:  # a network holds its hyper-parameters, so it is built again
+            self.spec, given = spec, nnx.merge(self.model.acting, *self.variables)
+            self._build(given if self._network_is_given else None)
 
     def TrainStep(
         self,

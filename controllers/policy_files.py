@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.parts.seen_riders import Learned, learned_from_tables
-from controllers.parts.spec import CALIBRATION, AgentSpec
+from controllers.parts.seen_riders import Learned, Marks
+from controllers.parts.spec import AgentSpec
 from simulator.scenario import Scenario, as_dispatched
 from simulator.scenario_files import parse_stored
 from utils.errors import InputError, located
@@ -17,7 +17,7 @@ from utils.settings.schema import build, validate
 from utils.storage.archives import read_archive, write_archive
 from utils.storage.files import StrPath
 
-FORMAT_VERSION = 2  # a policy that format 1 can hold is stored in that
+FORMAT_VERSION = 3  # it has every key. Formats 1 and 2 may lack any that has a default
 PRETRAINED = Path(__file__).with_name("pretrained")
 GENERAL = PRETRAINED / "general.npz"
 
@@ -39,8 +39,9 @@ def policy_file(name: StrPath) -> Path:
 
 
 @dataclass(frozen=True)
-class _About:
-    """The JSON in a policy's file."""
+class _AboutPolicy:
+    """The JSON in a policy's file. The defaults here and in `HyperParams` upgrade an older format,
+    with `_unnamed`."""
 
     format_version: int
     hparams: HyperParams
@@ -64,22 +65,18 @@ class Policy:
 
     @property
     def spec(self) -> AgentSpec:
-        return AgentSpec.of(self.hparams, self.parts).fitted_to(self.weights)
+        return AgentSpec.of(self.hparams, self.parts or _unnamed(self)).calibrated_by(self.weights)
 
     def save(self, path: StrPath) -> None:
         spec = self.spec
-        about: dict[str, Any] = {
-            "hparams": spec.hparams.to_table(),
+        about = {
+            "hparams": asdict(spec.hparams),
             "scenario": self.scenario,
             "agent": spec.parts_table(),
+            "stored_seed": self.stored_seed,
+            "learned": [asdict(marks) for marks in self.learned],
         }
-        if self.stored_seed is not None:
-            about["stored_seed"] = self.stored_seed
-        if self.learned:
-            about["learned"] = [asdict(marks) for marks in self.learned]
-        needs_format_2 = CALIBRATION in self.weights or about.keys() & {"stored_seed", "learned"}
-        version = FORMAT_VERSION if needs_format_2 else spec.format_version
-        write_archive(path, version, about, self.weights)
+        write_archive(path, FORMAT_VERSION, about, self.weights)
 
     @classmethod
     def load(cls, path: StrPath) -> "Policy":
@@ -88,8 +85,8 @@ class Policy:
         with located(path):
             document, weights = read_archive(path, FORMAT_VERSION, "policy")
             with located("is not a policy, or has damaged settings"):
-                about = build(_About, document)
-                learned = learned_from_tables(about.learned)
+                about = build(_AboutPolicy, document)
+                learned = tuple(build(Marks, table) for table in about.learned)
             if not all(w.dtype == np.float32 and np.isfinite(w).all() for w in weights.values()):
                 raise InputError("has weights that are not finite 32-bit numbers")
             scenario = about.scenario or {}
@@ -110,3 +107,12 @@ class Policy:
         for parts in (trained_on, given):
             parts["cars"] = as_dispatched(parts["cars"], parts["objective"])
         return [table for table in tables if trained_on[table] != given[table]]
+
+
+def _unnamed(policy: Policy) -> dict[str, Any]:
+    """The parts of a policy that names none, as in format 1 or from `Policy(hparams, weights)`.
+
+    The settings tell all but which of the two flat networks it has.
+    """
+    is_plain = policy.hparams.nn_sizes is not None and "known_weight" not in policy.weights
+    return {"network": "flat"} if is_plain else {}

@@ -1,21 +1,16 @@
 """The settings of the learner. Each is a flag of `learn.py`, but for the building's size."""
 
 from collections.abc import Sequence
-from dataclasses import InitVar, dataclass, field
+from dataclasses import KW_ONLY, InitVar, dataclass
 from typing import Annotated, Any, Literal
 
 from utils.errors import InputError
 from utils.settings.flags import HIDDEN, Flag
 from utils.settings.given import remembers_given
-from utils.settings.schema import Between, Share, to_table, validate
+from utils.settings.schema import Between, Share, validate
 from utils.settings.seeds import Seed
 
 _SCALE = 60.0  # where ETD has not been measured
-_FORMAT_1_KEYS = """
-    nn_sizes num_elevators num_floors training_iterations seed hidden_size batch_size gamma
-    return_steps learning_rate final_learning_rate_share target_rate double_dqn huber_delta
-    max_gradient_norm epsilon reward_scale reward_centre episode_riders twins shared_error
-    queue_limit replay_megabytes min_replay_decisions samples_per_decision"""
 
 Count = Annotated[int, Between(1, 1_000_000)]
 
@@ -31,10 +26,15 @@ class HyperParams:
     num_elevators: Annotated[int, Between(1, 1000), HIDDEN] = 4
     num_floors: Annotated[int, Between(2, 1000), HIDDEN] = 6
     training_iterations: Annotated[int, Between(0, 10**9), HIDDEN] = 360
+    _: KW_ONLY
     seed: Seed = 0
     """Seeds the traffic, the exploration, the replay and the initial weights."""
     hidden_size: Annotated[int, Between(1, 4096)] = 32
     """Units per layer of the default network."""
+    any_building: bool = False
+    """Train the agent whose policy fits any building. A mix of scenarios implies it."""
+    optimiser: Literal["muon", "adam", "adamw", "rmsprop", "sgd"] = "muon"
+    """With muon, Muon updates the wide matrices and Adam the rest."""
     batch_size: Count = 256
     """Decisions per update."""
     gamma: Share = 0.997
@@ -73,14 +73,10 @@ class HyperParams:
     """Training starts once the buffer holds this many decisions."""
     samples_per_decision: Annotated[float, Between(0.001, 1000)] = 1.25
     """Decisions sampled from replay for each one put in."""
-    optimiser: Literal["muon", "adam", "adamw", "rmsprop", "sgd"] = "muon"
-    """With muon, Muon updates the wide matrices and Adam the rest."""
-    any_building: bool = False
-    """Train the agent whose policy fits any building. A mix of scenarios implies it."""
     # What follows a row of `FV`: this many further inputs, and then perhaps a reward for each car.
     extra_features: Annotated[int, Between(0, 100_000), HIDDEN] = 0
     own_reward: Annotated[bool, HIDDEN] = False
-    flags_given: InitVar[frozenset[str]] = field(default=frozenset(), kw_only=True)
+    flags_given: InitVar[frozenset[str]] = frozenset()
 
     def __post_init__(self, flags_given: frozenset[str]) -> None:
         validate(self)
@@ -88,15 +84,6 @@ class HyperParams:
             raise InputError("nn_sizes needs the size of at least one layer")
         if self.nn_sizes is not None and self.any_building:
             raise InputError("a flat network fits only one building: leave out --nn-sizes")
-
-    def to_table(self) -> dict[str, Any]:
-        """As policies, run folders and messages hold them."""
-        return to_table(self, _FORMAT_1_KEYS)
-
-    @property
-    def has_later_keys(self) -> bool:
-        """Whether it uses a setting that format 1 lacks."""
-        return len(self.to_table()) > len(_FORMAT_1_KEYS.split())
 
     def scaled(self, returns: Any, discounts: Any) -> Any:
         """Returns as a network sees them: each reward centred, and the sum divided by the scale.

@@ -214,9 +214,8 @@ def _read_token_anew(ray: Any) -> None:
 
 
 def _init(ray: Any, **options: Any) -> None:
-    with warnings.catch_warnings():
-        # JAX may be in use, and warns at any fork. Ray's children only go on to another program.
-        warnings.filterwarnings("ignore", r"os\.fork\(\) was called", RuntimeWarning)
+    # JAX may be in use, and warns at any fork. Ray's children only go on to another program.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         ray.init(logging_level=logging.ERROR, job_config=_job_config(ray), **options)
 
 

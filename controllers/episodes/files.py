@@ -1,4 +1,4 @@
-"""The file of stored episodes. docs/offline.md describes it."""
+"""The file of stored episodes. docs/reference/files.md describes it."""
 
 import json
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ _OF_ANOTHER = {"facts": np.dtype("u1"), "rewards": np.dtype("f8")}
 
 
 @dataclass(frozen=True)
-class _About:
+class _AboutEpisodes:
     format_version: int
     scenario_name: str
     scenario: dict[str, Any]
@@ -130,7 +130,7 @@ def load_episodes(path: StrPath) -> StoredEpisodes:
         )
         _check_types(arrays)
         with located("has damaged settings"):
-            about = build(_About, document)
+            about = build(_AboutEpisodes, document)
             scenario = _scenario(about, arrays.pop("trace", None))
         stored = StoredEpisodes(
             scenario, about.controllers, **arrays, epsilon=about.epsilon, seed=about.seed
@@ -151,7 +151,7 @@ def _check_types(arrays: Arrays) -> None:
         _expect(array.ndim == 1 and array.dtype == types[name], f"the type of its {name}")
 
 
-def _scenario(about: _About, listed: Arrivals | None) -> Scenario:
+def _scenario(about: _AboutEpisodes, listed: Arrivals | None) -> Scenario:
     trace = None
     if listed is not None:
         floors = parse_tables(about.scenario)["building"].floors

@@ -73,7 +73,6 @@ class QFunction:
     def __init__(self, spec: AgentSpec, network: Module | None = None) -> None:
         self.spec, self.observer = spec, spec.observer()
         self.uses = 0  # by assigners and by single updates. It seeds their exploration
-        self._network_is_given, self._has_calibration = network is not None, False
         self.variables = self._build(network)
 
     @property
@@ -94,13 +93,10 @@ class QFunction:
         return np.asarray(self.hparams.unscaled(scaled))
 
     def weights(self) -> Weights:
-        weights = named_arrays(self.variables.params) | named_arrays(self.variables.statistics)
-        if self._has_calibration:
-            weights[CALIBRATION] = self.spec.calibration
-        return weights
+        return named_arrays(self.variables.params) | named_arrays(self.variables.statistics)
 
     def set_weights(self, weights: Weights) -> None:
-        self._fit_spec_to(weights)
+        """A policy's calibration is left out, since `Policy.spec` has it."""
         arrays = {name: array for name, array in weights.items() if name != CALIBRATION}
         names = named_shapes(self.variables.statistics)
         self.variables = self.variables._replace(
@@ -116,16 +112,6 @@ class QFunction:
         rows = np.atleast_2d(np.asarray(fvs, np.float32))
         check_rows(rows, self.hparams)
         return rows
-
-    def _fit_spec_to(self, weights: Weights) -> None:
-        """A network holds its hyper-parameters, so with others it is built again."""
-        before, self.spec = self.spec, self.spec.fitted_to(weights)
-        self._has_calibration |= CALIBRATION in weights
-        if self._network_is_given and self.hparams != before.hparams:
-            self._build(nnx.merge(self.model.acting, *self.variables))
-        elif not self._network_is_given and self.spec != before:
-            new = self._build(None)
-            self.variables = self.variables if self.spec.network == before.network else new
 
     def _build(self, network: Module | None) -> Variables:
         """Sets the model, and returns the variables that the network starts with."""

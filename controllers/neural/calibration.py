@@ -1,7 +1,5 @@
 """What the first transitions of a user's own loop say about its rewards."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from controllers.observations import marginal_costs, split_features
@@ -11,14 +9,9 @@ from utils.hyper_params import HyperParams
 ENOUGH = 64  # transitions
 
 
-class Calibration(NamedTuple):
-    centre: float
-    scale: float
-    is_marginal_cost: bool  # whether the returns could be sums of Hoistway's own reward
-
-
-def calibrate(seen: Transitions, hparams: HyperParams) -> Calibration:
-    """`seen` has one axis for its transitions."""
+def calibrate(seen: Transitions, hparams: HyperParams) -> tuple[float, float, bool]:
+    """The rewards' centre and scale, and whether the returns could be sums of Hoistway's own
+    reward. `seen` has one axis for its transitions."""
     gamma, returns = hparams.gamma, seen.returns.astype(float)
     known = -marginal_costs(seen.fvs, hparams)[np.arange(len(returns)), seen.actions]
     is_marginal_cost = _could_sum(returns, known, seen.discounts, gamma)
@@ -28,7 +21,7 @@ def calibrate(seen: Transitions, hparams: HyperParams) -> Calibration:
     scale = np.abs(known).mean() if is_marginal_cost else returns.std() or np.abs(returns).mean()
     # Under buttons a reward also holds what has become known since the choice before.
     is_marginal_cost |= _are_of_buttons(seen.fvs, hparams)
-    return Calibration(float(centre), float(max(scale, 1e-6)) if scale else 1.0, is_marginal_cost)
+    return float(centre), float(max(scale, 1e-6)) if scale else 1.0, is_marginal_cost
 
 
 def _are_of_buttons(fvs: np.ndarray, hparams: HyperParams) -> bool:

@@ -67,7 +67,7 @@ def check_network(agent: QFunction) -> None:
         if filled.shape[1] != cars + 1 or not _close(filled[:, :cars], first):
             raise InputError(
                 "a network for any building must take any number of cars, and leave out those "
-                "that are all zeros: see docs/inputs.md"
+                "that are all zeros: see docs/reference/inputs.md"
             )
 
 

@@ -1,4 +1,4 @@
-"""Figures that show what a learner believes. docs/training.md defines each."""
+"""Figures that show what a learner believes. docs/reference/metrics.md defines each."""
 
 import jax
 import jax.numpy as jnp

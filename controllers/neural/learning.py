@@ -17,7 +17,6 @@ from controllers.neural.acting import (
     compiled,
     filled,
     named_arrays,
-    named_shapes,
     variables_of,
 )
 from controllers.parts.spec import AgentSpec
@@ -75,8 +74,6 @@ class Learner(QFunction):
     def set_weights(self, weights: Weights) -> None:
         """Make these both the policy and the network that training goes on from."""
         super().set_weights(weights)
-        if named_shapes(self._trained) != named_shapes(self.variables.params):
-            self._optimiser = _optimiser(self.hparams).init(self.variables.params)
         self._trained = self.variables.params
 
     def state(self) -> Arrays:

@@ -47,7 +47,7 @@ def join(coordinator: str, host: str, rank: int, count: int) -> None:
     )
 
 
-class GroupLearner(Learner):
+class LockstepLearner(Learner):
     """Each process that has joined makes one. They all call `update` at once, with as many
     decisions each, and end with the same weights."""
 

@@ -38,7 +38,7 @@ class Layers(nnx.Module):
 
 
 class PlanNetwork(nnx.Module):
-    """Q(state, car) = the known reward + γ·V(the group after the assignment).
+    """Q(state, car) = the known reward + γ·V(all the cars' plans after the assignment).
 
     V encodes each car's plan with one shared network, sums over the cars, and maps that and
     the recent traffic to a number. With γ = 0 this is ETD, so all that it learns is foresight.
@@ -57,8 +57,8 @@ class PlanNetwork(nnx.Module):
         encoded = self._encode(inputs.plans)
         without, with_rider = encoded[:, 0], encoded[:, 1]
         # Only the chosen car's plan differs between actions: two encodings per car serve them all.
-        groups = _sum_over_cars(without)[:, None] + with_rider - without
-        values = self._value(groups, _context(inputs)[:, None])
+        sums = _sum_over_cars(without)[:, None] + with_rider - without
+        values = self._value(sums, _context(inputs)[:, None])
         return jnp.asarray(inputs.reward + self.hparams.gamma * values)
 
     def chosen(self, fvs: jax.Array, actions: jax.Array) -> jax.Array:
@@ -72,8 +72,8 @@ class PlanNetwork(nnx.Module):
     def _encode(self, plans: jax.Array) -> jax.Array:
         return _on_rows(lambda rows: _activate(self.encoder(rows)), plans)
 
-    def _value(self, groups: jax.Array, context: jax.Array) -> jax.Array:
-        return _on_rows(self.head, groups + self.traffic(context))[..., 0]
+    def _value(self, sums: jax.Array, context: jax.Array) -> jax.Array:
+        return _on_rows(self.head, sums + self.traffic(context))[..., 0]
 
 
 class AnyBuildingNetwork(nnx.Module):
@@ -95,11 +95,11 @@ class AnyBuildingNetwork(nnx.Module):
     def __call__(self, fvs: jax.Array) -> jax.Array:
         inputs = split_features(fvs, self.hparams)
 
-        def groups(encode: Encode) -> jax.Array:
+        def sums(encode: Encode) -> jax.Array:
             without, with_rider = encode(inputs.plans[:, 0]), encode(inputs.plans[:, 1])
             return without.sum(axis=1, keepdims=True) + with_rider - without
 
-        return jnp.asarray(inputs.reward + self.hparams.gamma * self._values(inputs, groups))
+        return jnp.asarray(inputs.reward + self.hparams.gamma * self._values(inputs, sums))
 
     def chosen(self, fvs: jax.Array, actions: jax.Array) -> jax.Array:
         """The Q-value of one car per decision, for half the work."""
@@ -109,8 +109,8 @@ class AnyBuildingNetwork(nnx.Module):
         value = self._values(inputs, lambda encode: encode(after).sum(axis=1, keepdims=True))
         return jnp.sum(inputs.reward * is_chosen, axis=1) + self.hparams.gamma * value[:, 0]
 
-    def _values(self, inputs: Inputs, groups: Callable[[Encode], jax.Array]) -> jax.Array:
-        """`groups` sums the encodings of the cars, for each choice: [row, choice, unit]."""
+    def _values(self, inputs: Inputs, sums: Callable[[Encode], jax.Array]) -> jax.Array:
+        """`sums` adds up the encodings of the cars, for each choice: [row, choice, unit]."""
         room, context = jnp.split(_context(inputs), [1], axis=1)
         gain, offset, background = jnp.split(self.context(context)[:, None], 3, axis=-1)
         is_a_car = inputs.plans[:, 0, :, Plan.IS_A_CAR, None]
@@ -120,7 +120,7 @@ class AnyBuildingNetwork(nnx.Module):
             return jnp.asarray(is_a_car * _activate(_on_rows(self.encoder, read)))
 
         cars = jnp.maximum(is_a_car.sum(axis=1, keepdims=True), 1)
-        hidden = _on_rows(self.head, groups(encode) * (_USUAL_CARS / cars) + background)
+        hidden = _on_rows(self.head, sums(encode) * (_USUAL_CARS / cars) + background)
         return room * self.value(_activate(hidden))[..., 0]
 
 
@@ -181,5 +181,5 @@ class FlatNetwork(nnx.Module):
 
 
 def plain_flat_network(hparams: HyperParams, rngs: nnx.Rngs) -> nnx.Module:
-    """The flat network of `learn.py`, and the only one in format 1."""
+    """The flat network of `learn.py`: dense layers, and no head."""
     return Layers(flat_sizes(hparams), rngs)

@@ -8,7 +8,7 @@ too, of a few trips alone, for a list whose times were rounded or from which rid
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from simulator.building import MAX_DURATION_S
 from simulator.traffic import Arrivals
 from utils.errors import InputError
-from utils.settings.schema import Between, build, validate
+from utils.settings.schema import Between, validate
 from utils.settings.seeds import Seed
 
 _INSTANTS = 8  # in a mark
@@ -103,10 +103,6 @@ Learned = tuple[Marks, ...]
 
 def joined(*each: Learned) -> Learned:
     return tuple(dict.fromkeys(marks for learned in each for marks in learned))
-
-
-def learned_from_tables(tables: Any) -> Learned:
-    return tuple(build(Marks, table) for table in tables)
 
 
 def _checksums(riders: Arrivals, instants: int) -> tuple[Checksums, Times]:

@@ -79,13 +79,6 @@ class AgentSpec:
         return {part: value for part, value in parts.items() if isinstance(value, Code)}
 
     @property
-    def format_version(self) -> int:
-        """The oldest format that can describe it."""
-        if self.own_code or self.network == "duelling" or self.hparams.has_later_keys:
-            return 2
-        return 1
-
-    @property
     def row_size(self) -> int:
         return row_size(self.hparams)
 
@@ -105,20 +98,15 @@ class AgentSpec:
     def with_hparams(self, **changes: Any) -> "AgentSpec":
         return dataclasses.replace(self, hparams=dataclasses.replace(self.hparams, **changes))
 
-    def fitted_to(self, weights: Mapping[str, Any]) -> "AgentSpec":
-        """The spec that goes with these weights. They tell which of the two flat networks they are
-        for, and how their rewards were scaled."""
-        spec = self
-        if self.network in ("flat", "duelling"):
-            network = "duelling" if "known_weight" in weights else "flat"
-            spec = dataclasses.replace(spec, network=network)
-        if CALIBRATION in weights:
-            if weights[CALIBRATION].shape != (2,):
-                raise InputError("its weights do not have the shapes of its network")
-            centre, scale = weights[CALIBRATION].tolist()
-            if scale > 0 and [centre, scale] != self.calibration.tolist():
-                spec = spec.with_hparams(reward_centre=centre, reward_scale=scale)
-        return spec
+    def calibrated_by(self, weights: Mapping[str, Any]) -> "AgentSpec":
+        """With the centre and the scale of the rewards that these weights hold, if they do."""
+        calibration = weights.get(CALIBRATION, self.calibration)
+        if calibration.shape != (2,):
+            raise InputError("its weights do not have the shapes of its network")
+        centre, scale = calibration.tolist()
+        if scale > 0 and [centre, scale] != self.calibration.tolist():
+            return self.with_hparams(reward_centre=centre, reward_scale=scale)
+        return self
 
     def observer(self) -> Observer:
         features, reward = self.load("features"), self.load("reward")

@@ -1,1 +1,1 @@
-"""Agents of one's own. docs/your-own-agent.md explains them."""
+"""Agents of one's own. docs/guides/own-agent.md explains them."""

@@ -54,5 +54,5 @@ class Attention(nnx.Module):
         queries, keys = self.query(cars)[..., :, None, :], self.key(cars)[..., None, :, :]
         attention = nnx.softmax(jnp.sum(queries * keys, axis=-1) / KEY_SIZE**0.5)
         seen = jnp.sum(attention[..., None] * self.value(cars)[..., None, :, :], axis=-2)
-        group = nnx.hard_silu(cars + seen).sum(axis=-2) + self.traffic(traffic)
-        return self.out(nnx.hard_silu(self.hidden(group)))[..., 0]
+        summed = nnx.hard_silu(cars + seen).sum(axis=-2) + self.traffic(traffic)
+        return self.out(nnx.hard_silu(self.hidden(summed)))[..., 0]

@@ -51,13 +51,13 @@ class ActorCritic(nnx.Module):
         """The log of each car's chance, and the state's value."""
         inputs = split_features(fvs, self.hparams)
         encoded = nnx.hard_silu(self.encode(nnx.hard_silu(self.embed(inputs.plans))))
-        group = encoded[:, 0].sum(axis=1) + self.traffic(inputs.traffic)
-        after = group[:, None] + encoded[:, 1] - encoded[:, 0]  # the group after each choice
+        summed = encoded[:, 0].sum(axis=1) + self.traffic(inputs.traffic)
+        after = summed[:, None] + encoded[:, 1] - encoded[:, 0]  # after each choice
         logits = SHARPNESS * (inputs.reward + self.logit(nnx.hard_silu(self.actor(after)))[..., 0])
         log_chances = nnx.log_softmax(jnp.where(inputs.eligible, logits, -1e9))
         # A state is worth about its best known reward, plus what comes after.
         known = jnp.where(inputs.eligible, inputs.reward, -jnp.inf).max(axis=1)
-        return log_chances, known + self.value(nnx.hard_silu(self.critic(group)))[:, 0]
+        return log_chances, known + self.value(nnx.hard_silu(self.critic(summed)))[:, 0]
 
 
 @partial(jax.jit, static_argnums=0)

@@ -32,8 +32,8 @@ class QuantileNetwork(nnx.Module):
         inputs = split_features(fvs, self.hparams)
         encoded = nnx.hard_silu(self.encode(nnx.hard_silu(self.embed(inputs.plans))))
         without, with_rider = encoded[:, 0], encoded[:, 1]
-        groups = without.sum(axis=1, keepdims=True) + with_rider - without  # after each choice
-        hidden = nnx.hard_silu(self.hidden(groups + self.traffic(inputs.traffic)[:, None]))
+        sums = without.sum(axis=1, keepdims=True) + with_rider - without  # after each choice
+        hidden = nnx.hard_silu(self.hidden(sums + self.traffic(inputs.traffic)[:, None]))
         return jnp.asarray(inputs.reward[..., None] + self.hparams.gamma * self.out(hidden))
 
 

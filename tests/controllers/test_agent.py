@@ -1,4 +1,5 @@
 import dataclasses
+import json
 import pickle
 
 import jax
@@ -178,6 +179,18 @@ def test_a_saved_policy_gives_the_same_values(tmp_path, rows):
     Policy(agent.hparams, agent.weights()).save(tmp_path / "policy.npz")
     loaded = DQNPureJax.from_policy(Policy.load(tmp_path / "policy.npz"))
     np.testing.assert_array_equal(loaded.q_values(rows), agent.q_values(rows))
+
+
+def test_a_policy_is_written_in_the_current_format_with_every_key(tmp_path):
+    Policy(HyperParams(), {}).save(tmp_path / "policy.npz")
+    about = json.loads(str(np.load(tmp_path / "policy.npz")["about"]))
+    assert about["format_version"] == 3
+    assert about["hparams"].keys() == {field.name for field in dataclasses.fields(HyperParams)}
+    assert (about["agent"]["network"], about["stored_seed"], about["learned"]) == (
+        "default",
+        None,
+        [],
+    )
 
 
 @pytest.mark.parametrize("hparams", [HyperParams(), FLAT])

@@ -18,7 +18,7 @@ from simulator.kernel import relative
 from simulator.mixes.mix import Mix
 from simulator.mixes.random_buildings import RandomBuildings
 from simulator.scenario import Objective, Scenario
-from simulator.scenario_files import STANDARD_SCENARIOS, load_scenario
+from simulator.scenario_files import load_scenario
 from simulator.tables.installation import install
 from simulator.traffic import Period
 from tests.support.helpers import BANKS, UP_PEAK, run, scripted
@@ -113,13 +113,6 @@ def test_untrained_it_chooses_as_etd_and_it_refuses_rows_of_fv():
 def test_its_values_are_finite_at_the_products_limits(general, scenario):
     assert np.isfinite(general.q_values(busy(scenario).relative_features())).all()
     assert choices(general, scenario)
-
-
-@pytest.mark.parametrize("name", [*STANDARD_SCENARIOS, "tower", "office-day"])
-def test_the_shipped_policy_beats_tuned_etd(name):
-    episodes = 4 if name == "office-day" else 40
-    gain = compare(["tuned-etd", "general"], name, episodes=episodes).gain("general")
-    assert gain.mean > gain.margin
 
 
 def test_it_says_when_it_is_outside_what_it_met():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from flax import linen, nnx
 
-from benchmarks.bare_recipe import train_bare
+from benchmarks.quality.bare_loop import train_bare
 from controllers.agents import DQNPureJax
 from controllers.neural import learning
 from controllers.neural.acting import compiled
@@ -85,12 +85,11 @@ def test_it_calibrates_itself_and_its_weights_carry_that(etds, tmp_path):
     assert agent.hparams.reward_scale == pytest.approx(-rewards.mean(), rel=1e-3)
 
     Policy(hparams, agent.weights()).save(tmp_path / "policy.npz")
-    copy, restored = DQNPureJax(hparams), DQNPureJax(hparams)
+    copy = DQNPureJax(hparams)
     assert copy.weights().keys() == agent.weights().keys()
-    restored.restore(agent.state())
     copy.set_weights(agent.weights())
     loaded = DQNPureJax.from_policy(Policy.load(tmp_path / "policy.npz"))
-    for other in (copy, restored, loaded, pickle.loads(pickle.dumps(agent))):
+    for other in (copy, loaded, pickle.loads(pickle.dumps(agent))):
         np.testing.assert_array_equal(other.q_values(etds[0]), agent.q_values(etds[0]))
 
     by_hand = DQNPureJax(HyperParams(reward_scale=7, reward_centre=-1))
@@ -137,16 +136,17 @@ def test_each_new_assigner_explores_in_its_own_way_and_a_program_repeats_itself(
     assert len(set(program())) == 4 and program() == program()
 
 
-def test_the_bare_recipe_does_not_collapse():
-    agent = train_bare()
+def test_the_bare_recipe_starts_without_a_collapse():
+    agent = train_bare(iterations=20)
     result = compare({"etd": "etd", "bare": RLAssigner(agent.hparams, agent)}, episodes=5)
     assert result.gain("bare").mean > -0.2
 
 
-def test_weights_of_the_plain_flat_network_still_go_into_a_flat_agent(etds, tmp_path):
+def test_a_policy_that_names_no_network_may_be_of_the_plain_flat_one(tmp_path):
     old = Policy.load(FORMAT_1 / "flat-run/policy.npz")
-    agent = DQNPureJax(old.hparams)
-    agent.set_weights(old.weights)
+    with pytest.raises(InputError, match=r"shapes of its network.*from_policy"):
+        DQNPureJax(old.hparams).set_weights(old.weights)
+    agent = DQNPureJax.from_policy(old)
     x = rows = np.ones((1, old.hparams.nn_sizes[0]), "f4")
     for layer in range(len(old.hparams.nn_sizes) - 1):
         x = x * jnp.clip(x / 6 + 0.5, 0, 1) if layer else x

@@ -27,7 +27,7 @@ from utils.settings.schema import build
         (
             Building,
             {"parking": "loby"},
-            'parking must be "stay" or "lobby" or "spread" or a list that is not empty, '
+            'parking must be "stay" or "lobby" or "spread" or a list, '
             "not 'loby'; did you mean 'lobby'?",
         ),
         (
@@ -57,10 +57,15 @@ def test_a_wrong_value_gets_one_line_with_the_place_and_the_cause(kind, table, m
 
 def test_values_from_numpy_and_pathlib_become_plain_ones():
     assert repr(Objective(np.float32(1), Fraction(1, 2), np.int8(0))) == repr(
-        Objective(1.0, 0.5, 0)
+        Objective(1.0, 0.5, 0.0)
     )
     assert HyperParams(nn_sizes=np.array([300, 4])).nn_sizes == (300, 4)
     assert Settings(run_dir=Path("a/b")).run_dir == "a/b"
+
+
+def test_a_whole_number_is_stored_as_a_float_where_one_is_allowed():
+    cars = Cars(count=4, dwell_s=4)
+    assert (repr(cars.count), repr(cars.dwell_s)) == ("4", "4.0")
 
 
 def test_flags_can_be_typed_in_every_way():

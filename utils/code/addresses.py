@@ -8,7 +8,7 @@ from typing import Any
 
 from utils.code.packages import OURS, is_installed
 
-# The names of docs/interface.md that are defined in another module than the one in their row.
+# The manual's names that are defined in another module than the one that it gives for them.
 _DOCUMENTED = {
     "controllers.dqn": "Transitions",
     "controllers.episodes": (
@@ -23,6 +23,12 @@ _DOCUMENTED = {
     ),
     "evaluation.studies": "Study load_criteria study",
 }
+_MODULE_OF = {name: module for module, names in _DOCUMENTED.items() for name in names.split()}
+_FROM_A_HOME_OF_FORMAT_2 = re.compile(
+    r"^from (controllers\.button_rules|simulator\.state"
+    r"|(?:controllers\.episodes|evaluation\.plots|evaluation\.studies)\.\w+) import (\w+) as ",
+    re.MULTILINE,
+)
 _IMPORT = re.compile(r"(?:from ([\w.]+) )?import ([\w.]+) as (\w+)")
 
 
@@ -39,6 +45,14 @@ def import_statement(value: Any, alias: str) -> str | None:
     if getattr(sys.modules.get(home), own_name, None) is not value:
         return None
     return f"from {_public_module(value, home, own_name)} import {own_name} as {alias}"
+
+
+def with_documented_imports(text: str) -> str:
+    """The upgrade of an object's stored text. Format 2 may import one of our names from the private
+    module that defined it then. Each line keeps its number."""
+    return _FROM_A_HOME_OF_FORMAT_2.sub(
+        lambda line: f"from {_MODULE_OF.get(line[2], line[1])} import {line[2]} as ", text
+    )
 
 
 def import_the_same(one: str, other: str) -> bool:
@@ -59,10 +73,8 @@ def _public_module(value: Any, home: str, name: str) -> str:
     """The module to import `name` from. `home`, where it is defined, serves if no other does."""
     package = home.partition(".")[0]
     if package in OURS:
-        for module, names in _DOCUMENTED.items():
-            if name in names.split() and getattr(importlib.import_module(module), name) is value:
-                return module
-        return home
+        module = _MODULE_OF.get(name, home)
+        return module if getattr(importlib.import_module(module), name, None) is value else home
     if not is_installed(package):
         return home
     # A library offers a name in a package above its home, as `flax.nnx` offers `Linear`, or else in

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from utils.code import importing
-from utils.code.addresses import import_the_same
+from utils.code.addresses import with_documented_imports
+from utils.code.definitions import mean_the_same
 from utils.code.packages import editable_places
 from utils.errors import InputError, suggest
 from utils.settings.schema import build, validate
@@ -51,7 +52,8 @@ class Code:
 
     def __post_init__(self) -> None:
         if self.text is not None:
-            importing.offer(self.digest, self.folder, self.file, self.text, dict(self.neighbours))
+            text, neighbours = self._upgraded_text, dict(self.neighbours)
+            importing.offer(self.digest, self.folder, self.file, text, neighbours)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Unpickling calls `__init__`, which makes the code importable. Objects of its classes can
@@ -64,6 +66,12 @@ class Code:
     @property
     def files(self) -> dict[str, str]:
         return {} if self.text is None else {**dict(self.neighbours), self.file: self.text}
+
+    @property
+    def _upgraded_text(self) -> str:
+        """The text as it is run. The digest and the readable copies are of the text as stored."""
+        assert self.text is not None
+        return with_documented_imports(self.text) if self.file == SESSION_FILE else self.text
 
     @property
     def digest(self) -> str:
@@ -106,18 +114,16 @@ class Code:
     def vouched_for_by(self, given: "Code") -> "Code | None":
         """This stored code, ready to run, if it is what the user has just given. None if not.
 
-        An object may be written out with other imports of the same things than it was stored with,
-        and an editable package may have been left out. The run still keeps the text that it has.
+        An object may be written out in other words than it was stored in, and an editable package
+        may have been left out. The run still keeps the text that it has.
         """
         if (self.name, self.digest) == (given.name, given.digest):
             return given
         if self.name != given.name or self.text is None or given.text is None:
             return None
-        lines, new_lines = self.text.split("\n"), given.text.split("\n")
-        is_same = len(lines) == len(new_lines) and all(
-            line == new or (self.file == SESSION_FILE and import_the_same(line, new))
-            for line, new in zip(lines, new_lines, strict=True)
-        )
+        lines, new_lines = self._upgraded_text.split("\n"), given._upgraded_text.split("\n")
+        same = mean_the_same if self.file == SESSION_FILE else str.__eq__
+        is_same = len(lines) == len(new_lines) and all(map(same, lines, new_lines))
         kept = {_package(path) for path, _ in self.neighbours}
         neighbours = tuple(
             (path, text)

@@ -9,6 +9,7 @@ import builtins
 import dataclasses
 import inspect
 import linecache
+import re
 import symtable
 import sys
 from argparse import Namespace
@@ -19,10 +20,11 @@ from typing import Any
 
 import numpy as np
 
-from utils.code.addresses import import_statement
+from utils.code.addresses import import_statement, import_the_same
 
 _HEADER = "from __future__ import annotations"  # so that types need not come along
 _LARGEST_ARRAY = 10_000
+_SETTINGS = re.compile(r"\w+ = .*\(\*\*\{")  # a line that holds a dataclass
 _DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.Lambda)
 
 
@@ -97,6 +99,28 @@ class Standalone:
             self._bind(name, value)
             return str(name)
         raise NoSourceError(f"{owner} holds a {type(value).__name__}, which has no source")
+
+
+def mean_the_same(line: str, other: str) -> bool:
+    """Whether two lines of such modules differ only as versions of Hoistway may write them: in the
+    path of an import, or in the order of some settings' fields and in 4 against 4.0 among them."""
+    if line == other or import_the_same(line, other):
+        return True
+    if not (_SETTINGS.match(line) and _SETTINGS.match(other)):
+        return False
+    try:
+        return bool(_meaning(ast.parse(line)) == _meaning(ast.parse(other)))
+    except (SyntaxError, ValueError, RecursionError):
+        return False
+
+
+def _meaning(node: Any) -> Any:
+    if isinstance(node, ast.keyword) and isinstance(table := node.value, ast.Dict):
+        pairs = zip(map(_meaning, table.keys), map(_meaning, table.values), strict=True)
+        return node.arg, sorted(pairs, key=lambda pair: repr(pair[0]))
+    if isinstance(node, ast.AST):
+        return type(node), [_meaning(value) for _, value in ast.iter_fields(node)]
+    return list(map(_meaning, node)) if isinstance(node, list) else node
 
 
 def _is_defined(value: Any) -> bool:

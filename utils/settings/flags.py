@@ -1,4 +1,4 @@
-"""Command-line flags from a dataclass of settings. A nested dataclass is a group of flags."""
+"""Command-line flags from a dataclass of settings. A nested dataclass is a section of --help."""
 
 import argparse
 import ast
@@ -8,11 +8,11 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from types import NoneType
-from typing import Any, Literal, NoReturn, TypeVar, get_args, get_origin
+from typing import Any, Literal, NoReturn, TypeVar
 
 from utils.errors import InputError, likely_meaning
 from utils.machine.version import version
-from utils.settings.schema import annotations, flag_name, leaf_types
+from utils.settings.schema import annotations, choices, flag_name, leaf_types
 
 T = TypeVar("T")
 
@@ -27,7 +27,6 @@ class Flag:
     """
 
     metavar: str | None = None
-    alias: str | None = None
     form: Literal["single", "several", "repeated", "positional", "hidden"] = "single"
 
 
@@ -38,10 +37,15 @@ def parse_flags(kind: type[T], arguments: Sequence[str] | None = None) -> T:
     """Make the settings from a command line. If they have a field named `flags_given`, it gets the
     names of the fields that were typed."""
     parser = _Parser(description=kind.__doc__, allow_abbrev=False)
-    actions = [parser.add_argument("--version", action=_Version), *_add_flags(parser, parser, kind)]
+    # Argparse's own action would need the version, which reads all the source, for every command.
+    asks = parser.add_argument("--version", action="store_true", help="show the version and exit")
+    actions = [asks, *_add_flags(parser, parser, kind)]
     by_flag = {flag: action for action in actions for flag in action.option_strings}
     words = _normalised(sys.argv[1:] if arguments is None else arguments, by_flag)
     given, unknown = parser.parse_known_intermixed_args(words)
+    if vars(given).pop("version"):
+        print(f"Hoistway {version()}")
+        parser.exit()
     if unknown:
         meaning = likely_meaning(unknown[0].partition("=")[0], by_flag)
         hint = f"; did you mean {meaning!r}?" if meaning else ""
@@ -61,7 +65,7 @@ def flag_values(settings: Any) -> dict[str, Any]:
 
 
 def with_flags(settings: T, values: dict[str, Any]) -> T:
-    """A copy with these values, in whichever group each belongs."""
+    """A copy with these values, in whichever section each belongs."""
     changes = {}
     for name, annotation in annotations(type(settings)).items():
         if dataclasses.is_dataclass(annotation):
@@ -76,18 +80,6 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see --help)")
 
 
-class _Version(argparse.Action):
-    """Argparse's own would need the version, which reads all the source, for every command."""
-
-    def __init__(self, option_strings: list[str], dest: str) -> None:
-        hidden, words = argparse.SUPPRESS, "show the version and exit"
-        super().__init__(option_strings, hidden, nargs=0, default=hidden, help=words)
-
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> NoReturn:
-        print(f"Hoistway {version()}")
-        parser.exit()
-
-
 class _Once(argparse.Action):
     """A second value is refused, since it would take the place of the first."""
 
@@ -97,10 +89,10 @@ class _Once(argparse.Action):
         setattr(given, self.dest, value)
 
 
-def _add_flags(parser: _Parser, group: Any, kind: type) -> Iterator[argparse.Action]:
-    docstrings = _field_docstrings(kind)
+def _add_flags(parser: _Parser, section: Any, kind: type) -> Iterator[argparse.Action]:
+    docstrings, hints = _field_docstrings(kind), annotations(kind)
     for field in dataclasses.fields(kind):
-        annotation: Any = annotations(kind)[field.name]
+        annotation = hints[field.name]
         flag = _flag_of(annotation)
         if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
             title, _, more = (annotation.__doc__ or "").partition(".")
@@ -111,20 +103,17 @@ def _add_flags(parser: _Parser, group: Any, kind: type) -> Iterator[argparse.Act
             options["default"] = argparse.SUPPRESS
             options["help"] = _help(docstrings[field.name], field.default)
             if flag.form == "positional":
-                yield group.add_argument(field.name, **options)
+                yield section.add_argument(field.name, **options)
             else:
-                aliases = [flag.alias] if flag.alias else []
-                yield group.add_argument(
-                    flag_name(field.name), *aliases, dest=field.name, **options
-                )
+                yield section.add_argument(flag_name(field.name), dest=field.name, **options)
 
 
 def _options(annotation: Any, flag: Flag) -> dict[str, Any]:
     leaves = leaf_types(annotation)
     if leaves[0] is bool:
         return {"action": "store_true"}
-    choices = _choices(annotation)
-    metavar = "{" + ",".join(choices) + "}" if choices else leaves[0].__name__.upper()
+    words = choices(annotation)
+    metavar = "{" + ",".join(words) + "}" if words else leaves[0].__name__.upper()
     options = {"type": _reader(leaves), "metavar": flag.metavar or metavar}
     if flag.form == "repeated":
         return options | {"action": "append"}
@@ -144,12 +133,6 @@ def _reader(leaves: list[Any]) -> Callable[[str], Any]:
             raise argparse.ArgumentTypeError(f"must be {expected}, not {text!r}") from None
 
     return read
-
-
-def _choices(annotation: Any) -> list[str]:
-    if get_origin(annotation) is Literal:
-        return list(get_args(annotation))
-    return [choice for part in get_args(annotation) for choice in _choices(part)]
 
 
 def _flag_of(annotation: Any) -> Flag:
@@ -179,14 +162,12 @@ def _normalised(arguments: Sequence[str], by_flag: dict[str, argparse.Action]) -
     """A flag may be typed with underscores, and its value may start with a minus, as -1e3 does."""
     words: list[str] = []
     for word in arguments:
+        last = by_flag.get(words[-1]) if words else None
         if word.startswith("--"):
             flag, equals, value = word.partition("=")
             words.append(flag.replace("_", "-") + equals + value)
-        elif word.startswith("-") and words and words[-1] in by_flag:
-            if by_flag[words[-1]].nargs is None:  # the flag before it takes one value
-                words[-1] += f"={word}"
-            else:
-                words.append(word)
+        elif word.startswith("-") and last and last.nargs is None:  # that flag takes one value
+            words[-1] += f"={word}"
         else:
             words.append(word)
     return words

@@ -6,14 +6,15 @@ Pydantic does the checking. This module turns its verdict into one line that nam
 import dataclasses
 import numbers
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import MISSING
 from functools import cache
 from types import EllipsisType, NoneType
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
-from annotated_types import Ge, GroupedMetadata, Le, MinLen
-from pydantic import Strict, TypeAdapter, ValidationError
+from annotated_types import Interval, MinLen
+from pydantic import GetCoreSchemaHandler, Strict, TypeAdapter, ValidationError
+from pydantic_core import CoreSchema, core_schema
 
 from utils.errors import InputError, likely_meaning, located, suggest
 
@@ -22,17 +23,32 @@ T = TypeVar("T")
 NOT_EMPTY = MinLen(1)
 _PLAIN_TYPES = (bool, int, float, str, NoneType, EllipsisType)
 _LONGEST_SHOWN = 80  # characters of a value in a message
+_EXPECTED = {  # by pydantic's code for what is wrong
+    **dict.fromkeys(("bool_parsing", "bool_type"), "true or false"),
+    **dict.fromkeys(("float_parsing", "float_type"), "a number"),
+    **dict.fromkeys(("int_from_float", "int_parsing", "int_type"), "a whole number"),
+    **dict.fromkeys(("is_instance_of", "sequence_str", "tuple_type"), "a list"),
+    "dict_type": "a table",
+    "string_type": "text in quotes",
+    "too_short": "a list that is not empty",
+}
 
 
 @dataclasses.dataclass(frozen=True)
-class Between(GroupedMetadata):
+class Between:
     """The bounds of a number, both included. NaN, true and "2" are not numbers."""
 
     low: float
     high: float
 
-    def __iter__(self) -> Iterator[object]:
-        yield from (Strict(), Ge(self.low), Le(self.high))
+    def __get_pydantic_core_schema__(self, kind: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        number: Any = Annotated[kind, Strict(), Interval(ge=self.low, le=self.high)]
+        words = f"a number from {self.low:,g} to {self.high:,g}"
+        if int in leaf_types(kind):
+            words = f"a whole number from {self.low:,} to {self.high:,}"
+        return core_schema.custom_error_schema(
+            handler.generate_schema(number), "between", custom_error_message=words
+        )
 
 
 Share = Annotated[float, Between(0, 1)]
@@ -41,18 +57,16 @@ Share = Annotated[float, Between(0, 1)]
 def validate(settings: Any, *, as_flags: bool = False) -> None:
     """Check each field against its annotation. A dataclass calls this in `__post_init__`.
 
-    Lists, arrays, paths and NumPy's numbers become plain values that can be hashed and stored. A
-    whole number stays whole where a float is allowed, since fingerprints depend on that.
+    Lists, arrays, paths and NumPy's numbers become plain values that can be hashed and stored.
     """
     kind: Any = type(settings)
     for name, adapter in _adapters(kind).items():
-        value = plain(getattr(settings, name))
         try:
-            checked = adapter.validate_python(value)
+            checked = adapter.validate_python(plain(getattr(settings, name)))
         except ValidationError as error:
             shown = flag_name(name) if as_flags else name
-            raise InputError(_complaint(shown, adapter.json_schema(), error)) from None
-        object.__setattr__(settings, name, value if checked == value else checked)
+            raise InputError(_complaint(shown, choices(annotations(kind)[name]), error)) from None
+        object.__setattr__(settings, name, checked)
 
 
 def build(kind: type[T], table: object) -> T:
@@ -71,16 +85,6 @@ def build(kind: type[T], table: object) -> T:
     return kind(**values)
 
 
-def to_table(settings: Any, first_keys: str) -> dict[str, Any]:
-    """What is stored of a dataclass: the keys that its format began with, and any later key whose
-    value is not the default. So a new key changes no stored file until someone uses it."""
-    table = {key: getattr(settings, key) for key in first_keys.split()}
-    for field in dataclasses.fields(settings):
-        if getattr(settings, field.name) != field.default:
-            table[field.name] = getattr(settings, field.name)
-    return table
-
-
 def check_keys(table: Iterable[str], known: Iterable[str]) -> None:
     for key in table:
         if key not in known:
@@ -91,14 +95,17 @@ def flag_name(field: str) -> str:
     return "--" + field.rstrip("_").replace("_", "-")  # `from_` is --from
 
 
-def annotations(kind: type) -> dict[str, Any]:
-    return dict(_annotations(kind))
-
-
 @cache
-def _annotations(kind: Any) -> dict[str, Any]:
+def annotations(kind: Any) -> Mapping[str, Any]:
     hints = get_type_hints(kind, include_extras=True)
     return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
+
+
+def choices(annotation: Any) -> list[str]:
+    """The words that it allows, however deep they lie in unions and lists."""
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [choice for part in get_args(annotation) for choice in choices(part)]
 
 
 def leaf_types(annotation: Any) -> list[Any]:
@@ -136,53 +143,20 @@ def plain(value: Any) -> Any:
     return value
 
 
-def _complaint(name: str, schema: dict[str, Any], error: ValidationError) -> str:
+def _complaint(name: str, words: list[str], error: ValidationError) -> str:
     """One line about a field's bad value. In a list, it names the one item that is wrong."""
-    deepest = max(error.errors(), key=lambda each: len(_indices(each["loc"])))
-    indices, value = _indices(deepest["loc"]), deepest["input"]
-    for depth, index in enumerate(indices, start=1):
-        schema = next(each["items"] for each in _alternatives(schema) if "items" in each)
-        name = f"{'value' if depth == len(indices) else 'row'} {index + 1} of {name}"
-    message = f"{name} must be {_described(schema)}, not {_shown(value)}"
-    choices = [choice for each in _alternatives(schema) for choice in each.get("enum", ())]
-    if isinstance(value, str) and (meaning := likely_meaning(value, choices)):
-        return f"{message}; did you mean {meaning!r}?"
-    return message
-
-
-def _indices(place: Sequence[int | str]) -> list[int]:
-    return [step for step in place if isinstance(step, int)]
-
-
-def _alternatives(schema: dict[str, Any]) -> list[dict[str, Any]]:
-    return [each for each in schema.get("anyOf", [schema]) if each.get("type") != "null"]
-
-
-def _described(schema: dict[str, Any]) -> str:
-    """A JSON schema in words."""
-    words = []
-    for each in _alternatives(schema):
-        if "enum" in each:
-            words += [f'"{choice}"' for choice in each["enum"]]
-        elif "minimum" in each and each["type"] == "integer":
-            words.append(f"a whole number from {each['minimum']:,} to {each['maximum']:,}")
-        elif "minimum" in each:
-            words.append(f"a number from {each['minimum']:,g} to {each['maximum']:,g}")
-        elif "minItems" in each:
-            words.append("a list that is not empty")
-        else:
-            words.append(_TYPE_WORDS[each["type"]])
-    return " or ".join(words)
-
-
-_TYPE_WORDS = {
-    "array": "a list",
-    "boolean": "true or false",
-    "integer": "a whole number",
-    "number": "a number",
-    "object": "a table",
-    "string": "text in quotes",
-}
+    problems = error.errors()  # in a union, at least one for each alternative
+    places = [[step for step in each["loc"] if isinstance(step, int)] for each in problems]
+    place = max(places, key=len)
+    problems = [each for each, at in zip(problems, places, strict=True) if at == place]
+    for depth, index in enumerate(place, start=1):
+        name = f"{'value' if depth == len(place) else 'row'} {index + 1} of {name}"
+    known = _EXPECTED | {"literal_error": " or ".join(f'"{word}"' for word in words)}
+    expected = dict.fromkeys(known.get(each["type"], each["msg"]) for each in problems)
+    value = problems[0]["input"]
+    meaning = isinstance(value, str) and likely_meaning(value, words)
+    hint = f"; did you mean {meaning!r}?" if meaning else ""
+    return f"{name} must be {' or '.join(expected)}, not {_shown(value)}{hint}"
 
 
 def _shown(value: object) -> str:

@@ -5,7 +5,6 @@ import io
 import json
 import math
 import os
-import re
 import shutil
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -31,8 +30,9 @@ def read_bytes(path: StrPath) -> bytes:
 
 def decode(content: bytes) -> str:
     """Text from Unicode in any of its forms, or else from Windows' Western code page."""
-    found = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1)
-    if "\0" in (text := content.decode(found["encoding"] or "utf-8", errors="replace")):
+    unended = content.removesuffix(b"\x1a")  # with DOS's end mark, a short text looks binary
+    found = chardet.detect(unended, include_encodings=_ENCODINGS, max_bytes=len(content) + 1)
+    if not found["encoding"] or "\0" in (text := content.decode(found["encoding"], "replace")):
         raise InputError("is not a text file")
     # Files that were joined have a byte order mark in the middle too.
     return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
@@ -45,10 +45,7 @@ def load_toml(path: StrPath, what_is_wanted: str) -> dict[str, Any]:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         if text.lstrip().startswith("{"):
             raise InputError(f"is JSON, but {what_is_wanted}") from None
-        number = re.search(r"line (\d+)", str(error))
-        line = text.split("\n")[int(number[1]) - 1 if number else -1].strip()[:80]
-        shown = f" in {line!r}" if line else ""
-        raise InputError(f"is not valid TOML: {error}{shown}; {what_is_wanted}") from None
+        raise InputError(f"is not valid TOML: {error}; {what_is_wanted}") from None
     if not document:
         raise InputError("is empty")
     return document
@@ -61,9 +58,15 @@ class Output(NamedTuple):
     is_one: Callable[[Path], bool]
 
     def check(self, path: StrPath) -> None:
-        check_writable(path)
+        """Refuse the path before the work that would fill it."""
         target = Path(path)
-        if _is_stream(path) or not target.exists() or not target.stat().st_size:
+        if target.is_dir():
+            raise InputError(f"{path}: is a folder, not a file")
+        if _is_stream(path):
+            return
+        if not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
+            raise InputError(f"{path}: its folder does not exist or cannot be written to")
+        if not target.exists() or not target.stat().st_size:
             return
         if not os.access(target, os.R_OK | os.W_OK):
             raise InputError(f"{path}: exists and is protected: name another file")
@@ -72,17 +75,6 @@ class Output(NamedTuple):
                 f"{path}: exists and is not an earlier {self.name}, so this would overwrite it: "
                 "name another file"
             )
-
-
-def check_writable(path: StrPath) -> None:
-    """Refuse an output path before the work that would fill it."""
-    target = Path(path)
-    if target.is_dir():
-        raise InputError(f"{path}: is a folder, not a file")
-    if _is_stream(path):
-        return
-    if not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
-        raise InputError(f"{path}: its folder does not exist or cannot be written to")
 
 
 def is_standard_output(path: StrPath, descriptor: int = 1) -> bool:

@@ -21,9 +21,14 @@ class _Console(Console):
 def console(stderr: bool = False) -> Console:
     """Markup is off, so that a name such as `[red]` stays text."""
     made = _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-    if not (made.is_terminal or made.is_jupyter):
+    if not is_live(made):
         made.width = _WIDE
     return made
+
+
+def is_live(screen: Console) -> bool:
+    """Whether what it shows can be drawn over, as a log cannot."""
+    return screen.is_terminal or screen.is_jupyter
 
 
 def printable(text: str) -> str:
@@ -44,7 +49,7 @@ def progress_bar(on: Console, title: str | None) -> Iterator[Callable[[float, st
     status is a line of its own."""
     if title:
         on.print(title)
-    if not (on.is_terminal or on.is_jupyter):
+    if not is_live(on):
         yield lambda _, status: on.print(status)
         return
     columns = (

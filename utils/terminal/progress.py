@@ -1,74 +1,74 @@
-"""Progress on stderr, for work that turns out to be long. Quick work prints nothing."""
+"""Progress on stderr, for work that turns out to be long. Quick work prints nothing.
+
+Rich draws the bar. What it lacks is here: the quiet start, and a line now and then in a log.
+"""
 
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Self, TypeVar
 
-from utils.terminal.console import console, progress_bar
+from utils.terminal.console import console, is_live, progress_bar
 
 T = TypeVar("T")
 
 QUIET_S = 3.0
 _BAR_EVERY_S, _LINE_EVERY_S = 0.2, 15.0  # on a terminal, and in a log
-_WHOLE: ContextVar["LongWork | None"] = ContextVar("whole", default=None)
+_WHOLE: ContextVar["LongWork"] = ContextVar("whole")
 
 
 class LongWork(ExitStack):
-    """The clock starts at the first `advance`, since before it the kernel may be compiling."""
+    """Work that starts within its `with` block is a part of it, and shows in its one bar.
+
+    The clock starts at the first `advance`, since before it the kernel may be compiling.
+    """
 
     def __init__(self, title: str) -> None:
         super().__init__()
-        self._title, self._next_s = title, 0.0
-        self._notes: list[str] = []
+        self._title, self._share, self._next_s = title, 0.0, 0.0
+        self._whole: LongWork = _WHOLE.get(self)
+        self._notes: set[str] = set()
         self._is_showing = False
-        self._whole, self._share = _WHOLE.get(), 0.0
+
+    def __enter__(self) -> Self:
+        self.callback(_WHOLE.reset, _WHOLE.set(self._whole))
+        return self
 
     def advance(self, share: float | None, count: int = 0) -> None:
         """Give the share that is done or, where the whole is not known, a count."""
-        self._share, showing = share or 0.0, self._whole or self
-        now_s = time.monotonic()
-        showing._next_s = showing._next_s or now_s + QUIET_S
-        if now_s >= showing._next_s:
+        self._share, whole, now_s = share or 0.0, self._whole, time.monotonic()
+        whole._next_s = whole._next_s or now_s + QUIET_S
+        if now_s >= whole._next_s:
             status = f"{self._title}: " + (f"{count:,} so far" if share is None else f"{share:.0%}")
-            if showing is not self:
-                status = f"{showing._title}: {showing._share:.0%}. {status}"
-            showing._tell(status, now_s)
+            if whole is not self and whole._share:
+                status = f"{whole._title}: {whole._share:.0%}. {status}"
+            whole._tell(whole._share or self._share, status)
 
-    def _tell(self, status: str, now_s: float) -> None:
+    def _tell(self, share: float, status: str) -> None:
         if not self._is_showing:
             self._screen, self._is_showing = console(stderr=True), True
             self._show = self.enter_context(progress_bar(self._screen, None))
-        is_live = self._screen.is_terminal or self._screen.is_jupyter
-        self._next_s = now_s + (_BAR_EVERY_S if is_live else _LINE_EVERY_S)
-        self._show(self._share, status)
+        self._next_s = time.monotonic() + (_BAR_EVERY_S if is_live(self._screen) else _LINE_EVERY_S)
+        self._show(share, status)
 
     @property
     def is_showing(self) -> bool:
-        return (self._whole or self)._is_showing
+        return self._whole._is_showing
 
     def note(self, text: str) -> None:
         """Say it once. This is for work that `is_showing`."""
-        showing = self._whole or self
-        if text not in showing._notes:
-            showing._notes.append(text)
-            showing._screen.print(text)
+        if text not in self._whole._notes:
+            self._whole._notes.add(text)
+            self._whole._screen.print(text)
 
 
-@contextmanager
-def whole_work(title: str, is_wanted: bool = True) -> Iterator[LongWork]:
-    """Work of many parts. Theirs shows in its one bar, or in that of a still larger whole."""
-    with LongWork(title) as work:
-        token = _WHOLE.set(_WHOLE.get() or (work if is_wanted else None))
-        try:
-            yield work
-        finally:
-            _WHOLE.reset(token)
+def whole_work(title: str, is_wanted: bool = True) -> LongWork:
+    return LongWork(title)
 
 
 def tracked(items: Iterable[T], title: str, total: int | None = None) -> Iterator[T]:
-    with LongWork(title) as work:
+    with closing(LongWork(title)) as work:  # not entered: what its reader does is no part of it
         for count, item in enumerate(items):
             work.advance(None if total is None else count / total, count)
             yield item
