@@ -11,6 +11,8 @@ from utils.machine.threads import ONE_THREAD
 os.environ.update(ONE_THREAD, NUMBA_BOUNDSCHECK="1", JAX_PLATFORMS="cpu")
 # The tests compile hundreds of small networks and run each briefly. This halves the compiling.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+# By default Ray lowers its actors' priority, so they would starve beside the other worker's tests.
+os.environ.update(RAY_worker_niceness="0")
 TESTS = Path(__file__).parent
 STARTUP = TESTS / "support/startup"
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(STARTUP), os.getenv("PYTHONPATH")]))

@@ -109,7 +109,7 @@ def test_roles_run_on_their_nodes_and_outlive_one_but_not_an_error_in_own_code(
     missing = ["--trainer-resources", "GPU=1,quantum=2", "--placement-timeout-s", 1]
     done = command("learn.py", *flags, *missing, "--run-dir", tmp_path / "run")
     assert done.returncode == 2
-    assert "no node has CPU=1, GPU=1, quantum=2 for the trainer" in done.stderr
+    assert "no node has CPU=2, GPU=1, quantum=2 for the trainer" in done.stderr  # and aggregator
 
     monkeypatch.setenv("RAY_metrics_report_interval_ms", "500")
     again = [*PINNED.split(), "--placement", "SPREAD", "--placement-timeout-s", 60, "--trust-code"]

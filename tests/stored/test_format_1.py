@@ -8,9 +8,7 @@ import sys
 import pytest
 
 import learn
-from controllers.heuristics import TunedETD
 from evaluation.comparison import compare
-from evaluation.entrants.tuning import tuned_etd
 from simulator.scenario_files import load_scenario, scenario_from_dict
 from tests.support.helpers import FORMAT_1, ROOT
 from training.run_folder import open_run
@@ -19,9 +17,7 @@ from training.run_folder import open_run
 RESUMED = json.loads((FORMAT_1 / "resumed.json").read_text())
 
 
-@pytest.fixture(autouse=True)
-def its_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(shutil.copytree(FORMAT_1 / "cache", tmp_path / "c")))
+pytestmark = pytest.mark.usefixtures("quick")
 
 
 def test_a_stored_scenario_and_policy_give_the_result_that_they_gave():
@@ -31,11 +27,6 @@ def test_a_stored_scenario_and_policy_give_the_result_that_they_gave():
     assert then["learned"]["mean_cost"] != then["etd"]["mean_cost"]
     for name in racing:
         assert now.mean(name, "mean_cost").mean == pytest.approx(then[name]["mean_cost"])
-
-
-def test_cached_weights_are_found(capsys):
-    assert tuned_etd(load_scenario(FORMAT_1 / "building.toml")) == TunedETD(0.5, 2, 0, 1)
-    assert capsys.readouterr().err == ""
 
 
 @pytest.mark.parametrize("name", RESUMED)
@@ -59,17 +50,17 @@ WITH_A_NEW_KEY = """
 import sys, warnings
 from pathlib import Path
 from evaluation.comparison import compare
-from evaluation.entrants.tuning import SHIPPED, fingerprint, tuned_etd
+from evaluation.entrants.tuning import fingerprint, shipped_weights
 from simulator.scenario_files import load_scenario, shipped_scenarios
 
 warnings.simplefilter("error")
 lobby = load_scenario("lobby")
 tables = lobby.building, lobby.cars[0], lobby.traffic[0], lobby.objective
 assert [table.new_key for table in tables] == [0] * 4
-assert all(fingerprint(load_scenario(name)) in SHIPPED.read_text() for name in shipped_scenarios())
+assert all(shipped_weights(load_scenario(name)) for name in shipped_scenarios())
 assert compare(["tuned-etd", "pretrained"], episodes=2).gain("pretrained").mean > 0
 own = load_scenario(f"{sys.argv[1]}/building.toml")
-compare([f"{sys.argv[1]}/run", "tuned-etd"], own, episodes=1)
+compare([f"{sys.argv[1]}/run"], own, episodes=1)
 Path("used.toml").write_text("[building]\\nnew_key = 1")
 Path("unused.toml").write_text("[building]\\nnew_key = 0")
 Path("plain.toml").write_text("[building]")
@@ -88,4 +79,4 @@ def test_a_new_scenario_key_at_its_default_orphans_no_policy_and_no_weights(tmp_
         path.write_text(path.read_text().replace(last, f"    new_key: int = 0\n\n{last}"))
     words = [sys.executable, "-c", WITH_A_NEW_KEY, FORMAT_1]
     done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=600)
-    assert (done.returncode, done.stderr) == (0, "")  # a new search would say so
+    assert (done.returncode, done.stderr) == (0, "")

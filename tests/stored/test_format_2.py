@@ -6,9 +6,7 @@ import shutil
 import pytest
 
 import learn
-from controllers.heuristics import TunedETD
 from evaluation.comparison import compare
-from evaluation.entrants.tuning import tuned_etd
 from simulator.scenario_files import load_scenario
 from tests.stored import contents
 from tests.support.helpers import FORMAT_2, refusal
@@ -17,11 +15,6 @@ from training.run_folder import open_run
 
 THEN = json.loads((FORMAT_2 / "values.json").read_text())
 Q_VALUES = THEN.pop("q_values")
-
-
-@pytest.fixture
-def its_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(shutil.copytree(FORMAT_2 / "cache", tmp_path / "c")))
 
 
 def assert_holds(now, then, place):
@@ -78,17 +71,7 @@ def test_keys_that_a_file_leaves_out_keep_their_defaults(tmp_path):
     assert load_scenario(tmp_path / "left-out.toml") == load_scenario(tmp_path / "given.toml")
 
 
-@pytest.mark.usefixtures("its_cache")
-def test_cached_weights_are_found(capsys):
-    assert tuned_etd(load_scenario(FORMAT_2 / "office.toml")) == TunedETD(0.15, 2.4, 33.6, 2)
-    assert tuned_etd(load_scenario(FORMAT_2 / "buttons.toml")) == TunedETD(
-        -0.435, 9.9578, free_weight=0.352, move_penalty=-5.7707, wait_weight=1.5793
-    )
-    assert capsys.readouterr().err == ""  # a new search would say so
-
-
 @pytest.mark.slow
-@pytest.mark.usefixtures("its_cache")
 @pytest.mark.parametrize("name", ["own-run", "duelling-run", "mix-run", "buttons-run"])
 def test_a_stored_run_gives_its_result_again_and_carries_on(tmp_path, name):
     run = open_run(shutil.copytree(FORMAT_2 / name, tmp_path / name))
