@@ -20,10 +20,10 @@ from utils.terminal.console import console
 
 def learn(settings: Settings) -> RunFolder:
     """Train, race the result against the baselines, and return the folder that holds it all."""
-    with jax_on_the_cpu(one_thread=True), open_folder(settings) as (plan, folder, server):
-        with start_run(plan, folder, server) as run:
+    with jax_on_the_cpu(one_thread=True), open_folder(settings) as (setup, folder, server):
+        with start_run(setup, folder, server) as run:
             train(run)
-        results = race_and_record(plan, folder)
+        results = race_and_record(setup, folder)
     for result in results:
         console().print(comparison_table(result, fold=baselines(result.scenario)))
     console().print(f"The policy is {folder.policy_path}")
@@ -54,7 +54,7 @@ def iterate(run: Run) -> None:
             run.broadcast(update.snapshot)
             run.record_update(update)
         run.record_scores(evaluations.offer())
-        if run.checkpoints.is_due(run.workers):
+        if run.checkpoints.is_due():
             run.save()
 
     if not run.interrupted:
@@ -62,7 +62,7 @@ def iterate(run: Run) -> None:
         if not evaluations.latest_is_scored:
             run.metrics.say("there is no evaluator, so the final weights have no evaluation")
     run.save()
-    run.checkpoints.wait(run.workers)
+    run.checkpoints.wait()
 
 
 def _command(settings: Settings) -> int:

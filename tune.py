@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from learn import train
-from training.search.grid import plan_trials
+from training.search.grid import set_up_trials
 from training.search.ranking import summarise
 from training.search.trials import UNFINISHED, run_trials
 from training.settings import Settings
@@ -35,7 +35,7 @@ class Grid:
 
 def search(flags: Grid) -> int:
     with jax_on_the_cpu(one_thread=True), collected() as notices:
-        folder, trials = plan_trials(flags.run, flags.vary, flags.at_once)
+        folder, trials = set_up_trials(flags.run, flags.vary, flags.at_once)
         results = run_trials(train, folder, trials, flags.at_once)
     console().print(summarise(folder, trials, results, notices))
     if {"error": UNFINISHED} in results:  # Tune takes Ctrl-C for itself

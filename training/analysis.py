@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from evaluation.entrants.seeds import matching_runs
+from evaluation.entrants.runs import matching_runs
 from training.run_folder import RunFolder, open_run
 from utils.errors import require
 from utils.storage.files import StrPath
@@ -24,19 +24,19 @@ def open_runs(runs: Runs) -> list[RunFolder]:
 
 
 def load_runs(runs: Runs | Mapping[str, Runs]) -> Any:
-    """A DataFrame with a row per run and iteration. A mapping names groups of runs.
+    """A DataFrame with a row per run and iteration. A mapping gives names to sets of runs.
 
     The columns are `group`, `run`, `scenario` and `seed`, and then the metrics, with names such as
     `evaluation.gain_over_etd`. The counters of the roles are left out.
     """
     pandas = require("pandas", extra="notebooks")
-    groups = runs.items() if isinstance(runs, Mapping) else [(None, runs)]
+    named = runs.items() if isinstance(runs, Mapping) else [(None, runs)]
     rows = []
-    for group, members in groups:
+    for name, members in named:
         for folder in open_runs(members):
             config = folder.config()
             about = {
-                "group": group,
+                "group": name,
                 "run": str(folder.path),
                 "scenario": config["scenario_name"],
                 "seed": config["learner"]["seed"],

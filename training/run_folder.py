@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import filelock
 
@@ -17,8 +17,8 @@ from simulator.parts.clock import Clock
 from simulator.traces.trace import Trace
 from simulator.traffic import ARRIVAL
 from training.storage import checkpoint_files
-from utils.errors import InputError, located
-from utils.settings.schema import Between, build, validate
+from utils.errors import InputError, check_whole, located
+from utils.settings.schema import annotations, build, validate
 from utils.storage.archives import read_archive, write_archive
 from utils.storage.files import (
     StrPath,
@@ -45,23 +45,6 @@ _OWN_FILES = (
 )
 
 Line = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class _StoredClock:
-    start_s: float
-    date: Annotated[int | None, Between(1, dt.date.max.toordinal())]  # as an ordinal
-    is_set: bool
-    speed: float
-    day_names: tuple[tuple[int, str], ...]
-    shifts_s: tuple[tuple[float, float], ...]
-
-    def __post_init__(self) -> None:
-        validate(self)
-
-    def clock(self) -> Clock:
-        date = None if self.date is None else dt.date.fromordinal(self.date)
-        return Clock(self.start_s, date, self.is_set, self.speed, self.day_names, self.shifts_s)
 
 
 @dataclass(frozen=True)
@@ -129,9 +112,7 @@ class RunFolder:
         write_json(self.config_path, {"format_version": _CONFIG_VERSION, **config})
 
     def write_trace(self, trace: Trace) -> None:
-        about: dict[str, Any] = {"name": trace.name, "floors": trace.floors}
-        if trace.keeps_time:
-            about["keeps_time"] = True
+        about: dict[str, Any] = {key: getattr(trace, key) for key in annotations(_TraceAbout)}
         if clock := trace.clock:
             about["clock"] = asdict(clock) | {"date": clock.date and clock.date.toordinal()}
         write_archive(self.path / "trace.npz", FORMAT_VERSION, about, {"riders": trace.arrivals})
@@ -175,7 +156,7 @@ class RunFolder:
             if "riders" not in arrays or arrays["riders"].dtype.names != ARRIVAL.names:
                 raise InputError("is not a Hoistway trace")
             stored = build(_TraceAbout, about)
-            clock = build(_StoredClock, stored.clock).clock() if stored.clock else None
+            clock = _clock(stored.clock) if stored.clock else None
             riders = arrays["riders"].astype(ARRIVAL)
             return Trace(stored.name, stored.floors, riders, clock, keeps_time=stored.keeps_time)
 
@@ -203,6 +184,15 @@ def open_run(path: StrPath) -> RunFolder:
 def belongs_to_a_run(path: Path) -> bool:
     is_in_one = any(path.with_name(name).exists() for name in ("config.json", "policy.npz"))
     return is_in_one and _is_own_name(path.name)
+
+
+def _clock(table: dict[str, Any]) -> Clock:
+    """Its date is stored as an ordinal."""
+    if (ordinal := table.get("date")) is not None:
+        check_whole("date", ordinal, 1, dt.date.max.toordinal())
+    clock = build(Clock, table | {"date": ordinal and dt.date.fromordinal(ordinal)})
+    validate(clock)
+    return clock
 
 
 def _is_own_name(name: str) -> bool:

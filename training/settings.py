@@ -160,7 +160,7 @@ class Settings:
         return self._among(given_names(self.learner) | given_names(self.collecting))
 
     def chosen(self) -> dict[str, Any]:
-        """The same, but for defaults within a group, which may be whole copies of a policy's."""
+        """The same, but for defaults within `learner`, which may be whole copies of a policy's."""
         return self._among(frozenset())
 
     def _among(self, names: frozenset[str]) -> dict[str, Any]:

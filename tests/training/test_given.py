@@ -12,10 +12,10 @@ import tune
 from controllers.policy_files import GENERAL, Policy
 from simulator.flags import ScenarioFlags
 from tests.support.helpers import FORMAT_2, refusal
-from training.planning.plan import Plan
-from training.search.grid import plan_trials
+from training.search.grid import set_up_trials
 from training.search.ranking import summarise
 from training.settings import Collecting, Settings
+from training.setup.run_setup import RunSetup
 from training.start.runs import open_folder
 from utils.errors import InputError, InputWarning
 from utils.hyper_params import HyperParams
@@ -38,24 +38,30 @@ def test_a_value_that_equals_the_class_default_is_kept(building):
     given = HyperParams(gamma=0.997, twins=8, training_iterations=360)
     for learner in (given, dataclasses.replace(given, seed=1), pickle.loads(pickle.dumps(given))):
         settings = Settings(building, learner=learner, collecting=Collecting(evolvers=64))
-        plan = Plan.new(dataclasses.replace(settings, run_dir="elsewhere"))
-        hparams = plan.hparams
+        setup = RunSetup.new(dataclasses.replace(settings, run_dir="elsewhere"))
+        hparams = setup.hparams
         assert (hparams.gamma, hparams.twins, hparams.training_iterations) == (0.997, 8, 360)
-        assert plan.settings.collecting.evolvers == 64
+        assert setup.settings.collecting.evolvers == 64
 
 
 def test_only_what_is_left_out_takes_the_agents_default():
     learner = dataclasses.replace(HyperParams(twins=8), seed=1)
-    plan = Plan.new(Settings(BUTTONS, learner=learner, eval_every_iterations=20))
-    assert (plan.hparams.gamma, plan.hparams.twins) == (0.995, 8)
-    assert plan.settings.eval_every_iterations == 20
-    assert Plan.new(Settings(BUTTONS)).settings.eval_every_iterations == 60
+    setup = RunSetup.new(Settings(BUTTONS, learner=learner, eval_every_iterations=20))
+    assert (setup.hparams.gamma, setup.hparams.twins) == (0.995, 8)
+    assert setup.settings.eval_every_iterations == 20
+    assert RunSetup.new(Settings(BUTTONS)).settings.eval_every_iterations == 60
     assert learner == HyperParams(seed=1) and "flags_given" not in dataclasses.asdict(learner)
+
+
+@pytest.mark.parametrize("name", ["huff", "etdd", "mine.py:Mine"])
+def test_only_a_baseline_of_the_scenario_can_be_chosen_for_the_final_race(name):
+    with pytest.raises(InputError, match=f"--baselines: lobby has no baseline '{name}'"):
+        RunSetup.new(Settings(baselines=("etd", name)))
 
 
 def test_a_size_that_is_not_the_buildings_is_refused():
     with pytest.raises(InputError, match="num_floors is 6, but tower has"):
-        Plan.new(Settings(ScenarioFlags("tower"), learner=HyperParams(num_floors=6)))
+        RunSetup.new(Settings(ScenarioFlags("tower"), learner=HyperParams(num_floors=6)))
 
 
 @pytest.mark.parametrize(
@@ -65,6 +71,7 @@ def test_a_size_that_is_not_the_buildings_is_refused():
         ("--twins 1 --shared-error 0.5", "--shared-error has no effect without twins"),
         ("--listen 0 --twins 8", "leave out --twins"),
         ("--test-episodes 0 --warmup 60", "--warmup has no effect without a final race"),
+        ("--test-episodes 0 --baselines etd", "--baselines has no effect without a final race"),
         ("--local-mode --placement SPREAD", "--placement has no effect with --local-mode"),
     ],
 )
@@ -105,7 +112,7 @@ def scored(reward, version=5):
     ],
 )
 def test_only_a_measured_lead_is_called_best(first_two, others, best):
-    folder, trials = plan_trials(flags("--local-mode"), ["gamma=0.9,0.95,0.99", "seed=0,1"], 1)
+    folder, trials = set_up_trials(flags("--local-mode"), ["gamma=0.9,0.95,0.99", "seed=0,1"], 1)
     results = first_two + [scored(reward) for reward in others for _ in range(2)]
     table = summarise(folder, trials, results, ["and this"])
     sweep = json.loads((folder / "sweep.json").read_text())
@@ -122,7 +129,6 @@ def test_a_policy_is_loaded_by_its_name_or_its_folder():
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("brief_evaluations")
 def test_a_run_with_no_race_keeps_its_notices_and_its_counts(tmp_path):
     rows = [f"08:{minute:02},0,{1 + minute % 5},4" for minute in range(0, 60, 5)]
     (tmp_path / "list.csv").write_text("\n".join(["time,from,to,people", *rows]))
@@ -131,7 +137,7 @@ def test_a_run_with_no_race_keeps_its_notices_and_its_counts(tmp_path):
     )
     words = """--scenario small.toml --trace list.csv --counts intervals --local-mode --run-dir run
         --stop-iters 1 --test-episodes 0 --evolvers 8 --episode-riders 16 --eval-episodes 1
-        --min-replay-decisions 100 --replay-megabytes 1"""
+        --min-replay-decisions 100 --replay-megabytes 1 --eval-riders 100"""
     with pytest.warns(InputWarning):
         run = learn.learn(flags(words))
     assert "test" not in run.summary()

@@ -13,8 +13,8 @@ from training.loop.evaluations import Evaluations
 from training.loop.feeds import make_feed
 from training.loop.workers import Workers
 from training.metrics.counters import Counters
-from training.planning.plan import Plan
 from training.settings import Collecting, Settings
+from training.setup.run_setup import RunSetup
 from utils.errors import RunError
 from utils.hyper_params import HyperParams
 
@@ -60,16 +60,15 @@ class Loop:
     """Its trainer only counts: each iteration gives the same weights the next version."""
 
     def __init__(self, **collecting):
-        settings = Settings(
-            learner=LEARNER, collecting=Collecting(evolvers=4, **collecting), eval_episodes=1
-        )
-        self.plan, self.counters, self.said = Plan.new(settings), Counters(), []
+        collecting = Collecting(evolvers=4, **collecting)
+        settings = Settings(learner=LEARNER, collecting=collecting, eval_episodes=1, eval_riders=20)
+        self.setup, self.counters, self.said = RunSetup.new(settings), Counters(), []
         self.backend = Scripted(place_workers(settings))
         self.supervisor = Supervisor(self.backend, 60, self.counters, self.said.append)
-        self.workers = Workers(self.plan, self.supervisor)
-        self.workers.broadcast(self.workers.ask(self.workers.trainer, "snapshot"))
-        self.collector = Collector(self.workers, self.counters, requests=0)
-        self.feed = make_feed(self.plan, self.workers, self.collector, inbox=None)
+        self.workers = Workers(self.setup, self.supervisor)
+        self.workers.broadcast(self.workers.supervisor.ask(self.workers.trainer, "snapshot"))
+        self.collector = Collector(self.workers, requests=0)
+        self.feed = make_feed(self.workers, self.collector, inbox=None)
 
     def iterate(self):
         while not (batches := self.feed.next_batches()):
@@ -115,7 +114,7 @@ def test_free_running_holds_the_trainer_back_for_slow_simulators():
     loop.iterate()
     loop.backend.slow = {"collect"}
     iterations = 1 + sum(loop.feed.next_batches() is not None for _ in range(20))
-    assert iterations * loop.plan.samples_per_iteration <= 1.25 * loop.collector.buffer.timesteps
+    assert iterations * loop.setup.samples_per_iteration <= 1.25 * loop.collector.buffer.timesteps
     assert iterations < 5
 
 
@@ -125,7 +124,7 @@ def test_free_running_holds_simulators_back_for_a_slow_trainer():
     for _ in range(20):
         loop.feed.collect_during([loop.supervisor.call(loop.workers.trainer, "snapshot")])
     # One iteration is trained, one is sampled and one is stored. Collection is two beyond those.
-    assert loop.collector.buffer.timesteps == 5 * loop.plan.decisions_per_iteration
+    assert loop.collector.buffer.timesteps == 5 * loop.setup.decisions_per_iteration
 
 
 def test_a_failed_simulator_costs_its_round_and_never_troubles_the_buffer():
@@ -170,17 +169,25 @@ def scored_versions(loop, evaluations, iterations):
     for _ in range(iterations):
         loop.next_version()
         scores += evaluations.offer()
-    return [score.version for score in scores]
+    return [score.version for score, _ in scores]
 
 
 def test_evaluations_come_at_doubling_gaps_and_then_regularly_and_last_of_all():
     loop = Loop()
     evaluations = Evaluations(loop.workers, every_iterations=5, scored=None)
     assert scored_versions(loop, evaluations, 20) == [0, 1, 2, 4, 8, 13, 18]
-    assert [score.version for score in evaluations.finish()] == [20]
+    assert [score.version for score, _ in evaluations.finish()] == [20]
     assert evaluations.finish() == []
     resumed = Evaluations(loop.workers, every_iterations=5, scored=18)
     assert scored_versions(loop, resumed, 4) == [23]
+
+
+def test_with_no_interval_only_the_first_weights_and_the_last_are_evaluated():
+    loop = Loop()
+    evaluations = Evaluations(loop.workers, every_iterations=0, scored=None)
+    assert scored_versions(loop, evaluations, 5) == [0]
+    ((score, snapshot),) = evaluations.finish()
+    assert score.version == snapshot.version == 5
 
 
 def test_training_never_waits_for_an_evaluation_and_only_one_runs():
@@ -195,5 +202,5 @@ def test_training_never_waits_for_an_evaluation_and_only_one_runs():
 def test_the_final_weights_are_scored_by_a_replacement_if_the_evaluator_fails():
     loop = Loop()
     loop.backend.faults = [("evaluate", WorkerError("it died"))]
-    assert [score.version for score in Evaluations(loop.workers, 1, None).finish()] == [0]
+    assert [score.version for score, _ in Evaluations(loop.workers, 1, None).finish()] == [0]
     assert loop.counters.roles["evaluator"]["restarts"] == 1

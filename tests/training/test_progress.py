@@ -2,9 +2,10 @@
 
 import pytest
 
-from training.loop.progress import Budget, Progress
+from training.loop.progress import Progress
 from training.roles.messages import Score
 from training.settings import Stop
+from training.storage.checkpoint_files import SavedLog
 
 
 class Clock:
@@ -14,9 +15,10 @@ class Clock:
         return self.now_s
 
 
-def progress(stop, first_stop=None):
+def progress(stop, first_stop=None, iteration=0, timesteps=0, elapsed_s=0.0):
+    line = {"iteration": iteration, "timesteps": timesteps, "elapsed_s": elapsed_s}
     clock = Clock()
-    return Progress(Budget(stop, 10), Budget(first_stop or stop, 10), clock), clock
+    return Progress(stop, first_stop or stop, 10, SavedLog([line], None, None, {}), clock), clock
 
 
 def score(version, reward):
@@ -35,9 +37,10 @@ def score(version, reward):
     ],
 )
 def test_a_stop_flag_replaces_the_default_budget(stop, reason, share):
-    budget = Budget(stop, default_iterations=10)
-    assert budget.reason_to_stop(10, 500, 6.0, best_reward=-50) == reason
-    assert budget.share_used(10, 500, 6.0) == share
+    used, _ = progress(stop, iteration=10, timesteps=500, elapsed_s=6.0)
+    used.scored(score(10, -50))
+    assert (used.must_stop(), used.stopped_by) == (reason is not None, reason)
+    assert used.share_done == share
 
 
 def test_seconds_count_from_the_first_iteration_and_go_on_after_a_restore():
@@ -47,8 +50,7 @@ def test_seconds_count_from_the_first_iteration_and_go_on_after_a_restore():
     clock.now_s += 4
     timed.end_iteration(500)
     assert (timed.iteration, timed.timesteps, timed.elapsed_s, timed.share_done) == (1, 500, 4, 0.4)
-    clock.now_s += 1000
-    timed.restore(1, 500, 4.0, None, None)
+    timed, clock = progress(Stop(stop_seconds=10), iteration=1, timesteps=500, elapsed_s=4.0)
     assert not timed.must_stop()
     clock.now_s += 6
     assert timed.must_stop() and timed.summary()["stopped_by"] == "seconds"

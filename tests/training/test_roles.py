@@ -130,7 +130,10 @@ def test_an_episode_is_cut_where_a_queue_passes_the_limit_and_can_still_bootstra
 
 def test_the_evaluator_scores_the_weights_that_it_is_sent_beside_etd():
     agent = AgentSpec(HyperParams())
-    evaluator, snapshot = Evaluator(load_scenario("lobby"), agent, 2), Trainer(agent).snapshot()
+    evaluator, snapshot = (
+        Evaluator(load_scenario("lobby"), agent, 2, 1000),
+        Trainer(agent).snapshot(),
+    )
     silent = snapshot._replace(version=7, weights={k: 0 * w for k, w in snapshot.weights.items()})
     first, like_etd = evaluator.evaluate(snapshot), evaluator.evaluate(silent)
     assert (like_etd.version, like_etd.gain_over_etd) == (7, 0)

@@ -19,6 +19,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from controllers.parts.spec import AgentSpec
+from controllers.policy_files import FORMAT_VERSION
 from controllers.rl import FV
 from examples.agents.stops import STOP_COST_S
 from simulator.evolver import Evolver, EvolverConfig
@@ -178,7 +179,7 @@ def test_a_fault_gets_error_and_closes_only_its_own_connection(served, steps, ca
     answer = receive(faulty)
     assert answer["type"] == "ERROR" and cause in answer["cause"]
     assert faulty.recv(1) == b""
-    assert (served.inbox.take(), served.inbox.stored) == (None, {})
+    assert (served.inbox.take(), served.inbox.places) == (None, {})
     assert send(other, fragment(steps)) == 0
 
 
@@ -207,7 +208,7 @@ def test_a_client_is_held_back_while_the_trainer_is_behind(served, steps, monkey
     send(connection, fragment(steps))
     waiting = {"type": "EPISODES_AND_GET_STATE", "episodes": [fragment(steps, 1)]}
     connection.sendall(wire.encode(waiting))
-    assert is_silent(connection) and served.inbox.stored == {"a": 0}
+    assert is_silent(connection) and served.inbox.places["a"].sequence == 0
     served.inbox.take()
     assert is_silent(connection)  # for fresh weights
     served.inbox.snapshot = served.inbox.snapshot._replace(version=5)
@@ -342,7 +343,7 @@ def test_an_agent_with_own_code_acts_on_the_server_and_no_code_is_sent(stack, pl
     agent = AgentSpec(HPARAMS, **parts).with_hparams(extra_features=5, own_reward=True)
     served = start(stack, agent=agent)
     config = ask(served.connect(), "GET_CONFIG")
-    assert config["policy_format_version"] == 2 and "import" not in str(config)
+    assert config["policy_format_version"] == FORMAT_VERSION and "import" not in str(config)
     client, rewards = stack.enter_context(Client(served.address[1])), []
     for _, state, _, _ in played[:10]:
         costs = state.marginal_cost + STOP_COST_S * state.added_stops
@@ -356,10 +357,6 @@ def test_an_agent_with_own_code_acts_on_the_server_and_no_code_is_sent(stack, pl
     sending.join()
     assert taken[1][0].fvs.shape == (10, 1, agent.row_size)
     np.testing.assert_allclose(taken[1][0].rewards[:, 0], rewards[:-1], rtol=1e-5)
-
-
-def test_a_built_in_agent_is_still_offered_in_format_1(served):
-    assert ask(served.connect(), "GET_CONFIG")["policy_format_version"] == 1
 
 
 def test_an_error_in_the_agents_code_reaches_the_client_and_the_run(stack, steps, tmp_path):

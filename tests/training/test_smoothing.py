@@ -8,8 +8,7 @@ from simulator.scenario_files import load_scenario
 from training.roles.replay import ReplayBuffer, ReplayShape
 from training.roles.returns import Returns
 from training.roles.simulator import Simulator
-from training.roles.smoothing import smoothed
-from training.roles.trainer import Trainer
+from training.roles.trainer import Trainer, smoothed
 from utils.hyper_params import HyperParams
 
 BEFORE, LATEST = {"w": np.float32([0])}, {"w": np.float32([1])}

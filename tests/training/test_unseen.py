@@ -12,17 +12,16 @@ from controllers.episodes import load_episodes
 from controllers.episodes.replaying import riders_by_decision
 from controllers.policy_files import Policy
 from evaluation.comparison import compare
-from evaluation.entrants import tuning
-from evaluation.entrants.held_out import from_list, learned_seeds, unseen_from_s
+from evaluation.entrants.held_out import first_unseen_s, from_list, learned_by, seeds_met
 from evaluation.entrants.windows import tuning_window
 from simulator.building import Cars
 from simulator.flags import ScenarioFlags
 from simulator.scenario_files import load_scenario
 from tests.support.helpers import FORMAT_2, scripted
 from training.loop.final_race import final_races
-from training.planning.plan import Plan
 from training.run_folder import RunFolder, open_run
 from training.settings import Collecting, Settings
+from training.setup.run_setup import RunSetup
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
 
@@ -58,7 +57,7 @@ def shifted(riders, by_s):
 )
 def test_a_list_is_known_by_its_riders(tmp_path, riders, from_s):
     trained_on(LIST).save(tmp_path / "policy.npz")
-    found_s = unseen_from_s(Policy.load(tmp_path), None, scripted(LOBBY, riders))
+    found_s = first_unseen_s(learned_by(Policy.load(tmp_path), None), scripted(LOBBY, riders))
     assert found_s == (from_s and pytest.approx(from_s, abs=1e-4))
 
 
@@ -68,17 +67,17 @@ def test_a_list_is_known_when_rounded_or_thinned_and_another_day_is_not(demand):
         LOBBY.scaled(demand).source.episode(np.random.default_rng(seed)) for seed in range(20)
     )
     policy = trained_on(scripted(LOBBY, day.tolist()))
-    held_out_s = unseen_from_s(policy, None, scripted(LOBBY, day.tolist()))
+    held_out_s = first_unseen_s(learned_by(policy, None), scripted(LOBBY, day.tolist()))
     rounded = [(round(time_s), *trip) for time_s, *trip in day.tolist()]
     for riders in (
         rounded,
         np.delete(day, np.s_[::10]).tolist(),
         day[day["destination"] != 3].tolist(),
     ):
-        found_s = unseen_from_s(policy, None, scripted(LOBBY, riders))
+        found_s = first_unseen_s(learned_by(policy, None), scripted(LOBBY, riders))
         assert held_out_s - 1 < found_s < held_out_s + 20 / demand
     for other in others:
-        assert unseen_from_s(policy, None, scripted(LOBBY, other.tolist())) is None
+        assert first_unseen_s(learned_by(policy, None), scripted(LOBBY, other.tolist())) is None
 
 
 def test_lists_of_whole_minutes_are_not_taken_for_each_other():
@@ -87,23 +86,29 @@ def test_lists_of_whole_minutes_are_not_taken_for_each_other():
         for rng in map(np.random.default_rng, range(20))
     )
     policy = trained_on(scripted(LOBBY, sorted(day)))
-    assert not any(unseen_from_s(policy, None, scripted(LOBBY, sorted(each))) for each in others)
+    assert not any(
+        first_unseen_s(learned_by(policy, None), scripted(LOBBY, sorted(each))) for each in others
+    )
 
 
 def test_a_list_that_repeats_itself_keeps_its_last_part():
     regular = scripted(LOBBY, [(10 * i, 0, 1 + i % 5) for i in range(200)])
-    assert unseen_from_s(trained_on(regular), None, regular) == pytest.approx(1700)
-    assert unseen_from_s(trained_on(regular), None, regular.scaled(2)) == pytest.approx(850)
+    assert first_unseen_s(learned_by(trained_on(regular), None), regular) == pytest.approx(1700)
+    assert first_unseen_s(
+        learned_by(trained_on(regular), None), regular.scaled(2)
+    ) == pytest.approx(850)
 
 
 def test_runs_with_no_marks_are_read_from_their_folders():
     morning = load_scenario(FORMAT_2 / "no-traffic.toml", trace=FORMAT_2 / "morning.csv")
     path = FORMAT_2 / "list-run/best-policy.npz"
     first_s = morning.trace.split()[2].arrivals["arrival_s"][0]
-    assert unseen_from_s(Policy.load(path), path, morning) == pytest.approx(first_s)
+    assert first_unseen_s(learned_by(Policy.load(path), path), morning) == pytest.approx(first_s)
     offline = Policy.load(FORMAT_2 / "offline-run")
-    assert learned_seeds(offline, None, load_episodes(FORMAT_2 / "episodes.npz").scenario) == {0}
-    assert learned_seeds(offline, None, load_scenario("lunch")) == set()
+    assert seeds_met(
+        learned_by(offline, None), load_episodes(FORMAT_2 / "episodes.npz").scenario
+    ) == {0}
+    assert seeds_met(learned_by(offline, None), load_scenario("lunch")) == set()
 
 
 @pytest.mark.filterwarnings("ignore:under buttons")
@@ -112,18 +117,18 @@ def test_stored_decisions_under_buttons_stop_before_the_test_riders(tmp_path):
     slow = [(3000 + 6 * n, n % 5 + 1, 0) for n in range(150)]
     riders = [(3 * n, 0, n % 5 + 1) for n in range(850)] + slow
     compare(["etd"], scripted(LOBBY.with_calls("buttons"), riders), record=tmp_path / "data.npz")
-    offline = Plan.new(Settings(collecting=Collecting(offline=tmp_path / "data.npz"))).offline
+    offline = RunSetup.new(Settings(collecting=Collecting(offline=tmp_path / "data.npz"))).offline
     arrived = riders_by_decision(offline.stored, 0)
     assert arrived[int(0.85 * len(arrived))] > 850
     assert 800 < arrived[offline.held_out[-1].spans[-1].stop] <= 850
 
 
 def test_parts_and_windows_keep_their_time_of_day():
-    plan, rng = Plan.new(Settings(ScenarioFlags(OUT))), np.random.default_rng(0)
-    assert (plan.evaluation.trace.arrivals == RIDERS[700:850]).all()
-    assert (plan.evaluation.trace.trip_counts() == LIST.trace.trip_counts()).all()
+    setup, rng = RunSetup.new(Settings(ScenarioFlags(OUT))), np.random.default_rng(0)
+    assert (setup.evaluation.trace.arrivals == RIDERS[700:850]).all()
+    assert (setup.evaluation.trace.trip_counts() == LIST.trace.trip_counts()).all()
     for _ in range(20):
-        times_s = plan.evaluation.source.window(rng, 100)["arrival_s"]
+        times_s = setup.evaluation.source.window(rng, 100)["arrival_s"]
         first = np.abs(TIMES_S - times_s[0]).argmin()
         assert 700 <= first <= 750
         assert times_s == pytest.approx(TIMES_S[first : first + 100], abs=15)
@@ -131,7 +136,7 @@ def test_parts_and_windows_keep_their_time_of_day():
 
 def test_with_no_timetable_a_window_skips_the_nights():
     days = scripted(LOBBY, np.concatenate([RIDERS[:100], shifted(RIDERS[100:200], 86_400)]))
-    window = Plan.new(Settings(ScenarioFlags(days))).training.source.window
+    window = RunSetup.new(Settings(ScenarioFlags(days))).training.source.window
     assert np.diff(window(np.random.default_rng(0), 300)["arrival_s"]).max() == pytest.approx(600)
 
 
@@ -144,16 +149,16 @@ def test_a_runs_copy_of_a_list_keeps_its_clock_and_its_kind_of_window(tmp_path):
 
 def test_an_episode_never_repeats_a_list_that_has_an_outage():
     short = scripted(OUT, RIDERS[:400])
-    assert Plan.new(Settings(ScenarioFlags(short))).hparams.episode_riders == 279
+    assert RunSetup.new(Settings(ScenarioFlags(short))).hparams.episode_riders == 279
     with pytest.raises(InputError, match="--episode-riders can be at most 279"):
-        Plan.new(Settings(ScenarioFlags(short), learner=HyperParams(episode_riders=512)))
+        RunSetup.new(Settings(ScenarioFlags(short), learner=HyperParams(episode_riders=512)))
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("brief_final_race")
 def test_the_final_race_plays_the_whole_list_and_counts_its_end():
-    plan = Plan.new(Settings(ScenarioFlags(OUT), init_from="general"))
-    (race,) = final_races(plan, plan.policy(plan.first_weights))
+    setup = RunSetup.new(Settings(ScenarioFlags(OUT), init_from="general", baselines=("etd",)))
+    (race,) = final_races(setup, setup.policy(setup.first_weights))
+    assert race.names == ["learned", "general", "etd"]
     whole = compare(["etd"], OUT).riders_dataframe()[850:]
     assert race.overall("learned").riders == 150
     waits_s = whole["pickup_s"] - whole["arrival_s"]
@@ -165,42 +170,43 @@ def test_what_a_policy_has_met_is_inherited(tmp_path):
     start = tmp_path / "policy.npz"
     dataclasses.replace(Policy.load("general"), learned=from_list(LIST.trace)).save(start)
 
-    def plan(scenario):
-        return Plan.new(Settings(ScenarioFlags(scenario), init_from=start))
+    def setup(scenario):
+        return RunSetup.new(Settings(ScenarioFlags(scenario), init_from=start))
 
-    elsewhere = plan(LOBBY).policy({})
-    assert unseen_from_s(elsewhere, None, LIST) == pytest.approx(TIMES_S[850])
-    assert (plan(LIST).evaluation.trace.arrivals == RIDERS[700:850]).all()
-    cut = plan(scripted(LOBBY, RIDERS[:900]))
+    elsewhere = setup(LOBBY).policy({})
+    assert first_unseen_s(learned_by(elsewhere, None), LIST) == pytest.approx(TIMES_S[850])
+    assert (setup(LIST).evaluation.trace.arrivals == RIDERS[700:850]).all()
+    cut = setup(scripted(LOBBY, RIDERS[:900]))
     assert (cut.evaluation.trace.arrivals == RIDERS[850:875]).all()
-    assert unseen_from_s(cut.policy({}), None, LIST) == pytest.approx(TIMES_S[875])
+    assert first_unseen_s(learned_by(cut.policy({}), None), LIST) == pytest.approx(TIMES_S[875])
     with pytest.raises(InputError, match="has learned from all of"):
-        plan(scripted(LOBBY, RIDERS[:800]))
+        setup(scripted(LOBBY, RIDERS[:800]))
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("brief_final_race")
 def test_a_start_from_an_offline_run_is_raced_on_another_seed():
     scenario = load_episodes(FORMAT_2 / "episodes.npz").scenario
     start = FORMAT_2 / "offline-run"
-    plan = Plan.new(Settings(ScenarioFlags(scenario), init_from=start, test_episodes=1))
-    policy = plan.policy(plan.first_weights)
-    assert learned_seeds(policy, None, scenario) == {0}
-    assert final_races(plan, policy)[0].seed == 1
+    setup = RunSetup.new(
+        Settings(ScenarioFlags(scenario), init_from=start, test_episodes=1, baselines=("etd",))
+    )
+    policy = setup.policy(setup.first_weights)
+    assert seeds_met(learned_by(policy, None), scenario) == {0}
+    assert final_races(setup, policy)[0].seed == 1
 
 
 @pytest.mark.slow
 def test_episodes_that_the_start_has_trained_on_are_not_held_out(tmp_path):
-    def plan(episodes, start):
+    def setup(episodes, start):
         compare(["etd"], episodes=episodes, record=tmp_path / f"{episodes}.npz")
         collecting = Collecting(offline=tmp_path / f"{episodes}.npz")
-        return Plan.new(Settings(collecting=collecting, init_from=start))
+        return RunSetup.new(Settings(collecting=collecting, init_from=start))
 
-    longer = plan(12, "general")
+    longer = setup(12, "general")
     longer.policy(longer.first_weights).save(tmp_path / "policy.npz")
-    assert plan(12, tmp_path).learned == longer.learned
+    assert setup(12, tmp_path).learned == longer.learned
     with pytest.raises(InputError, match="has trained on the riders that these episodes would"):
-        plan(10, tmp_path)
+        setup(10, tmp_path)
 
 
 @pytest.mark.parametrize("calls", ["destination", "buttons"])
@@ -218,17 +224,13 @@ def test_etd_is_tuned_on_riders_drawn_anew(calls):
     assert (len(early), len(np.unique(early)), len(late)) == (300, 150, 65)
 
 
-def test_weights_that_were_tuned_on_the_lists_own_riders_are_not_found():
-    assert tuning.fingerprint(scripted(LOBBY, [(0, 0, 1), (5, 0, 2)])) != "454684580979cd5b"
-
-
 @pytest.mark.slow
-@pytest.mark.usefixtures("brief_tuning", "brief_evaluations")
 @pytest.mark.parametrize("name", ["doubtful-run", "list-run", "notebook-run"])
 def test_a_stored_run_carries_on(tmp_path, name):
     run = open_run(shutil.copytree(FORMAT_2 / name, tmp_path / name))
     then = run.summary()["test"]["controllers"]["learned"]["riders"]
-    assert learn.main(["--resume", str(run.path), "--trust-code", "--stop-iters", "4"]) == 0
+    words = ["--trust-code", "--stop-iters", "4", "--baselines", "etd"]
+    assert learn.main(["--resume", str(run.path), *words]) == 0
     assert run.summary()["iterations"] == 4
     assert run.summary()["test"]["controllers"]["learned"]["riders"] == then
     assert bool(Policy.load(run.path).learned) == (name == "list-run")

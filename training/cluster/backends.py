@@ -5,10 +5,10 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 from training.cluster.placement import Placement, place_workers, total
-from training.cluster.reservation import Reservation, node_resources, placed
+from training.cluster.reservation import Reservation, last_line, node_resources, placed
 from training.cluster.waiting import Wait
 from training.settings import Cluster, Settings
 from utils.errors import CodeError, InputError
@@ -22,67 +22,17 @@ _JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 
 
 class WorkerError(Exception):
-    """A call failed. The message is the real cause."""
+    """A call failed. The first line of the message is the real cause."""
 
 
 class LostError(WorkerError):
     """A call's worker is well, but its argument or its result went with another process."""
 
 
-class Backend(Protocol):
+class RayBackend:
     """A call returns references at once. A reference that is passed to another call arrives there
     as its value, without coming to this process."""
 
-    placements: list[Placement]
-
-    def start(self, placement: Placement, role: type, *arguments: Any) -> Any: ...
-
-    def call(self, actor: Any, method: str, *arguments: Any, results: int = 1) -> Any:
-        """A reference, or for several results one to each."""
-
-    def function(self, actor: Any, method: str) -> Any:
-        """The method as a plain function, which another worker can be given to call."""
-
-    def ping(self, actor: Any) -> Any:
-        """A reference that is ready once the actor has started, or has failed."""
-
-    def has_node(self, placement: Placement) -> bool:
-        """False from the loss of its node until another has room."""
-
-    def admit(self, placement: Placement) -> None:
-        """Raises `InputError` if its node has another version of Hoistway."""
-
-    def host(self, actor: Any) -> Any:
-        """A reference to the address of its node."""
-
-    def kill(self, actor: Any) -> None: ...
-
-    def put(self, value: Any) -> Any: ...
-
-    def get(self, reference: Any) -> Any:
-        """Wait for the value. Raises `WorkerError`, or the call's `InputError` or `CodeError`."""
-
-    def ready(self, references: Sequence[Any], timeout_s: float = 0) -> list[int]:
-        """The indices of those that are ready, once there is one or the time is up."""
-
-
-class _RemoteFunction(NamedTuple):
-    actor: Any
-    method: str
-
-    def __call__(self, *arguments: Any) -> Any:
-        import ray
-
-        return ray.get(getattr(self.actor, self.method).remote(*arguments))
-
-
-def _own_host(_: object) -> str:
-    import ray
-
-    return str(ray.util.get_node_ip_address())  # type: ignore[no-untyped-call]
-
-
-class RayBackend:
     def __init__(self, ray: Any, placements: list[Placement], reservation: Reservation) -> None:
         self.placements = placements
         self._ray, self._reservation = ray, reservation
@@ -105,22 +55,20 @@ class RayBackend:
         return actor.remote(*arguments)
 
     def call(self, actor: Any, method: str, *arguments: Any, results: int = 1) -> Any:
+        """A reference, or for several results one to each."""
         return getattr(actor, method).options(num_returns=results).remote(*arguments)
 
-    def function(self, actor: Any, method: str) -> Any:
-        return _RemoteFunction(actor, method)
-
     def ping(self, actor: Any) -> Any:
+        """A reference that is ready once the actor has started, or has failed."""
         return actor.__ray_ready__.remote()
 
     def has_node(self, placement: Placement) -> bool:
+        """False from the loss of its node until another has room."""
         return bool(self._reservation.nodes_of([placement]))
 
     def admit(self, placement: Placement) -> None:
+        """Raises `InputError` if its node has another version of Hoistway."""
         self._reservation.admit([placement])
-
-    def host(self, actor: Any) -> Any:
-        return actor.__ray_call__.remote(_own_host)
 
     def kill(self, actor: Any) -> None:
         self._ray.kill(actor)
@@ -129,6 +77,7 @@ class RayBackend:
         return self._ray.put(value)
 
     def get(self, reference: Any) -> Any:
+        """Wait for the value. Raises `WorkerError`, or the call's `InputError` or `CodeError`."""
         errors = self._ray.exceptions
         try:
             return self._ray.get(reference)
@@ -139,9 +88,11 @@ class RayBackend:
             if isinstance(cause, CodeError):  # and would run the same code
                 raise CodeError(cause.message, cause.traceback) from None
             kind = LostError if isinstance(cause, errors.ObjectLostError) else WorkerError
-            raise kind(str(error)) from None
+            has_traceback = cause is not error or getattr(error, "actor_init_failed", False)
+            raise kind(f"{last_line(error)}\n{error}" if has_traceback else str(error)) from None
 
     def ready(self, references: Sequence[Any], timeout_s: float = 0) -> list[int]:
+        """The indices of those that are ready, once there is one or the time is up."""
         if not references:
             time.sleep(timeout_s)
             return []
@@ -152,7 +103,7 @@ class RayBackend:
 
 
 class LocalBackend:
-    """A call runs at once, and a reference is the value itself."""
+    """The same in this process: a call runs at once, and a reference is the value itself."""
 
     def __init__(self, placements: list[Placement]) -> None:
         self.placements = placements
@@ -163,9 +114,6 @@ class LocalBackend:
     def call(self, actor: Any, method: str, *arguments: Any, results: int = 1) -> Any:
         return getattr(actor, method)(*arguments)
 
-    def function(self, actor: Any, method: str) -> Any:
-        return getattr(actor, method)
-
     def ping(self, actor: Any) -> Any:
         return True
 
@@ -174,9 +122,6 @@ class LocalBackend:
 
     def admit(self, placement: Placement) -> None:
         pass
-
-    def host(self, actor: Any) -> Any:
-        return "127.0.0.1"
 
     def kill(self, actor: Any) -> None:
         vars(actor).clear()  # frees its arrays
@@ -193,11 +138,28 @@ class LocalBackend:
         return list(range(len(references)))
 
 
+Backend = RayBackend | LocalBackend
+
+
+def ask_actor(actor: Any, method: str, *arguments: Any) -> Any:
+    """Call one of Ray's actors and wait. Another actor can be given a `partial` of this."""
+    import ray
+
+    return ray.get(getattr(actor, method).remote(*arguments))
+
+
+def host_of(actor: Any) -> Any:
+    """A reference to the address of the node of one of Ray's actors."""
+    from ray import util
+
+    return actor.__ray_call__.remote(lambda _: util.get_node_ip_address())  # type: ignore[no-untyped-call]
+
+
 @contextmanager
 def open_backend(
-    settings: Settings, object_store_bytes: int, group: Any = None
+    settings: Settings, object_store_bytes: int, in_trial: bool = False
 ) -> Iterator[Backend]:
-    """`group` is the placement group that a grid search made for this run."""
+    """A grid search on Tune has made a placement group for each trial already."""
     if settings.cluster.local_mode:
         if jax_has_several_threads():
             notify(
@@ -207,9 +169,13 @@ def open_backend(
         yield LocalBackend(place_workers(settings))
         return
     with ray_session(settings, object_store_bytes) as ray:
-        if group is not None:
-            # The first bundle is the Tune trial's own.
-            yield RayBackend(ray, place_workers(settings), Reservation(ray, group, first_bundle=1))
+        if in_trial:
+            placement_group = (
+                ray.util.get_current_placement_group()
+            )  # its first bundle is the trial's own
+            yield RayBackend(
+                ray, place_workers(settings), Reservation(ray, placement_group, first_bundle=1)
+            )
             return
         free = ray.available_resources()
         if free.get("GPU", 0) >= 1 and not _jax_can_use_gpus(ray):
@@ -252,5 +218,5 @@ def _jax_can_use_gpus(ray: Any) -> bool:
     try:
         return bool(ray.get(answer))
     except ray.exceptions.RayTaskError as error:
-        cause = str(error).strip().rpartition("\n")[2]
+        cause = last_line(error)
         raise InputError(f"a node with a GPU cannot run this Hoistway: {cause}") from None

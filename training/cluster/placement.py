@@ -1,4 +1,4 @@
-"""Which resources each worker needs, and how they are grouped into a placement group's bundles."""
+"""Which resources each worker needs, and which of them share a bundle of Ray's."""
 
 import itertools
 from collections.abc import Mapping, Sequence

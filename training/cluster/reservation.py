@@ -27,20 +27,20 @@ _NOT_YET_TRIED = ("QUEUED", "SCHEDULING_STARTED", "FINISHED")  # or tried, and j
 class Reservation:
     """A placement group. A run's own bundles begin at `first_bundle`."""
 
-    def __init__(self, ray: Any, group: Any, first_bundle: int = 0) -> None:
-        self._ray, self._group, self._first_bundle = ray, group, first_bundle
+    def __init__(self, ray: Any, placement_group: Any, first_bundle: int = 0) -> None:
+        self._ray, self._placement_group, self._first_bundle = ray, placement_group, first_bundle
         self._version = version()
         # The workers of a local Ray import this process's own files.
         self._admitted = set(_living(ray)) if is_local(ray) else set()
 
     def strategy(self, placement: Placement) -> Any:
         return self._ray.util.scheduling_strategies.PlacementGroupSchedulingStrategy(
-            self._group, self._first_bundle + placement.bundle
+            self._placement_group, self._first_bundle + placement.bundle
         )
 
     def nodes_of(self, placements: Iterable[Placement]) -> dict[str, str]:
         """The addresses of their nodes, by id. A bundle whose node is lost has none for a time."""
-        ids = self._ray.util.placement_group_table(self._group)["bundles_to_node_id"]
+        ids = self._ray.util.placement_group_table(self._placement_group)["bundles_to_node_id"]
         used = {ids.get(self._first_bundle + placement.bundle) for placement in placements}
         living = _living(self._ray)
         return {node: living[node]["NodeManagerAddress"] for node in living if node in used}
@@ -76,7 +76,7 @@ class Reservation:
         except self._ray.exceptions.RayError as error:
             if node not in _living(self._ray):  # the node that replaces it is asked in its turn
                 return
-            cause = str(error).strip().rpartition("\n")[2]
+            cause = last_line(error)
             raise RunError(f"the node {address} cannot tell its Hoistway: {cause}") from None
         # A node may share this process's files, and they may have been edited since it began.
         if theirs != self._version and theirs != version():
@@ -111,21 +111,26 @@ def placed(ray: Any, placements: list[Placement], cluster: Cluster) -> Iterator[
     """Hold a placement group for these workers, or raise `InputError` to say what is missing."""
     if is_local(ray) and (why := lacking_nodes(placements, node_resources(ray))):
         raise InputError(why)  # only a cluster can gain a node
-    group = ray.util.placement_group(bundles(placements), cluster.placement)
+    placement_group = ray.util.placement_group(bundles(placements), cluster.placement)
     try:
         wait, timeout_s = Wait(console().print), cluster.placement_timeout_s
-        while not group.wait(min(_POLL_S, timeout_s)):
+        while not placement_group.wait(min(_POLL_S, timeout_s)):
             # On a busy machine, Ray may take longer than that to look for room at all.
-            state = ray.util.placement_group_table(group)["stats"]["scheduling_state"]
+            state = ray.util.placement_group_table(placement_group)["stats"]["scheduling_state"]
             if wait.so_far_s >= timeout_s and state not in _NOT_YET_TRIED:
                 why = shortage(placements, node_resources(ray), ray.available_resources())
                 raise InputError(f"{why} (waited {timeout_s:g} s, the --placement-timeout-s)")
             wait.mention(lambda: f"nodes with {describe(total(placements))} in all")
-        reservation = Reservation(ray, group)
+        reservation = Reservation(ray, placement_group)
         reservation.admit(placements)
         yield reservation
     finally:
-        ray.util.remove_placement_group(group)
+        ray.util.remove_placement_group(placement_group)
+
+
+def last_line(error: BaseException) -> str:
+    """Ray's message for an error in a task is a traceback, which ends with the cause."""
+    return str(error).strip().rpartition("\n")[2]
 
 
 def node_resources(ray: Any) -> list[Amounts]:

@@ -3,23 +3,18 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from training.cluster.backends import Backend, LostError, WorkerError
 from training.cluster.placement import Placement, describe
 from training.cluster.waiting import Wait
+from training.metrics.counters import Counters
 from utils.errors import RunError
 
 MAX_FAILURES = 3  # in a row, with no work done between them
 POLL_S = 0.1
 _ANSWER_S = 5.0
 _LONGEST_START_S = 3600.0  # on a node that is there: beyond this it is not slow, but stuck
-
-
-class FailureCounters(Protocol):
-    def lost(self, role: str) -> None: ...
-
-    def restarted(self, role: str) -> None: ...
 
 
 @dataclass(eq=False)
@@ -47,15 +42,11 @@ class Call(NamedTuple):
 
 class Supervisor:
     def __init__(
-        self,
-        backend: Backend,
-        patience_s: float,
-        counters: FailureCounters,
-        say: Callable[[str], None],
+        self, backend: Backend, patience_s: float, counters: Counters, say: Callable[[str], None]
     ) -> None:
         """`patience_s` is how long a worker may be without a node. With one, it may be slow."""
         self.backend, self._patience_s = backend, patience_s
-        self._counters, self._say = counters, say
+        self.counters, self._say = counters, say
         self.workers: list[Worker] = []
 
     def start(self, placement: Placement, recipe: tuple[Any, ...], essential: bool) -> Worker:
@@ -85,6 +76,13 @@ class Supervisor:
         """The indices of those that have finished, once there is one or the time is up."""
         return self.backend.ready([call.result for call in calls], timeout_s)
 
+    def ask(self, worker: Worker, method: str, *arguments: Any) -> Any:
+        """Make a call, and wait for its result."""
+        return self.result(self.call(worker, method, *arguments))
+
+    def ask_all(self, workers: list[Worker], method: str, *arguments: Any) -> list[Any]:
+        return self.results([self.call(worker, method, *arguments) for worker in workers])
+
     def result(self, call: Call, source: Worker | None = None) -> Any:
         """Wait for a call's result. The failure of an essential worker is raised.
 
@@ -96,11 +94,11 @@ class Supervisor:
             result = self.backend.get(call.result)
         except WorkerError as error:
             if source is not None and not source.essential and isinstance(error, LostError):
-                self._counters.lost(source.placement.role)
+                self.counters.count(source.placement.role, "references_lost")
                 return None
             if worker.essential:
                 raise
-            self._counters.lost(worker.placement.role)
+            self.counters.count(worker.placement.role, "references_lost")
             if call.life == worker.life:  # otherwise it has been replaced already
                 self._replace(worker, str(error))
             return None
@@ -161,7 +159,7 @@ class Supervisor:
             if worker in failed:
                 self._replace(worker, failed[worker])
             else:
-                self._restart(worker)
+                self._start(worker)
 
     def checkpoint_written(self) -> None:
         """Forgive the essential workers' failures. Only saved work does that, or a worker could
@@ -203,17 +201,14 @@ class Supervisor:
         worker.failures += 1
         if worker.failures == MAX_FAILURES:
             raise RunError(f"the {name} failed {MAX_FAILURES} times in a row: {cause}")
-        lines = cause.strip().splitlines() or [""]
-        gist = lines[-1] if "File " in cause else lines[0]  # a traceback ends with its cause
-        self._counters.restarted(worker.placement.role)
+        gist = cause.strip().partition("\n")[0]
+        self.counters.count(worker.placement.role, "restarts")
         self._say(f"the {name} failed, and is replaced as soon as there is room: {gist[:200]}")
-        self._restart(worker)
-
-    def _restart(self, worker: Worker) -> None:
-        self.backend.kill(worker.actor)
         self._start(worker)
 
     def _start(self, worker: Worker) -> None:
+        if worker.life:
+            self.backend.kill(worker.actor)
         worker.actor = self.backend.start(worker.placement, *worker.recipe)
         worker.starting = self.backend.ping(worker.actor)
         worker.wait, worker.had_node_s = Wait(self._say), 0.0

@@ -7,9 +7,7 @@ from pathlib import Path
 from controllers.policy_files import Policy
 from training.cluster.supervisor import Call
 from training.loop.workers import Workers
-from training.metrics.counters import Counters
 from training.roles.messages import Report
-from training.run_folder import RunFolder
 from training.storage.checkpoint_files import About, Checkpoint, CheckpointFiles
 from utils.errors import RunError
 
@@ -17,11 +15,9 @@ Policies = dict[Path, Policy]
 
 
 class Checkpoints:
-    def __init__(
-        self, folder: RunFolder, run_id: str | None, every_s: float, counters: Counters
-    ) -> None:
-        self._folder, self._files = folder, CheckpointFiles(folder.path, run_id)
-        self._every_s, self._counters = every_s, counters
+    def __init__(self, folder: Path, workers: Workers) -> None:
+        self._files, self._workers = CheckpointFiles(folder, workers.setup.run_id), workers
+        self._supervisor = workers.supervisor
         self._thread = ThreadPoolExecutor(1)
         self._writing: Future[float] | None = None
         self._last = time.monotonic()
@@ -32,40 +28,41 @@ class Checkpoints:
         self._thread.submit(int).result()  # after any that is being written
         self._writing, search = None, self._files.newest()
         if search.checkpoint is None and self._has_had_one:
-            raise RunError(f"{self._folder.path}: no checkpoint is left to go back to")
+            raise RunError(f"{self._files.folder}: no checkpoint is left to go back to")
         if search.checkpoint is not None:
             self._has_had_one = True
             if warn:
                 search.accept()
         return search.checkpoint
 
-    def is_due(self, workers: Workers) -> bool:
+    def is_due(self) -> bool:
         if self._writing is not None and self._writing.done():
-            self.wait(workers)
-        return self._writing is None and time.monotonic() >= self._last + self._every_s
+            self.wait()
+        every_s = self._workers.setup.settings.checkpoint_every_s
+        return self._writing is None and time.monotonic() >= self._last + every_s
 
-    def save(self, workers: Workers, about: About, policies: Policies) -> None:
-        self.wait(workers)
-        self._last = time.monotonic()
+    def save(self, about: About, policies: Policies) -> None:
+        self.wait()
+        self._last, workers = time.monotonic(), self._workers
         calls = [
-            workers.supervisor.call(each, "state") for each in (workers.trainer, *workers.shards)
+            self._supervisor.call(each, "state") for each in (workers.trainer, *workers.shards)
         ]
-        self._writing = self._thread.submit(self._write, workers, calls, about, policies)
+        self._writing = self._thread.submit(self._write, calls, about, policies)
+        if workers.setup.settings.cluster.local_mode:  # where the arrays are the roles' own
+            self.wait()
 
-    def wait(self, workers: Workers) -> None:
+    def wait(self) -> None:
         writing, self._writing = self._writing, None
         if writing is not None:
-            self._counters.worked("checkpoint", Report(writing.result()))
-            workers.supervisor.checkpoint_written()
+            self._supervisor.counters.worked("checkpoint", Report(writing.result()))
+            self._supervisor.checkpoint_written()
 
     def close(self) -> None:
         self._thread.shutdown()
 
-    def _write(
-        self, workers: Workers, calls: list[Call], about: About, policies: Policies
-    ) -> float:
+    def _write(self, calls: list[Call], about: About, policies: Policies) -> float:
         started = time.perf_counter()
-        trainer, *shards = map(workers.supervisor.result, calls)
+        trainer, *shards = map(self._supervisor.result, calls)
         checkpoint = Checkpoint(about, trainer, shards)
         try:
             self._files.write(checkpoint)
@@ -75,7 +72,7 @@ class Checkpoints:
         except OSError as error:
             raise RunError(
                 f"cannot write {self._files.path(about.iteration)}: {error.strerror}. What was "
-                f"saved before is intact: make room, then use --resume {self._folder.path}"
+                f"saved before is intact: make room, then use --resume {self._files.folder}"
             ) from None
         self._files.prune(about.iteration)
         return time.perf_counter() - started

@@ -1,14 +1,26 @@
-"""The way of an episode: from a simulator, perhaps through an aggregator, into the buffer."""
+"""The way of an episode: from a simulator, perhaps through an aggregator, into the buffer,
+and from there in batches to the learners."""
 
+from collections.abc import Sequence
+from functools import partial
 from itertools import cycle
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from training.cluster.backends import ask_actor
 from training.cluster.supervisor import Call, Worker
-from training.loop.sampling import Sampled, sample
 from training.loop.workers import Workers
-from training.metrics.counters import Counters
-from training.planning.plan import Plan
 from training.roles.messages import BufferSize, Experience, Report, shard_for
+from utils.settings.seeds import Stream, generator
+
+
+class Sampled(NamedTuple):
+    """The batches of one iteration, on their way from the shards to the learners."""
+
+    calls: list[Call]
+    parts: list[list[Any]]  # for each learner, a reference from each shard that supplies it
 
 
 class _Delivery(NamedTuple):
@@ -21,11 +33,11 @@ class _Delivery(NamedTuple):
 class Collector:
     """It reads the workers' reports, and hands their data on by reference."""
 
-    def __init__(self, workers: Workers, counters: Counters, requests: int) -> None:
-        self._workers, self._supervisor, self._counters = workers, workers.supervisor, counters
-        self._aggregators = cycle(workers.aggregators)
+    def __init__(self, workers: Workers, requests: int) -> None:
+        self._workers, self._supervisor = workers, workers.supervisor
+        self._counters, self._aggregators = workers.supervisor.counters, cycle(workers.aggregators)
         self.requests = requests  # made so far; each one's number seeds its riders
-        self._sizes: list[BufferSize] = workers.ask_all(workers.shards, "size")
+        self._sizes: list[BufferSize] = workers.supervisor.ask_all(workers.shards, "size")
 
     @property
     def buffer(self) -> BufferSize:
@@ -42,7 +54,7 @@ class Collector:
         self.requests += 1
         how: tuple[Any, ...] = ("collect", workers.weights)
         if workers.inference is not None:
-            greedy = supervisor.backend.function(workers.inference.actor, "greedy")
+            greedy = partial(ask_actor, workers.inference.actor, "greedy")
             how = ("collect_with", greedy, workers.snapshot.version)
         return supervisor.call_for_data(source, *how, self.requests)._replace(number=self.requests)
 
@@ -59,8 +71,20 @@ class Collector:
         emptiest = self._sizes.index(min(self._sizes))
         self._store([_Delivery(None, report.episodes, episodes, emptiest)])
 
-    def sample(self, plan: Plan, iteration: int) -> Sampled:
-        return sample(plan, self._workers, [size.held for size in self._sizes], iteration)
+    def sample(self, iteration: int) -> Sampled:
+        setup, learners = self._workers.setup, len(self._workers.learners)
+        sets = max(1, setup.hparams.batch_size // setup.hparams.twins)
+        rng = generator(Stream.SHARDS, setup.hparams.seed, iteration)
+        widths = share_out(sets, [size.held for size in self._sizes], learners, rng)
+        batches = Sampled([], [[] for _ in range(learners)])
+        for shard, own in zip(self._workers.shards, widths, strict=True):
+            if len(takers := np.flatnonzero(own)):
+                arguments = iteration, setup.updates_per_iteration, own[takers].tolist()
+                call = self._supervisor.call_for_parts(shard, len(takers), "sample", *arguments)
+                batches.calls.append(call)
+                for learner, part in zip(takers, call.data, strict=True):
+                    batches.parts[learner].append(part)
+        return batches
 
     def _store(self, deliveries: list[_Delivery]) -> None:
         supervisor, shards = self._supervisor, self._workers.shards
@@ -86,3 +110,17 @@ class Collector:
             return None
         self._counters.worked(call.worker.placement.role, report)
         return _Delivery(call.worker, report.episodes, call.data, shard)
+
+
+def share_out(
+    sets: int, held: Sequence[int], learners: int, rng: np.random.Generator
+) -> NDArray[np.int64]:
+    """[shard, learner]: the sets of twins in a batch.
+
+    A batch is laid out by shard and cut into equal parts, so it is the same for any number of
+    learners, and each has few shards to hear from. Shares are rounded at random, so that every
+    decision is as likely to be drawn as any other.
+    """
+    ends = (sets * np.cumsum([0, *held]) + rng.integers(sum(held))) // sum(held)
+    cuts = np.arange(learners + 1) * (sets // learners)
+    return np.asarray(np.diff(np.diff(np.minimum.outer(ends, cuts), axis=0), axis=1))

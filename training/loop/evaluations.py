@@ -6,6 +6,8 @@ from training.cluster.supervisor import POLL_S, Call
 from training.loop.workers import Workers
 from training.roles.messages import AnyScore, Snapshot
 
+Scored = list[tuple[AnyScore, Snapshot]]  # each score, with the weights that earned it
+
 
 class Evaluations:
     def __init__(self, workers: Workers, every_iterations: int, scored: int | None) -> None:
@@ -14,25 +16,25 @@ class Evaluations:
         self._every, self._scored = every_iterations, scored
         self._due = 0 if scored is None else max(self._after(scored), workers.snapshot.version + 1)
         self._running: Call | None = None
-        self.awaited: int | None = None  # the iteration whose score is still to come
-        self._sent: dict[int, Snapshot] = {}  # the last two, by version
+        self._sent = workers.snapshot
+
+    @property
+    def awaited(self) -> int | None:
+        """The iteration whose score is still to come."""
+        return self._sent.version if self._running else None
 
     @property
     def latest_is_scored(self) -> bool:
         return self._scored == self._workers.snapshot.version
 
-    def snapshot_of(self, score: AnyScore) -> Snapshot:
-        """For a score that `offer` or `finish` has just returned."""
-        return self._sent[score.version]
-
-    def offer(self) -> list[AnyScore]:
+    def offer(self) -> Scored:
         """Start an evaluation if one is due and none is running. Returns those that have ended."""
         scores = self._take(0)
         if self._workers.snapshot.version >= self._due:
             self._start()
         return scores + self._take(0)
 
-    def finish(self) -> list[AnyScore]:
+    def finish(self) -> Scored:
         """Wait for the one that is running, and score the final weights if an evaluator is left."""
         evaluator, scores = self._workers.evaluator, []
         while not (self.latest_is_scored or self._supervisor.is_overdue(evaluator)):
@@ -45,20 +47,18 @@ class Evaluations:
         workers = self._workers
         if self._running is None and self._supervisor.is_up(workers.evaluator):
             self._running = self._supervisor.call(workers.evaluator, "evaluate", workers.weights)
-            self.awaited = workers.snapshot.version
-            self._due = self._after(self.awaited)
-            self._sent = dict([*self._sent.items()][-1:]) | {self.awaited: workers.snapshot}
+            self._sent, self._due = workers.snapshot, self._after(workers.snapshot.version)
 
     def _after(self, iteration: int) -> float:
         """The gaps double at first, when the policy changes fastest."""
         return iteration + min(self._every, max(1, iteration)) if self._every else math.inf
 
-    def _take(self, timeout_s: float) -> list[AnyScore]:
+    def _take(self, timeout_s: float) -> Scored:
         if self._running is None or not self._supervisor.finished([self._running], timeout_s):
             return []
         score: AnyScore | None = self._supervisor.result(self._running)
-        self._running = self.awaited = None
+        self._running = None
         if score is None:
             return []
         self._scored = score.version
-        return [score]
+        return [(score, self._sent)]

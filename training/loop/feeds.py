@@ -1,34 +1,12 @@
 """The ways to keep the trainer supplied with batches."""
 
 import time
-from typing import Protocol
 
 from training.cluster.supervisor import POLL_S, Call
-from training.loop.collector import Collector
-from training.loop.sampling import Sampled
+from training.loop.collector import Collector, Sampled
 from training.loop.workers import Workers
-from training.planning.plan import Plan
 from training.remote.inbox import Inbox
 from training.roles.returns import played
-
-
-class Feed(Protocol):
-    def next_batches(self) -> Sampled | None:
-        """The next iteration's batches, or after a short while None."""
-
-    def collect_during(self, training: list[Call]) -> None:
-        """Keep the simulators busy until a learner has finished."""
-
-    def settle(self) -> None:
-        """Store what a checkpoint needs to hold."""
-
-
-def make_feed(plan: Plan, workers: Workers, collector: Collector, inbox: Inbox | None) -> Feed:
-    if plan.offline and not plan.offline.is_streamed:
-        return Preloaded(plan, workers, collector, len(plan.offline.training))
-    if inbox is None and not plan.settings.collecting.asynchronous:
-        return Lockstep(plan, workers, collector)
-    return FreeRunning(plan, workers, collector, inbox)
 
 
 class Lockstep:
@@ -39,49 +17,42 @@ class Lockstep:
     reader in the same way.
     """
 
-    def __init__(self, plan: Plan, workers: Workers, collector: Collector) -> None:
-        self._plan, self._workers, self._collector = plan, workers, collector
+    def __init__(self, workers: Workers, collector: Collector) -> None:
+        self._workers, self._collector = workers, collector
         self._playing: list[Call] = []
 
     def next_batches(self) -> Sampled | None:
-        plan, collector = self._plan, self._collector
+        """The next iteration's batches, or after a short while None."""
+        collector = self._collector
         if not (simulators := collector.sources_up()):
             time.sleep(POLL_S)
             return None
         # The next round is asked for before the last has ended, so that no simulator waits.
         earlier, self._playing = self._playing, [collector.request(each) for each in simulators]
         collector.store(earlier)
-        if collector.buffer.held < plan.hparams.min_replay_decisions:
+        if collector.buffer.held < self._workers.setup.hparams.min_replay_decisions:
             self.settle()
             return None
-        return collector.sample(plan, self._workers.snapshot.version)
+        return collector.sample(self._workers.snapshot.version)
 
     def collect_during(self, training: list[Call]) -> None:
         """The simulators have their round already."""
 
     def settle(self) -> None:
+        """Store what a checkpoint needs to hold."""
         playing, self._playing = self._playing, []
         self._collector.store(playing)
 
 
-class Preloaded:
+class Preloaded(Lockstep):
     """Stored episodes that the buffer can hold are read once, before the first iteration."""
 
-    def __init__(self, plan: Plan, workers: Workers, collector: Collector, chunks: int) -> None:
-        self._plan, self._workers, self._collector, self._chunks = plan, workers, collector, chunks
-
     def next_batches(self) -> Sampled | None:
-        collector = self._collector
-        if collector.requests < self._chunks:
+        collector, offline = self._collector, self._workers.setup.offline
+        if offline and collector.requests < len(offline.training):
             collector.store([collector.request(reader) for reader in self._workers.sources])
             return None
-        return collector.sample(self._plan, self._workers.snapshot.version)
-
-    def collect_during(self, training: list[Call]) -> None:
-        """There is nothing more to collect."""
-
-    def settle(self) -> None:
-        """Nothing is under way."""
+        return collector.sample(self._workers.snapshot.version)
 
 
 class FreeRunning:
@@ -91,10 +62,8 @@ class FreeRunning:
     Collection waits when it is two iterations ahead of that.
     """
 
-    def __init__(
-        self, plan: Plan, workers: Workers, collector: Collector, inbox: Inbox | None
-    ) -> None:
-        self._plan, self._collector, self._inbox = plan, collector, inbox
+    def __init__(self, workers: Workers, collector: Collector, inbox: Inbox | None) -> None:
+        self._setup, self._collector, self._inbox = workers.setup, collector, inbox
         self._supervisor = workers.supervisor
         self._playing: list[Call] = []  # at most one per simulator
         self._batches: Sampled | None = None
@@ -110,13 +79,14 @@ class FreeRunning:
         return batches
 
     def collect_during(self, training: list[Call]) -> None:
+        """Keep the simulators busy until a learner has finished."""
         while not self._pump(*training):
             pass
 
     def settle(self) -> None:
         if self._inbox and (taken := self._inbox.take()):
             report, episodes = taken
-            sums = played(episodes, self._plan.hparams.gamma)
+            sums = played(episodes, self._setup.hparams.gamma)
             self._collector.store_outside(report._replace(played=sums), episodes)
 
     def _pump(self, *also: Call) -> bool:
@@ -142,18 +112,28 @@ class FreeRunning:
 
     def _sample_if_allowed(self) -> None:
         if self._batches is None and self._is_filled() and self._spare_decisions() >= 0:
-            self._batches = self._collector.sample(self._plan, self._sampled)
+            self._batches = self._collector.sample(self._sampled)
             self._sampled += 1
 
     def _is_filled(self) -> bool:
-        return self._collector.buffer.held >= self._plan.hparams.min_replay_decisions
+        return self._collector.buffer.held >= self._setup.hparams.min_replay_decisions
 
     def _spare_decisions(self) -> float:
         """Those stored beyond what one more iteration's samples call for."""
-        samples = (self._sampled + 1) * self._plan.samples_per_iteration
-        return self._collector.buffer.timesteps - samples / self._plan.hparams.samples_per_decision
+        samples = (self._sampled + 1) * self._setup.samples_per_iteration
+        return self._collector.buffer.timesteps - samples / self._setup.hparams.samples_per_decision
 
     def _has_room(self, unstored: int = 0) -> bool:
-        coming = (len(self._playing) + unstored) * self._plan.decisions_per_request
+        coming = (len(self._playing) + unstored) * self._setup.decisions_per_request
         spare = self._spare_decisions() if self._is_filled() else 0
-        return spare + coming < 2 * self._plan.decisions_per_iteration
+        return spare + coming < 2 * self._setup.decisions_per_iteration
+
+
+def make_feed(
+    workers: Workers, collector: Collector, inbox: Inbox | None
+) -> Lockstep | FreeRunning:
+    if workers.setup.offline and not workers.setup.offline.is_streamed:
+        return Preloaded(workers, collector)
+    if inbox is None and not workers.setup.settings.collecting.asynchronous:
+        return Lockstep(workers, collector)
+    return FreeRunning(workers, collector, inbox)

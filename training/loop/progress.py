@@ -2,89 +2,46 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from training.roles.messages import AnyScore
 from training.settings import Stop
-
-
-@dataclass(frozen=True)
-class Budget:
-    stop: Stop
-    default_iterations: int
-
-    def share_used(self, iterations: float, timesteps: int, elapsed_s: float) -> float:
-        """What schedules run over. With no limit but a reward, that is the default budget."""
-        shares = self._shares(iterations, timesteps, elapsed_s)
-        return min(1.0, max(shares.values(), default=iterations / max(1, self.default_iterations)))
-
-    def reason_to_stop(
-        self, iterations: int, timesteps: int, elapsed_s: float, best_reward: float | None
-    ) -> str | None:
-        if self.reward_reached(best_reward):
-            return "reward"
-        shares = self._shares(iterations, timesteps, elapsed_s)
-        return next((name for name, share in shares.items() if share >= 1), None)
-
-    def reward_reached(self, best_reward: float | None) -> bool:
-        wanted = self.stop.stop_reward
-        return wanted is not None and best_reward is not None and best_reward >= wanted
-
-    def _shares(self, iterations: float, timesteps: int, elapsed_s: float) -> dict[str, float]:
-        stop = self.stop
-        limits = {
-            "iterations": self.default_iterations if stop == Stop() else stop.stop_iters,
-            "timesteps": stop.stop_timesteps,
-            "seconds": stop.stop_seconds,
-        }
-        used = {"iterations": iterations, "timesteps": timesteps, "seconds": elapsed_s}
-        return {
-            name: used[name] / limit if limit else 1.0
-            for name, limit in limits.items()
-            if limit is not None
-        }
+from training.storage.checkpoint_files import SavedLog
 
 
 class Progress:
     """The run's counters. It alone decides when the run stops."""
 
     def __init__(
-        self, budget: Budget, schedule: Budget, clock: Callable[[], float] = time.perf_counter
-    ) -> None:
-        """`schedule` is the run's first budget: extending a run never raises its learning rate."""
-        self._budget, self._schedule, self._clock = budget, schedule, clock
-        self.stopped_by: str | None = None
-        self.restore(0, 0, 0.0, None, None)
-
-    def restore(
         self,
-        iteration: int,
-        timesteps: int,
-        elapsed_s: float,
-        score: dict[str, Any] | None,
-        best_reward: float | None,
-        best_score: dict[str, Any] | None = None,
+        stop: Stop,
+        schedule: Stop,
+        default_iterations: int,
+        log: SavedLog,
+        clock: Callable[[], float] = time.perf_counter,
     ) -> None:
-        self.iteration, self.timesteps = iteration, timesteps
-        self.elapsed_s = elapsed_s  # at the end of the last iteration
-        self.score, self.best_reward = score, best_reward  # the latest, and the best so far
-        self.best_score = best_score  # of those whose weights were kept
-        self._started = self._clock() - elapsed_s if iteration else None
+        """`schedule` is the run's first budget: extending a run never raises its learning rate.
+        The counters go on from those of `log`."""
+        self._stop, self._schedule, self._default_iterations = stop, schedule, default_iterations
+        line, self._clock = log.unwritten[-1], clock
+        self.iteration: int = line["iteration"]
+        self.timesteps: int = line["timesteps"]
+        self.elapsed_s: float = line["elapsed_s"]  # at the end of the last iteration
+        self.score, self.best_reward = log.score, log.best_reward  # the latest, and the best so far
+        self.best_score = log.best_score  # of those whose weights were kept
+        self.stopped_by: str | None = None
+        self._started = clock() - self.elapsed_s if self.iteration else None
 
     def begin_iteration(self) -> float:
         """Returns how far the schedules have come, halfway through this iteration."""
-        share = self._schedule.share_used(self.iteration + 0.5, self.timesteps, self._now_s())
+        share = self._share_used(self._schedule, self.iteration + 0.5)
         if self._started is None:
             self._started = self._clock()
         return share
 
     def end_iteration(self, timesteps: int) -> None:
-        self.iteration, self.timesteps, self.elapsed_s = (
-            self.iteration + 1,
-            timesteps,
-            self._now_s(),
-        )
+        self.iteration += 1
+        self.timesteps, self.elapsed_s = timesteps, self._now_s()
 
     def scored(self, score: AnyScore) -> bool:
         """Returns whether these weights are now the ones to keep."""
@@ -97,15 +54,14 @@ class Progress:
 
     def must_stop(self, stored_now: int = 0) -> bool:
         """`stored_now` may count decisions that no iteration has used yet."""
-        timesteps = max(self.timesteps, stored_now)
-        self.stopped_by = self._budget.reason_to_stop(
-            self.iteration, timesteps, self._now_s(), self.best_reward
-        )
+        shares = self._shares(self._stop, self.iteration, max(self.timesteps, stored_now))
+        used_up = next((name for name, share in shares.items() if share >= 1), None)
+        self.stopped_by = "reward" if self._reward_reached() else used_up
         return self.stopped_by is not None
 
     @property
     def share_done(self) -> float:
-        return self._budget.share_used(self.iteration, self.timesteps, self._now_s())
+        return self._share_used(self._stop, self.iteration)
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -113,9 +69,30 @@ class Progress:
             "iterations": self.iteration,
             "timesteps": self.timesteps,
             "elapsed_s": self.elapsed_s,
-            "reward_reached": self._budget.reward_reached(self.best_reward),
+            "reward_reached": self._reward_reached(),
             "evaluation": self.score,
             "best_evaluation": self.best_score,
+        }
+
+    def _reward_reached(self) -> bool:
+        wanted = self._stop.stop_reward
+        return wanted is not None and self.best_reward is not None and self.best_reward >= wanted
+
+    def _share_used(self, stop: Stop, iterations: float) -> float:
+        """With no limit but a reward, it is the share of the default budget."""
+        shares = self._shares(stop, iterations, self.timesteps).values()
+        return min(1.0, max(shares, default=iterations / max(1, self._default_iterations)))
+
+    def _shares(self, stop: Stop, iterations: float, timesteps: int) -> dict[str, float]:
+        """How much is used of each limit that there is."""
+        most_iterations = self._default_iterations if stop == Stop() else stop.stop_iters
+        limits = [
+            ("iterations", iterations, most_iterations),
+            ("timesteps", timesteps, stop.stop_timesteps),
+            ("seconds", self._now_s(), stop.stop_seconds),
+        ]
+        return {
+            name: used / most if most else 1.0 for name, used, most in limits if most is not None
         }
 
     def _now_s(self) -> float:

@@ -3,23 +3,21 @@
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 from training.cluster.backends import WorkerError, open_backend
 from training.cluster.supervisor import Call, Supervisor
 from training.loop.checkpoints import Checkpoints, Policies
-from training.loop.collector import Collector
-from training.loop.evaluations import Evaluations
+from training.loop.collector import Collector, Sampled
+from training.loop.evaluations import Evaluations, Scored
 from training.loop.feeds import make_feed
-from training.loop.progress import Budget, Progress
-from training.loop.sampling import Sampled
+from training.loop.progress import Progress
 from training.loop.workers import Workers
 from training.metrics.writer import MetricsWriter
-from training.planning.plan import Plan
 from training.remote.inbox import Inbox
 from training.remote.server import Server
 from training.roles.messages import AnyScore, Report, Snapshot, Update
 from training.run_folder import RunFolder
+from training.setup.run_setup import RunSetup
 from training.storage.checkpoint_files import About, SavedLog
 from utils.errors import located
 from utils.messages.notices import collected
@@ -33,24 +31,14 @@ _START = About(
 
 
 class Run:
-    """`restore` must come first: it makes the collector, the feed and the evaluations."""
+    """`restore` must come first: it makes the parts that go on from a checkpoint."""
 
     def __init__(
-        self,
-        plan: Plan,
-        folder: RunFolder,
-        workers: Workers,
-        metrics: MetricsWriter,
-        checkpoints: Checkpoints,
-        inbox: Inbox | None,
+        self, folder: RunFolder, workers: Workers, metrics: MetricsWriter, inbox: Inbox | None
     ) -> None:
-        self.plan, self.folder, self.workers = plan, folder, workers
-        self.metrics, self.checkpoints, self._inbox = metrics, checkpoints, inbox
-        iterations = plan.hparams.training_iterations
-        self.progress = Progress(
-            Budget(plan.settings.stop, iterations), Budget(plan.schedule, iterations)
-        )
-        self.interrupts = Interrupts()
+        self.setup, self.workers, self.supervisor = workers.setup, workers, workers.supervisor
+        self._folder, self.metrics, self._inbox = folder, metrics, inbox
+        self.checkpoints, self.interrupts = Checkpoints(folder.path, workers), Interrupts()
         self.on_score: Callable[[AnyScore], None] = lambda score: None
         self._has_begun = False
 
@@ -60,46 +48,38 @@ class Run:
 
     def restore(self) -> None:
         """Bring new workers to the last checkpoint, or leave them at the start if there is none."""
-        workers, checkpoint = self.workers, self.checkpoints.latest(warn=self._has_begun)
+        setup, workers, supervisor = self.setup, self.workers, self.supervisor
+        checkpoint = self.checkpoints.latest(warn=self._has_begun)
         if self._has_begun:
-            self.metrics.say(
-                f"going back to {'the last checkpoint' if checkpoint else 'the start'}"
-            )
-        workers.supervisor.wait_until_up(workers.supervisor.essential)
+            self.metrics.say(f"going back to the {'last checkpoint' if checkpoint else 'start'}")
+        supervisor.wait_until_up(supervisor.essential)
         workers.join_learners()
         about = checkpoint.about if checkpoint else _START
         if checkpoint:
-            with located(f"{self.folder.config_path} does not fit the run's checkpoint"):
-                workers.ask_all(workers.learners, "restore", checkpoint.trainer)
+            with located(f"{self._folder.config_path} does not fit the run's checkpoint"):
+                supervisor.ask_all(workers.learners, "restore", checkpoint.trainer)
             for shard, state in zip(workers.shards, checkpoint.shards, strict=True):
-                workers.ask(shard, "restore", state)
+                supervisor.ask(shard, "restore", state)
         if not self._has_begun:
-            self.metrics.use_devices(workers.ask_all(workers.learners, "device"))
+            self.metrics.use_devices(supervisor.ask_all(workers.learners, "device"))
         if self._inbox:
             self._inbox.remember(about.clients)
-        self.broadcast(workers.ask(workers.trainer, "snapshot"))
+        self.broadcast(supervisor.ask(workers.trainer, "snapshot"))
 
-        log, line = about.log, about.log.unwritten[-1]
-        self.progress.restore(
-            about.iteration,
-            line["timesteps"],
-            line["elapsed_s"],
-            log.score,
-            log.best_reward,
-            log.best_score,
-        )
+        log, iterations = about.log, setup.hparams.training_iterations
+        self.progress = Progress(setup.settings.stop, setup.schedule, iterations, log)
         self._best: Snapshot | None = None  # if it is newer than the checkpoint
         self.metrics.begin(log.unwritten, log.roles)
         self._has_begun = True
-        self.collector = Collector(workers, self.metrics.counters, about.requests)
-        self.feed = make_feed(self.plan, workers, self.collector, self._inbox)
-        every, scored = self.plan.settings.eval_every_iterations, (log.score or {}).get("version")
+        self.collector = Collector(workers, about.requests)
+        self.feed = make_feed(workers, self.collector, self._inbox)
+        every, scored = setup.settings.eval_every_iterations, (log.score or {}).get("version")
         self.evaluations = Evaluations(workers, every, scored)
 
     def recover(self, error: WorkerError) -> None:
         if self.interrupts.received is not None:  # the signal has ended Ray's processes too
             interrupt(self.interrupts.received)
-        self.workers.supervisor.restart_essential(error)
+        self.supervisor.restart_essential(error)
 
     def must_stop(self) -> bool:
         if self._inbox and self._inbox.error:
@@ -111,12 +91,12 @@ class Run:
     def start_update(self, batches: Sampled) -> list[Call]:
         share, learners = self.progress.begin_iteration(), self.workers.learners
         return [
-            self.workers.supervisor.call(learner, "train", share, *parts)
+            self.supervisor.call(learner, "train", share, *parts)
             for learner, parts in zip(learners, batches.parts, strict=True)
         ]
 
     def finish_update(self, batches: Sampled, training: list[Call]) -> Update:
-        supervisor, counters = self.workers.supervisor, self.metrics.counters
+        supervisor, counters = self.supervisor, self.metrics.counters
         for call in batches.calls:
             counters.worked("replay", supervisor.result(call))
         update: Update = supervisor.results(training)[0]
@@ -131,13 +111,13 @@ class Run:
     def record_update(self, update: Update) -> None:
         progress, buffer = self.progress, self.collector.buffer
         progress.end_iteration(buffer.timesteps)
-        samples = progress.iteration * self.plan.samples_per_iteration
+        samples = progress.iteration * self.setup.samples_per_iteration
         self.metrics.trained(update, buffer, progress.elapsed_s, samples, progress.share_done)
 
-    def record_scores(self, scores: list[AnyScore]) -> None:
-        for score in scores:
+    def record_scores(self, scores: Scored) -> None:
+        for score, snapshot in scores:
             if self.progress.scored(score):
-                self._best = self.evaluations.snapshot_of(score)
+                self._best = snapshot
             self.metrics.scored(score)
             self.on_score(score)
         self.metrics.write_lines(self.evaluations.awaited)
@@ -148,10 +128,8 @@ class Run:
         progress = self.progress
         log = SavedLog(unwritten, progress.score, progress.best_reward, roles, progress.best_score)
         clients = dict(self._inbox.taken) if self._inbox else {}
-        about = About(log, clients, self.collector.requests, self.plan.run_id)
-        self.checkpoints.save(self.workers, about, self._policies())
-        if self.plan.settings.cluster.local_mode:  # where the arrays are the roles' own
-            self.checkpoints.wait(self.workers)
+        about = About(log, clients, self.collector.requests, self.setup.run_id)
+        self.checkpoints.save(about, self._policies())
 
     def close(self, error: BaseException | None, notices: list[str]) -> None:
         """Leave the last good policy and a summary, however the run has ended."""
@@ -163,46 +141,45 @@ class Run:
         try:
             for path, policy in self._policies().items():
                 policy.save(path)
-            self.metrics.finish(self.progress.summary(), [*self.plan.notices, *notices])
+            self.metrics.finish(self.progress.summary(), [*self.setup.notices, *notices])
         except OSError:
             if error is None:
                 raise
 
     def _policies(self) -> Policies:
-        folder = self.folder
+        folder = self._folder
         snapshots = {folder.policy_path: self.workers.snapshot, folder.best_policy_path: self._best}
-        return {path: self.plan.policy(each.policy) for path, each in snapshots.items() if each}
+        return {path: self.setup.policy(each.policy) for path, each in snapshots.items() if each}
 
 
 @contextmanager
 def start_run(
-    plan: Plan, folder: RunFolder, server: Server | None, group: Any = None
+    setup: RunSetup, folder: RunFolder, server: Server | None, in_trial: bool = False
 ) -> Iterator[Run]:
-    """`group` is the placement group of a grid search's trial."""
-    screen, settings = console(), plan.settings
-    title = f"{'Resuming' if settings.resume else 'Training'} on {plan.training.name}"
+    """`in_trial` says that Tune runs it, as a trial of a grid search."""
+    screen, settings = console(), setup.settings
+    title = f"{'Resuming' if settings.resume else 'Training'} on {setup.training.name}"
     with collected() as notices, ExitStack() as files:
         show = files.enter_context(progress_bar(screen, f"{title}, in {folder.path}"))
         metrics = MetricsWriter(folder, screen.print, show)
-        checkpoints = Checkpoints(
-            folder, plan.run_id, settings.checkpoint_every_s, metrics.counters
-        )
         # The workers end before the files are closed, so that nothing waits for a stuck one.
         with ExitStack() as processes:
-            backend = processes.enter_context(open_backend(settings, plan.bytes_in_flight, group))
+            backend = processes.enter_context(
+                open_backend(settings, setup.bytes_in_flight, in_trial)
+            )
             patience_s = settings.cluster.placement_timeout_s + _START_S
             supervisor = Supervisor(backend, patience_s, metrics.counters, metrics.say)
             processes.callback(supervisor.stop)
-            workers = Workers(plan, supervisor)
+            workers = Workers(setup, supervisor)
             supervisor.wait_until_up(supervisor.workers)
-            inbox = server.serve(plan.agent, metrics.say) if server else None
-            run = Run(plan, folder, workers, metrics, checkpoints, inbox)
+            inbox = server.serve(setup.agent, metrics.say) if server else None
+            run = Run(folder, workers, metrics, inbox)
             files.push(lambda _, error, __: run.close(error, notices))
-            files.callback(checkpoints.close)
+            files.callback(run.checkpoints.close)
             processes.enter_context(run.interrupts)
             if server:
                 processes.callback(server.close)
             yield run
             if run.interrupted:
-                trust = " --trust-code" if plan.agent.own_code else ""
+                trust = " --trust-code" if setup.agent.own_code else ""
                 screen.print(f"Saved. To carry on: --resume {shlex.quote(str(folder.path))}{trust}")

@@ -23,8 +23,8 @@ class Counters:
         self._exported: dict[str, Any] = {}
 
     def worked(self, role: str, report: Report) -> None:
-        self._count(role, "episodes_in", report.episodes)
-        self._count(role, "batches_out", 1)
+        self.count(role, "episodes_in", report.episodes)
+        self.count(role, "batches_out")
         totals = self.roles[role]
         totals["busy_s"] += report.busy_s
         totals["batch_time_s"][bisect.bisect_left(BATCH_TIME_BOUNDS_S, report.busy_s)] += 1
@@ -34,12 +34,6 @@ class Counters:
             self._versions.append(report.version)
         if report.played is not None:
             self._played.append(report.played)
-
-    def lost(self, role: str) -> None:
-        self._count(role, "references_lost", 1)
-
-    def restarted(self, role: str) -> None:
-        self._count(role, "restarts", 1)
 
     def take_oldest_version(self) -> int | None:
         """The oldest version of the weights that played the episodes since the last line. If there
@@ -60,7 +54,7 @@ class Counters:
             "cut_short_share": sums.cut_short / sums.episodes,
         }
 
-    def _count(self, role: str, name: str, amount: int) -> None:
+    def count(self, role: str, name: str, amount: int = 1) -> None:
         if role not in self.roles:
             times = {"busy_s": 0.0, "batch_time_s": [0] * (len(BATCH_TIME_BOUNDS_S) + 1)}
             self.roles[role] = dict.fromkeys(COUNTERS, 0) | times

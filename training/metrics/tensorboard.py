@@ -21,41 +21,36 @@ _UNSHOWN = ("format_version", "iteration", "evaluation/version")
 
 
 class Events:
-    def __init__(self, folder: Path, first_iteration: int) -> None:
-        (folder / "plumbing").mkdir(exist_ok=True)
-        self._learning = _EventFile(folder, first_iteration)
-        self._plumbing = _EventFile(folder / "plumbing", first_iteration)
-
-    def add(self, line: Mapping[str, Any]) -> None:
-        values = [value for value in _values(line, "") if value["tag"] not in _UNSHOWN]
-        learning = [value for value in values if not value["tag"].startswith(_PLUMBING)]
-        plumbing = [value for value in values if value["tag"].startswith(_PLUMBING)]
-        self._learning.write(line["iteration"], summary={"value": learning})
-        self._plumbing.write(line["iteration"], summary={"value": plumbing})
-
-    def close(self) -> None:
-        self._learning.close()
-        self._plumbing.close()
-
-
-class _EventFile:
     """Written in the caller's thread: tensorboardX's own would hang the run on a full disk."""
 
     def __init__(self, folder: Path, first_iteration: int) -> None:
         from tensorboardX.event_file_writer import EventsWriter  # slow to import
         from tensorboardX.proto import event_pb2
 
+        (folder / "plumbing").mkdir(exist_ok=True)
         self._event = event_pb2.Event
-        self._writer = EventsWriter(str(folder / "events"), f".{time.time_ns()}")
-        # This makes TensorBoard forget what an earlier try wrote from here on.
-        self.write(first_iteration, session_log={"status": event_pb2.SessionLog.START})
+        self._learning, self._plumbing = (
+            EventsWriter(str(each / "events"), f".{time.time_ns()}")
+            for each in (folder, folder / "plumbing")
+        )
+        for file in (self._learning, self._plumbing):
+            # This makes TensorBoard forget what an earlier try wrote from here on.
+            self._write(file, first_iteration, session_log={"status": event_pb2.SessionLog.START})
 
-    def write(self, step: int, **content: Any) -> None:
-        self._writer.write_event(self._event(wall_time=time.time(), step=step, **content))
-        self._writer.flush()
+    def add(self, line: Mapping[str, Any]) -> None:
+        values = [value for value in _values(line, "") if value["tag"] not in _UNSHOWN]
+        learning = [value for value in values if not value["tag"].startswith(_PLUMBING)]
+        plumbing = [value for value in values if value["tag"].startswith(_PLUMBING)]
+        self._write(self._learning, line["iteration"], summary={"value": learning})
+        self._write(self._plumbing, line["iteration"], summary={"value": plumbing})
 
     def close(self) -> None:
-        self._writer.close()
+        self._learning.close()
+        self._plumbing.close()
+
+    def _write(self, file: Any, step: int, **content: Any) -> None:
+        file.write_event(self._event(wall_time=time.time(), step=step, **content))
+        file.flush()
 
 
 def _values(figures: Mapping[str, Any], prefix: str) -> Iterator[dict[str, Any]]:

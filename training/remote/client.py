@@ -4,6 +4,7 @@ import os
 import socket
 import time
 import uuid
+from contextlib import AbstractContextManager
 from typing import Any
 
 from controllers.parts.spec import AgentSpec
@@ -25,7 +26,7 @@ _RETRY_S = 0.25
 _ANY_LENGTH = 10**wire.HEADER_BYTES
 
 
-class Client:
+class Client(AbstractContextManager["Client"]):
     """Call `pick` for each rider, and `end_episode` after the last.
 
     After a `pick`, `reward` is that choice's reward in Hoistway's model. Set it, or
@@ -81,9 +82,6 @@ class Client:
         if self._socket:
             self._socket.close()
         self._socket = None
-
-    def __enter__(self) -> "Client":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

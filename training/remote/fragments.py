@@ -1,7 +1,7 @@
 """Fragments of episodes from the wire, checked and turned into features."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,10 +34,11 @@ class Fragment(NamedTuple):
 
 
 class Place(NamedTuple):
-    """Where a client has got to: its last fragment, and the reader of an episode that goes on."""
+    """Where a client is: its last fragment, and what is kept of an episode that goes on."""
 
     sequence: int = -1
     reader: FactReader | None = None
+    tail: Sequence[Step] = ()  # the steps whose returns are not complete yet
 
 
 def read_client_id(value: object) -> str:

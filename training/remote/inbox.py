@@ -1,6 +1,7 @@
 """Where the server's thread and the training loop meet."""
 
 import threading
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,13 +18,11 @@ class Inbox:
 
     def __init__(self, return_steps: int) -> None:
         self.snapshot: Snapshot | None = None  # the latest weights, once there are any
-        self.stored: dict[str, int] = {}  # by client, the last sequence number
-        self.taken: dict[str, int] = {}  # the same, of what the buffer has been given
         self.places: dict[str, Place] = {}  # by client, what its next fragment goes on from
+        self.taken: dict[str, int] = {}  # by client, the last sequence number that the buffer has
         self.is_drained = True  # whether the trainer has done all that it may with what it has
         self.error: CodeError | None = None  # from the agent's own code, in the server
         self._return_steps, self._lock = return_steps, threading.Lock()
-        self._tails: dict[str, list[Step]] = {}  # steps whose returns are not complete yet
         self._episodes: list[Experience] = []
         self._versions: list[int] = []
         self._changed: set[str] = set()
@@ -35,43 +34,38 @@ class Inbox:
     def remember(self, stored: dict[str, int]) -> None:
         """Go back to a checkpoint's numbers, and drop what came after them."""
         with self._lock:
-            self.stored, self.taken = dict(stored), dict(stored)
+            self.taken = dict(stored)
             self.places = {client: Place(sequence) for client, sequence in stored.items()}
-            self._tails, self._episodes, self._versions, self._changed = {}, [], [], set()
+            self._episodes, self._versions, self._changed = [], [], set()
 
     def add(self, fragments: list[Fragment]) -> None:
         """All of them, or if one does not fit, none. One that is stored already is passed over."""
         with self._lock:
-            stored: dict[str, int] = {}
-            tails: dict[str, list[Step]] = {}
             places: dict[str, Place] = {}
             episodes: list[Experience] = []
             for client, sequence, ends, steps, _, reader in fragments:
-                last = stored.get(client, self.stored.get(client, -1))
+                place = places.get(client, self.places.get(client, Place()))
+                last, tail = place.sequence, place.tail
                 if sequence <= last:
                     continue
-                tail = tails.get(client, self._tails.get(client, []))
                 if sequence > last + 1:  # a gap, so what came before it ends there
                     episodes, tail = episodes + _experience(tail, 0), []
                 if tail and steps and steps[0].time_s < tail[-1].time_s:
                     raise InputError(f"fragment {sequence}: time runs backwards in its episode")
-                steps, carried = tail + steps, 0 if ends else self._return_steps - 1
+                steps, carried = [*tail, *steps], 0 if ends else self._return_steps - 1
                 episodes += _experience(steps, carried)
-                stored[client], tails[client] = sequence, [] if ends else steps[-carried - 1 :]
-                places[client] = Place(sequence, reader)
-            if len(self.stored) + sum(c not in self.stored for c in stored) > MAX_CLIENT_IDS:
+                places[client] = Place(sequence, reader, [] if ends else steps[-carried - 1 :])
+            if len(self.places) + sum(c not in self.places for c in places) > MAX_CLIENT_IDS:
                 raise InputError(f"a run takes at most {MAX_CLIENT_IDS:,} client ids")
-            self.stored |= stored
-            self._tails |= tails
             self.places |= places
-            self._changed |= stored.keys()
+            self._changed |= places.keys()
             self._episodes = self._episodes + episodes
             self._versions += [f.version for f in fragments if f.version is not None]
             self.is_drained &= not episodes
 
     def take(self) -> tuple[Report, list[Experience]] | None:
         with self._lock:
-            self.taken |= {client: self.stored[client] for client in self._changed}
+            self.taken |= {client: self.places[client].sequence for client in self._changed}
             episodes, versions = self._episodes, self._versions
             self._episodes, self._versions, self._changed = [], [], set()
         latest = self.snapshot.version if self.snapshot else 0
@@ -83,7 +77,7 @@ class Inbox:
             self.is_drained = not self._episodes
 
 
-def _experience(steps: list[Step], carried: int) -> list[Experience]:
+def _experience(steps: Sequence[Step], carried: int) -> list[Experience]:
     """The last step has no state after it, so it only serves to bootstrap from."""
     if len(steps) - 1 <= carried:
         return []

@@ -7,19 +7,21 @@ import os
 import socket
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+from dataclasses import asdict
 from typing import Any
 
 from controllers.parts.spec import AgentSpec
 from controllers.policy_files import FORMAT_VERSION
 from controllers.protocol import explore
+from simulator.facts import FactReader, state_from_facts
 from simulator.scenario import Scenario
 from simulator.scenario_files import scenario_to_dict
+from simulator.state import State
 from training.remote import wire
-from training.remote.askers import Asker
-from training.remote.fragments import read_client_id, read_fragments
+from training.remote.fragments import Place, read_client_id, read_fragments
 from training.remote.inbox import MAX_CLIENT_IDS, Inbox
-from training.remote.wire import Message, ProtocolError
+from training.remote.wire import PROTOCOL_VERSION, Message, ProtocolError
 from utils.errors import CodeError, InputError
 from utils.settings.seeds import Stream, generator
 
@@ -30,7 +32,23 @@ FRAGMENT_STEPS = 128
 _POLL_S = 0.01
 
 
-class Server:
+class Asker:
+    """A building that asks for cars, with its count of recent traffic. It is that of a client id,
+    or else that of a connection."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario, self._reader = scenario, FactReader(scenario)
+        self._asked: int | None = None
+
+    def state(self, facts: Any) -> State:
+        """Facts that come twice in a row are one rider's, as after a lost answer."""
+        if (asked := hash(repr(facts))) == self._asked:
+            return state_from_facts(self._scenario, {**facts, "recent": self._reader.recent})
+        state, self._asked = self._reader.state(facts), asked
+        return state
+
+
+class Server(AbstractContextManager["Server"]):
     """It takes its port when it is made, and answers from a thread of its own after `serve`."""
 
     def __init__(self, listen: str, scenario: Scenario) -> None:
@@ -57,9 +75,6 @@ class Server:
         if self._thread:
             self._thread.join()
         self._socket.close()
-
-    def __enter__(self) -> "Server":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -90,15 +105,12 @@ class Server:
     async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         trusted, unnamed = not self._token, Asker(self._scenario)
         while True:
-            limits = (
-                (wire.MAX_FRAME_BYTES, IDLE_S) if trusted else (STRANGER_FRAME_BYTES, STRANGER_S)
-            )
-            if (message := await read_message(reader, *limits)) is None:
+            size = wire.MAX_FRAME_BYTES if trusted else STRANGER_FRAME_BYTES
+            message = await read_message(reader, size, IDLE_S if trusted else STRANGER_S)
+            if message is None:
                 return
-            if not (
-                trusted
-                or hmac.compare_digest(str(message.get("token")).encode(), self._token.encode())
-            ):
+            token = str(message.get("token")).encode()
+            if not (trusted or hmac.compare_digest(token, self._token.encode())):
                 raise ProtocolError("the first message must have the server's `token`")
             trusted = True
             if (answer := await self._answer(message, unnamed)) is not None:
@@ -108,12 +120,8 @@ class Server:
                     await writer.drain()
 
     async def _answer(self, message: Message, unnamed: Asker) -> Message | None:
-        if (
-            version := message.get("protocol_version", wire.PROTOCOL_VERSION)
-        ) != wire.PROTOCOL_VERSION:
-            raise ProtocolError(
-                f"protocol_version is {wire.PROTOCOL_VERSION} here, not {version!r}"
-            )
+        if (version := message.get("protocol_version", PROTOCOL_VERSION)) != PROTOCOL_VERSION:
+            raise ProtocolError(f"protocol_version is {PROTOCOL_VERSION} here, not {version!r}")
         client = message.get("client_id")
         client = None if client is None else read_client_id(client)
         match message["type"]:
@@ -149,10 +157,10 @@ class Server:
         own = {part: str(code) for part, code in self._agent.own_code.items()}  # no code is sent
         return {
             "type": "SET_CONFIG",
-            "protocol_version": wire.PROTOCOL_VERSION,
+            "protocol_version": PROTOCOL_VERSION,
             "policy_format_version": FORMAT_VERSION,
             "scenario": scenario_to_dict(self._scenario),
-            "network": self._hparams.to_table(),
+            "network": asdict(self._hparams),
             "agent": self._agent.parts_table() | own,
             "own_code": bool(own),
             "fragment_length": FRAGMENT_STEPS,
@@ -166,7 +174,7 @@ class Server:
             "type": "SET_STATE",
             "version": version,
             "weights": wire.pack_weights(weights),
-            "last_sequence": self.inbox.stored.get(client or "", -1),
+            "last_sequence": self.inbox.places.get(client or "", Place()).sequence,
         }
 
     def _asker(self, client: str) -> Asker:
@@ -188,16 +196,10 @@ class Server:
             if self._q_version != snapshot.version:
                 self._q.set_weights(snapshot.weights)
                 self._q_version = snapshot.version
-            (car,) = explore(
-                self._rng, self._q.greedy(self._observer.rows(batch)), batch.eligible, epsilon
-            )
+            greedy = self._q.greedy(self._observer.rows(batch))
+            (car,) = explore(self._rng, greedy, batch.eligible, epsilon).tolist()
         reward = float(self._observer.rewards(batch)[0, car])
-        return {
-            "type": "SET_ACTION",
-            "action": int(car),
-            "reward": reward,
-            "version": snapshot.version,
-        }
+        return {"type": "SET_ACTION", "action": car, "reward": reward, "version": snapshot.version}
 
 
 async def read_message(reader: asyncio.StreamReader, limit: int, idle_s: float) -> Message | None:

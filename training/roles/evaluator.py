@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controllers.heuristics import ETD
-from controllers.neural.acting import QFunction
 from controllers.parts.spec import AgentSpec
 from evaluation.entrants.windows import longest_window
 from simulator.batch import Batch
@@ -34,6 +33,8 @@ class Evaluator:
     def __init__(
         self, scenario: Scenario | Mix, agent: AgentSpec, episodes: int, riders: int
     ) -> None:
+        from controllers.neural.acting import QFunction
+
         rng, parts = generator(Stream.EVALUATION, 0), Mix.of(scenario).parts
         self._arrivals: dict[Installation, list[Arrivals]] = {}
         for episode in range(max(episodes, len(parts))):

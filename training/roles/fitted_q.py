@@ -1,6 +1,6 @@
 """Fitted-Q evaluation: what a policy would earn, judged from another's decisions.
 
-Q(state, car) is the known reward plus a linear function of features of the group after the choice.
+Q(state, car) is the known reward plus a linear function of features of the cars after the choice.
 Each round fits that to the last round's one-step targets, and so looks one decision further ahead.
 There is no discount: the estimate is what one more round would add. The rounds are limited, since
 on another policy's data their fixed point can be wild.
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from controllers.observations import Inputs
 from utils.settings.seeds import Stream, generator
 
-_UNITS_PER_PLAN, _UNITS_PER_GROUP = 128, 128
+_UNITS_PER_PLAN, _UNITS_PER_SUM = 128, 128
 _ROUNDS, _RIDGE = 300, 1e-2
 _LEAST_SPREAD = 0.01  # so that a column which hardly changes is not blown up
 
@@ -25,7 +25,7 @@ Indices = NDArray[np.integer]
 class Choices(NamedTuple):
     """What follows from choosing one car in each of some decisions."""
 
-    features: Floats  # [decision, feature] of the group after the choice
+    features: Floats  # [decision, feature] of all the cars after the choice
     known_rewards: Floats
 
 
@@ -37,16 +37,16 @@ class Features:
         """`inputs` set the scale of each layer."""
         self._rng, plans = generator(Stream.EVALUATION, 0), inputs.plans[:, 0]
         self._per_plan = self._layer(plans.reshape(-1, plans.shape[-1]), _UNITS_PER_PLAN)
-        self._per_group = self._layer(self._groups(inputs, plans), _UNITS_PER_GROUP)
+        self._per_sum = self._layer(self._sums(inputs, plans), _UNITS_PER_SUM)
 
     def of(self, inputs: Inputs, cars: Indices) -> Choices:
         is_chosen = cars[:, None] == np.arange(inputs.eligible.shape[1])
         plans = np.where(is_chosen[..., None], inputs.plans[:, 1], inputs.plans[:, 0])
-        groups = self._groups(inputs, plans)
-        features = np.hstack([groups, _units(groups, *self._per_group)])
+        sums = self._sums(inputs, plans)
+        features = np.hstack([sums, _units(sums, *self._per_sum)])
         return Choices(features, inputs.reward[is_chosen])
 
-    def _groups(self, inputs: Inputs, plans: Floats) -> Floats:
+    def _sums(self, inputs: Inputs, plans: Floats) -> Floats:
         encoded = sum(_units(own, *self._per_plan) for own in plans.swapaxes(0, 1))
         return np.hstack([plans.sum(axis=1), encoded, inputs.traffic])
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 
 from controllers.episodes.files import StoredEpisodes
 from controllers.episodes.replaying import Chunk
-from controllers.neural.acting import QFunction
 from controllers.observations import marginal_costs, split_features
 from controllers.parts.spec import AgentSpec
 from training.roles.fitted_q import FittedQ
@@ -25,16 +23,14 @@ class HeldOutEvaluator:
     and not as a worker that failed to start."""
 
     def __init__(self, stored: StoredEpisodes, agent: AgentSpec, chunks: Sequence[Chunk]) -> None:
-        self._held_out = cache(lambda: _HeldOut(stored, agent, chunks))
+        from controllers.neural.acting import QFunction
 
-    def evaluate(self, snapshot: Snapshot) -> HeldOutScore:
-        return self._held_out().evaluate(snapshot)
+        self._q, self._stored, self._chunks = QFunction(agent), stored, chunks
+        self._agent, self._has_read = agent, False
 
-
-class _HeldOut:
-    def __init__(self, stored: StoredEpisodes, agent: AgentSpec, chunks: Sequence[Chunk]) -> None:
-        self._q, hparams = QFunction(agent), agent.hparams
-        reader, episodes = Reader(stored, agent, chunks), []
+    def _read(self) -> None:
+        stored, chunks, hparams = self._stored, self._chunks, self._agent.hparams
+        reader, episodes = Reader(stored, self._agent, chunks), []
         for request in range(1, len(chunks) + 1):
             _, collected = reader.collect(None, request)
             episodes += collected
@@ -54,8 +50,11 @@ class _HeldOut:
         taken_costs = costs[self._now, self._cars[self._now]]
         self._fitted = FittedQ(self._inputs, self._cars, self._now, self._rewards, taken_costs)
         self._etd_reward = self._in_own_units(self._fitted.mean_reward(self._best(-costs)))
+        self._has_read = True
 
     def evaluate(self, snapshot: Snapshot) -> HeldOutScore:
+        if not self._has_read:
+            self._read()
         started, hparams, now = time.perf_counter(), self._q.hparams, self._now
         self._q.set_weights(snapshot.policy)
         parts = np.split(self._rows, range(_ROWS_AT_ONCE, len(self._rows), _ROWS_AT_ONCE))

@@ -13,7 +13,6 @@ _PATIENCE_S = 0.002  # for the other simulators, so that a slow or lost one hold
 
 class Inference:
     def __init__(self, agent: AgentSpec, simulators: int) -> None:
-        # Imported here, since a simulator loads this module along with its handle to the actor.
         from controllers.neural.acting import QFunction
 
         self._q, self._simulators = QFunction(agent), simulators

@@ -1,11 +1,11 @@
-"""What the roles send one another. Reading a message needs no JAX."""
+"""What the roles send one another. Reading a message needs neither JAX nor Numba."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.policy_files import Weights
+Weights = dict[str, NDArray[np.float32]]  # as in `policy_files`, which imports the simulator
 
 
 class Snapshot(NamedTuple):

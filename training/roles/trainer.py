@@ -2,18 +2,21 @@
 
 import socket
 import time
+from typing import TYPE_CHECKING
 
-import jax
 import numpy as np
 
-from controllers.neural.diagnostics import diagnose
-from controllers.neural.learning import Learner
 from controllers.parts.spec import AgentSpec
 from controllers.policy_files import Weights
 from controllers.transitions import Transitions
 from training.roles.messages import Snapshot, Update
-from training.roles.smoothing import SMOOTHED, smoothed
 from utils.storage.archives import Arrays
+
+if TYPE_CHECKING:
+    from controllers.neural.learning import Learner
+
+SMOOTHED = "smoothed/"  # starts the names of the smoothed weights in a trainer's state
+_LEAST_SHARE = 0.1
 
 
 class Trainer:
@@ -22,6 +25,8 @@ class Trainer:
     def __init__(
         self, agent: AgentSpec, first_weights: Weights | None = None, rank: int = 0, count: int = 1
     ) -> None:
+        from controllers.neural.learning import Learner
+
         self._agent, self._first_weights = agent, first_weights
         self._rank, self._count, self._version = rank, count, 0
         self._smoothed: Weights | None = None
@@ -35,15 +40,14 @@ class Trainer:
             return f"{f'[{host}]' if ':' in host else host}:{probe.getsockname()[1]}"
 
     def join(self, coordinator: str, host: str) -> None:
-        from controllers.neural.learning_together import (  # one learner needs none of it
-            GroupLearner,
-            join,
-        )
+        from controllers.neural.learning_together import LockstepLearner, join
 
         join(coordinator, host, self._rank, self._count)
-        self._begin(GroupLearner(self._agent))
+        self._begin(LockstepLearner(self._agent))
 
     def device(self) -> str:
+        import jax
+
         return str(jax.local_devices()[0].device_kind)
 
     def snapshot(self) -> Snapshot:
@@ -51,12 +55,12 @@ class Trainer:
 
     def train(self, budget_used: float, *parts: Transitions) -> Update:
         """Each part is from one shard, and has some decisions of every batch."""
+        from controllers.neural.diagnostics import diagnose
+
         started, hparams = time.perf_counter(), self._learner.hparams
         batches = parts[0]
         if len(parts) > 1:
-            batches = Transitions(
-                *(np.concatenate(each, axis=1) for each in zip(*parts, strict=True))
-            )
+            batches = Transitions(*(np.hstack(each) for each in zip(*parts, strict=True)))
         rate = hparams.learning_rate * (1 - budget_used * (1 - hparams.final_learning_rate_share))
         before = self.snapshot().policy
         loss = self._learner.update(batches, rate)
@@ -80,7 +84,25 @@ class Trainer:
         self._smoothed = {name.removeprefix(SMOOTHED): rest.pop(name) for name in names} or None
         self._learner.restore(rest)
 
-    def _begin(self, learner: Learner) -> None:
+    def _begin(self, learner: "Learner") -> None:
         self._learner = learner
         if self._first_weights is not None:
             learner.set_weights(self._first_weights)
+
+
+def smoothed(
+    before: Weights, latest: Weights, iteration: int, budget_used: float
+) -> Weights | None:
+    """The mean after this iteration, which counts from 1. None if it is just the latest weights.
+
+    Steps are large in the first half of a run, so the weights wander around the best ones, and
+    their running mean is a better policy than any one iteration's. Only evaluations and saved
+    policies use it, so it changes nothing about what is learned.
+
+    It spans about the last quarter of the iterations, and at most ten. It narrows as the learning
+    rate falls, and from halfway it is no longer needed.
+    """
+    share = max(4 / (iteration + 3), _LEAST_SHARE, 2 * budget_used)
+    if share >= 1:
+        return None
+    return {name: array + (1 - share) * (before[name] - array) for name, array in latest.items()}

@@ -1,19 +1,18 @@
-"""The trials of a grid search: one planned run for each combination of the varied values."""
+"""The trials of a grid search: one run for each combination of the varied values."""
 
 import dataclasses
 import json
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from evaluation.studies.variants import combinations
 from simulator.flags import ScenarioFlags
 from simulator.mixes.mix import training_to_dict
-from training.planning.plan import Plan, load_source
-from training.planning.unused import PLACING, refuse_unused
 from training.run_folder import claim_folder
 from training.settings import Settings
+from training.setup.checks import PLACING, check_machine, refuse_unused
+from training.setup.run_setup import RunSetup, load_source
 from utils.errors import InputError, located, require, suggest
 from utils.settings.flags import flag_values, parse_flags, with_flags
 from utils.settings.schema import flag_name
@@ -40,11 +39,13 @@ Result = dict[str, Any]  # a run's summary, or its `error`
 
 class Trial(NamedTuple):
     values: dict[str, Any]
-    plan: Plan
+    setup: RunSetup
 
 
-def plan_trials(settings: Settings, vary: Sequence[str], at_once: int) -> tuple[Path, list[Trial]]:
-    """Plan a run for each combination of the varied values, and then claim the search's folder."""
+def set_up_trials(
+    settings: Settings, vary: Sequence[str], at_once: int
+) -> tuple[Path, list[Trial]]:
+    """Set up a run for each combination of the varied values, then claim the search's folder."""
     if settings.resume or settings.collecting.listen:
         raise InputError("a grid search cannot go with --resume or --listen")
     if not settings.cluster.local_mode:
@@ -65,13 +66,13 @@ def plan_trials(settings: Settings, vary: Sequence[str], at_once: int) -> tuple[
         varied = with_flags(dataclasses.replace(settings, flags_given=given), values | left_out)
         if (key := (varied.building, varied.collecting.offline)) not in sources:
             sources[key] = load_source(varied)  # each file is read once
-        plan = Plan.new(varied, sources[key])
-        plan.check_machine(runs=min(at_once, len(every)))
-        used = flag_values(plan.settings)  # some defaults depend on the agent
-        trials.append(Trial(values | {name: used[name] for name in left_out}, plan))
-    refuse_unused([*settings.chosen(), *grid], [trial.plan for trial in trials])
+        setup = RunSetup.new(varied, sources[key])
+        check_machine(setup, runs=min(at_once, len(every)))
+        used = flag_values(setup.settings)  # some defaults depend on the agent
+        trials.append(Trial(values | {name: used[name] for name in left_out}, setup))
+    refuse_unused([*settings.chosen(), *grid], [trial.setup for trial in trials])
     _check_distinct(trials)
-    name = f"{trials[0].plan.whole.name}-sweep"
+    name = f"{trials[0].setup.whole.name}-sweep"
     return claim_folder(settings.run_dir, name, "sweep.json").resolve(), trials
 
 
@@ -89,12 +90,12 @@ def _check_distinct(trials: list[Trial]) -> None:
     """Two trials that are one run would pass for two seeds, or for two settings."""
     seen: dict[str, Trial] = {}
     for trial in trials:
-        plan, trace = trial.plan, trial.plan.whole.trace
+        setup, trace = trial.setup, trial.setup.whole.trace
         # The scenario and the agent show what their flags came to.
-        flags = flag_values(dataclasses.replace(plan.settings, building=ScenarioFlags()))
-        flags |= plan.hparams.to_table() | {"parts": plan.agent.parts_table()}
-        flags |= {"scenario": training_to_dict(plan.whole), "trace": trace and trace.digest}
-        key = json.dumps(flags | {"evolvers": plan.sets_of_twins}, default=str)
+        flags = flag_values(dataclasses.replace(setup.settings, building=ScenarioFlags()))
+        flags |= dataclasses.asdict(setup.hparams) | {"parts": setup.agent.parts_table()}
+        flags |= {"scenario": training_to_dict(setup.whole), "trace": trace and trace.digest}
+        key = json.dumps(flags | {"evolvers": setup.sets_of_twins}, default=str)
         other = seen.setdefault(key, trial)
         if other is not trial:
             names = [name for name, value in trial.values.items() if value != other.values[name]]
@@ -123,9 +124,6 @@ def _value(name: str, word: str, usual: Any) -> Any:
         if word.lower() not in ("true", "false"):
             raise InputError(f"must be true or false, not {word!r}")
         return word.lower() == "true"
-    with suppress(ValueError):  # a number keeps the form in which it was typed
-        if isinstance(usual, int | float) and isinstance(number := json.loads(word), int | float):
-            return number
     flag = flag_name(name)
     words = [flag, *word.split()] if name == "nn_sizes" else [f"{flag}={word}"]
     return flag_values(parse_flags(Settings, words))[name]

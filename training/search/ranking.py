@@ -35,7 +35,7 @@ def summarise(
     doubt = _why_none_is_best(trials, [means[key] for key in ranked])
     if doubt:
         notes.append(f"No setting is called best, since {doubt}.")
-    elif any(trial.plan.offline for trial in trials):
+    elif any(trial.setup.offline for trial in trials):
         notes.append("The scores are fitted-Q estimates: race the policies that come close.")
     of_trials = (notice for result in results for notice in result.get("notices", ()))
     document = {
@@ -105,7 +105,7 @@ def _why_none_is_best(trials: list[Trial], means: list[float]) -> str | None:
         return "only one has a score"
     if len(means) > 1 and means[0] == means[1]:
         return "the first two have the same score"
-    if any(trial.plan.offline and Mix.of(trial.plan.whole).has_buttons for trial in trials):
+    if any(trial.setup.offline and Mix.of(trial.setup.whole).has_buttons for trial in trials):
         return "a fitted-Q estimate cannot rank policies under buttons"
     return None
 

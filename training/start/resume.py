@@ -9,14 +9,13 @@ from controllers.episodes import load_episodes
 from controllers.parts.spec import AgentSpec, network_of
 from controllers.policy_files import Policy
 from evaluation.entrants.held_out import inherited_by_run
-from simulator.mixes.mix import Mix, mix_from_dict
-from simulator.scenario import Scenario
-from simulator.scenario_files import scenario_from_dict
-from training.planning.agent_setup import given_parts
-from training.planning.offline import unused_flag_error
-from training.planning.plan import Plan
+from simulator.mixes.mix import training_from_dict
 from training.run_folder import RunFolder
 from training.settings import PART_FLAGS, Cluster, Settings, Stop
+from training.setup.agent_setup import given_parts
+from training.setup.checks import check_machine
+from training.setup.offline import unused_flag_error
+from training.setup.run_setup import RunSetup
 from training.storage.checkpoint_files import CheckpointFiles, Search
 from training.storage.run_config import parse_config
 from utils.code.copies import check_copies
@@ -28,17 +27,12 @@ from utils.settings.schema import annotations, flag_name
 _MAY_CHANGE = {
     *annotations(Stop),
     *annotations(Cluster),
-    "resume",
-    "run_dir",
-    "checkpoint_every_s",
-    "test_episodes",
-    "baselines",
-    "trust_code",
+    *("resume", "run_dir", "checkpoint_every_s", "test_episodes", "baselines", "trust_code"),
 }
 
 
-def resumed_plan(folder: RunFolder, given: Settings) -> tuple[Plan, Cluster]:
-    """The plan of an old run, and the cluster settings that it was made with.
+def resumed_setup(folder: RunFolder, given: Settings) -> tuple[RunSetup, Cluster]:
+    """The setup of an old run, and the cluster settings that it was made with.
 
     Those stay in its `config.json`, since any new ones hold only until the run stops again.
     """
@@ -46,37 +40,29 @@ def resumed_plan(folder: RunFolder, given: Settings) -> tuple[Plan, Cluster]:
     with located(folder.config_path):
         header, stored = parse_config(document)
     trace = folder.trace() if header.trace else None
-    flags = {
-        name: value for name, value in given.given().items() if name not in PART_FLAGS.values()
-    }
-    settings = _with_changes(stored, flags)
+    settings = _with_changes(stored, given.given())
     with located(folder.config_path):
         with located("scenario"):
-            scenario: Scenario | Mix
-            if "mix" in header.scenario:
-                scenario = mix_from_dict(header.scenario)
-            else:
-                scenario = scenario_from_dict(header.scenario, header.scenario_name, trace)
+            scenario = training_from_dict(header.scenario, header.scenario_name, trace)
         agent = AgentSpec.of(stored.learner, header.agent)
     agent = _with_its_code(agent, given, folder)
-    episodes = load_episodes(folder.episodes_path) if stored.collecting.offline else None
+    source = load_episodes(folder.episodes_path) if stored.collecting.offline else scenario
+    # With no checkpoint, it starts from the first weights again.
     first = None if settings.init_from is None else Policy.load(folder.first_policy_path)
     inherited = inherited_by_run(first, folder.path, settings.init_from) if first else ()
     with located(folder.config_path):
-        schedule, run_id = header.schedule, header.run_id
-        plan = Plan.of(settings, scenario, agent, schedule, run_id, episodes, inherited)
-    # With no checkpoint, it starts from the first weights again.
-    plan = dataclasses.replace(plan, first_weights=first.weights if first else None)
-    plan.check_machine()
-    return plan.with_notices(header.notices), stored.cluster
+        setup = RunSetup(settings, source, agent, first.weights if first else None, inherited)
+    setup.run_id, setup.schedule, setup.notices = header.run_id, header.schedule, header.notices
+    check_machine(setup)
+    return setup, stored.cluster
 
 
-def check_saved_work(folder: RunFolder, plan: Plan) -> Search:
+def check_saved_work(folder: RunFolder, setup: RunSetup) -> Search:
     """Find what the run goes on from. Nothing is changed yet."""
-    search = CheckpointFiles(folder.path, plan.run_id).newest()
+    search = CheckpointFiles(folder.path, setup.run_id).newest()
     if search.checkpoint is not None:
-        shards = search.checkpoint.shards
-        if len(shards) != plan.shards or not all(map(plan.replay_shape.can_restore, shards)):
+        shards, count = search.checkpoint.shards, setup.settings.collecting.replay_shards
+        if len(shards) != count or not all(map(setup.replay_shape.can_restore, shards)):
             raise InputError(
                 f"{folder.config_path}: its replay_megabytes, twins, shards or building do not fit "
                 "the buffer in the run's checkpoint: put back the values that the run was made with"
@@ -143,7 +129,8 @@ def _with_changes(stored: Settings, given: dict[str, Any]) -> Settings:
     if own["listen"]:
         worked_out["twins"] = given.get("twins")
     for name, value in given.items():
-        if name not in changes and value not in (own[name], worked_out.get(name, own[name])):
+        is_kept = name not in changes and name not in PART_FLAGS.values()  # those are checked apart
+        if is_kept and value not in (own[name], worked_out.get(name, own[name])):
             flag = flag_name(name)
             raise InputError(f"--resume keeps the run's own settings, so {flag} cannot change")
     if changes.keys() & annotations(Stop).keys():  # a new budget replaces the whole of the old one

@@ -43,7 +43,6 @@ class About:
     clients: dict[str, int]  # the last sequence number stored of each outside simulator
     requests: int
     run_id: str | None = None
-    format_version: int = FORMAT_VERSION
 
     def __post_init__(self) -> None:
         validate(self)
@@ -144,6 +143,7 @@ class CheckpointFiles:
             document, arrays = read_archive(
                 self.path(number), FORMAT_VERSION, "checkpoint", with_arrays
             )
+        del document["format_version"]
         try:
             return build(About, document), arrays
         except InputError as error:

@@ -1,14 +1,12 @@
 """The schema of `config.json`: a run's settings, with its scenario and its agent."""
 
-import dataclasses
-from dataclasses import asdict, dataclass, is_dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from controllers.parts.spec import AgentSpec
-from simulator.mixes.mix import Mix, training_to_dict
 from simulator.scenario import Scenario
 from training.settings import PART_FLAGS, Settings, Stop
 from utils.errors import InputError
+from utils.settings.flags import with_flags
 from utils.settings.schema import annotations, build, validate
 
 # The agent holds the user's own parts, and trust is given anew for each command.
@@ -33,29 +31,12 @@ class Header:
         validate(self)
 
 
-def config_document(
-    settings: Settings,
-    scenario: Scenario | Mix,
-    schedule: Stop,
-    run_id: str | None,
-    agent: AgentSpec,
-    version: str | None,
-) -> dict[str, Any]:
+def config_document(header: Header, settings: Settings) -> dict[str, Any]:
     sources = [each.scenario for each in settings.building.each()]
     named = tuple(each.name if isinstance(each, Scenario) else str(each) for each in sources)
-    building = dataclasses.replace(settings.building, scenario=named)
-    settings = dataclasses.replace(settings, building=building, learner=agent.hparams)
-    document = {
-        "hoistway_version": version,
-        "scenario_name": scenario.name,
-        "scenario": training_to_dict(scenario),
-        "trace": scenario.trace and scenario.trace.name,
-        "schedule": schedule,
-        "run_id": run_id,
-        "agent": agent.parts_table(),
-        **{key: getattr(settings, key) for key in _STORED},
-    }
-    return {key: asdict(v) if is_dataclass(v) else v for key, v in document.items()}
+    settings = with_flags(settings, {"scenario": named})
+    values = asdict(settings)
+    return asdict(header) | {key: values[key] for key in _STORED}
 
 
 def parse_config(document: dict[str, Any]) -> tuple[Header, Settings]:

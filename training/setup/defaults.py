@@ -1,17 +1,21 @@
 """The settings that a run leaves alone, fitted to its agent and its building."""
 
+import dataclasses
 import math
 from typing import Any
 
 from controllers.observations import row_size
+from evaluation.entrants.windows import longest_window
 from simulator.mixes.mix import Mix
 from simulator.scenario import Scenario
-from training.planning.agent_setup import Start
 from training.roles.replay import ReplayShape
 from training.settings import Collecting, Settings
+from training.setup.agent_setup import Start
+from training.setup.offline import NO_SIMULATION
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
 from utils.settings.flags import with_flags
+from utils.settings.given import given_names
 
 _ITERATIONS_PER_FLOOR, _MOST_ITERATIONS, _BUTTON_ITERATIONS = 60, 800, 240
 _ANY_BUILDING = {"any_building": True, "hidden_size": 64, "gamma": 0.99, "learning_rate": 1e-3}
@@ -33,6 +37,9 @@ _BUTTONS = {
     "samples_per_decision": 2.0,
     "eval_every_iterations": 60,
 }
+# With no twins to cancel the luck of the arrivals, the horizon is shorter and the steps gentler.
+_OFFLINE = {"gamma": 0.97, "return_steps": 2, "learning_rate": 1e-3, "eval_every_iterations": 1}
+_OFFLINE_BUTTONS = {"gamma": 0.9}  # per offer
 
 
 def largest(scenario: Scenario | Mix) -> tuple[int, int]:
@@ -51,12 +58,62 @@ def with_its_agents_defaults(
                 "a mix, or a start from a policy for any building, needs --any-building"
             )
         usual |= _ANY_BUILDING | (_MIX if is_mix else {})
-    if Mix.of(scenario).has_buttons and not settings.collecting.offline:
+    has_buttons = Mix.of(scenario).has_buttons
+    if settings.collecting.offline:
+        usual |= NO_SIMULATION | _OFFLINE | (_OFFLINE_BUTTONS if has_buttons else {})
+    elif has_buttons:
         usual |= _BUTTONS
     return with_flags(settings, {name: usual[name] for name in usual if name not in given})
 
 
-def usual_iterations(hparams: HyperParams, scenario: Scenario | Mix) -> int:
+def within_the_list(settings: Settings, training: Scenario, given: dict[str, Any]) -> Settings:
+    """Shorten the episodes, if a longer one would take the riders away from their time of day."""
+    wanted = settings.learner.episode_riders
+    most = max(2, longest_window(training, wanted + 1) - 1)  # one more rider ends an episode
+    if most < wanted and "episode_riders" in given:
+        raise InputError(
+            f"--episode-riders can be at most {most}: a longer episode would repeat the list's "
+            "part for training, with its outages or homes at other times of day"
+        )
+    return with_flags(settings, {"episode_riders": most})
+
+
+def fitted_hparams(
+    settings: Settings, scenario: Scenario | Mix, given: dict[str, Any]
+) -> HyperParams:
+    """The learner's settings, with the building's size and the budget filled in. A value that the
+    user gave, and that the run would have to replace, is refused."""
+    hparams, iterations = settings.learner, chosen_iterations(settings)
+    fitted: dict[str, Any] = {}
+    for name, size in zip(("num_floors", "num_elevators"), largest(scenario), strict=True):
+        if not hparams.any_building and (own := _given_in(hparams, name)) not in (None, size):
+            raise InputError(f"{name} is {own}, but {scenario.name} has {size}: leave it out")
+        fitted[name] = size
+    if settings.collecting.listen:
+        if given.get("twins", 1) != 1:
+            raise InputError("an outside building has no twin: with --listen, leave out --twins")
+        fitted["twins"] = 1
+    if iterations is None:
+        iterations = _usual_iterations(hparams, scenario)
+    hparams = dataclasses.replace(hparams, training_iterations=iterations, **fitted)
+    if "batch_size" in given:
+        return hparams
+    batch_size = shared_batch_size(hparams, settings.cluster.learners)
+    return dataclasses.replace(hparams, batch_size=batch_size)
+
+
+def chosen_iterations(settings: Settings) -> int | None:
+    """The number of iterations that the user asked for, by a flag or in `HyperParams`."""
+    return settings.stop.stop_iters or _given_in(settings.learner, "training_iterations")
+
+
+def _given_in(hparams: HyperParams, name: str) -> int | None:
+    """The value of a setting that is no flag, if the user gave one."""
+    value: int = getattr(hparams, name)
+    return value if name in given_names(hparams) or value != getattr(HyperParams, name) else None
+
+
+def _usual_iterations(hparams: HyperParams, scenario: Scenario | Mix) -> int:
     """A taller building has more to learn, so a budget that was left alone grows with it. Under
     buttons it does not, since each iteration is slower."""
     if Mix.of(scenario).has_buttons:

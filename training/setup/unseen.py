@@ -9,7 +9,7 @@ from controllers.parts.seen_riders import Learned, Marks
 from evaluation.entrants.held_out import from_episodes, from_list, riders_met, seeds_met
 from simulator.scenario import Scenario
 from simulator.traces.trace import Trace
-from training.planning.offline import LEAST_SETS
+from training.setup.offline import LEAST_SETS
 from utils.errors import InputError
 
 

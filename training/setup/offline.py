@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,10 +12,9 @@ from simulator.scenario_files import scenario_to_dict
 from simulator.traces.trace import SPLIT
 from training.roles.messages import shard_for
 from training.roles.replay import ReplayShape
-from training.settings import Settings
+from training.settings import Collecting, Settings
 from utils.errors import InputError
 from utils.messages.notices import notify
-from utils.settings.flags import with_flags
 from utils.settings.schema import flag_name
 
 _TRAINING_SHARE = 0.85
@@ -26,16 +24,8 @@ _DRAWS_PER_DECISION = 6
 _MOST_HELD_OUT_BYTES = 80_000_000  # the evaluator keeps their rows, at four bytes a feature
 _FOR_SIMULATORS = """listen asynchronous inference aggregators simulator_resources epsilon
     queue_limit eval_episodes eval_riders stop_timesteps columns date_order counts"""
-_NO_SIMULATION = {"simulators": 0, "twins": 1}
+NO_SIMULATION = {"simulators": 0, "twins": 1}
 _OF_THE_BUILDING = {"scenario", "trace", "demand", "calls"}
-# With no twins to cancel the luck of the arrivals, the horizon is shorter and the steps gentler.
-_USUAL: dict[str, Any] = {
-    "gamma": 0.97,
-    "return_steps": 2,
-    "learning_rate": 1e-3,
-    "eval_every_iterations": 1,
-}
-_GAMMA_PER_OFFER = 0.9
 _UNDER_BUTTONS = (
     "under buttons, stored episodes have taught little so far, and the fitted-Q estimate is far "
     "too hopeful: judge the policy by the final race"
@@ -51,12 +41,12 @@ class Offline:
 
     @classmethod
     def of(
-        cls, stored: StoredEpisodes, shard: ReplayShape, shards: int, decisions: int, at_once: int
+        cls, stored: StoredEpisodes, collecting: Collecting, shard: ReplayShape, decisions: int
     ) -> "Offline":
         """Divide the episodes, and cut each part into chunks for the reader.
 
-        A chunk has about `decisions` decisions, which come from `at_once` episodes. `shard` is the
-        shape of each of the buffer's `shards`.
+        A chunk has about `decisions` decisions, which come from as many episodes as a simulator
+        would play at once. `shard` is the shape of each shard of the buffer.
         """
         if (total := len(stored.choices)) < _LEAST_DECISIONS:
             raise InputError(
@@ -66,8 +56,8 @@ class Offline:
         if not (training and rest):
             raise InputError("the episodes are too short to train on some and hold out others")
         held_out = _first(rest, _MOST_HELD_OUT_BYTES // (4 * shard.features))
-        chunks = in_chunks(training, max(1, min(decisions, shard.rows // 4)), at_once)
-        is_streamed = _rows_in_fullest_shard(chunks, shards) > shard.rows
+        chunks = in_chunks(training, max(1, min(decisions, shard.rows // 4)), collecting.evolvers)
+        is_streamed = _rows_in_fullest_shard(chunks, collecting.replay_shards) > shard.rows
         return cls(stored, chunks, in_chunks(held_out, decisions), is_streamed)
 
     def default_iterations(self, samples_per_iteration: int) -> int:
@@ -75,20 +65,24 @@ class Offline:
         luck. It is at least enough to read all the episodes."""
         decisions = sum(span.size for chunk in self.training for span in chunk.spans)
         usual = math.ceil(_DRAWS_PER_DECISION * decisions / samples_per_iteration)
-        return max(usual, self.iterations_to_read)
+        return max(usual, self._iterations_to_read)
+
+    def warn_if_unread(self, given: int | None) -> None:
+        if given is not None and given < (needed := self._iterations_to_read):
+            notify(f"it takes {needed:,} iterations to read all the stored episodes, not {given:,}")
 
     @property
-    def iterations_to_read(self) -> int:
+    def _iterations_to_read(self) -> int:
         return len(self.training) if self.is_streamed else 0
 
 
-def offline_settings(settings: Settings, stored: StoredEpisodes) -> Settings:
-    """Refuses the flags that would have no effect, and sets the defaults for stored episodes."""
+def check_offline_flags(settings: Settings, stored: StoredEpisodes) -> None:
+    """Refuse the flags that would have no effect on stored episodes."""
     given = settings.given()
     for name in _FOR_SIMULATORS.split():
         if name in given:
             raise unused_flag_error(name)
-    for name, value in _NO_SIMULATION.items():
+    for name, value in NO_SIMULATION.items():
         if given.get(name, value) != value:
             raise unused_flag_error(name)
     if given.keys() & _OF_THE_BUILDING:
@@ -98,16 +92,10 @@ def offline_settings(settings: Settings, stored: StoredEpisodes) -> Settings:
                 f"--offline has its own scenario, {own.name}: leave out --scenario, --trace, "
                 "--demand and --calls"
             )
-    usual = dict(_USUAL)
     if stored.scenario.building.has_buttons:
-        usual["gamma"] = _GAMMA_PER_OFFER
         if "stop_reward" in given:
             raise InputError(f"leave out --stop-reward: {_UNDER_BUTTONS}")
         notify(_UNDER_BUTTONS)
-    usual = {name: value for name, value in usual.items() if name not in given}
-    if settings.init_from is not None:  # that policy's weights were made for its own discount
-        usual.pop("gamma", None)
-    return with_flags(settings, usual | _NO_SIMULATION)
 
 
 def unused_flag_error(name: str) -> InputError:

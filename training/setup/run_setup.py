@@ -1,0 +1,267 @@
+"""What a run will do: its settings, checked against one another and worked out."""
+
+import copy
+import dataclasses
+import math
+import uuid
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from controllers.episodes import StoredEpisodes, load_episodes
+from controllers.heuristics import ETD
+from controllers.parts.seen_riders import Learned, joined
+from controllers.parts.spec import AgentSpec
+from controllers.policy_files import Policy, Weights
+from evaluation.comparison import check_warmup, draw_episodes
+from evaluation.entrants.held_out import first_unseen_s
+from evaluation.entrants.names import baselines
+from simulator.facts import check_facts_apply
+from simulator.kernel.features import to_half
+from simulator.mixes.mix import Mix, training_to_dict
+from simulator.scenario import Scenario
+from simulator.stepping.button_batch import new_batch
+from simulator.tables.installation import install
+from training.roles.reader import Reader
+from training.roles.replay import ReplayShape
+from training.roles.returns import Returns
+from training.settings import PART_FLAGS, Collecting, Settings
+from training.setup import defaults
+from training.setup.agent_setup import find_start, new_agent
+from training.setup.offline import Offline, check_offline_flags
+from training.setup.unseen import list_parts, stored_riders
+from utils.errors import InputError, located, suggest
+from utils.hyper_params import HyperParams
+from utils.messages.notices import collected, notify
+from utils.settings.flags import with_flags
+from utils.settings.seeds import Stream, generator
+
+TEST_BUILDINGS = 3  # how many random buildings the final table has
+_OUTSIDE_DECISIONS = 2048  # per iteration, when all come from outside simulators
+_CALIBRATION_EPISODES = 16
+
+Source = Scenario | Mix | StoredEpisodes
+
+
+def load_source(settings: Settings) -> Source:
+    """What the run is to learn from."""
+    stored = settings.collecting.offline
+    return settings.building.load_for_training() if stored is None else load_episodes(stored)
+
+
+class RunSetup:
+    """It is made from settings that are complete, such as those of a run that is resumed. `new`
+    completes them first. Both raise `InputError` for settings that would stop the run later."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        source: Source,
+        agent: AgentSpec,
+        first_weights: Weights | None,
+        inherited: Learned,
+    ) -> None:
+        """`inherited` has the riders that the policy of --init-from has learned from."""
+        self.settings, self.first_weights, self.inherited = settings, first_weights, inherited
+        self.agent = agent  # with the building's size, and once calibrated the scale of its rewards
+        self.whole = whole = _scenario_of(source)
+        # A run that is resumed replaces these three with its own.
+        self.run_id: str | None = uuid.uuid4().hex
+        self.schedule = settings.stop  # the run's first budget
+        self.notices: Sequence[str] = ()  # that were given while the run was set up
+
+        hparams, collecting = agent.hparams, settings.collecting
+        hparams.check_fit(*defaults.largest(whole))
+        if collecting.listen:
+            _check_outside_simulators_fit(whole)
+        _check_batch_size(hparams, settings.cluster.learners)
+        _check_replay_size(agent, collecting)
+
+        self.returns = Returns(hparams.gamma, hparams.return_steps)
+        shard_megabytes = hparams.replay_megabytes / collecting.replay_shards
+        self.replay_shape = ReplayShape.within(shard_megabytes, hparams.twins, agent.row_size)
+        self.sets_of_twins = math.ceil(collecting.evolvers / hparams.twins)  # in each simulator
+        self.decisions_per_request = self.sets_of_twins * hparams.twins * hparams.episode_riders
+        requests = 1 if isinstance(source, StoredEpisodes) else collecting.simulators
+        self.decisions_per_iteration = requests * self.decisions_per_request or _OUTSIDE_DECISIONS
+        samples = hparams.samples_per_decision * self.decisions_per_iteration
+        self.updates_per_iteration = max(1, round(samples / hparams.batch_size))
+        self.samples_per_iteration = self.updates_per_iteration * hparams.batch_size
+
+        # Both are the whole scenario, except that each gets its own part of a passenger list.
+        self.training = self.evaluation = whole
+        self.offline: Offline | None = None
+        own: Learned = ()
+        if isinstance(source, StoredEpisodes):
+            own = stored_riders(source, inherited)
+            shape, decisions = self.replay_shape, self.decisions_per_request
+            self.offline = Offline.of(source, collecting, shape, decisions)
+        elif isinstance(whole, Scenario) and whole.trace:
+            self.training, self.evaluation, own = list_parts(whole, inherited)
+        self.learned = joined(inherited, own)  # the riders that no race of its policy may count
+        if settings.test_episodes:
+            _check_final_race(self)
+
+    @classmethod
+    def new(cls, settings: Settings, source: Source | None = None) -> "RunSetup":
+        """Set up a new run, and fit the settings that were left alone to the building."""
+        with collected() as notices:
+            setup = cls._new(settings, source or load_source(settings))
+        parts = [part for part in Mix.of(setup.whole).parts if isinstance(part, Scenario)]
+        setup.add_notices([*notices, *(each for part in parts for each in part.remarks)])
+        return setup
+
+    @classmethod
+    def _new(cls, settings: Settings, source: Source) -> "RunSetup":
+        if isinstance(source, StoredEpisodes):
+            check_offline_flags(settings, source)
+        scenario, given = _scenario_of(source), settings.given()
+        start = find_start(settings, scenario)
+        inherited = start.learned if start else ()
+        settings = defaults.with_its_agents_defaults(settings, scenario, start)
+        if isinstance(source, Scenario) and source.trace:
+            trace = dataclasses.replace(source.trace, keeps_time=source.has_timetable)
+            scenario = source = dataclasses.replace(source, trace=trace)
+            settings = defaults.within_the_list(settings, list_parts(source, inherited)[0], given)
+        hparams = defaults.fitted_hparams(settings, scenario, given)
+        agent, weights = new_agent(settings, hparams, scenario, start)
+        _warn_of_fixed_calls(scenario, agent)
+        settings = defaults.with_room_for_replay(settings, agent.hparams)
+        # The agent holds the user's own parts now, so the settings need not name them.
+        settings = with_flags(settings, dict.fromkeys(PART_FLAGS.values()))
+        agent = agent.with_hparams(replay_megabytes=settings.learner.replay_megabytes)
+        setup = cls(settings, source, agent, weights, inherited)
+        if setup.offline:  # its default budget depends on how the episodes were divided
+            setup.offline.warn_if_unread(settings.stop.stop_iters)
+            if defaults.chosen_iterations(settings) is None:
+                iterations = setup.offline.default_iterations(setup.samples_per_iteration)
+                setup.agent = agent.with_hparams(training_iterations=iterations)
+        return setup
+
+    def add_notices(self, notices: Iterable[str]) -> None:
+        self.notices = tuple(dict.fromkeys((*self.notices, *notices)))
+
+    def calibrated(self) -> "RunSetup":
+        """A copy whose rewards are centred and scaled, by those that ETD earns on training riders
+        or by the stored ones.
+
+        This also compiles the kernel, so that workers find it cached and do not race to write it.
+        """
+        hparams, centre = self.hparams, self.hparams.reward_centre
+        if self.offline:
+            reader = Reader(self.offline.stored, self.agent, self.offline.training)
+            _, first_chunk = reader.collect(None, 1)
+            rewards, per_transition = np.concatenate([each.rewards for each in first_chunk]), 1.0
+        else:
+            rewards, per_transition = self._etds_rewards()
+        mean = float(np.mean(rewards)) * per_transition
+        size = abs(mean)
+        if hparams.own_reward:  # a user's reward may have any sign, or a mean of zero
+            size = float(np.sqrt(np.mean(np.square(rewards)) * per_transition))
+        calibrated = copy.copy(self)
+        calibrated.agent = self.agent.with_hparams(
+            reward_scale=hparams.reward_scale or max(size, 1e-3),
+            reward_centre=mean if centre is None else centre,
+        )
+        return calibrated
+
+    def _etds_rewards(self) -> tuple[Any, float]:
+        """ETD's reward for each decision, and the mean number of decisions in a transition.
+
+        A transition spans one rider, which under buttons takes several decisions.
+        """
+        rng = generator(Stream.TRAINING, self.hparams.seed)
+        observer, riders = self.agent.observer(), self.hparams.episode_riders
+        if isinstance(self.training, Mix):
+            scenarios = [self.training.draw(rng) for _ in range(_CALIBRATION_EPISODES)]
+        else:
+            scenarios = [self.training]
+        episodes = _CALIBRATION_EPISODES // len(scenarios)
+        rewards = []
+        for scenario in scenarios:
+            windows = [scenario.source.window(rng, riders) for _ in range(episodes)]
+            batch = new_batch(install(scenario), windows)
+            # The result is not needed. This compiles the functions that make and store rows.
+            to_half(np.empty(1, np.uint16), observer.rows(batch).view(np.int32)[0, :1])
+            while batch.active.any():
+                rewards.append(observer.step(batch, ETD().pick_batch(batch)) / observer.unit(batch))
+        return rewards, len(rewards) / (len(scenarios) * riders)
+
+    def policy(self, weights: Weights) -> Policy:
+        # The seed of the race whose stored riders the run learns from. A passenger list has none.
+        seed = self.offline.stored.seed if self.offline and not self.whole.trace else None
+        trained_on, parts = training_to_dict(self.whole), self.agent.parts_table()
+        return Policy(self.hparams, weights, trained_on, parts, seed, self.learned)
+
+    @property
+    def hparams(self) -> HyperParams:
+        return self.agent.hparams
+
+    @property
+    def bytes_in_flight(self) -> int:
+        """Room for two iterations' episodes and three iterations' batches, and a checkpoint."""
+        rows = 2 * self.decisions_per_iteration + 3 * 2 * self.samples_per_iteration
+        stored = 2 * self.offline.stored.bytes if self.offline else 0  # reader and evaluator
+        checkpoint = int(1e6 * (100 + self.hparams.replay_megabytes))
+        return checkpoint + 2 * self.agent.row_size * rows + stored
+
+
+def _scenario_of(source: Source) -> Scenario | Mix:
+    return source.scenario if isinstance(source, StoredEpisodes) else source
+
+
+def _check_final_race(setup: RunSetup) -> None:
+    settings = setup.settings
+    for each in Mix.of(setup.whole).examples(TEST_BUILDINGS):
+        for name in settings.baselines:
+            if name not in baselines(each):
+                hint = suggest(name, baselines(each))
+                raise InputError(f"--baselines: {each.name} has no baseline {name!r}; {hint}")
+        arrivals = draw_episodes(each, settings.test_episodes, 0)
+        check_warmup(settings.building.warmup, arrivals, each.trace is not None)
+        if each.trace and first_unseen_s(setup.learned, each) == math.inf:
+            raise InputError(
+                f"{each.trace.name}: no rider comes after those for training and evaluation, so "
+                "none is left for the final race: give a longer list, or --test-episodes 0"
+            )
+
+
+def _check_outside_simulators_fit(scenario: Scenario | Mix) -> None:
+    if isinstance(scenario, Mix):
+        raise InputError("outside simulators play one building: give --listen one --scenario")
+    with located("--listen"):
+        check_facts_apply(scenario.building)
+
+
+def _check_batch_size(hparams: HyperParams, learners: int) -> None:
+    fitting = defaults.shared_batch_size(hparams, learners)
+    if fitting != hparams.batch_size:
+        raise InputError(
+            f"{learners} learners cannot share a batch of {hparams.batch_size} equally, in "
+            f"sets of {hparams.twins} twins: change --learners or, in a new run, a "
+            f"--batch-size of {fitting} would do"
+        )
+
+
+def _check_replay_size(agent: AgentSpec, collecting: Collecting) -> None:
+    hparams = agent.hparams
+    least = defaults.least_replay_megabytes(hparams, collecting)
+    if hparams.replay_megabytes < least:
+        shape = ReplayShape.within(hparams.replay_megabytes, hparams.twins, agent.row_size)
+        raise InputError(
+            f"replay_megabytes = {hparams.replay_megabytes:g} holds "
+            f"{shape.rows * shape.twins:,} decisions of this building, and must hold an "
+            f"episode, twice min_replay_decisions, and a simulator's round in each of several "
+            f"shards: {math.ceil(least)} would do"
+        )
+
+
+def _warn_of_fixed_calls(scenario: Scenario | Mix, agent: AgentSpec) -> None:
+    buildings = [part.building for part in Mix.of(scenario).parts if isinstance(part, Scenario)]
+    is_fixed = any(building.has_buttons and not building.reassign for building in buildings)
+    if is_fixed and agent.network not in ("default", "any-building"):
+        notify(
+            "with reassign = false, training stores states but no choices, so only a network that "
+            "values the setups after a choice can learn, as the default one does"
+        )
