@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.quality.method import ENERGY, TIME, means, race, with_building
 from benchmarks.quality.published import Check
+from benchmarks.tables import Row
 from evaluation.comparison import Comparison
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
@@ -31,7 +32,8 @@ _DRAWN = {"mean_wait_s": "mean wait (s)", TIME: "time to destination (s)"}
 
 
 def parking(check: Check) -> None:
-    rows, rivals = [], ("stay", "lobby")
+    rows: list[Row] = []
+    rivals = ("stay", "lobby")
     for name, least in _LEAST_OF_SPREAD.items():
         result = _etd_in(load_scenario(name, demand=0.25), _PARKING, check.episodes)
         ahead = [result.gain("spread", reference=rival) for rival in rivals]
@@ -43,7 +45,7 @@ def parking(check: Check) -> None:
 
 
 def calls(check: Check) -> None:
-    rows = []
+    rows: list[Row] = []
     for name in ("up-peak", "lunch", "down-peak", "interfloor"):
         result = _etd_in(load_scenario(name), _WALKS, check.episodes)
         gains = [result.gain(label) for label in ("destination calls", "with the walk")]

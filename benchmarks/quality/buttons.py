@@ -5,6 +5,7 @@ from statistics import fmean
 from benchmarks.quality import crites_barto
 from benchmarks.quality.method import AHEAD, RIVALS, leads, means, race
 from benchmarks.quality.published import Check
+from benchmarks.tables import Row
 from evaluation.comparison import Comparison
 from simulator.scenario_files import load_scenario
 
@@ -22,7 +23,8 @@ def buttons(check: Check) -> None:
         )
         for name in SCENARIOS
     }
-    rows, ahead = [], {name: leads(result, "pretrained") for name, result in races.items()}
+    rows: list[Row] = []
+    ahead = {name: leads(result, "pretrained") for name, result in races.items()}
     for name, result in races.items():
         rows.append((f"`{name}`", *means(result, "mean_cost"), *ahead[name]))
         check.require(f"the specialist's lead over tuned ETD on {name}", ahead[name][1])
@@ -33,7 +35,8 @@ def buttons(check: Check) -> None:
 
 
 def _in_crites_and_bartos_terms(check: Check, races: dict[str, Comparison]) -> None:
-    rows, shown = [], ("huff", *RIVALS, "pretrained")
+    rows: list[Row] = []
+    shown = ("huff", *RIVALS, "pretrained")
     for end, traffic in crites_barto.TRAFFIC.items():
         with_buttons = races[f"crites-barto-buttons{end}"]
         with_panels = race(RIVALS, f"crites-barto{end}", check.episodes)

@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarks.quality.method import AHEAD, ENERGY, RIVALS, TIME, leads, means, race
 from benchmarks.quality.published import Check
+from benchmarks.tables import Row
 from evaluation.comparison import Comparison
 from evaluation.intervals import Estimate
 from evaluation.plots import trade_off
@@ -26,7 +27,7 @@ def energy(check: Check) -> None:
         name: [_race_at(price, name, check.episodes) for price in (0, *prices)]
         for name, prices in PRICES.items()
     }
-    rows = []
+    rows: list[Row] = []
     for name, own in races.items():
         for result in own:
             cells = [f"`{name}`", f"{result.scenario.objective.energy:g}"]

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.quality.method import AHEAD, RIVALS, leads, race, with_building, with_cars
 from benchmarks.quality.published import Check
-from benchmarks.tables import as_text, print_table
+from benchmarks.tables import Row, as_text, print_table
 from evaluation.intervals import Estimate, estimate
 from simulator.mixes.mix import Mix
 from simulator.mixes.random_buildings import RandomBuildings
@@ -17,7 +17,8 @@ _CHANGES = ("one car fewer", "half the demand", "1.2 times the demand")
 
 
 def random_buildings(check: Check) -> None:
-    names, ahead, waits_s, rows = [], [], [], []
+    rows: list[Row] = []
+    names, ahead, waits_s = [], [], []
     for scenario in Mix((RandomBuildings(),)).examples(_BUILDINGS, _BUILDINGS_SEED):
         result = race([*RIVALS, "general"], scenario, check.episodes)
         names.append(_described(scenario))
@@ -44,7 +45,8 @@ def random_buildings(check: Check) -> None:
 
 
 def changed_scenarios(check: Check) -> None:
-    rows, saturated = [], []
+    rows: list[Row] = []
+    saturated = []
     for name in (*STANDARD_SCENARIOS, "tower"):
         usual, ahead = load_scenario(name), []
         changed = (with_cars(usual, usual.num_cars - 1), usual.scaled(0.5), usual.scaled(1.2))

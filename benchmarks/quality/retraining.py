@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from benchmarks.command_line import run_parts
 from benchmarks.quality import crites_barto as their_terms
 from benchmarks.quality.method import AHEAD, PAGES, leads, race
-from benchmarks.tables import print_table
+from benchmarks.tables import Row, print_table
 from benchmarks.training_runs import default_run, print_cost, trained
 from controllers.policy_files import PRETRAINED, Policy
 from evaluation.comparison import Comparison
@@ -26,7 +26,7 @@ _MINUTE = ("--stop-seconds", 60, "--eval-every-iterations", 8, "--test-episodes"
 
 
 def seeds() -> None:
-    rows = []
+    rows: list[Row] = []
     for name, seed in _SEEDS:
         print_cost(run := default_run(name, seed))
         result = _race(run, name)
@@ -40,7 +40,7 @@ def seeds() -> None:
 
 
 def crites_barto() -> None:
-    rows = []
+    rows: list[Row] = []
     for end, traffic in their_terms.TRAFFIC.items():
         name = f"crites-barto{end}"
         rows.append(their_terms.row(traffic, _race(default_run(name), name), "learned"))
@@ -48,7 +48,7 @@ def crites_barto() -> None:
 
 
 def ablation() -> None:
-    rows = []
+    rows: list[Row] = []
     for variant, flags in _VARIANTS.items():
         words = f"--scenario up-peak --stop-iters 100 {flags}".split()
         result = _race(trained(f"ablation-{variant.replace(' ', '-')}", *words), "up-peak")
@@ -57,7 +57,8 @@ def ablation() -> None:
 
 
 def fine_tuning() -> None:
-    figure, rows = Figure(figsize=(9, 3.6), dpi=110, layout="constrained"), []
+    rows: list[Row] = []
+    figure = Figure(figsize=(9, 3.6), dpi=110, layout="constrained")
     for name, axes in zip(("up-peak", "lunch"), figure.subplots(1, 2), strict=True):
         flags = ("--scenario", name, *_MINUTE)
         runs = {

@@ -1,7 +1,8 @@
-"""Each way to train must get ahead of ETD in a short run, on `lobby` unless it names a building."""
+"""Each way to train must learn in a short run, which is on `lobby` unless it names a building."""
 
 from typing import Any
 
+from benchmarks.quality.bare_loop import train_bare
 from benchmarks.quality.example_agents import PARTS
 from benchmarks.quality.method import race
 from benchmarks.quality.outside_simulator import gain_over_etd, trained_outside
@@ -82,6 +83,8 @@ def _example_loops(check: Check) -> None:
     _require(check, "the example own_loop.py", _lead(RLAssigner(agent.hparams, agent), check), 0.02)
     *_, policy = ppo.train("lobby", 15)
     _require(check, "the example ppo.py", _lead(policy, check), 0.02)
+    agent = train_bare()  # it ends behind ETD, but must not collapse
+    _require(check, "the bare loop", _lead(RLAssigner(agent.hparams, agent), check), -0.2)
 
 
 def _search_for_tuned_etd(check: Check) -> None:

@@ -5,6 +5,7 @@ from statistics import fmean
 
 from benchmarks.quality.method import AHEAD, RIVALS, leads, race
 from benchmarks.quality.published import Check
+from benchmarks.tables import Row
 from evaluation.comparison import Comparison
 from evaluation.plots import wait_distribution
 from simulator.scenario_files import STANDARD_SCENARIOS
@@ -37,7 +38,7 @@ def standard(check: Check) -> None:
 
 
 def _specialists(check: Check, races: dict[str, Comparison]) -> None:
-    rows = []
+    rows: list[Row] = []
     for name, result in races.items():
         times = [f"{result.mean(each).mean:.1f}" for each in (*RIVALS, "pretrained")]
         ahead = leads(result, "pretrained")
@@ -56,7 +57,7 @@ def _specialists(check: Check, races: dict[str, Comparison]) -> None:
 
 
 def _long_waits(check: Check, races: dict[str, Comparison]) -> None:
-    rows = []
+    rows: list[Row] = []
     for name, result in races.items():
         p95 = {each: f"{result.overall(each).p95_wait_s:.0f}" for each in result.names}
         over_60s = [
@@ -79,7 +80,8 @@ def _long_waits(check: Check, races: dict[str, Comparison]) -> None:
 
 
 def _general(check: Check, races: dict[str, Comparison]) -> None:
-    rows, ahead = [], {name: leads(result, "general") for name, result in races.items()}
+    rows: list[Row] = []
+    ahead = {name: leads(result, "general") for name, result in races.items()}
     for name, result in races.items():
         rows.append((f"`{name}`", f"{result.mean('general').mean:.1f}", *ahead[name]))
         check.require(f"the lead of general over tuned ETD on {name}", ahead[name][1])

@@ -1,4 +1,7 @@
-"""Remake the shipped weights of `tuned-etd`, with half as much search again as users get."""
+"""Remake the shipped weights of `tuned-etd`, with half as much search again as users get.
+
+New weights move every published lead over tuned ETD, so run `make results` afterwards.
+"""
 
 import dataclasses
 import json

@@ -1,0 +1,3 @@
+"""The old path, until its last importer has moved."""
+
+from benchmarks.validation.liftsim import *  # noqa: F403
