@@ -6,24 +6,25 @@ from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from controllers.episodes.outside import EPISODES_FILE
 from controllers.policy_files import PRETRAINED
-from evaluation.comparison import DEFAULT_EPISODES, MAX_EPISODES, compare, named
+from evaluation.comparison import DEFAULT_EPISODES, MAX_EPISODES, RaceSettings, compare, named
 from evaluation.playing.episodes import ControllerError, user_traceback
 from evaluation.results.exports import (
     FLIGHTS_CSV,
+    REPORT,
     RIDERS_CSV,
     TABLE_CSV,
     write_flights_csv,
     write_riders_csv,
     write_table_csv,
 )
-from evaluation.results.report_files import REPORT
 from evaluation.results.tables import race_tables
 from evaluation.studies import Study, criteria, study
 from evaluation.studies.cases import Case
+from evaluation.studies.running import run_study
 from evaluation.studies.tables import study_tables
 from evaluation.studies.variants import parse_vary
 from evaluation.sweep import sweep_table
@@ -42,7 +43,7 @@ __all__ = ["compare", "main", "study"]
 
 
 @dataclass(frozen=True)
-class Race:
+class CompareFlags:
     """Race elevator controllers on the same riders."""
 
     controllers: Annotated[tuple[str, ...], Flag("CONTROLLER", form="positional")] = ()
@@ -103,7 +104,7 @@ class Race:
         return [(path, kind) for path, kind in zip(paths, kinds, strict=True) if path]
 
 
-def race(flags: Race) -> int:
+def race(flags: CompareFlags) -> int:
     _check_outputs(flags)
     with located("--vary"):
         vary = parse_vary(flags.vary)
@@ -112,24 +113,21 @@ def race(flags: Race) -> int:
         if given.get(key):
             flag = key.split(".")[-1]
             raise InputError(f"--vary {key} takes the place of --{flag}: give only one")
+    settings = RaceSettings(
+        episodes=flags.episodes,
+        seed=flags.seed,
+        warmup_s=flags.building.warmup,
+        reference=flags.reference,
+        trust_code=flags.trust_code,
+        between=(flags.from_, flags.to),
+        epsilon=flags.epsilon,
+        keeps_choices=bool(flags.record),
+    )
+    sweep: Any = flags.sweep or ("featured" if flags.report and not flags.epsilon else False)
+    controllers, bases = flags.controllers or None, [each.load() for each in flags.building.each()]
     try:
         with redirect_stdout(sys.stderr):  # a controller's own prints must not spoil the results
-            outcome = study(
-                flags.controllers or None,
-                [each.load() for each in flags.building.each()],
-                vary=vary,
-                criteria=flags.criteria,
-                by=flags.by,
-                between=(flags.from_, flags.to),
-                sweep=flags.sweep or ("featured" if flags.report and not flags.epsilon else False),
-                episodes=flags.episodes,
-                seed=flags.seed,
-                warmup_s=flags.building.warmup,
-                reference=flags.reference,
-                trust_code=flags.trust_code,
-                epsilon=flags.epsilon,
-                record=True if flags.record else None,
-            )
+            outcome = run_study(controllers, bases, settings, vary, flags.criteria, flags.by, sweep)
     except ControllerError as error:
         print(f"{user_traceback(error)}error: {error}", file=sys.stderr)
         return 1
@@ -148,7 +146,7 @@ def race(flags: Race) -> int:
     return 0
 
 
-def _writers(flags: Race, outcome: Study) -> dict[str, Callable[[str], None]]:
+def _writers(flags: CompareFlags, outcome: Study) -> dict[str, Callable[[str], None]]:
     """By the file that each is to write."""
     races = []
     for design, case in outcome.each():
@@ -181,7 +179,7 @@ def _write(path: str, write: Callable[[str], None]) -> str | None:
     return None
 
 
-def _print(flags: Race, outcome: Study) -> None:
+def _print(flags: CompareFlags, outcome: Study) -> None:
     if flags.json:
         one = outcome.designs[0].cases[0] if flags.is_one_race else None
         document = one.to_dict(outcome.by) if one else outcome.to_dict()
@@ -203,7 +201,7 @@ def _print(flags: Race, outcome: Study) -> None:
         console().print("", *map(printable, outcome.closing_lines()), sep="\n")
 
 
-def _print_race(flags: Race, case: Case, outcome: Study) -> None:
+def _print_race(flags: CompareFlags, case: Case, outcome: Study) -> None:
     result = case.result
     first, *more = race_tables(result, outcome.by)
     console().print(first)
@@ -216,7 +214,7 @@ def _print_race(flags: Race, case: Case, outcome: Study) -> None:
                 print(f"\n{name}, bank {printable(bank)}\n{own.overall(name)}")
 
 
-def _check_outputs(flags: Race) -> None:
+def _check_outputs(flags: CompareFlags) -> None:
     if flags.report and Path(flags.report).suffix.lower() == ".pdf":
         raise InputError(f"{flags.report}: the report is a page; write FILE.html, and print that")
     files = (each.scenario for each in flags.building.each() if isinstance(each.scenario, str))
@@ -241,7 +239,7 @@ def _check_outputs(flags: Race) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    return run_command(Race, race, arguments)
+    return run_command(CompareFlags, race, arguments)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,13 @@
 """Racing controllers on identical riders."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 from controllers.episodes.outside import EPISODES_FILE
 from evaluation.entrants.names import Entrant, Factory, baselines, entrant_name, factory
-from evaluation.entrants.seeds import Group, as_group, matching_runs, split_group
+from evaluation.entrants.runs import Runs, as_runs, matching_runs, split_pattern
 from evaluation.entrants.stored import (
     Stored,
     files_of,
@@ -40,7 +40,7 @@ DEFAULT_EPISODES, MAX_EPISODES = 20, 100_000
 
 __all__ = ["MEANS", "Comparison", "compare"]
 
-Entrants = Sequence[Entrant] | Mapping[str, Entrant | Sequence[Entrant] | Group]
+Entrants = Sequence[Entrant] | Mapping[str, Entrant | Sequence[Entrant] | Runs]
 
 
 class Comparison(Results):
@@ -99,7 +99,7 @@ class Comparison(Results):
         write_riders_csv(path, [(self, {})], self.notices)
 
     def save_episodes(self, path: StrPath) -> None:
-        """Of a race that was made with `record`."""
+        """Of a race that kept its choices."""
         EPISODES_FILE.check(path)
         as_stored(self.scenario, list(self.labelled_episodes()), self.epsilon, self.seed).save(path)
 
@@ -126,8 +126,7 @@ def compare(
     trust_code: bool = False,
     between: tuple[Moment, Moment] = (None, None),
     epsilon: float = 0.0,
-    record: StrPath | Literal[True] | None = None,
-    also_held_out: Sequence[Stored] = (),
+    record: StrPath | None = None,
 ) -> Comparison:
     """Race controllers on the same riders. A trace is one episode, played whole.
 
@@ -135,41 +134,66 @@ def compare(
     reference is `etd` if it takes part, and otherwise the first. A name may stand for a list of
     runs, or for a pattern that matches them. By default the baselines race. `between` has the
     first and the last time that count, as `--from` and `--to` take them. A share `epsilon`
-    of the choices goes to random cars. `record` is a file to store the episodes in, or True to do
-    that later, with `save_episodes`.
+    of the choices goes to random cars. `record` is a file to store the episodes in.
 
-    No rider counts from whom a racing policy has learned, or one of `also_held_out`.
+    No rider counts from whom a racing policy has learned.
     """
-    check_number("epsilon", epsilon, 0, 1)
-    check_whole("seed", seed, 0, MAX_SEED)
-    if record is not None and record is not True:
+    settings = RaceSettings(
+        episodes, seed, warmup_s, reference, trust_code, between, epsilon, record is not None
+    )
+    if record is not None:
         EPISODES_FILE.check(record)
-    scenario = load_scenario(scenario)
-    scenario.check_playable()
-    entrants = named(baselines(scenario) if controllers is None else controllers)
-    reference = reference or ("etd" if "etd" in entrants else next(iter(entrants)))
-    if reference not in entrants:
-        raise InputError(
-            f"the reference {reference!r} is not racing; {suggest(reference, entrants)}"
-        )
-    with collected() as remarks:
-        stored = stored_entrants(entrants, scenario)
-        racing = {each.path for each in stored}
-        held_out = [*stored, *(each for each in also_held_out if each.path not in racing)]
-        seed = unlearned_seed(held_out, [scenario], seed)
-        arrivals = draw_episodes(scenario, episodes, seed)
-        window = _counted(scenario, arrivals, warmup_s, between, held_out)
-        made = factories(entrants, scenario, seed, trust_code)
-        logged = epsilon if epsilon or record else None
-        result = race(made, scenario, arrivals, seed, epsilon=logged)
-    result = replace(result, warmup_s=warmup_s, reference=reference, window=window, epsilon=epsilon)
-    result = replace(result, policies=files_of(entrants, stored), remarks=tuple(remarks))
-    if record is not None and record is not True:
+    result = settings.race(controllers, load_scenario(scenario))
+    if record is not None:
         result.save_episodes(record)
     return result
 
 
-def race(
+@dataclass(frozen=True)
+class RaceSettings:
+    """How controllers race, whatever the scenario. `compare` says what these mean."""
+
+    episodes: int
+    seed: int
+    warmup_s: float
+    reference: str | None
+    trust_code: bool
+    between: tuple[Moment, Moment]
+    epsilon: float
+    keeps_choices: bool  # as `save_episodes` needs
+    held_out: Sequence[Stored] = ()  # the policies of other races, whose riders count here neither
+
+    def __post_init__(self) -> None:
+        check_whole("episodes", self.episodes, 1, MAX_EPISODES)
+        check_whole("seed", self.seed, 0, MAX_SEED)
+        check_number("epsilon", self.epsilon, 0, 1)
+
+    def race(self, controllers: Entrants | None, scenario: Scenario) -> Comparison:
+        scenario.check_playable()
+        entrants = named(baselines(scenario) if controllers is None else controllers)
+        reference = self.reference or ("etd" if "etd" in entrants else next(iter(entrants)))
+        check_reference(reference, entrants)
+        with collected() as remarks:
+            stored = stored_entrants(entrants, scenario)
+            racing = {each.path for each in stored}
+            held_out = [*stored, *(each for each in self.held_out if each.path not in racing)]
+            seed = unlearned_seed(held_out, [scenario], self.seed)
+            arrivals = draw_episodes(scenario, self.episodes, seed)
+            window = _counted(scenario, arrivals, self.warmup_s, self.between, held_out)
+            made = factories(entrants, scenario, seed, self.trust_code)
+            logged = self.epsilon if self.epsilon or self.keeps_choices else None
+            result = play_all(made, scenario, arrivals, seed, epsilon=logged)
+        result = replace(result, warmup_s=self.warmup_s, window=window, epsilon=self.epsilon)
+        policies = files_of(entrants, stored)
+        return replace(result, reference=reference, policies=policies, remarks=tuple(remarks))
+
+
+def check_reference(reference: str | None, racing: Collection[str]) -> None:
+    if reference and reference not in racing:
+        raise InputError(f"the reference {reference!r} is not racing; {suggest(reference, racing)}")
+
+
+def play_all(
     made: Mapping[str, Factory | dict[str, Factory]],
     scenario: Scenario,
     arrivals: Sequence[Arrivals],
@@ -178,37 +202,33 @@ def race(
     epsilon: float | None = None,
 ) -> Comparison:
     """Every rider counts, and the first controller is the reference."""
-    installation = install(scenario)
-    played: dict[str, Episodes] = {}
-    for name, one_or_more in made.items():
-        played[name] = Episodes()
-        for run, make in (
-            one_or_more.items() if isinstance(one_or_more, dict) else [(name, one_or_more)]
-        ):
+    installation, played = install(scenario), {name: Episodes() for name in made}
+    for name, each in made.items():
+        for run, make in (each if isinstance(each, dict) else {name: each}).items():
             with LongWork(f"Playing {run}") as work:
                 played[name].extend(
                     play(run, make, installation, arrivals, seed, work, expects_saturation, epsilon)
                 )
-    runs = {name: list(group) for name, group in made.items() if isinstance(group, dict)}
+    runs = {name: list(each) for name, each in made.items() if isinstance(each, dict)}
     return Comparison(scenario, seed, 0.0, next(iter(made)), played, runs)
 
 
 def named(controllers: Entrants) -> dict[str, Any]:
-    """An entrant or a `Group` by each name. One that is entered twice becomes `name #2`."""
+    """An entrant or `Runs` by each name. One that is entered twice becomes `name #2`."""
     if not controllers:
         raise InputError("there is no controller to compare")
     if isinstance(controllers, Mapping):
-        return {name: as_group(each) or each for name, each in controllers.items()}
+        return {name: as_runs(each) or each for name, each in controllers.items()}
     entrants: dict[str, Any] = {}
     for entrant in [controllers] if isinstance(controllers, str) else controllers:
-        wanted, group = entrant_name(entrant), None
-        if isinstance(entrant, str) and (parts := split_group(entrant)):
-            wanted, group = parts[0], as_group(matching_runs(parts[1]))
+        wanted, runs = entrant_name(entrant), None
+        if isinstance(entrant, str) and (parts := split_pattern(entrant)):
+            wanted, runs = parts[0], as_runs(matching_runs(parts[1]))
         name, number = wanted, 1
         while name in entrants:
             number += 1
             name = f"{wanted} #{number}"
-        entrants[name] = group or entrant
+        entrants[name] = runs or entrant
     return entrants
 
 

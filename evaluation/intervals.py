@@ -67,13 +67,13 @@ def paired(*sides: tuple[NDArray[np.float64], NDArray[np.float64]]) -> Estimate:
     return over_runs(np.ones(pulls[0].shape[1]), pulls[0] - pulls[1])
 
 
-def with_runs(episodes: Estimate, episode_count: int, *groups: ArrayLike) -> Estimate:
-    """Widen an interval by the spread between runs. Each group holds the means of its runs.
+def with_runs(episodes: Estimate, episode_count: int, *sides: ArrayLike) -> Estimate:
+    """Widen an interval by the spread between runs. Each side holds the means of its runs.
 
     Runs and episodes vary independently, so their variances add, with Satterthwaite's degrees of
     freedom. What a run does in one episode only is in both, so the interval errs on the wide side.
     """
-    runs = [np.asarray(means, dtype=float) for means in groups if np.size(means) > 1]
+    runs = [np.asarray(means, dtype=float) for means in sides if np.size(means) > 1]
     if episodes.margin is None or not runs:
         return episodes
     freedoms = np.array([episode_count, *map(len, runs)]) - 1

@@ -12,10 +12,10 @@ from simulator.kernel import tallies
 from simulator.kernel.records import Array
 from simulator.parts.banks import Bank
 from simulator.parts.clock import HOUR_S, Window
-from simulator.quantiles import wait_quantiles
 
 LONG_WAIT_S = 60.0
 _FIVE_MINUTES_S = 300.0
+_QUANTILES = {"median_wait_s": 0.5, "p95_wait_s": 0.95, "max_wait_s": 1.0}
 
 
 def _figure(label: str, form: str = "{:.1f} s", **default: Any) -> Any:
@@ -130,6 +130,15 @@ def waits_s(riders: Array) -> NDArray[np.float64]:
     return np.asarray(riders["pickup_s"] - riders["arrival_s"])
 
 
+def wait_quantiles(wait_s: NDArray[np.float64]) -> dict[str, Any]:
+    """As `np.quantile` gives them, which takes several times as long for one episode."""
+    if not len(wait_s):
+        return dict.fromkeys(_QUANTILES, math.nan)
+    ranks = [share * (len(wait_s) - 1) for share in _QUANTILES.values()]
+    found_s = np.interp(ranks, np.arange(len(wait_s), dtype=float), np.sort(wait_s))
+    return dict(zip(_QUANTILES, found_s.tolist(), strict=True))
+
+
 def measure(
     episode: Episode, warmup_s: float = 0.0, window: Window | None = None, bank: Bank | None = None
 ) -> Statistics:
@@ -145,7 +154,7 @@ def measure(
         + objective.squared_wait * figures["mean_squared_wait_s2"]
         + objective.energy * figures["motor_and_door_wh_per_rider"],
         riders_per_5min=_delivery_rate(spells),
-        **_lobby_figures(episode, legs, spells, window),
+        **_lobby_figures(episode, legs, spells, scope),
         saturated=is_saturated(episode, window, bank),
     )
 
@@ -153,6 +162,7 @@ def measure(
 def _rider_figures(riders: Array) -> dict[str, Any]:
     delivered, long_waits, wait_s, squared_s2, transit_s = tallies.sum_riders(riders, LONG_WAIT_S)
     count = len(riders) or math.nan
+    worst_s = tallies.worst_mean_wait_s(riders, _FIVE_MINUTES_S) if len(riders) else math.nan
     return {
         "riders": len(riders),
         "delivered": delivered,
@@ -160,7 +170,7 @@ def _rider_figures(riders: Array) -> dict[str, Any]:
         **wait_quantiles(waits_s(riders)),
         "mean_squared_wait_s2": squared_s2 / count,
         "share_over_60s": long_waits / count,
-        "worst_5min_wait_s": _worst_five_minutes_s(riders),
+        "worst_5min_wait_s": worst_s,
         "mean_transit_s": transit_s / count,
         "mean_time_to_destination_s": (wait_s + transit_s) / count,
     }
@@ -191,32 +201,20 @@ def _car_figures(episode: Episode, legs: Array, scope: Scope, riders: int) -> di
 
 
 def is_saturated(episode: Episode, window: Window | None = None, bank: Bank | None = None) -> bool:
-    """Of one bank, or else whether any is."""
+    """Whether the halls of this bank, or else of any, keep filling: over the whole of the arrivals
+    or any hour of them, the mean number waiting rises from each quarter of the stretch to the next,
+    and in all by more than the cars that stay in service hold together."""
     banks, capacities = episode.installation.banks, episode.installation.cars["capacity"]
     if bank is None and len(banks) > 1:
         return any(is_saturated(episode, window, each) for each in banks)
     scope = Scope(0, window, bank)
-    service, cars = episode.installation.service, scope.cars(episode)
-    room = service["in_service"][:, cars] @ capacities[cars].astype(float)
-    return _keeps_filling(scope.riders(episode), service["until_s"][:, 0].copy(), room)
-
-
-def _keeps_filling(riders: Array, until_s: Array, room: Array) -> bool:
-    """Whether the halls keep filling, over the whole of the arrivals or any hour of them.
-
-    That is: the mean number waiting rises from each quarter of the stretch to the next, and in
-    all by more than the cars that stay in service hold together.
-    """
-    arrival_s = riders["arrival_s"].copy()
+    riders, service, cars = scope.riders(episode), episode.installation.service, scope.cars(episode)
+    arrival_s, until_s = riders["arrival_s"].copy(), service["until_s"][:, 0].copy()
     if not len(arrival_s) or arrival_s[0] == arrival_s[-1]:
         return False
-    return tallies.keeps_filling(
-        arrival_s, np.sort(riders["pickup_s"]), until_s, room, 1.0 * HOUR_S
-    )
-
-
-def _worst_five_minutes_s(riders: Array) -> float:
-    return tallies.worst_mean_wait_s(riders, _FIVE_MINUTES_S) if len(riders) else math.nan
+    room = service["in_service"][:, cars] @ capacities[cars].astype(float)
+    pickup_s = np.sort(riders["pickup_s"])
+    return tallies.keeps_filling(arrival_s, pickup_s, until_s, room, float(HOUR_S))
 
 
 def _delivery_rate(spells: list[Array]) -> float:
@@ -227,11 +225,12 @@ def _delivery_rate(spells: list[Array]) -> float:
 
 
 def _lobby_figures(
-    episode: Episode, legs: Array, spells: list[Array], window: Window | None
+    episode: Episode, legs: Array, spells: list[Array], scope: Scope
 ) -> dict[str, Any]:
     """Each bank's lobby is its own main entrance, which it leaves upwards unless it only goes down.
 
-    No gap between departures reaches over a night, or over a time that does not count.
+    No gap between departures reaches over a night, or over a time that does not count. A car that
+    leaves to park after the last rider of a spell makes no departure.
     """
     installation, cars = episode.installation, episode.installation.cars
     bank_of_car, way = np.zeros(len(cars), int), np.ones(len(cars), int)
@@ -241,12 +240,13 @@ def _lobby_figures(
         way[own] = 1 if entrance < bank.floors[-1] else -1
     lobby = cars["lobby"][legs["car"]]
     counts = (legs["origin"] == lobby) & ((legs["destination"] - lobby) * way[legs["car"]] > 0)
+    in_traffic = np.zeros(len(legs), bool)
+    for riders in filter(len, split_into_spells(Scope(bank=scope.bank).riders(episode))):
+        first_s, last_s = riders["arrival_s"][0], riders["exit_s"].max()
+        in_traffic |= (first_s <= legs["depart_s"]) & (legs["depart_s"] <= last_s)
+    counts &= in_traffic
     starts_s = [riders["arrival_s"][0] for riders in spells[1:]]
-    if len(installation.homes) > 1 and len(spells[0]):  # homes change in the night too
-        spell = np.searchsorted(starts_s, legs["depart_s"], side="right")
-        first_s, last_s = np.array([(s["arrival_s"][0], s["exit_s"].max()) for s in spells]).T
-        counts &= (first_s[spell] <= legs["depart_s"]) & (legs["depart_s"] <= last_s[spell])
-    edges_s = np.array(sorted([*starts_s, *(window.edges_s if window else [])]), float)
+    edges_s = np.array(sorted([*starts_s, *(scope.window.edges_s if scope.window else [])]), float)
     load_factor, arrival_load_factor = tallies.mean_loads(legs, cars, counts)
     return {
         "round_trip_s": tallies.mean_gap_s(legs, counts, edges_s, np.arange(len(cars))),

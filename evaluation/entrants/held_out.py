@@ -2,7 +2,9 @@
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -22,21 +24,24 @@ from utils.storage.files import read_bytes
 
 
 def unseen_from_s(policy: Policy, path: Path | None, scenario: Scenario) -> float | None:
-    """The time in a race on a passenger list from which no rider served to train, evaluate or
-    choose the policy. None if it has met no rider of this list, and infinity if none is left.
-
-    `path` is the policy's file, if it has one.
-    """
-    return first_unseen_s(learned_by(policy, path), scenario) if scenario.trace else None
+    return first_unseen_s(learned_by(policy, path), scenario)
 
 
 def learned_seeds(policy: Policy, path: Path | None, scenario: Scenario) -> frozenset[int]:
-    """The seeds of the races on this scenario whose riders the policy has learned from."""
-    return frozenset() if scenario.trace else seeds_met(learned_by(policy, path), scenario)
+    return seeds_met(learned_by(policy, path), scenario)
+
+
+def first_unseen_seed(learned: Learned, scenarios: Sequence[Scenario], seed: int = 0) -> int:
+    """This seed, or else the next whose riders in these scenarios have not been learned from."""
+    met = {each for scenario in scenarios for each in seeds_met(learned, scenario)}
+    return next(other for other in count(seed) if other not in met)
 
 
 def first_unseen_s(learned: Learned, scenario: Scenario) -> float | None:
-    assert scenario.trace is not None
+    """The time in a race on a passenger list from which no rider served to train, evaluate or
+    choose the policy. None if it has met no rider of a list here, and infinity if none is left."""
+    if scenario.trace is None:
+        return None
     riders, met = scenario.trace.arrivals, riders_met(learned, scenario.trace)
     if not met:
         return None
@@ -51,11 +56,13 @@ def riders_met(learned: Learned, trace: Trace) -> int:
 
 
 def seeds_met(learned: Learned, scenario: Scenario) -> frozenset[int]:
-    """A first episode that had no riders left no marks, so its seed counts for any scenario."""
+    """The seeds of the races on this scenario whose riders have been learned from. A first episode
+    that had no riders left no marks, so its seed counts for any scenario with random riders."""
     return frozenset(
         marks.seed
         for marks in learned
         if marks.seed is not None
+        and scenario.trace is None
         and (not marks.checksums or marks.count_in(_first_episode(scenario, marks.seed)))
     )
 
@@ -76,7 +83,8 @@ def from_episodes(stored: StoredEpisodes) -> Learned:
 
 
 def learned_by(policy: Policy, path: Path | None) -> Learned:
-    """For a policy whose file has no marks, they are made from its seed and its run's folder."""
+    """For a policy whose file has no marks, they are made from its seed and its run's folder.
+    `path` is that file, if it has one."""
     if policy.learned:
         return policy.learned
     learned: Learned = ()

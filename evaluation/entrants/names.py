@@ -1,31 +1,22 @@
 """From what a user types or passes to a way of making that controller."""
 
 import copy
-import importlib.util
 import os
-import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from controllers import heuristics
 from controllers.parts.spec import AgentSpec
 from controllers.policy_files import Weights
 from controllers.protocol import Controller
-from evaluation.entrants.policies import (
-    SHIPPED_NAMES,
-    find_policy,
-    policy_path,
-    shown,
-    warn_of_differences,
-)
+from evaluation.entrants.policies import SHIPPED_NAMES, differences, find_policy, policy_path, shown
 from evaluation.entrants.tuning import tuned_etd
-from evaluation.playing.episodes import ControllerError, blamed
 from simulator.scenario import Scenario
-from utils.code.neighbours import refuse_hidden_modules
+from utils.code.gathering import gather
 from utils.errors import InputError, located, suggest
 from utils.machine.limits import jax_on_the_cpu
+from utils.messages.notices import notify
 from utils.storage.files import StrPath
 
 Factory = Callable[[], Controller]
@@ -88,9 +79,8 @@ def _from_text(text: str, scenario: Scenario, seed: int, trust_code: bool) -> Fa
         return partial(heuristics.Random, seed)
     if text == "tuned-etd":
         return partial(copy.copy, tuned_etd(scenario))
-    file, _, name = text.rpartition(":")
-    if file.endswith(".py"):
-        return factory(_load_class(Path(file), name), scenario, seed)
+    if text.rpartition(":")[0].endswith(".py"):
+        return factory(gather(text).load_afresh(), scenario, seed)
     path = Path(text)
     if path.suffix == ".py":
         raise InputError(f"{text}: name the class too, as in {text}:MyController")
@@ -99,7 +89,8 @@ def _from_text(text: str, scenario: Scenario, seed: int, trust_code: bool) -> Fa
     policy, spec = find_policy(text, scenario, trust_code)
     with located(text):
         make = policy_factory(spec, policy.weights)
-    warn_of_differences(shown(path) if path.suffix else text, policy, scenario)
+    for difference in differences(policy, scenario):
+        notify(f"{shown(path) if path.suffix else text} {difference}")
     return make
 
 
@@ -111,28 +102,3 @@ def policy_factory(spec: AgentSpec, weights: Weights) -> Factory:
     agent = QFunction(spec)
     agent.set_weights(weights)
     return partial(RLAssigner, spec.hparams, agent)
-
-
-def _load_class(file: Path, name: str) -> Any:
-    if not file.is_file():
-        raise InputError(f"{file}: no such file")
-    refuse_hidden_modules(file)
-    # The file may import its neighbours, but none of them may hide a module of ours.
-    if (folder := str(file.resolve().parent)) not in sys.path:
-        sys.path.append(folder)
-    module_name = f"controller_file_{len(sys.modules)}"
-    spec = importlib.util.spec_from_file_location(module_name, file)
-    assert spec is not None and spec.loader is not None
-    module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
-    try:
-        with blamed(lambda: f"{file} raised while it was loaded"):
-            spec.loader.exec_module(module)
-    except ControllerError as error:
-        if isinstance(cause := error.__cause__, SyntaxError):
-            raise InputError(f"{cause.filename}: line {cause.lineno}: {cause.msg}") from None
-        raise
-    if not hasattr(module, name):
-        found = [key for key, value in vars(module).items() if hasattr(value, "pick")]
-        hint = suggest(name, found) if found else "it has no class with a pick method"
-        raise InputError(f"{file}: no class {name!r}; {hint}")
-    return getattr(module, name)

@@ -5,12 +5,11 @@ from pathlib import Path
 
 from controllers.parts.spec import AgentSpec
 from controllers.policy_files import GENERAL, PRETRAINED, Policy, policy_file
-from simulator.mixes.mix import Mix, mix_from_dict
+from simulator.mixes.mix import Mix, training_from_dict
 from simulator.scenario import Scenario
 from utils import SOURCE_ROOT
 from utils.code.copies import check_copies
 from utils.errors import InputError, located
-from utils.messages.notices import notify
 
 SHIPPED_NAMES = ("pretrained", "general")
 _SIZES = {"floors": "floors", "cars": "cars", "capacity": "riders per car", "speed_m_s": "m/s"}
@@ -43,15 +42,10 @@ def shown(path: Path) -> str:
     return str(path.relative_to(SOURCE_ROOT) if path.parent == PRETRAINED else path)
 
 
-def warn_of_differences(name: str, policy: Policy, scenario: Scenario) -> None:
-    for difference in differences(policy, scenario):
-        notify(f"{name} {difference}")
-
-
 def differences(policy: Policy, scenario: Scenario) -> list[str]:
     """How the scenario lies outside what the policy was trained on."""
     if policy.hparams.any_building and "mix" in (policy.scenario or {}):
-        return _outside(mix_from_dict(policy.scenario or {}), scenario)
+        return _outside(Mix.of(training_from_dict(policy.scenario or {})), scenario)
     changed = policy.differences(scenario, ("building", "cars", "objective"))
     if not changed:
         return []

@@ -3,36 +3,38 @@
 import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from controllers.parts.seen_riders import Learned
 from controllers.policy_files import Policy
-from evaluation.entrants.held_out import learned_seeds, unseen_from_s
+from evaluation.entrants.held_out import first_unseen_s, first_unseen_seed, learned_by
 from evaluation.entrants.names import stored_policy
 from evaluation.entrants.policies import shown
+from simulator.mixes.mix import training_from_dict
 from simulator.scenario import Scenario
 from utils.errors import InputError
 from utils.messages.notices import notify, remark
 
 # A run works these out from its own riders, so they differ between the seeds of one agent.
 _BY_SEED = ("seed", "reward_scale", "reward_centre")
-_TRAINED_ON = ("building", "cars", "traffic", "objective", "demand", "mix")
 
 
 class Stored(NamedTuple):
     name: str  # of its entrant
     path: Path
     policy: Policy
+    learned: Learned
 
 
 def stored_entrants(entrants: Mapping[str, Any], scenario: Scenario) -> list[Stored]:
-    """Those of the entrants, and of their groups' runs, that are stored policies."""
+    """Those of the entrants, and of their runs, that are stored policies."""
     stored = []
     for name, entrant in entrants.items():
         runs = entrant.values() if isinstance(entrant, Mapping) else [entrant]
-        paths = [path for run in runs if (path := stored_policy(run, scenario))]
-        own = [Stored(name, path, Policy.load(path)) for path in paths]
+        paths = (path for run in runs if (path := stored_policy(run, scenario)))
+        policies = ((path, Policy.load(path)) for path in paths)
+        own = [Stored(name, path, policy, learned_by(policy, path)) for path, policy in policies]
         for other in own[1:]:
             _check_one_agent(own[0], other)
         stored += own
@@ -40,7 +42,7 @@ def stored_entrants(entrants: Mapping[str, Any], scenario: Scenario) -> list[Sto
 
 
 def files_of(entrants: Mapping[str, Any], stored: Sequence[Stored]) -> dict[str, str | list[str]]:
-    """By entrant. A group has a list."""
+    """By entrant. Several runs have a list."""
     files: dict[str, str | list[str]] = {}
     for name, entrant in entrants.items():
         if own := [shown(each.path) for each in stored if each.name == name]:
@@ -50,16 +52,11 @@ def files_of(entrants: Mapping[str, Any], stored: Sequence[Stored]) -> dict[str,
 
 def unlearned_seed(stored: Sequence[Stored], scenarios: Sequence[Scenario], seed: int) -> int:
     """This seed, or else the next whose riders no policy has learned from."""
-    learners = {
-        learned: each.name
-        for each in stored
-        for scenario in scenarios
-        for learned in learned_seeds(each.policy, each.path, scenario)
-    }
-    free = next(other for other in count(seed) if other not in learners)
+    free = first_unseen_seed(sum((each.learned for each in stored), ()), scenarios, seed)
     if free != seed:
+        name = next(s.name for s in stored if first_unseen_seed(s.learned, scenarios, seed) != seed)
         notify(
-            f"{learners[seed]} has learned from the riders of seed {seed}, so every controller "
+            f"{name} has learned from the riders of seed {seed}, so every controller "
             f"meets those of seed {free}"
         )
     return free
@@ -69,7 +66,7 @@ def held_out_from_s(stored: Sequence[Stored], scenario: Scenario) -> float | Non
     """The time from which no policy has met the list's riders. None if none has met any."""
     if scenario.trace is None:
         return None
-    times_s = ((unseen_from_s(each.policy, each.path, scenario), each.name) for each in stored)
+    times_s = ((first_unseen_s(each.learned, scenario), each.name) for each in stored)
     from_s, name = max(((s, name) for s, name in times_s if s is not None), default=(None, ""))
     if from_s is None:
         return None
@@ -86,16 +83,23 @@ def held_out_from_s(stored: Sequence[Stored], scenario: Scenario) -> float | Non
 
 
 def _check_one_agent(first: Stored, other: Stored) -> None:
-    """A group's interval covers the luck of training, so its runs must be of one agent."""
+    """The interval of several runs covers the luck of training, so they must be of one agent."""
     if difference := next(_differences(first.policy, other.policy), None):
         raise InputError(
             f"the runs of {first.name} would be averaged as seeds of one agent, but "
             f"{shown(first.path)} and {shown(other.path)} differ in {difference}: "
             "give each agent a name and a pattern of its own"
         )
-    ours, theirs = (each.policy.scenario or {} for each in (first, other))
-    if any(ours.get(table) != theirs.get(table) for table in _TRAINED_ON):
+    if _trained_on(first.policy) != _trained_on(other.policy):
         remark(f"the runs of {first.name} were trained on different scenarios")
+
+
+def _trained_on(policy: Policy) -> object:
+    """Parsed, so that a key that is left out equals one at its default."""
+    try:
+        return training_from_dict(policy.scenario or {})
+    except InputError:  # a program may have stored its own notes there
+        return policy.scenario
 
 
 def _differences(one: Policy, other: Policy) -> Iterator[str]:

@@ -21,36 +21,38 @@ from simulator.tables.installation import install
 from simulator.traffic import Arrivals
 from utils.settings.seeds import Stream, generator
 
-Points = NDArray[np.float64]  # [..., weight], in spreads from the first guess
+Points = NDArray[np.float64]  # [..., weight]
 Report = Callable[[float], None]  # takes the share that is done
 
 
-class _Space(NamedTuple):
-    weights: dict[str, Callable[[Any], Any]]  # each from its place in a point, in seconds of cost
-    work: float  # riders moved through plans in a round. Ten million take about a second
+class _Weight(NamedTuple):
+    """In seconds of cost. One that may be of any size is searched by its logarithm."""
+
+    guess: float
+    spread: float
+    least: float = -np.inf
+    most: float = np.inf
+    is_logarithm: bool = False
 
 
-_SPACES = {
-    "destination": _Space(
-        {
-            "return_weight": lambda x: 0.4 + 0.4 * x,
-            "stop_penalty": lambda x: 10 + 7 * x,
-            "zone_penalty": lambda x: 12 * np.exp(x),
-        },
-        work=40e6,
-    ),
-    "buttons": _Space(
-        {
-            "return_weight": lambda x: 0.4 + 0.5 * x,
-            "stop_penalty": lambda x: 4 + 10 * x,
-            "free_weight": lambda x: 0.5 + 0.5 * x,
-            "move_penalty": lambda x: -3 + 3 * x,
-            "wait_weight": lambda x: 0.3 + 0.4 * x,
-        },
-        work=80e6,
-    ),
+# Under destination calls a stop and a later return stand in for each other. Without limits, a
+# search would drift along that valley, where any small error is costly.
+_WEIGHTS = {
+    "destination": {
+        "return_weight": _Weight(0.4, 0.35, 0, 1.5),
+        "stop_penalty": _Weight(8, 6, 0, 30),
+        "zone_penalty": _Weight(2.5, 0.9, -1, 4.3, is_logarithm=True),
+    },
+    "buttons": {
+        "return_weight": _Weight(0.4, 0.5),
+        "stop_penalty": _Weight(4, 10),
+        "free_weight": _Weight(0.5, 0.5),
+        "move_penalty": _Weight(-3, 3),
+        "wait_weight": _Weight(0.3, 0.4),
+    },
 }
-# The spread of a round's weights, and how many numbers of zones go on after it.
+_WORK = {"destination": 40e6, "buttons": 80e6}  # riders moved through plans in a round
+# A factor on the spreads in each round, and how many numbers of zones go on after it.
 _ROUNDS = ((1, 4), (1, 3), (1, 2), (0.8, 2), (0.7, 2), (0.5, 1))
 _RIVALS = 16  # weights that meet the same riders
 _RIDERS = 1500  # in an episode, unless the budget is too small for that
@@ -61,22 +63,25 @@ _JAM_LOADS = 5
 
 def search(scenario: Scenario, effort: float = 1.0, report: Report = lambda done: None) -> TunedETD:
     """The budget is counted in work and not in time, so the result is reproducible."""
-    space, rng = _SPACES[scenario.building.calls], generator(Stream.TUNING, 1)
-    trials, size = _Trials(scenario, space, effort), len(space.weights)
-    zones = _zone_counts(scenario) if "zone_penalty" in space.weights else np.array([1])
-    best = np.zeros((len(zones), size))
+    wanted, rng = _WEIGHTS[scenario.building.calls], generator(Stream.TUNING, 1)
+    trials, size = _Trials(scenario, effort), len(wanted)
+    guess, spreads, least, most, _ = np.array(list(wanted.values())).T
+    zones = _zone_counts(scenario) if "zone_penalty" in wanted else np.array([1])
+    best = np.tile(guess, (len(zones), 1))
     points, costs = np.empty((0, len(zones), _RIVALS, size)), np.empty((0, len(zones), _RIVALS))
-    for number, (spread, kept) in enumerate(_ROUNDS):
+    for number, (width, kept) in enumerate(_ROUNDS):
 
         def report_round(done: float, number: int = number) -> None:
             report((number + done) / len(_ROUNDS))
 
         windows = trials.windows(len(zones) * _RIVALS)
-        tried = best[:, None] + spread * rng.standard_normal((len(windows), *points.shape[1:]))
+        steps = width * spreads * rng.standard_normal((len(windows), *points.shape[1:]))
+        tried = (best[:, None] + steps).clip(least, most)
         points = np.concatenate([points, tried])
         costs = np.concatenate([costs, trials.costs(windows, tried, zones[:, None], report_round)])
         for index in range(len(zones)):
-            near = best[index] + spread * rng.uniform(-1.5, 1.5, (20_000, size))
+            steps = width * spreads * rng.uniform(-1.5, 1.5, (20_000, size))
+            near = (best[index] + steps).clip(least, most)
             best[index] = near[(_terms(near) @ _fit(points[:, index], costs[:, index])).argmin()]
         if len(zones) > kept:
             windows = trials.windows(3 * len(zones))  # with a third of a round's work
@@ -97,8 +102,8 @@ class _Trials:
     """Plays weights on new riders. An episode of plain ETD sets the scale of costs, of queues and
     of the work that a rider takes."""
 
-    def __init__(self, scenario: Scenario, space: _Space, effort: float) -> None:
-        self._scenario, self._space, self._rng = scenario, space, generator(Stream.TUNING, 0)
+    def __init__(self, scenario: Scenario, effort: float) -> None:
+        self._scenario, self._rng = scenario, generator(Stream.TUNING, 0)
         self._installation = install(scenario)
         window = tuning_window(scenario, self._rng, _RIDERS)
         batch, work, longest = new_batch(self._installation, [window]), 0.0, 0
@@ -110,11 +115,17 @@ class _Trials:
         self._cost_per_s = abs(plain.mean_cost) / plain.mean_time_to_destination_s or 1.0
         # Weights under which so many wait have lost, and would be slow to play to the end.
         self._jam = max(3 * longest, _JAM_LOADS * self._installation.cars["capacity"].sum())
-        self._longest, self._riders = len(window), effort * space.work * len(window) / work
+        self._longest = len(window)
+        self._riders = effort * _WORK[scenario.building.calls] * len(window) / work  # in a round
 
     def weights(self, points: Points) -> dict[str, Any]:
-        named = enumerate(self._space.weights.items())
-        return {name: self._cost_per_s * of(points[..., place]) for place, (name, of) in named}
+        wanted = _WEIGHTS[self._scenario.building.calls]
+        return {
+            name: self._cost_per_s * (np.exp(values) if weight.is_logarithm else values)
+            for (name, weight), values in zip(
+                wanted.items(), np.moveaxis(points, -1, 0), strict=True
+            )
+        }
 
     def windows(self, candidates: int) -> list[Arrivals]:
         """As many as a round's work pays for, if that many candidates play each."""

@@ -2,7 +2,6 @@
 
 from evaluation.plots.learning import learning_curves
 from evaluation.plots.races import (
-    busiest_start_s,
     contenders,
     floors_by_car,
     space_time,
@@ -14,7 +13,6 @@ from evaluation.plots.studies import demand_sweep, designs, trade_off
 from evaluation.plots.style import colours
 
 __all__ = [
-    "busiest_start_s",
     "colours",
     "contenders",
     "demand_sweep",

@@ -20,15 +20,15 @@ def learning_curves(runs: Mapping[str, Lines | Sequence[Lines]]) -> Figure:
     """
     figure, (gain, loss) = new_figure(3.6, 1, 2)
     colour = colours(list(runs))
-    groups: dict[str, Any] = {
+    listed: dict[str, Any] = {
         name: [given] if _is_one_run(given) else given for name, given in runs.items()
     }
-    every_line = (line for group in groups.values() for lines in group for line in lines)
+    every_line = (line for each in listed.values() for lines in each for line in lines)
     is_offline = any("reader" in line.get("roles", ()) for line in every_line)
-    for name, group in groups.items():
-        gains = [_gains(lines, is_offline) for lines in group]
+    for name, each in listed.items():
+        gains = [_gains(lines, is_offline) for lines in each]
         _mean_in_band(gain, gains, colour[name], marker="." if _is_one_run(runs[name]) else "")
-        _mean_in_band(loss, [_losses(lines) for lines in group], colour[name], linewidth=1)
+        _mean_in_band(loss, [_losses(lines) for lines in each], colour[name], linewidth=1)
     gain.axhline(0, color=BASELINE_COLOURS["etd"], linestyle="--", linewidth=1)
     if gain.get_ylim()[0] < -20 < gain.dataLim.y1:  # an untrained network can be far behind
         gain.set_ylim(-20, gain.dataLim.y1 + 2)

@@ -1,11 +1,9 @@
 """What a study was given, as the report states it."""
 
-import datetime as dt
 from itertools import accumulate, groupby
 
 from evaluation.comparison import Comparison
-from evaluation.report import markup
-from evaluation.results.tables import Table
+from evaluation.results.tables import Row, Table
 from evaluation.studies import Study
 from evaluation.studies.cases import Case, Design
 from evaluation.studies.variants import as_typed
@@ -13,54 +11,19 @@ from simulator.building import Building, Cars
 from simulator.scenario import Objective, Scenario
 from simulator.traces.trace import Trace
 from simulator.traffic import Period, entrance_use
-from utils.machine.version import version
 from utils.messages.words import plural
 
-_CONTROLLERS = {
-    "random": "Gives each rider any car that can make the trip.",
-    "round-robin": "Gives riders to the cars in turn.",
-    "nearest": "Picks the nearest car.",
-    "least-loaded": "Picks the car with the fewest riders, aboard or waiting.",
-    "zoned": "Gives each car a fixed band of floors.",
-    "collective": "Each car answers the calls that lie ahead of it in its own direction.",
-    "huff": "Sends an empty car to the highest call that no other car has.",
-    "eta": "Picks the car that would arrive first.",
-    "etd": "Estimated time to destination: picks the car that adds the least time, counting the "
-    "newcomer's and the delay to everyone else.",
-    "tuned-etd": "Estimated time to destination, with penalties that were tuned for this building "
-    "and traffic, on separate riders.",
-    "general": "Hoistway's learned policy for any building.",
-    "pretrained": "One of Hoistway's learned policies.",
-}
 _PARKING = {"stay": "stay where they are", "lobby": "return to the lobby", "spread": "spread out"}
-_MODEL_LIMITS = (
-    "All figures are simulated, and the model has not been compared with a real installation. "
-    "Riders never take the stairs, give up or change cars, doors do not reopen while closing, and "
-    "there are no double decks. Energy rests on assumed masses and losses unless the scenario "
-    "gives them."
-)
 
 
-def inputs(study: Study, design: Design) -> list[str]:
-    """The report's section on inputs. It describes the featured `design`, and the first design of
-    each other scenario."""
+def input_tables(study: Study, design: Design) -> list[tuple[str, list[Table]]]:
+    """Of the featured `design`, and of the first design of each other scenario, by its label."""
     by_scenario = {id(design.base): design}
     for each in study.possible:
         by_scenario.setdefault(id(each.base), each)
-    parts = []
-    for each in sorted(by_scenario.values(), key=study.designs.index):
-        scenario = each.cases[0].result.scenario
-        if len(study.designs) > 1:
-            parts.append(markup.heading(each.label, 3))
-        parts += map(markup.table, (_floors(scenario), _cars(scenario), _traffic(each)))
-    controllers = ((name, _controller(name, study)) for name in study.names)
-    return [
-        *parts,
-        markup.heading("Method", 3),
-        markup.definitions(_method(study, design)),
-        markup.heading("Controllers", 3),
-        markup.definitions(controllers),
-    ]
+    shown = sorted(by_scenario.values(), key=study.designs.index)
+    scenarios = ((each, each.cases[0].result.scenario) for each in shown)
+    return [(each.label, [_floors(own), _cars(own), _traffic(each)]) for each, own in scenarios]
 
 
 def _floors(scenario: Scenario) -> Table:
@@ -68,19 +31,19 @@ def _floors(scenario: Scenario) -> Table:
     building, banks = scenario.building, scenario.banks
     shares = entrance_use(building, scenario.served_trips)
 
-    def facts(floor: int) -> list[str]:
-        below = min(floor, building.floors - 2)
-        is_entrance = floor in building.entrance_indices
-        return [
-            f"{building.levels_m[below + 1] - building.levels_m[below]:.3g}",
-            "–" if building.population is None else f"{building.occupants[floor]:g}",
-            f"{100 * shares[floor]:.3g}%" if is_entrance else "–",
-            ", ".join(bank.name for bank in banks if floor in bank.floors) or "none",
-        ]
+    def facts(floor: int) -> Row:
+        below, is_entrance = min(floor, building.floors - 2), floor in building.entrance_indices
+        people = "–" if building.population is None else f"{building.occupants[floor]:g}"
+        served_by = ", ".join(bank.name for bank in banks if floor in bank.floors) or "none"
+        return {
+            "storey\nheight (m)": f"{building.levels_m[below + 1] - building.levels_m[below]:.3g}",
+            "people\nper floor": people,
+            "share as\nan entrance": f"{100 * shares[floor]:.3g}%" if is_entrance else "–",
+            "banks": served_by if len(banks) > 1 else None,
+        }
 
-    runs = groupby(range(building.floors), facts)
-    rows = [[building.describe(list(floors)), *cells] for cells, floors in runs]
-    header = ["floors", "storey\nheight (m)", "people\nper floor", "share as\nan entrance", "banks"]
+    alike = groupby(range(building.floors), facts)
+    rows = [{"floors": building.describe(list(floors)), **cells} for cells, floors in alike]
     people = building.total_population
     title = f"{building.floors} floors, {building.levels_m[-1]:g} m of travel"
     if people:
@@ -89,15 +52,14 @@ def _floors(scenario: Scenario) -> Table:
     for bank in banks:
         if (entrance := building.main_entrance(bank.floors)) != building.lobby_index:
             notes.append(f"The main entrance of bank {bank.name} is {building.labels[entrance]}.")
-    table = Table(title, header, rows[::-1], notes)
-    return table if len(banks) > 1 else table.without("banks")
+    return Table.of(title, rows[::-1], notes)
 
 
 def _cars(scenario: Scenario) -> Table:
     building, rows, notes = scenario.building, [], []
     for bank in scenario.banks:
         for cars in (scenario.timed_cars[table] for table in bank.tables):
-            rows.append([bank.name, *_car_cells(cars, building)])
+            rows.append(_car_row(bank.name, cars, building))
             if remarks := _car_remarks(cars, scenario):
                 notes.append(f"In bank {bank.name}: {', '.join(remarks)}.")
     if isinstance(building.parking, str):
@@ -106,23 +68,23 @@ def _cars(scenario: Scenario) -> Table:
         notes.append(f"Idle cars park at {', '.join(map(str, building.parking))}.")
     if not building.has_buttons:
         notes.append(f"Riders walk {building.walk_s:g} s to their car.")
-    header = ["bank", "cars", "floors", "riders\n(rated load)", "m/s, m/s²\nand m/s³"]
-    header += ["doors open, dwell\nand close (s)", "start delay and\ntransfer (s)"]
     calls = "up and down buttons" if building.has_buttons else "destination calls"
     count = scenario.num_cars
-    return Table(f"{count} {plural('car', count)}, with {calls}", header, rows, notes)
+    return Table.of(f"{count} {plural('car', count)}, with {calls}", rows, notes)
 
 
-def _car_cells(cars: Cars, building: Building) -> list[str]:
+def _car_row(bank: str, cars: Cars, building: Building) -> Row:
     rated = f" ({cars.rated_load_kg:g} kg)" if cars.rated_load_kg else ""
-    return [
-        str(cars.count),
-        building.describe(cars.served(building)),
-        f"{cars.capacity}{rated}",
-        _listed(cars.speed_m_s, cars.acceleration_m_s2, cars.jerk_m_s3),
-        _listed(cars.door_open_s, cars.dwell_s, cars.door_close_s),
-        _listed(cars.start_delay_s, cars.transfer_s),
-    ]
+    doors_s = (cars.door_open_s, cars.dwell_s, cars.door_close_s)
+    return {
+        "bank": bank,
+        "cars": str(cars.count),
+        "floors": building.describe(cars.served(building)),
+        "riders\n(rated load)": f"{cars.capacity}{rated}",
+        "m/s, m/s²\nand m/s³": _listed(cars.speed_m_s, cars.acceleration_m_s2, cars.jerk_m_s3),
+        "doors open, dwell\nand close (s)": _listed(*doors_s),
+        "start delay and\ntransfer (s)": _listed(cars.start_delay_s, cars.transfer_s),
+    }
 
 
 def _car_remarks(cars: Cars, scenario: Scenario) -> list[str]:
@@ -141,15 +103,8 @@ def _car_remarks(cars: Cars, scenario: Scenario) -> list[str]:
 
 def _traffic(design: Design) -> Table:
     rows = [row for case in design.cases for row in _traffic_rows(case)]
-    header = [
-        "traffic",
-        "from",
-        "to",
-        "riders per\n5 minutes",
-        "in / out /\nbetween (%)",
-        "remarks",
-    ]
-    table = Table("Traffic", header, rows, [])
+    header = ["traffic", "from", "to", "riders per\n5 minutes", "in / out /\nbetween (%)"]
+    table = Table("Traffic", [*header, "remarks"], rows, [])
     return table if any(row[-1] for row in rows) else table.without("remarks")
 
 
@@ -195,7 +150,7 @@ def _further(period: Period, scenario: Scenario) -> str:
     return ", ".join(words)
 
 
-def _method(study: Study, design: Design) -> list[tuple[str, str]]:
+def method(study: Study, design: Design) -> list[tuple[str, str]]:
     result = design.cases[0].result
     count, objective = result.episode_count, result.scenario.objective
     if result.scenario.trace:
@@ -219,17 +174,7 @@ def _method(study: Study, design: Design) -> list[tuple[str, str]]:
     if objective != Objective():
         weights = ", ".join(f"{key} {value:g}" for key, value in vars(objective).items())
         terms.append(("Cost", f"The weights are {weights}."))
-    return [
-        *terms,
-        (
-            "Figures",
-            "A wait lasts from the call until the rider's car starts to open its doors, and the "
-            "time to destination until it does so at the destination. The interval is the mean "
-            "time between a bank's departures from its main entrance.",
-        ),
-        ("Limits of the model", _MODEL_LIMITS),
-        ("Version and date", f"Hoistway {version()}, {dt.date.today()}."),
-    ]
+    return terms
 
 
 def _counted(result: Comparison) -> str:
@@ -240,15 +185,11 @@ def _counted(result: Comparison) -> str:
     return f"The calls {' '.join(words)} count." if words else "Every call counts."
 
 
-def _controller(name: str, study: Study) -> str:
-    result, *_ = results = [case.result for _, case in study.each() if name in case.result.names]
-    if name in result.runs:
-        return f"The mean over the training runs {', '.join(result.runs[name])}."
-    known = _CONTROLLERS.get(name.partition(" #")[0])
-    if name not in result.policies:
-        return known or "A controller that came with this study."
+def origins(study: Study, name: str) -> tuple[list[str], list[str]]:
+    """The training runs that an entrant is the mean of, and the files that raced under its name."""
+    results = [case.result for _, case in study.each() if name in case.result.names]
     files = dict.fromkeys(str(each.policies[name]) for each in results if name in each.policies)
-    return f"{known or 'A policy that was trained with Hoistway.'} It is {' or '.join(files)}."
+    return results[0].runs.get(name, []), list(files)
 
 
 def _listed(*values: float) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluation import plots
 from evaluation.comparison import Comparison
+from evaluation.plots.races import busiest_start_s, contenders
 from evaluation.plots.style import colours
 from simulator.episode import Episode
 from simulator.kernel.records import Array
@@ -20,7 +20,7 @@ _OF_A_RIDER = ("arrival_s", "pickup_s", "board_s", "exit_s", "origin", "destinat
 _OF_A_LEG = ("depart_s", "arrive_s", "origin", "destination")
 
 
-def film(result: Comparison) -> dict[str, Any]:
+def replay_data(result: Comparison) -> dict[str, Any]:
     """The data for `replay.js`: the building, the days to show, and each controller's cars and
     riders."""
     building, clock = result.scenario.building, result.scenario.clock
@@ -28,13 +28,13 @@ def film(result: Comparison) -> dict[str, Any]:
     counted = result.scope.riders(first)
     days, is_whole = _days(result, counted if result.window and len(counted) else first.riders)
     spans_s = np.array([(day["start_s"], day["end_s"]) for day in days])
-    pair = [result.names.index(name) for name in plots.contenders(result)]
+    pair = [result.names.index(name) for name in contenders(result)]
     banks = result.scenario.banks
     return {
         "days": days,
         "is_whole": is_whole,
         "names_days": bool(clock.date or clock.day_names or days[-1]["number"]),
-        "first_s": plots.busiest_start_s(counted, _FIRST_SHOWN_S),
+        "first_s": busiest_start_s(counted, _FIRST_SHOWN_S),
         "clock_speed": clock.speed,
         "labels": building.labels,
         "levels_m": building.levels_m,

@@ -10,8 +10,7 @@ from evaluation.intervals import over_runs
 from evaluation.results.paired import Results
 from simulator.kernel.records import Array
 from simulator.parts.clock import DAY_S, HOUR_S, time_of_day
-from simulator.quantiles import wait_quantiles
-from simulator.statistics import LONG_WAIT_S, waits_s
+from simulator.statistics import LONG_WAIT_S, wait_quantiles, waits_s
 from utils.errors import InputError, suggest
 
 By = Literal["floor", "bank", "hour", "day"]

@@ -1,4 +1,4 @@
-"""The results of one or more races as tables for a spreadsheet or a paper."""
+"""The results of races as tables for a spreadsheet, and how to know each kind of output again."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -35,6 +35,14 @@ def _csv_output(name: str, first_columns: Sequence[str]) -> Output:
     return Output(name, is_one)
 
 
+def _is_report(path: Path) -> bool:
+    start = b"<!doctype html>"
+    with path.open("rb") as file:
+        page = file.read() if file.read(len(start)) == start else b""
+    return b'<script id="data" type="application/json">' in page and b"Hoistway" in page
+
+
+REPORT = Output("report", _is_report)  # not with the report, which imports slow libraries
 TABLE_CSV = _csv_output("table of results", ("scenario", "controller", "reference", "runs"))
 RIDERS_CSV = _csv_output("table of riders", RIDER_COLUMNS[:7])
 FLIGHTS_CSV = _csv_output("table of flights", FLIGHT_COLUMNS[:6])

@@ -15,9 +15,8 @@ from simulator.episode import Episode
 from simulator.kernel.records import Array
 from simulator.parts.banks import Bank
 from simulator.parts.clock import Window
-from simulator.quantiles import pooled_wait_quantiles
 from simulator.scenario import Scenario
-from simulator.statistics import Scope, Statistics, measure, waits_s
+from simulator.statistics import Scope, Statistics, measure, wait_quantiles, waits_s
 from utils.terminal.progress import tracked
 
 # The figures that are means over riders, and so have intervals and paired differences.
@@ -39,12 +38,12 @@ class Results:
     seed: int
     warmup_s: float
     reference: str
-    episodes: Mapping[str, Sequence[Episode]]  # by controller. A group has its runs' in turn
-    runs: dict[str, list[str]] = field(default_factory=dict)  # the names of each group's runs
+    episodes: Mapping[str, Sequence[Episode]]  # by controller. Several runs have theirs in turn
+    runs: dict[str, list[str]] = field(default_factory=dict)  # their names, by entrant
     window: Window | None = None  # the times that count, if not all do
     bank: Bank | None = None  # the one that counts, if not all do
     epsilon: float = 0.0  # the share of each controller's choices that was random
-    # By controller, the file of the policy that raced. A group has one for each run.
+    # By controller, the file of the policy that raced. Several runs have one each.
     policies: Mapping[str, str | list[str]] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()  # the notices that were given during the race
 
@@ -86,7 +85,7 @@ class Results:
         return len(self.runs.get(name, [name]))
 
     def labelled_episodes(self) -> Iterator[tuple[str, int, Episode]]:
-        """Each with its controller, which for a group is NAME=RUN, and its number."""
+        """Each with its controller, which for one of several runs is NAME=RUN, and its number."""
         for name, episodes in self.episodes.items():
             for place, episode in enumerate(episodes):
                 run, number = divmod(place, self.episode_count)
@@ -143,10 +142,7 @@ class Results:
         return int(self._column(name, "saturated").sum())
 
     def waits_s(self, name: str) -> NDArray[np.float64]:
-        return np.concatenate(list(self._each_waits_s(name)))
-
-    def _each_waits_s(self, name: str) -> Iterator[NDArray[np.float64]]:
-        return (waits_s(self.scope.riders(episode)) for episode in self.episodes[name])
+        return np.concatenate([waits_s(self.scope.riders(each)) for each in self.episodes[name]])
 
     def overall(self, name: str) -> Statistics:
         """Counts, means and quantiles are over all riders. The rest is the mean over episodes."""
@@ -166,7 +162,7 @@ class Results:
             count: int(self._by_run(name, count)[0].sum()) for count in ("riders", "delivered")
         }
         figures |= {figure: self.mean(name, figure).mean for figure in MEANS}
-        figures |= pooled_wait_quantiles(lambda: self._each_waits_s(name))
+        figures |= wait_quantiles(self.waits_s(name))
         figures["saturated"] = self.saturated_episodes(name) > 0
         return Statistics(**figures)
 

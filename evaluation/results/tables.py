@@ -1,7 +1,7 @@
 """Results as tables of text, for the terminal, the notebook and the report alike."""
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rich import box
@@ -16,7 +16,11 @@ from simulator.scenario import Objective
 from utils.messages.words import plural
 from utils.terminal.console import as_text, printable
 
-SATURATED_NOTE = "Where the queue kept growing, the means grow with the run. Do not quote them."
+WAIT, TIME = "mean\nwait (s)", "time to\ndest. (s)"
+INTERVAL, WH = "inter-\nval (s)", "Wh per\nrider"
+_P95, _LONG = "95th\npct (s)", "over\n60 s (%)"
+
+Row = Mapping[str, str | None]  # cells by their heading. None is for a column that is left out
 
 
 class Table(NamedTuple):
@@ -24,6 +28,11 @@ class Table(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     notes: list[str]
+
+    @classmethod
+    def of(cls, title: str, rows: Sequence[Row], notes: Sequence[str] = ()) -> "Table":
+        header = [name for name, cell in rows[0].items() if cell is not None]
+        return cls(title, header, [[row[name] or "" for name in header] for row in rows], [*notes])
 
     def without(self, *names: str) -> "Table":
         """Without these columns."""
@@ -60,62 +69,48 @@ def comparison_table(result: Results, fold: Container[str] = ()) -> Table:
         for name in result.names
         if name in fold and name not in ("etd", "tuned-etd") and result.saturated_episodes(name)
     ]
-    by_cost = result.scenario.objective != Objective()
-    is_priced = result.scenario.objective.energy > 0
+    objective = result.scenario.objective
+    by_cost = objective != Objective()
     figure = "mean_cost" if by_cost else "mean_time_to_destination_s"
-    rows = []
-    for name in (name for name in result.names if name not in folded):
+    versus = f"{'cost' if by_cost else 'time'}\nvs {result.reference}"
+
+    def row(name: str) -> Row:
         overall = result.overall(name)
         difference, gain = result.difference(name, figure), result.gain(name, figure).mean
         noise = " ~" if difference.clear_of_zero is False else ""
         against = f"{shown(difference, '+')} ({0 - gain:+.1%}){noise}"
-        rows.append(
-            [
-                label(result, name),
-                shown(result.mean(name, "mean_wait_s")),
-                f"{overall.p95_wait_s:.1f}",
-                shown(result.mean(name, "share_over_60s"), scale=100),
-                shown(result.mean(name)),
-                *([f"{overall.motor_and_door_wh_per_rider:.1f}"] if is_priced else []),
-                *([shown(result.mean(name, figure))] if by_cost else []),
-                "reference" if name == result.reference else against,
-            ]
-        )
-    header = [
-        "controller",
-        "mean\nwait (s)",
-        "95th\npct (s)",
-        "over\n60 s (%)",
-        "time to\ndest. (s)",
-    ]
-    if is_priced:
-        header.append("Wh per\nrider")
-    if by_cost:
-        header.append("cost")
-    header.append(f"{'cost' if by_cost else 'time'}\nvs {result.reference}")
-    return Table(_title(result), header, rows, _notes(result, rows, folded))
+        return {
+            "controller": label(result, name),
+            WAIT: shown(result.mean(name, "mean_wait_s")),
+            _P95: f"{overall.p95_wait_s:.1f}",
+            _LONG: shown(result.mean(name, "share_over_60s"), scale=100),
+            TIME: shown(result.mean(name)),
+            WH: f"{overall.motor_and_door_wh_per_rider:.1f}" if objective.energy else None,
+            "cost": shown(result.mean(name, figure)) if by_cost else None,
+            versus: "reference" if name == result.reference else against,
+        }
+
+    rows = [row(name) for name in result.names if name not in folded]
+    has_noise = any(str(each[versus]).endswith("~") for each in rows)
+    return Table.of(_title(result), rows, _notes(result, has_noise, folded))
 
 
 def bank_table(result: Results) -> Table:
-    rows = []
-    for name in result.names:
-        for bank, own in result.banks.items():
-            overall = own.overall(name)
-            rows.append(
-                [
-                    label(own, name),
-                    bank,
-                    f"{overall.riders:,}",
-                    shown(own.mean(name, "mean_wait_s")),
-                    number(overall.p95_wait_s),
-                    shown(own.mean(name)),
-                    number(overall.lobby_interval_s),
-                    number(overall.energy_wh_per_rider),
-                ]
-            )
-    header = ["controller", "bank", "riders", "mean\nwait (s)", "95th\npct (s)"]
-    header += ["time to\ndest. (s)", "inter-\nval (s)", "Wh per\nrider"]
-    return Table("By bank", header, rows, [])
+    rows = [
+        {
+            "controller": label(own, name),
+            "bank": bank,
+            "riders": f"{own.overall(name).riders:,}",
+            WAIT: shown(own.mean(name, "mean_wait_s")),
+            _P95: number(own.overall(name).p95_wait_s),
+            TIME: shown(own.mean(name)),
+            INTERVAL: number(own.overall(name).lobby_interval_s),
+            WH: number(own.overall(name).energy_wh_per_rider),
+        }
+        for name in result.names
+        for bank, own in result.banks.items()
+    ]
+    return Table.of("By bank", rows)
 
 
 def breakdown_table(result: Results, by: By, names: Sequence[str] | None = None) -> Table:
@@ -124,56 +119,36 @@ def breakdown_table(result: Results, by: By, names: Sequence[str] | None = None)
         return shown(Estimate(figures[key], ends and ends[1] - figures[key]), scale=scale)
 
     rows = [
-        [
-            name,
-            part,
-            f"{figures['riders']:,}",
-            mean(figures, "mean_wait_s"),
-            number(figures["p95_wait_s"]),
-            mean(figures, "share_over_60s", 100),
-            mean(figures, "mean_time_to_destination_s"),
-        ]
+        {
+            "controller": name,
+            by: part,
+            "riders": f"{figures['riders']:,}",
+            WAIT: mean(figures, "mean_wait_s"),
+            _P95: number(figures["p95_wait_s"]),
+            _LONG: mean(figures, "share_over_60s", 100),
+            TIME: mean(figures, "mean_time_to_destination_s"),
+        }
         for name in names or result.names
         for part, figures in breakdown(result, name, by).items()
     ]
-    header = ["controller", by, "riders", "mean\nwait (s)", "95th\npct (s)", "over\n60 s (%)"]
-    return Table(f"By the {by} of the call", [*header, "time to\ndest. (s)"], rows, [])
+    return Table.of(f"By the {by} of the call", rows)
 
 
 def energy_table(result: Results) -> Table:
-    header = ["controller", "Wh per\nrider", "motors\n(kWh)", "doors\n(kWh)", "standing\n(kWh)"]
-    rows = []
-    for name in result.names:
-        for bank, own in {"": result, **result.several_banks}.items():
-            overall = own.overall(name)
-            parts = (overall.motor_kwh, overall.doors_kwh, overall.standing_kwh, overall.energy_kwh)
-            per_rider = shown(own.mean(name, "energy_wh_per_rider"))
-            who = f"{name}, bank {bank}" if bank else label(result, name)
-            rows.append([who, per_rider, *(f"{kwh:.2f}" for kwh in parts)])
-    notes = ["The cars' masses, losses and powers are assumptions, unless the scenario gives them."]
-    return Table("Energy in a mean episode", [*header, "in all\n(kWh)"], rows, notes)
-
-
-def trade_off_table(results: Sequence[Results]) -> Table:
-    """Of races that differ only in the price of energy."""
     rows = [
-        [
-            label(result, name),
-            f"{result.scenario.objective.energy:g}",
-            shown(result.mean(name)),
-            shown(result.mean(name, "motor_and_door_wh_per_rider")),
-        ]
-        for name in results[0].names
-        for result in results
-        if name in result.names
+        {
+            "controller": f"{name}, bank {bank}" if bank else label(result, name),
+            WH: shown(own.mean(name, "energy_wh_per_rider")),
+            "motors\n(kWh)": f"{own.overall(name).motor_kwh:.2f}",
+            "doors\n(kWh)": f"{own.overall(name).doors_kwh:.2f}",
+            "standing\n(kWh)": f"{own.overall(name).standing_kwh:.2f}",
+            "in all\n(kWh)": f"{own.overall(name).energy_kwh:.2f}",
+        }
+        for name in result.names
+        for bank, own in {"": result, **result.several_banks}.items()
     ]
-    header = [
-        "controller",
-        "cost of\na Wh",
-        "time to\ndest. (s)",
-        "motors and doors\n(Wh per rider)",
-    ]
-    return Table(f"{results[0].scenario.name}: time against energy", header, rows, [])
+    notes = ["The cars' masses, losses and powers are assumptions, unless the scenario gives them."]
+    return Table.of("Energy in a mean episode", rows, notes)
 
 
 def label(result: Results, name: str, with_saturation: bool = True) -> str:
@@ -204,17 +179,17 @@ def _title(result: Results) -> str:
     return ", ".join(parts)
 
 
-def _notes(result: Results, rows: list[list[str]], folded: list[str]) -> list[str]:
+def _notes(result: Results, has_noise: bool, folded: list[str]) -> list[str]:
     notes = [f"Saturated, and left out: {', '.join(folded)}."] if folded else []
     if result.mean(result.reference).margin is None:
         notes += ["One episode gives no interval."]
     else:
         notes += ["± is the 95% interval, paired by episode in the last column."]
         if any(result.run_count(name) > 1 for name in result.names):
-            notes.append("For a group it also covers the spread between its runs.")
+            notes.append("For several runs it also covers the spread between them.")
     if result.scenario.objective.energy:
         notes.append("The Wh are those of motors and doors, which the cost includes.")
-    if any(row[-1].endswith("~") for row in rows):
+    if has_noise:
         notes.append("~ cannot be told from noise.")
     if any(result.saturated_episodes(name) for name in result.names if name not in folded):
         notes.append("SATURATED: in that many episodes the queue kept growing. They are counted,")

@@ -1,6 +1,6 @@
 """The designs of a study, and its cases: each design in each test."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from evaluation.comparison import Comparison
+from evaluation.intervals import Estimate
 from evaluation.results.breakdowns import By
+from evaluation.results.paired import MEANS
 from evaluation.studies.criteria import Criteria, Criterion
 from evaluation.studies.up_peak import calculate
 from evaluation.studies.verdicts import Verdict, judge, together
@@ -38,6 +40,17 @@ class Case:
     def is_saturated(self) -> bool:
         """Under the reference controller, in any episode."""
         return self.result.saturated_episodes(self.result.reference) > 0
+
+    def of_bank(self, bank: str | None) -> Comparison:
+        """The results of one bank, or else of the whole building."""
+        return self.result if bank is None else self.result.banks[bank]
+
+    def differences_from(self, other: "Case", name: str, bank: str | None) -> dict[str, Estimate]:
+        """Each mean minus the other's. Empty if that lacks this controller or this bank."""
+        if name not in other.result.names or bank not in (None, *other.result.banks):
+            return {}
+        ours, theirs = self.of_bank(bank), other.of_bank(bank)
+        return {figure: ours.difference_from(theirs, name, figure) for figure in MEANS}
 
     def passes(self, name: str) -> bool:
         """Whether every bank does."""
@@ -80,6 +93,11 @@ class Design:
     values: dict[str, Any]  # by the key that varies
     cases: list[Case] = field(default_factory=list)  # one for each test, or one if there is none
     error: str | None = None  # why it is impossible, and has no cases
+    scenarios: Sequence[Scenario] = ()  # what it is to race in, one for each case
+    entrants: Mapping[str, Any] = field(default_factory=dict)  # those that fit it
+
+    def impossible(self, cause: object) -> "Design":
+        return Design(self.label, self.base, self.values, error=str(cause))
 
     def name_of(self, case: Case, with_label: bool = True) -> str:
         """The design and the test, as far as there is one."""

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evaluation.comparison import Comparison
 from evaluation.results.breakdowns import breakdown
 from evaluation.results.exports import in_one_cell
-from evaluation.results.paired import MEANS
 from evaluation.results.tables import as_notice
 from evaluation.studies.cases import Case, Design, Designs
 from evaluation.studies.conclusions import conclusion
@@ -77,22 +75,13 @@ class Study(Designs):
         first, other = self.reference(design, case)
         document["reference_design"] = {"scenario": first.base.name, "vary": first.values}
         for name, entry in document["controllers"].items():
-            parts: list[tuple[Any, Comparison, Comparison | None]]
-            parts = [(entry, case.result, other.result)]
-            parts += [
-                (entry["banks"][bank], own, other.result.banks.get(bank))
-                for bank, own in case.result.banks.items()
-            ]
-            for figures, own, theirs in parts:
-                if theirs is not None and name in theirs.names:
-                    figures["design_differences"] = {
-                        figure: own.difference_from(theirs, name, figure).to_dict()
-                        for figure in MEANS
-                    }
+            for bank, figures in {None: entry, **entry["banks"]}.items():
+                if differences := case.differences_from(other, name, bank):
+                    figures["design_differences"] = {k: d.to_dict() for k, d in differences.items()}
         return document
 
     def _rows(self, design: Design, case: Case, name: str) -> Iterator[dict[str, Any]]:
-        result, other = case.result, self.reference(design, case)[1].result
+        result, other = case.result, self.reference(design, case)[1]
         about: dict[str, Any] = {
             "scenario": design.base.name,
             "controller": name,
@@ -104,10 +93,8 @@ class Study(Designs):
         files = result.policies.get(name)
         where = {"from": start, "to": end} | ({"test": case.test.name} if case.test else {})
         policy = {"policy": in_one_cell(files) if isinstance(files, list) else files}
-        parts: list[tuple[str | None, Comparison, Comparison | None]] = [(None, result, other)]
-        if len(result.banks) > 1 or "bank" in self.by:
-            parts += [(bank, own, other.banks.get(bank)) for bank, own in result.banks.items()]
-        for bank, own, theirs in parts:
+        for bank in [None, *(result.banks if "bank" in self.by else result.several_banks)]:
+            own = case.of_bank(bank)
             gain = own.gain(name)
             row: dict[str, Any] = about | {"gain": gain.mean, "gain_margin": gain.margin}
             row |= {key: v for key, v in own.row(name).items() if not key.endswith("_per_car")}
@@ -115,9 +102,8 @@ class Study(Designs):
             row |= where | {"bank": bank} | case.marks(name, bank)
             if case.sweep and (rate := case.sweep.handling_capacity(name, bank)):
                 row |= {f"handling_capacity_{unit}": v for unit, v in rate._asdict().items()}
-            if len(self.designs) > 1 and theirs is not None and name in theirs.names:
-                for figure in MEANS:
-                    difference = own.difference_from(theirs, name, figure)
+            if len(self.designs) > 1:
+                for figure, difference in case.differences_from(other, name, bank).items():
                     row[f"{figure}_design_difference"] = difference.mean
                     row[f"{figure}_design_difference_margin"] = difference.margin
             yield row | policy

@@ -1,90 +1,28 @@
 """Running a study: every design is checked first, and then raced in each test."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
-from evaluation.comparison import (
-    DEFAULT_EPISODES,
-    MAX_EPISODES,
-    Comparison,
-    Entrants,
-    compare,
-)
-from evaluation.entrants.stored import Stored, stored_entrants, unlearned_seed
+from controllers.episodes.outside import EPISODES_FILE
+from evaluation.comparison import DEFAULT_EPISODES, Entrants, RaceSettings, check_reference
+from evaluation.entrants.stored import stored_entrants, unlearned_seed
 from evaluation.results.breakdowns import parse_by
 from evaluation.studies.cases import Case, Design
 from evaluation.studies.conclusions import featured
 from evaluation.studies.criteria import Criteria, Criterion, load_criteria
 from evaluation.studies.outcome import Study
-from evaluation.studies.plans import Plan, check_any_is_possible, check_tests_fit, make_plans
+from evaluation.studies.preparing import check_any_is_possible, check_tests_fit, prepare_designs
 from evaluation.studies.variants import check_vary
 from evaluation.sweep import EPISODES, sweep_demand
 from simulator.batch import ChoiceError
 from simulator.parts.clock import Moment
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
-from utils.errors import InputError, check_whole, located, suggest
+from utils.errors import InputError, located
 from utils.messages.notices import collected, notify
-from utils.settings.seeds import MAX_SEED
 from utils.storage.files import StrPath
-from utils.terminal.progress import whole_work
-
-
-@dataclass(frozen=True)
-class _Race:
-    """What is the same for every design."""
-
-    episodes: int
-    seed: int
-    warmup_s: float
-    between: tuple[Moment, Moment]
-    reference: str | None
-    trust_code: bool
-    epsilon: float
-    record: StrPath | Literal[True] | None
-    stored: Sequence[Stored]  # the policies of all the designs
-
-    def run(
-        self, plan: Plan, tests: Sequence[Criterion | None], report: Callable[[float], None]
-    ) -> Design:
-        cases: list[Case] = []
-        try:
-            for scenario, test in zip(plan.scenarios, tests, strict=False):
-                report(len(cases) / len(tests))
-                cases.append(Case(self._compare(plan.entrants, scenario, test), test))
-        except ChoiceError:  # that is the controller's fault, and not the design's
-            raise
-        except InputError as error:
-            return replace(plan.design, error=str(error))
-        return replace(plan.design, cases=cases)
-
-    def with_sweep(self, case: Case, plan: Plan) -> Case:
-        shared: dict[str, Any] = {"seed": self.seed, "trust_code": self.trust_code}
-        episodes, scenario = min(self.episodes, EPISODES), case.result.scenario
-        return replace(
-            case, sweep=sweep_demand(plan.entrants, scenario, episodes=episodes, **shared)
-        )
-
-    def _compare(
-        self, entrants: Mapping[str, Any], scenario: Scenario, test: Criterion | None
-    ) -> Comparison:
-        warmup_s, between = self.warmup_s, self.between
-        if test and test.period:
-            warmup_s, between = test.warmup_s, (None, test.period.duration_s - test.cooldown_s)
-        return compare(
-            entrants,
-            scenario,
-            episodes=self.episodes,
-            seed=self.seed,
-            warmup_s=warmup_s,
-            between=between,
-            reference=self.reference if self.reference in entrants else None,
-            trust_code=self.trust_code,
-            epsilon=self.epsilon,
-            record=self.record,
-            also_held_out=self.stored,
-        )
+from utils.terminal.progress import LongWork
 
 
 def study(
@@ -102,7 +40,7 @@ def study(
     reference: str | None = None,
     trust_code: bool = False,
     epsilon: float = 0.0,
-    record: StrPath | Literal[True] | None = None,
+    record: StrPath | None = None,
 ) -> Study:
     """Race each scenario with every combination of the values in `vary`, in each test of the
     criteria. `sweep` also finds each design's handling capacity, in the first test's traffic.
@@ -110,60 +48,99 @@ def study(
 
     A design that is impossible keeps its place, with the cause. If all are, that is an error.
     """
-    check_whole("episodes", episodes, 1, MAX_EPISODES)
-    check_whole("seed", seed, 0, MAX_SEED)
+    settings = RaceSettings(
+        episodes, seed, warmup_s, reference, trust_code, between, epsilon, record is not None
+    )
+    if record is not None:
+        EPISODES_FILE.check(record)
     listed: Any = scenario if isinstance(scenario, list | tuple) else [scenario]
-    bases, parts = [load_scenario(each) for each in listed], parse_by(by)
+    bases = [load_scenario(each) for each in listed]
+    outcome = run_study(controllers, bases, settings, vary or {}, criteria, by, sweep)
+    if record is not None:
+        outcome.designs[0].cases[0].result.save_episodes(record)
+    return outcome
+
+
+def run_study(
+    controllers: Entrants | None,
+    bases: list[Scenario],
+    settings: RaceSettings,
+    vary: Mapping[str, Iterable[Any]],
+    criteria: Criteria | StrPath | None,
+    by: str | Iterable[str],
+    sweep: bool | Literal["featured"],
+) -> Study:
+    parts = parse_by(by)
     with located("--vary"):
-        values = check_vary(bases, vary or {})
-    if record is not None and (values or criteria is not None or len(bases) > 1):
+        values = check_vary(bases, vary)
+    if settings.keeps_choices and (values or criteria is not None or len(bases) > 1):
         raise InputError(
             "--record stores one race: leave out --vary, --criteria and more scenarios"
         )
-    if epsilon and sweep:
+    if settings.epsilon and sweep:
         raise InputError("a sweep has no random choices, so it cannot go with --epsilon")
     loaded = None if criteria is None else load_criteria(criteria)
     tests: Sequence[Criterion | None] = loaded.tests if loaded else [None]
     if loaded:
-        check_tests_fit(loaded, bases, values, bool(warmup_s) or between != (None, None))
+        has_window = bool(settings.warmup_s) or settings.between != (None, None)
+        check_tests_fit(loaded, bases, values, has_window)
     with collected() as remarks:
-        plans = make_plans(bases, values, tests, controllers, seed, trust_code)
-        _check_reference(reference, plans)
-        possible = [plan for plan in plans if plan.scenarios]
-        found = (each for p in possible for each in stored_entrants(p.entrants, p.scenarios[0]))
-        stored = list({each.path: each for each in found}.values())
-        seed = unlearned_seed(stored, [each for p in possible for each in p.scenarios], seed)
-        race = _Race(
-            episodes, seed, warmup_s, between, reference, trust_code, epsilon, record, stored
-        )
-        outcome = Study(_race_all(race, plans, tests), loaded, parts)
+        designs = prepare_designs(bases, values, tests, controllers, settings)
+        check_reference(settings.reference, [name for each in designs for name in each.entrants])
+        settings = _held_out_for_all(settings, [each for each in designs if each.scenarios])
+        outcome = Study(_race_all(settings, designs, tests), loaded, parts)
         if sweep:
-            swept = [featured(outcome)] if sweep == "featured" else outcome.possible
-            _add_sweeps(race, [(design, plans[outcome.designs.index(design)]) for design in swept])
+            _add_sweeps(settings, [featured(outcome)] if sweep == "featured" else outcome.possible)
     return replace(outcome, remarks=tuple(remarks))
 
 
-def _check_reference(reference: str | None, plans: list[Plan]) -> None:
-    if reference and not any(reference in plan.entrants for plan in plans):
-        racing = (name for plan in plans for name in plan.entrants)
-        raise InputError(f"the reference {reference!r} is not racing; {suggest(reference, racing)}")
+def _held_out_for_all(settings: RaceSettings, designs: list[Design]) -> RaceSettings:
+    """Every design counts the same riders: those from whom no design's policy has learned."""
+    found = (each for d in designs for each in stored_entrants(d.entrants, d.scenarios[0]))
+    stored = list({each.path: each for each in found}.values())
+    seed = unlearned_seed(stored, [each for d in designs for each in d.scenarios], settings.seed)
+    return replace(settings, seed=seed, held_out=stored)
 
 
-def _race_all(race: _Race, plans: list[Plan], tests: Sequence[Criterion | None]) -> list[Design]:
-    designs: list[Design] = []
-    with whole_work("Racing the designs", is_wanted=len(plans) * len(tests) > 1) as work:
-        for plan in plans:
-            designs.append(
-                race.run(plan, tests, lambda s: work.advance((len(designs) + s) / len(plans)))
-            )
+def _race_all(
+    settings: RaceSettings, designs: list[Design], tests: Sequence[Criterion | None]
+) -> list[Design]:
+    with LongWork("Racing the designs") as work:
+        for number, design in enumerate(designs):
+            try:
+                for scenario, test in zip(design.scenarios, tests, strict=False):
+                    work.advance((number + len(design.cases) / len(tests)) / len(designs))
+                    design.cases.append(_race(settings, design, scenario, test))
+            except ChoiceError:  # that is the controller's fault, and not the design's
+                raise
+            except InputError as error:
+                designs[number] = design.impossible(error)
     check_any_is_possible(designs)
     for design in (design for design in designs if design.error):
         notify(f"{design.label} is left out: {design.error}")
     return designs
 
 
-def _add_sweeps(race: _Race, swept: list[tuple[Design, Plan]]) -> None:
-    with whole_work("Finding handling capacities", is_wanted=len(swept) > 1) as work:
-        for number, (design, plan) in enumerate(swept):
-            work.advance(number / len(swept))
-            design.cases[0] = race.with_sweep(design.cases[0], plan)
+def _race(
+    settings: RaceSettings, design: Design, scenario: Scenario, test: Criterion | None
+) -> Case:
+    if test and test.period:
+        until_s = test.period.duration_s - test.cooldown_s
+        settings = replace(settings, warmup_s=test.warmup_s, between=(None, until_s))
+    if settings.reference not in design.entrants:
+        settings = replace(settings, reference=None)
+    return Case(settings.race(design.entrants, scenario), test)
+
+
+def _add_sweeps(settings: RaceSettings, designs: list[Design]) -> None:
+    with LongWork("Finding handling capacities") as work:
+        for number, design in enumerate(designs):
+            work.advance(number / len(designs))
+            sweep = sweep_demand(
+                design.entrants,
+                design.scenarios[0],
+                episodes=min(settings.episodes, EPISODES),
+                seed=settings.seed,
+                trust_code=settings.trust_code,
+            )
+            design.cases[0] = replace(design.cases[0], sweep=sweep)

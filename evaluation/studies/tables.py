@@ -1,7 +1,7 @@
 """A study's tables."""
 
 from evaluation.results.paired import Results
-from evaluation.results.tables import SATURATED_NOTE, Table, label, number, shown, trade_off_table
+from evaluation.results.tables import INTERVAL, TIME, WAIT, WH, Row, Table, label, number, shown
 from evaluation.studies.cases import Case, Design, Designs
 from evaluation.studies.up_peak import Calculation, calculate
 from evaluation.studies.verdicts import together
@@ -23,10 +23,27 @@ def trade_offs(study: Designs) -> list[list[Results]]:
     """Where only the price of energy varies: for each scenario and test, the race at each price."""
     if study.keys != ["objective.energy"]:
         return []
-    groups: dict[tuple[int, int], list[Results]] = {}
+    races: dict[tuple[int, int], list[Results]] = {}
     for design, case in study.each():
-        groups.setdefault((id(design.base), id(case.test)), []).append(case.result)
-    return list(groups.values())
+        races.setdefault((id(design.base), id(case.test)), []).append(case.result)
+    return list(races.values())
+
+
+def trade_off_table(results: list[Results]) -> Table:
+    rows = [
+        {
+            "controller": label(result, name),
+            "cost of\na Wh": f"{result.scenario.objective.energy:g}",
+            TIME: shown(result.mean(name)),
+            "motors and doors\n(Wh per rider)": shown(
+                result.mean(name, "motor_and_door_wh_per_rider")
+            ),
+        }
+        for name in results[0].names
+        for result in results
+        if name in result.names
+    ]
+    return Table.of(f"{results[0].scenario.name}: time against energy", rows)
 
 
 def design_tables(study: Designs) -> list[Table]:
@@ -47,8 +64,6 @@ def _design_table(study: Designs, index: int) -> Table:
         for bank in ([None, *case.result.several_banks] if banks_differ else case.result.banks)
     ]
     is_saturated = any(c.result.saturated_episodes(n) for _, c in pairs for n in c.result.names)
-    header = ["design", "controller", "bank", "verdict", "cars", "mean\nwait (s)"]
-    header += ["time to\ndest. (s)", "inter-\nval (s)", "Wh per\nrider", _AGAINST]
     is_idle = {
         "controller": len(study.names) == 1,
         "bank": not any(case.result.several_banks for _, case in pairs),
@@ -62,15 +77,17 @@ def _design_table(study: Designs, index: int) -> Table:
         )
     else:
         notes.append("± is the 95% confidence interval. Differences are paired by episode.")
-    if any(cell.endswith(" ~") for row in rows for cell in row):
+    if any(str(cell).endswith(" ~") for row in rows for cell in row.values()):
         notes.append("~ cannot be told from noise.")
     if is_saturated:
-        notes.append(SATURATED_NOTE)
+        notes.append(
+            "Where the queue kept growing, the means grow with the run. Do not quote them."
+        )
     title = f"The test {test.name}" if test else "The designs"
     if len(study.names) == 1:
         title += f", under {study.names[0]}"
     title += _by_key(study)
-    return Table(title, header, rows, notes).without(*(name for name in is_idle if is_idle[name]))
+    return Table.of(title, rows, notes).without(*(name for name in is_idle if is_idle[name]))
 
 
 def _by_key(study: Designs) -> str:
@@ -83,17 +100,14 @@ def _short_label(study: Designs, design: Design) -> str:
     return design.label.removeprefix(f"{study.keys[0]}=") if _by_key(study) else design.label
 
 
-def _design_row(
-    study: Designs, design: Design, case: Case, name: str, bank: str | None
-) -> list[str]:
+def _design_row(study: Designs, design: Design, case: Case, name: str, bank: str | None) -> Row:
     """Of one bank, or else of the whole building."""
     first, other = study.reference(design, case)
-    own = case.result.banks[bank] if bank else case.result
-    theirs = other.result.banks.get(bank) if bank else other.result
+    own = case.of_bank(bank)
     overall = own.overall(name)
     against = "reference" if first is design else "–"
-    if first is not design and theirs is not None and name in theirs.names:
-        difference = own.difference_from(theirs, name)
+    if first is not design and (differences := case.differences_from(other, name, bank)):
+        difference = differences["mean_time_to_destination_s"]
         is_noise = difference.clear_of_zero is False and bool(difference.margin)
         against = shown(difference, "+") + (" ~" if is_noise else "")
     verdict = "saturated" if overall.saturated else ""
@@ -102,18 +116,18 @@ def _design_row(
     elif case.test:
         finding = together(case.verdicts[name].values())
         verdict = finding if finding == "pass" else finding.upper()
-    return [
-        _short_label(study, design),
-        label(own, name, with_saturation=False),
-        bank or "(all)",
-        verdict,
-        str(len(overall.starts)),
-        shown(own.mean(name, "mean_wait_s")),
-        shown(own.mean(name)),
-        number(overall.lobby_interval_s),
-        number(overall.energy_wh_per_rider),
-        against,
-    ]
+    return {
+        "design": _short_label(study, design),
+        "controller": label(own, name, with_saturation=False),
+        "bank": bank or "(all)",
+        "verdict": verdict,
+        "cars": str(len(overall.starts)),
+        WAIT: shown(own.mean(name, "mean_wait_s")),
+        TIME: shown(own.mean(name)),
+        INTERVAL: number(overall.lobby_interval_s),
+        WH: number(overall.energy_wh_per_rider),
+        _AGAINST: against,
+    }
 
 
 def capacity_table(study: Designs) -> Table | None:
@@ -124,12 +138,10 @@ def capacity_table(study: Designs) -> Table | None:
         case = design.cases[0]
         for bank in case.result.scenario.banks:
             if calculation := calculate(case.result.scenario, bank):
-                cells = _calculated(calculation) + _simulated(case, name, bank.name)
-                rows.append([_short_label(study, design), bank.name, *cells])
+                about = {"design": _short_label(study, design), "bank": bank.name}
+                rows.append(about | _calculated(calculation) | _simulated(case, name, bank.name))
     if not rows:
         return None
-    header = ["design", "bank", "calc.\nstops", "calc. round\ntrip (s)", "calc.\ninterval (s)"]
-    header += ["calc.\ncapacity", "sim. round\ntrip (s)", "sim.\ninterval (s)", _SIMULATED_CAPACITY]
     traffic = f"the test {first.test.name}" if first.test else "the scenario's traffic"
     notes = [
         "Handling capacity is in riders per 5 minutes, and as a share of the bank's population.",
@@ -138,25 +150,29 @@ def capacity_table(study: Designs) -> Table | None:
         f"The simulation is of {name} in {traffic}, whose cars need not leave full.",
     ]
     title = "The classical up-peak calculation beside the simulation" + _by_key(study)
-    table = Table(title, header, rows, notes)
     swept = [design.cases[0].sweep is not None for design in study.possible]
     if not any(swept):
-        return table.without(_SIMULATED_CAPACITY)
+        return Table.of(title, rows, notes).without(_SIMULATED_CAPACITY)
     notes.append("The simulated capacity is the highest demand that a bank keeps up with.")
     if not all(swept):
         notes.append("It was searched for in one design only. --sweep finds it for all.")
-    return table
+    return Table.of(title, rows, notes)
 
 
-def _calculated(bank: Calculation) -> list[str]:
-    round_trip = f"{bank.round_trip_s:.0f} ({bank.true_round_trip_s:.0f})"
-    capacity = Rate(bank.riders_per_5min, bank.population_percent_per_5min)
-    return [number(bank.stops), round_trip, number(bank.interval_s), str(capacity)]
+def _calculated(bank: Calculation) -> dict[str, str]:
+    return {
+        "calc.\nstops": number(bank.stops),
+        "calc. round\ntrip (s)": f"{bank.round_trip_s:.0f} ({bank.true_round_trip_s:.0f})",
+        "calc.\ninterval (s)": number(bank.interval_s),
+        "calc.\ncapacity": str(Rate(bank.riders_per_5min, bank.population_percent_per_5min)),
+    }
 
 
-def _simulated(case: Case, name: str, bank: str) -> list[str]:
-    if name not in case.result.names:
-        return ["–", "–", "–"]
-    overall = case.result.banks[bank].overall(name)
-    capacity = case.sweep and case.sweep.handling_capacity(name, bank)
-    return [number(overall.round_trip_s), number(overall.lobby_interval_s), str(capacity or "–")]
+def _simulated(case: Case, name: str, bank: str) -> dict[str, str]:
+    overall = case.of_bank(bank).overall(name) if name in case.result.names else None
+    capacity = overall and case.sweep and case.sweep.handling_capacity(name, bank)
+    return {
+        "sim. round\ntrip (s)": number(overall.round_trip_s) if overall else "–",
+        "sim.\ninterval (s)": number(overall.lobby_interval_s) if overall else "–",
+        _SIMULATED_CAPACITY: str(capacity or "–"),
+    }

@@ -15,6 +15,7 @@ from simulator.parts.banks import Bank
 from simulator.parts.outages import is_always_out
 from simulator.scenario import Objective, Scenario
 from simulator.tables.installation import Installation
+from simulator.tables.round_trip import expected_stops, stop_s
 
 
 class Trip(NamedTuple):
@@ -64,11 +65,9 @@ def up_peak_trip(building: Building, cars: Cars, riders: float | None = None) ->
     if not len(floors):
         return None
     below = np.append(0, people[floors].cumsum() / people[floors].sum())  # by floor, from none
-    stops = float(np.sum(1 - (1 - np.diff(below)) ** riders))
+    stops = expected_stops(np.diff(below), riders)
     is_highest = np.diff(below**riders)  # per floor, the chance of that
-    standing_s = cars.start_delay_s + cars.door_open_s + cars.dwell_s + cars.door_close_s
-    standing_s -= cars.advance_opening_s
-    stopped_s = (stops + 1) * standing_s + 2 * riders * cars.transfer_s
+    stopped_s = (stops + 1) * stop_s(cars) + 2 * riders * cars.transfer_s
 
     levels_m = np.array(building.levels_m)
     storey_m = float(np.mean(levels_m[floors] - levels_m[floors - 1]))

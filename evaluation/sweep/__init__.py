@@ -8,13 +8,13 @@ from evaluation.comparison import MAX_EPISODES, Entrants, factories, named
 from evaluation.entrants.names import baselines
 from evaluation.entrants.stored import Stored, held_out_from_s, stored_entrants, unlearned_seed
 from evaluation.results.tables import Table, sentence
-from evaluation.sweep.saturation import Capacity, Point, Rate, Search
+from evaluation.sweep.saturation import Capacity, DemandSearch, Point, Rate
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from utils.errors import check_whole
 from utils.messages.notices import notify
 from utils.storage.files import StrPath
-from utils.terminal.progress import whole_work
+from utils.terminal.progress import LongWork
 
 DEMANDS = (0.5, 0.75, 1.0, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 4.0)
 EPISODES = 5
@@ -70,9 +70,9 @@ def sweep_demand(
     stored = stored_entrants(entrants, scenario)
     seed = unlearned_seed(stored, [scenario], seed)
     makers = factories(entrants, scenario, seed, trust_code)
-    search = Search(_held_out_part(scenario, stored), episodes, seed)
+    search = DemandSearch(_held_out_part(scenario, stored), episodes, seed)
     points, capacities = {}, {}
-    with whole_work("Sweeping the demand") as work:
+    with LongWork("Sweeping the demand") as work:
         for number, (name, make) in enumerate(makers.items()):
             work.advance(number / len(makers))
             points[name] = search.points({name: make}, sorted(demands))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evaluation.comparison import Comparison, draw_episodes, race
+from evaluation.comparison import draw_episodes, play_all
 from evaluation.intervals import Estimate
 from evaluation.playing.effort import QUICK, is_quick
 from simulator.parts.banks import Bank
@@ -61,7 +61,7 @@ class Capacity(NamedTuple):
         return self.building and self.building._asdict() | {"banks": banks}
 
 
-class Search:
+class DemandSearch:
     """Plays one controller at a time, at any demand."""
 
     def __init__(self, scenario: Scenario, episodes: int, seed: int) -> None:
@@ -120,15 +120,6 @@ class Search:
     def _point(
         self, maker: Mapping[str, Any], stage: Scenario, demand: float, bank: Bank | None = None
     ) -> Point:
-        result = self._race(maker, stage, demand, bank)
-        (name,) = result.names
-        if math.isnan((mean := result.mean(name)).mean):
-            raise _NotPlayableError("no rider arrives")
-        return Point(demand, mean, result.saturated_episodes(name) / len(result.episodes[name]))
-
-    def _race(
-        self, maker: Mapping[str, Any], stage: Scenario, demand: float, bank: Bank | None
-    ) -> Comparison:
         try:
             scenario = stage.scaled(demand)
             drawn = draw_episodes(scenario, self._episodes, self._seed)
@@ -136,7 +127,11 @@ class Search:
             raise _NotPlayableError(error) from None
         own = self._trips(bank)
         arrivals = [each[own[each["origin"], each["destination"]]] for each in drawn]
-        return race(maker, scenario, arrivals, self._seed, expects_saturation=True)
+        result = play_all(maker, scenario, arrivals, self._seed, expects_saturation=True)
+        (name,) = result.names
+        if math.isnan((mean := result.mean(name)).mean):
+            raise _NotPlayableError("no rider arrives")
+        return Point(demand, mean, result.saturated_episodes(name) / len(result.episodes[name]))
 
     def _trips(self, bank: Bank | None) -> Any:
         serves = self._scenario.serves[list(bank.cars) if bank else slice(None)]

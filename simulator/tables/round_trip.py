@@ -1,6 +1,8 @@
 """The classic calculation of an up-peak round trip, from the building alone.
 
-It is a yardstick for comparing buildings. For results, the simulator measures the real one.
+It is a yardstick for comparing buildings, so it is rough, but it exists for any building. It sizes
+the random buildings and feeds the general policy's inputs, so its values must stay as they are.
+A study's calculation shares its stops, and times the flights as engineers do.
 """
 
 from typing import NamedTuple
@@ -35,6 +37,17 @@ def floor_shares(building: Building) -> NDArray[np.float64]:
     return np.asarray(shares / shares.sum())
 
 
+def expected_stops(shares: NDArray[np.float64], riders: float) -> float:
+    """At how many floors someone gets out, if each floor has this share of the riders."""
+    return float(np.sum(1 - (1 - shares) ** riders))
+
+
+def stop_s(cars: Cars) -> float:
+    """How long a stop takes, without its transfers."""
+    standing_s = cars.start_delay_s + cars.door_open_s + cars.dwell_s + cars.door_close_s
+    return standing_s - cars.advance_opening_s
+
+
 def round_trip(building: Building, cars: Cars, flights: Array) -> RoundTrip:
     """`flights` is these cars' table, [from, to]."""
     start = cars.start_floor(building)
@@ -48,13 +61,11 @@ def round_trip(building: Building, cars: Cars, flights: Array) -> RoundTrip:
         times_s = flights["flight_s"][start, by_distance]
         return float(np.interp(distance_m, distances_m[by_distance], times_s))
 
-    stops = float(np.sum(1 - (1 - shares) ** cars.capacity))
+    stops = expected_stops(shares, cars.capacity)
     farthest_m = np.diff(shares.cumsum() ** cars.capacity, prepend=0) @ distances_m[served]
-    stop_s = cars.start_delay_s + cars.door_open_s + cars.dwell_s + cars.door_close_s
-    stop_s -= cars.advance_opening_s
     return RoundTrip(
         stops=stops + 1,
         flying_s=stops * flight_s(farthest_m / stops) + flight_s(farthest_m),
-        doors_s=(stops + 1) * stop_s,
+        doors_s=(stops + 1) * stop_s(cars),
         transfers_s=2 * cars.capacity * cars.transfer_s,
     )

@@ -1,11 +1,13 @@
 """Races on several cores, and with more episodes than are kept in memory."""
 
 import copy
-import errno
 import gc
 import itertools
+import resource
 import threading
 import tracemalloc
+import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,13 +16,13 @@ from hypothesis import strategies as st
 
 from controllers.heuristics import ETD
 from evaluation.comparison import compare
-from evaluation.playing import episode_store as shelf
+from evaluation.playing import episode_store
 from evaluation.playing import episodes as playing
 from evaluation.studies import study
 from simulator.batch import Batch
 from simulator.building import Building, Cars
-from simulator.quantiles import pooled_wait_quantiles, wait_quantiles
 from simulator.scenario import Scenario
+from simulator.statistics import wait_quantiles
 from simulator.traffic import Period
 from utils.errors import InputError, RunError
 from utils.machine import parallel
@@ -35,7 +37,7 @@ def figures(result):
 
 @pytest.fixture
 def no_memory(monkeypatch):
-    monkeypatch.setattr(shelf, "IN_MEMORY_BYTES", -1)
+    monkeypatch.setattr(episode_store, "IN_MEMORY_BYTES", -1)
 
 
 def test_the_results_do_not_depend_on_the_number_of_cores(monkeypatch):
@@ -77,13 +79,12 @@ def test_episodes_come_back_whole_from_their_files(monkeypatch, calls):
     def race():
         return compare(["etd"], SHORT.with_calls(calls), episodes=7, epsilon=0.1)
 
-    monkeypatch.setattr(shelf, "IN_MEMORY_BYTES", 10**12)
+    monkeypatch.setattr(episode_store, "IN_MEMORY_BYTES", 10**12)
     held = race()
-    monkeypatch.setattr(shelf, "IN_MEMORY_BYTES", -1)
-    monkeypatch.setattr(shelf, "_FILE_BYTES", 10_000)
-    shelved = race()
-    assert figures(shelved) == figures(held)
-    for episodes in (shelved.episodes["etd"], copy.deepcopy(shelved.episodes["etd"])):
+    monkeypatch.setattr(episode_store, "IN_MEMORY_BYTES", -1)
+    mapped = race()
+    assert figures(mapped) == figures(held)
+    for episodes in (mapped.episodes["etd"], copy.deepcopy(mapped.episodes["etd"])):
         assert len(episodes[1:3] + episodes + episodes) == 16
         for ours, theirs in zip(episodes, held.episodes["etd"], strict=True):
             for name in ("legs", "openings", "presses", "choices"):
@@ -107,22 +108,32 @@ def test_memory_does_not_grow_with_the_riders_of_more_episodes_or_designs(no_mem
 
 
 def test_the_files_go_with_their_results(no_memory):
-    shelf._SHELF._files.clear()
     result = compare(["etd"], SHORT, episodes=2)
-    assert len(shelf._SHELF._files) == 1
+    file = weakref.ref(result.episodes["etd"][0].riders.base)
     del result
     gc.collect()
-    assert not shelf._SHELF._files
+    assert file() is None
 
 
-def test_a_full_disk_is_named(no_memory, monkeypatch):
-    def full():
-        raise OSError(errno.ENOSPC, "No space left on device")
+@pytest.mark.skipif(not Path("/proc/self/smaps").exists(), reason="needs Linux")
+def test_episodes_that_were_read_from_their_file_do_not_stay_in_memory(no_memory):
+    result = compare(["etd"], "lunch", episodes=10)
+    assert result.overall("etd").riders > 10_000
+    start = np.frombuffer(result.episodes["etd"][0].riders.base, np.uint8).ctypes.data
+    of_the_file = Path("/proc/self/smaps").read_text().partition(f"{start:x}-")[2]
+    assert int(of_the_file.partition("Rss:")[2].split()[0]) == 0
 
-    shelf._SHELF._files.clear()
-    monkeypatch.setattr(shelf.tempfile, "TemporaryFile", full)
-    with pytest.raises(RunError, match=r"No space left on device.*TMPDIR"):
-        compare(["etd"], SHORT, episodes=1)
+
+def test_a_file_that_cannot_be_written_is_named(no_memory):
+    compare(["etd"], SHORT, episodes=1)  # the kernel's cache is written without the limit
+    gc.collect()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000_000, limits[1]))
+    try:
+        with pytest.raises(RunError, match=r"File too large.*TMPDIR"):
+            compare(["etd"], SHORT, episodes=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def test_too_many_riders_are_refused_before_any_is_drawn():
@@ -130,12 +141,8 @@ def test_too_many_riders_are_refused_before_any_is_drawn():
         compare(["etd"], "lunch", episodes=10_000)
 
 
-waits = st.lists(st.sampled_from([0.0, 1.0, 1.001, 60.0]) | st.floats(0, 1e7), max_size=30)
-
-
-@given(st.lists(waits, max_size=5))
-def test_quantiles_are_numpys_whether_the_waits_come_whole_or_in_parts(parts):
-    whole = np.array([wait for part in parts for wait in part])
-    expected = np.quantile(whole, [0.5, 0.95, 1]) if len(whole) else [np.nan] * 3
-    for found in (wait_quantiles(whole), pooled_wait_quantiles(lambda: map(np.array, parts))):
-        np.testing.assert_allclose(list(found.values()), expected, rtol=1e-12, atol=1e-9)
+@given(st.lists(st.sampled_from([0.0, 1.0, 1.001, 60.0]) | st.floats(0, 1e7), max_size=60))
+def test_quantiles_are_numpys(waits):
+    expected = np.quantile(waits, [0.5, 0.95, 1]) if waits else [np.nan] * 3
+    found = wait_quantiles(np.array(waits))
+    np.testing.assert_allclose(list(found.values()), expected, rtol=1e-12, atol=1e-9)

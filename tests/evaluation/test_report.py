@@ -16,7 +16,7 @@ from simulator.traffic import Period
 from tests.support.helpers import scripted
 from utils.errors import InputWarning
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("rough_sweeps")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick")]
 HOSTILE = "</script><img src=x onerror=document.title=1> $\\bad{$ [red]"
 SCENARIO = Scenario(
     Building(floors=4, floor_names=("G", HOSTILE, "$2", "3$")),

@@ -1,4 +1,4 @@
-"""No rider counts from whom a racing policy has learned, and a group is of one agent."""
+"""No rider counts from whom a racing policy has learned, and several runs are of one agent."""
 
 import dataclasses
 
@@ -21,7 +21,7 @@ def morning(**options):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*(has learned from morning|trained with other values)")
-@pytest.mark.usefixtures("rough_sweeps")
+@pytest.mark.usefixtures("quick")
 def test_on_the_list_that_a_policy_trained_on_only_the_held_out_riders_count():
     for demand in (1, 2):
         result = compare([ON_A_LIST, "etd"], morning(demand=demand))
@@ -59,7 +59,7 @@ def test_everyone_meets_another_seed_than_that_of_a_policys_stored_episodes():
         ({"learning_rate": 1.0}, "differ in learning_rate"),
     ],
 )
-def test_runs_that_differ_in_more_than_their_seed_are_no_group(tmp_path, changes, cause):
+def test_runs_that_differ_in_more_than_their_seed_are_not_one_entrant(tmp_path, changes, cause):
     policy = Policy.load(FORMAT_2 / "duelling-run/policy.npz")
     policy.save(tmp_path / "a.npz")
     hparams = dataclasses.replace(policy.hparams, seed=1, **changes)
@@ -68,6 +68,6 @@ def test_runs_that_differ_in_more_than_their_seed_are_no_group(tmp_path, changes
         compare([f"mine={tmp_path}/*.npz"])
 
 
-def test_runs_of_different_code_are_no_group():
+def test_runs_of_different_code_are_not_one_entrant():
     with pytest.raises(InputError, match=r"their features: plans and mine\.py:loads"):
         compare([f"mine={FORMAT_2}/o[fw]*-run"], trust_code=True)

@@ -11,7 +11,7 @@ import pytest
 from compare import main
 from evaluation import plots
 from evaluation.comparison import compare
-from evaluation.report import replay as film
+from evaluation.report import replay
 from simulator.scenario_files import load_scenario
 from tests.support.helpers import ROOT
 
@@ -39,7 +39,7 @@ def write_week(folder):
 
 
 @pytest.fixture(scope="module")
-def reports(tmp_path_factory, rough_sweeps):
+def reports(tmp_path_factory, quick):
     folder = tmp_path_factory.mktemp("reports")
     office = (ROOT / "examples/office.toml").read_text().replace('"High"', f'"{BANK}"')
     (folder / "office.toml").write_text(office, encoding="utf-8")
@@ -112,7 +112,7 @@ def test_the_keyboard_alone_chooses_a_day_and_a_time(reports, opened):
 @pytest.mark.parametrize("calls", ["destination", "buttons"])
 def test_doors_close_just_before_a_car_with_riders_leaves(calls):
     episode = compare(["etd"], load_scenario("lunch", calls=calls), episodes=1).episodes["etd"][0]
-    closed_s = film.door_times_s(episode, 0)[:, -1]
+    closed_s = replay.door_times_s(episode, 0)[:, -1]
     departs_s = episode.legs["depart_s"][(episode.legs["car"] == 0) & (episode.legs["load"] > 0)]
     gaps_s = departs_s - closed_s[closed_s.searchsorted(departs_s) - 1]
     assert np.mean(np.isclose(gaps_s, 0.5)) > 0.95  # under buttons a car may halt with closed doors
@@ -139,7 +139,7 @@ def test_a_week_is_drawn_without_its_nights_and_a_long_one_is_cut_for_the_replay
     top, bottom = plots.through_time(result).axes
     assert np.isfinite(top.lines[0].get_ydata()).mean() > 0.95
     assert bottom.get_xticklabels()[1].get_text() == "2026-03-03\n07:00"
-    monkeypatch.setattr(film, "_MOST_RIDERS", 500)
-    cut = film.film(result)
+    monkeypatch.setattr(replay, "_MOST_RIDERS", 500)
+    cut = replay.replay_data(result)
     assert (len(cut["days"]), cut["is_whole"]) == (5, False)
     assert 500 <= len(cut["controllers"][0]["riders"]["car"]) < 550

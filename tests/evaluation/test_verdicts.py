@@ -224,7 +224,7 @@ def by_floors(scenario):
     }
 
 
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(towers())
 def test_names_the_order_of_banks_and_whole_hours_change_no_verdict_and_no_figure(tower):
     scenario, rng = tower

@@ -1,12 +1,12 @@
 """A study's designs, checked before any of them races."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby, product
 from typing import Any
 
 from controllers.policy_files import GENERAL
-from evaluation.comparison import Entrants, factories, named
+from evaluation.comparison import Entrants, RaceSettings, factories, named
 from evaluation.entrants.names import baselines
 from evaluation.entrants.policies import policy_path
 from evaluation.studies.cases import Design
@@ -17,71 +17,60 @@ from utils.errors import InputError, located
 from utils.messages.notices import notify, unheard
 
 
-@dataclass(frozen=True)
-class Plan:
-    """A design that is ready to race."""
-
-    design: Design
-    scenarios: Sequence[Scenario] = ()  # one for each test
-    entrants: Mapping[str, Any] = field(default_factory=dict)
-
-
-def make_plans(
+def prepare_designs(
     bases: list[Scenario],
     vary: dict[str, list[Any]],
     tests: Sequence[Criterion | None],
     controllers: Entrants | None,
-    seed: int,
-    trust_code: bool,
-) -> list[Plan]:
+    settings: RaceSettings,
+) -> list[Design]:
     """So that a mistake which concerns the last design does not cost the races before it."""
     given = None if controllers is None else named(controllers)
-    plans, notices = list[list[Plan]](), list[str]()  # the plans are by scenario
-    for base in _with_distinct_names(bases):
-        name, own = base.name, []
-        for values in combinations(vary):
-            label = f"{name} with {describe(values)}" if len(bases) > 1 else describe(values)
-            design = Design(label if values else name, base, values)
-            try:
-                varied = with_values(base, values)
-                scenarios = [_in_test(varied, test) for test in tests]
-            except InputError as error:
-                own.append(Plan(replace(design, error=str(error))))
-                continue
-            own.append(Plan(design, scenarios, given or named(baselines(varied))))
-            new = (notice for each in scenarios for notice in each.fitting)
-            notices += [f"{base.name}: {notice}" for notice in new if notice not in base.fitting]
-        plans.append(own)
-    plans = _with_one_pretrained(plans)
-    if given and sum(map(len, plans)) > 1:
-        plans = [_with_those_that_fit(own, seed, trust_code, notices) for own in plans]
-    every = [plan for own in plans for plan in own]
-    check_any_is_possible([plan.design for plan in every])
+    designs, notices = list[Design](), list[str]()
+    for base, values in product(_with_distinct_names(bases), combinations(vary)):
+        label = f"{base.name} with {describe(values)}" if len(bases) > 1 else describe(values)
+        design = Design(label if values else base.name, base, values)
+        try:
+            varied = with_values(base, values)
+            scenarios = [_in_test(varied, test) for test in tests]
+        except InputError as error:
+            designs.append(design.impossible(error))
+            continue
+        entrants = given or named(baselines(varied))
+        designs.append(replace(design, scenarios=scenarios, entrants=entrants))
+        new = (notice for each in scenarios for notice in each.fitting)
+        notices += [f"{base.name}: {notice}" for notice in new if notice not in base.fitting]
+    designs = _with_one_pretrained(designs)
+    if given and len(designs) > 1:
+        by_scenario = groupby(designs, lambda design: id(design.base))
+        designs = [
+            d for _, own in by_scenario for d in _with_those_that_fit(own, settings, notices)
+        ]
+    check_any_is_possible(designs)
     for notice in dict.fromkeys(notices):
         notify(notice)
-    return every
+    return designs
 
 
-def _with_one_pretrained(plans: list[list[Plan]]) -> list[list[Plan]]:
+def _with_one_pretrained(designs: list[Design]) -> list[Design]:
     """Designs that are ranked against each other must differ in the design alone. So `pretrained`
     is the general policy in all of them, unless each has a specialist, as each price of energy
     may. A scenario with other traffic is another task."""
 
-    def task(plan: Plan) -> Hashable:
-        return plan.design.base.trace or plan.design.base.traffic
+    def task(design: Design) -> Hashable:
+        return design.base.trace or design.base.traffic
 
-    files: dict[Hashable, set[Path]] = {}
-    for plan in (plan for own in plans for plan in own if "pretrained" in plan.entrants.values()):
-        found = {policy_path("pretrained", scenario) for scenario in plan.scenarios}
-        files.setdefault(task(plan), set()).update(found)
+    def pinned(design: Design) -> Design:
+        entrants = {n: GENERAL if e == "pretrained" else e for n, e in design.entrants.items()}
+        return replace(design, entrants=entrants)
 
-    def pinned(plan: Plan) -> Plan:
-        if not plan.scenarios or GENERAL not in files.get(task(plan), ()):
-            return plan
-        entrants = {name: GENERAL if e == "pretrained" else e for name, e in plan.entrants.items()}
-        return replace(plan, entrants=entrants)
-
-    return [list(map(pinned, own)) for own in plans]
+    general = {
+        task(design)
+        for design in designs
+        if "pretrained" in design.entrants.values()
+        and any(policy_path("pretrained", each) == GENERAL for each in design.scenarios)
+    }
+    return [pinned(design) if task(design) in general else design for design in designs]
 
 
 def _with_distinct_names(bases: list[Scenario]) -> list[Scenario]:
@@ -106,8 +95,8 @@ def _in_test(scenario: Scenario, test: Criterion | None) -> Scenario:
 
 
 def _check_banks_are_meant(scenario: Scenario) -> None:
-    """A floor that a low and a high group both serve makes them one bank, in whose mean the one
-    could hide the other's failure. A name shows that the user knows."""
+    """A floor that low-rise and high-rise cars both serve makes them one bank, in whose mean the
+    one kind could hide the other's failure. A name shows that the user knows."""
     for bank in scenario.banks:
         kinds = [scenario.cars[table] for table in bank.tables]
         reach = max(len(cars.served(scenario.building)) for cars in kinds)
@@ -121,25 +110,25 @@ def _check_banks_are_meant(scenario: Scenario) -> None:
 
 
 def _with_those_that_fit(
-    plans: list[Plan], seed: int, trust_code: bool, notices: list[str]
-) -> list[Plan]:
+    designs: Iterable[Design], settings: RaceSettings, notices: list[str]
+) -> list[Design]:
     """A controller sits out the designs that it does not fit. It must fit one of the scenario's."""
     checked, fitting, causes = [], set[str](), dict[str, str]()
-    for plan in plans:
-        entrants, error = dict(plan.entrants), plan.design.error
-        for name, entrant in list(entrants.items()):
+    for design in designs:
+        entrants, error = dict(design.entrants), None
+        for name, entrant in design.entrants.items():
             try:
                 with unheard():
                     if entrant != "tuned-etd":  # which fits any, and is slow to make
-                        factories({name: entrant}, plan.scenarios[0], seed, trust_code)
+                        scenario = design.scenarios[0]
+                        factories({name: entrant}, scenario, settings.seed, settings.trust_code)
                 fitting.add(name)
             except InputError as cause:
                 del entrants[name]
-                causes.setdefault(name, f"{plan.design.base.name}: {cause}")
-                notices.append(f"{name} sits out {plan.design.label}: {cause}")
-                error = None if entrants else str(cause)
-        design = replace(plan.design, error=error)
-        checked.append(Plan(design) if error else Plan(design, plan.scenarios, entrants))
+                causes.setdefault(name, f"{design.base.name}: {cause}")
+                notices.append(f"{name} sits out {design.label}: {cause}")
+                error = None if entrants else cause
+        checked.append(design.impossible(error) if error else replace(design, entrants=entrants))
     if unfit := [name for name in causes if name not in fitting]:
         raise InputError(causes[unfit[0]])
     return checked

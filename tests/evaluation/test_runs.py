@@ -20,17 +20,17 @@ from training.analysis import load_runs
 
 @pytest.mark.parametrize("runs", [3, 5, 10])
 @pytest.mark.parametrize(("between_runs", "between_episodes"), [(1, 0), (1, 2), (0.3, 2), (0, 1)])
-@pytest.mark.parametrize("groups", [1, 2])
+@pytest.mark.parametrize("sides", [1, 2])
 def test_the_interval_covers_the_truth_whichever_spread_is_the_larger(
-    runs, between_runs, between_episodes, groups
+    runs, between_runs, between_episodes, sides
 ):
     rng, trials, episodes = np.random.default_rng(0), 1000, 20
     covered = by_episodes_alone = 0
     for _ in range(trials):
         costs = (
-            between_runs * rng.normal(size=(groups, runs, 1))
-            + between_episodes * rng.normal(size=(groups, 1, episodes))
-            + 0.5 * rng.normal(size=(groups, runs, episodes))
+            between_runs * rng.normal(size=(sides, runs, 1))
+            + between_episodes * rng.normal(size=(sides, 1, episodes))
+            + 0.5 * rng.normal(size=(sides, runs, episodes))
         )
         narrow = estimate(costs.mean(axis=1).sum(axis=0), np.ones(episodes))
         covered += not with_runs(narrow, episodes, *costs.mean(axis=2)).clear_of_zero
@@ -40,7 +40,7 @@ def test_the_interval_covers_the_truth_whichever_spread_is_the_larger(
 
 
 @pytest.mark.slow
-def test_a_group_is_the_mean_of_its_runs_with_their_spread_in_its_interval():
+def test_several_runs_give_their_mean_with_their_spread_in_its_interval():
     members = [TunedETD(weight) for weight in (0, 0.25, 0.75)]
     singles = {str(number): member for number, member in enumerate(members)}
     result = compare(
@@ -78,7 +78,7 @@ def runs(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.* was trained with other values")
-def test_one_command_makes_a_table_of_groups_and_scenarios(runs, capsys):
+def test_one_command_makes_a_table_of_runs_and_scenarios(runs, capsys):
     flags = "+a=a-* --scenario lunch --scenario up-peak --episodes 2 --csv table.csv --json"
     assert main(["b=b-*", "x=y", "etd", *flags.split()]) == 0
     cases = json.loads(capsys.readouterr().out)["cases"]
@@ -110,7 +110,7 @@ def test_one_command_makes_a_table_of_groups_and_scenarios(runs, capsys):
         ("a=a-* --scenario lunch --scenario lobby", "lobby: a-0: the policy is for 16 floors"),
     ],
 )
-def test_a_bad_group_is_refused(runs, capsys, arguments, cause):
+def test_bad_runs_are_refused(runs, capsys, arguments, cause):
     assert cause in refusal(main, capsys, *arguments.split())
 
 
@@ -121,7 +121,7 @@ def test_saturated_baselines_fold_into_one_line():
     assert table.notes[0] == "Saturated, and left out: random."
 
 
-def test_a_groups_curve_is_its_mean_in_a_band():
+def test_the_curve_of_several_runs_is_their_mean_in_a_band():
     def lines(*points):
         return [{"timesteps": 1e6 * x, "evaluation": {"gain_over_etd": y / 100}} for x, y in points]
 

@@ -8,15 +8,15 @@ from typing import Any
 from evaluation.entrants.names import Entrant, entrant_name
 from utils.errors import InputError
 
-Group = Mapping[str, Entrant]  # by the name of each run
+Runs = Mapping[str, Entrant]  # by the name of each run
 
 
-def split_group(text: str) -> tuple[str, str] | None:
+def split_pattern(text: str) -> tuple[str, str] | None:
     """The name and the pattern of `NAME=PATTERN`. A path that exists is a path."""
     name, _, pattern = text.partition("=")
     paths = (text, text.rpartition(":")[0] or text)
-    is_group = name and pattern and not any(Path(path).exists() for path in paths)
-    return (name, pattern) if is_group else None
+    is_pattern = name and pattern and not any(Path(path).exists() for path in paths)
+    return (name, pattern) if is_pattern else None
 
 
 def matching_runs(pattern: str) -> list[Path]:
@@ -34,18 +34,18 @@ def matching_runs(pattern: str) -> list[Path]:
     return list({path.resolve(): path for path in runs}.values())  # a link counts once
 
 
-def as_group(entrant: Any) -> Group | None:
+def as_runs(entrant: Any) -> Runs | None:
     """From a list of runs, or from a pattern with a wildcard. None for a single entrant."""
     if isinstance(entrant, Mapping):
         return entrant
     if isinstance(entrant, str) and glob.has_magic(entrant) and not Path(entrant).exists():
         is_class = Path(entrant.rpartition(":")[0]).is_file()
-        return None if is_class else as_group(matching_runs(entrant))
+        return None if is_class else as_runs(matching_runs(entrant))
     if not isinstance(entrant, list | tuple):
         return None
     names = [entrant_name(each) for each in entrant]
     if len(set(names)) < len(names):
         names = [f"{name} #{number}" for number, name in enumerate(names, start=1)]
     if not names:
-        raise InputError("a group needs at least one run")
+        raise InputError("a list of runs needs at least one")
     return dict(zip(names, entrant, strict=True))
