@@ -1,13 +1,12 @@
 """The building and its cars, as a scenario file describes them."""
 
-import datetime as dt
 import math
 import re
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import StrictInt
@@ -80,7 +79,10 @@ class Building:
             self.typed_index(self.lobby, "lobby")
         if len(self._rises_m) != self.floors:  # the top storey's height may be given, or not
             check_length("floor_height_m", self._rises_m, self.floors - 1, "one per storey")
-        self._check_entrances()
+        entrances = [self.typed_index(floor, "entrance") for floor in self.entrances or ()]
+        if len(set(entrances)) < len(entrances):
+            raise InputError("entrances has the same floor twice")
+        self.spread_over_floors(self.entrance_shares)  # which checks them
         if isinstance(self.population, tuple):
             check_length("population", self.population, self.floors, "one per floor")
         if isinstance(self.parking, tuple):
@@ -237,12 +239,6 @@ class Building:
         if len({name.strip().casefold() for name in names}) < len(names):
             raise InputError("floor_names has the same name twice")
 
-    def _check_entrances(self) -> None:
-        entrances = self.entrances or ()
-        if len({self.typed_index(floor, "entrance") for floor in entrances}) < len(entrances):
-            raise InputError("entrances has the same floor twice")
-        self.spread_over_floors(self.entrance_shares)
-
 
 @dataclass(frozen=True)
 class Cars:
@@ -276,12 +272,17 @@ class Cars:
 
     def __post_init__(self) -> None:
         has_capacity = self.capacity is not _USUAL_CAPACITY
-        object.__setattr__(self, "out_of_service", _with_times_as_text(self.out_of_service))
         validate(self)
         if self.bank is not None and not self.bank.strip():
             raise InputError("bank must be a name that is not empty")
-        if not has_capacity:
-            object.__setattr__(self, "capacity", self._riders_in_rated_load())
+        if self.rated_load_kg and not has_capacity:
+            riders = math.floor(round(self.rated_load_kg * self.capacity_factor / RIDER_KG, 9))
+            if not 1 <= riders <= _MAX_CAPACITY:
+                raise InputError(
+                    f"rated_load_kg × capacity_factor gives {riders:,} riders of {RIDER_KG:g} kg, "
+                    f"and a car must hold 1 to {_MAX_CAPACITY:,}"
+                )
+            object.__setattr__(self, "capacity", riders)
         if self.advance_opening_s > self.door_open_s:
             raise InputError(
                 f"advance_opening_s must be at most door_open_s, {self.door_open_s:g}, "
@@ -302,24 +303,6 @@ class Cars:
         rated_kg = self.rated_load_kg or self.capacity * RIDER_KG / self.capacity_factor
         return rated_kg, self.car_mass_kg or 1.1 * rated_kg
 
-    @property
-    def most_riders(self) -> int:
-        """The capacity, unless the rated load carries fewer."""
-        if self.rated_load_kg is None:
-            return self.capacity
-        return min(self.capacity, int(self.rated_load_kg // RIDER_KG))
-
-    def _riders_in_rated_load(self) -> int:
-        if self.rated_load_kg is None:
-            return int(_USUAL_CAPACITY)
-        riders = math.floor(round(self.rated_load_kg * self.capacity_factor / RIDER_KG, 9))
-        if not 1 <= riders <= _MAX_CAPACITY:
-            raise InputError(
-                f"rated_load_kg × capacity_factor gives {riders:,} riders of {RIDER_KG:g} kg, "
-                f"and a car must hold 1 to {_MAX_CAPACITY:,}"
-            )
-        return riders
-
     def served(self, building: Building) -> list[int]:
         """The indices of the floors that these cars serve, from the lowest."""
         if self.serves is None:
@@ -334,13 +317,6 @@ class Cars:
     def start_floor(self, building: Building) -> int:
         served = self.served(building)
         return building.lobby_index if building.lobby_index in served else served[0]
-
-
-def _with_times_as_text(value: Any) -> Any:
-    """TOML has times and dates of its own."""
-    if isinstance(value, list | tuple):
-        return tuple(map(_with_times_as_text, value))
-    return str(value) if isinstance(value, dt.date | dt.time) else value
 
 
 def outage_text(outage: Outage) -> str:

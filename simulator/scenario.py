@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.building import ENERGY_KEYS, MAX_CARS, Building, Calls, Cars, check_length
+from simulator.building import ENERGY_KEYS, MAX_CARS, RIDER_KG, Building, Calls, Cars, check_length
 from simulator.parts.banks import Bank, find_banks
 from simulator.parts.clock import Clock
 from simulator.parts.outages import check_reached, in_seconds
@@ -66,7 +66,6 @@ class Scenario:
         if self.start is not None:
             with located("start"):
                 Clock.at(self.start)
-            object.__setattr__(self, "start", str(self.start))  # TOML has times of its own
         for name in ("cars", "traffic"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
             if not getattr(self, name):
@@ -254,10 +253,10 @@ class Scenario:
     def _keep_to_rated_loads(self) -> None:
         kinds, remarks = list(self.cars), list(self.remarks)
         for index, cars in enumerate(self.cars):
-            if cars.most_riders < cars.capacity:
-                kinds[index] = dataclasses.replace(cars, capacity=cars.most_riders)
+            if cars.rated_load_kg and (most := int(cars.rated_load_kg // RIDER_KG)) < cars.capacity:
+                kinds[index] = dataclasses.replace(cars, capacity=most)
                 remarks.append(
-                    f"{self.name}: [[cars]] {index + 1} take {cars.most_riders} riders and not "
+                    f"{self.name}: [[cars]] {index + 1} take {most} riders and not "
                     f"{cars.capacity}, since their rated load is {cars.rated_load_kg:g} kg"
                 )
                 notify(remarks[-1])

@@ -122,24 +122,18 @@ def training_from_dict(
     document: Mapping[str, Any], name: str = "custom", trace: Trace | None = None
 ) -> Scenario | Mix:
     """From what `training_to_dict` gives, in any format. A mix holds its own names."""
-    if "mix" in document:
-        return mix_from_dict(document)
-    return scenario_from_dict(document, name, trace)
-
-
-def mix_from_dict(document: Mapping[str, Any]) -> Mix:
+    if "mix" not in document:
+        return scenario_from_dict(document, name, trace)
     tables = document["mix"]
     if not (tables and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
         raise InputError("mix must be a list of scenarios")
-    parts: list[Part] = []
-    for table in map(dict, tables):
-        name = str(table.pop("name", "custom"))
-        with located(name):
-            if "any" in table:
-                parts.append(_random_buildings(table, name))
-            else:
-                parts.append(scenario_from_dict(table, name))
-    return Mix(tuple(parts))
+    return Mix(tuple(_part_from_dict(dict(table)) for table in tables))
+
+
+def _part_from_dict(table: dict[str, Any]) -> Part:
+    name = str(table.pop("name", "custom"))
+    with located(name):
+        return _random_buildings(table, name) if "any" in table else scenario_from_dict(table, name)
 
 
 def _random_buildings(document: Mapping[str, Any], name: str) -> RandomBuildings:

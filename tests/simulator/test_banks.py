@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pytest
 
-from benchmarks.round_trips import CIBSE, KHALEEL
+from benchmarks.validation.round_trips import CIBSE, KHALEEL
 from evaluation.studies.up_peak import calculate, up_peak_trip
 from simulator.building import Building, Cars
 from simulator.scenario import Scenario

@@ -35,12 +35,15 @@ def test_a_start_sets_the_clock_and_needs_no_new_tuning(tmp_path, start, later):
     assert tuned_etd(scenario) == tuned_etd(load_scenario("lunch"))
 
 
-@pytest.mark.parametrize(
-    "start", ["730", '"730"', '"25:00"', '"02/03/2026 07:00"', '""', "07:30", "[1]"]
-)
+@pytest.mark.parametrize("start", ["730", '"730"', '"25:00"', '"02/03/2026 07:00"', '""', "[1]"])
 def test_a_bad_start_is_named(tmp_path, start):
-    with pytest.raises(InputError, match="start"):
+    with pytest.raises(InputError, match=r"s\.toml: start: must be a clock time"):
         started(tmp_path, start)
+
+
+def test_a_start_that_lacks_its_quotes_is_placed(tmp_path):
+    with pytest.raises(InputError, match=r"not valid TOML.*line 1"):
+        started(tmp_path, "07:30")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """A scenario means what it says: nothing is invented, and nothing that it gives is dropped."""
 
 import dataclasses
+import json
 
 import pytest
 
@@ -193,6 +194,8 @@ def test_an_outage_by_the_clock_comes_back_on_each_day_of_a_passenger_list(load,
         ("", '"08:00", "09:00"', "give it a start"),
         ('start = "08:00"', '"08:00", 600', "both in seconds or both by the clock"),
         ('start = "08:00"', '"8 am", "9 am"', "must be a clock time"),
+        ('start = "08:00"', '"600", "900"', "must be a clock time"),
+        ("", '"8 am", "9 am"', r"\[\[cars\]\] 2: out_of_service: must be a clock time"),
     ],
 )
 def test_an_outage_that_would_not_happen_is_refused(load, start, outage, cause):
@@ -221,6 +224,20 @@ def test_too_many_periods_or_files_are_refused_at_once(load):
     with pytest.raises(InputError, match=r"^\S+: extends a chain of files; the limit is 50$"):
         for number in range(1, 1200):
             load(f'extends = "{number - 1}.toml"', str(number))
+
+
+def test_a_scenario_is_stored_whole_and_equals_one_that_was_stored_with_fewer_keys():
+    lunch = load_scenario("lunch")
+    whole = json.loads(json.dumps(scenario_to_dict(lunch)))
+    assert whole["cars"][0].keys() == {key for key, v in vars(Cars()).items() if v is not None}
+    few = {
+        "format_version": 2,
+        "cars": [{"count": 6, "dwell_s": 1}],
+        "traffic": [
+            {"riders_per_5min": 108, "incoming": 0.45, "outgoing": 0.45, "interfloor": 0.1}
+        ],
+    }
+    assert scenario_from_dict(whole) == scenario_from_dict(few) == lunch
 
 
 def test_stored_episodes_keep_the_lobby_the_cars_and_the_traffic_that_they_had():

@@ -6,10 +6,10 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks.round_trips import simulated
+from benchmarks.validation.round_trips import simulated
 from evaluation.comparison import compare
 from simulator.flags import ScenarioFlags
-from simulator.mixes.mix import Mix, mix_from_dict, training_to_dict
+from simulator.mixes.mix import Mix, training_from_dict, training_to_dict
 from simulator.mixes.random_buildings import RandomBuildings, Ranges
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario, shipped_scenarios
@@ -87,7 +87,7 @@ def test_a_file_narrows_the_draw_and_is_stored_whole(tmp_path):
     assert all(s.objective.wait == 2 and s.traffic[0].outgoing > 0.4 for s in low)
     assert not any(has(s) for has in KINDS.values() for s in low)
     assert lunch == load_scenario("lunch", demand=0.5)
-    again = mix_from_dict(json.loads(json.dumps(training_to_dict(mix))))
+    again = training_from_dict(json.loads(json.dumps(training_to_dict(mix))))
     assert (again, again.name) == (mix, "low+lunch")
 
 

@@ -224,6 +224,7 @@ def test_floor_names_and_numbers(read):
         ("time,from,origin,to\n0,0,0,1", "from, origin could each be the origin"),
         ("time,from,where\n0,0,1", "none that is known as the destination"),
         ('[{"time": 0,\n "from": }]', "line 2: is not valid JSON"),
+        ('{"t": 0, "from": 0, "to": 1}\n\n{"t": 1, "from": 0\n{}', "line 3: is not valid JSON"),
         ("[" * 100_000, "nested too deeply"),
         (b"PK\x03\x04 broken", "not an xlsx workbook"),
         (b"\xd0\xcf\x11\xe0", "save it as .xlsx"),
