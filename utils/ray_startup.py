@@ -16,7 +16,7 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,16 +45,10 @@ _LOCAL_LABEL = "hoistway-local"
 _LONGEST_FOLDER = 39  # in bytes: a socket's path holds 103 on macOS, and Ray adds up to 64
 _MOST_STORED_ON_DISK = 10**10  # Ray refuses more in place of shared memory
 _MOST_STORED_ON_MACOS = 2 * 2**30  # Ray refuses more there
-_FOR_GOOD = ExitStack()  # it is never closed, so what it holds lasts as long as the process
 
 
 def ray_is_running() -> bool:
     return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
-
-
-def import_ray() -> Any:
-    """Ray, with the settings of `loopback_settings` for the rest of this process."""
-    return sys.modules["ray"] if ray_is_running() else _FOR_GOOD.enter_context(loopback_settings())
 
 
 @contextmanager

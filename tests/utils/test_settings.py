@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from compare import Race
+from compare import CompareFlags
 from simulator.building import Building, Cars
 from simulator.scenario import Objective
 from simulator.traffic import Period
@@ -77,7 +77,7 @@ def test_flags_can_be_typed_in_every_way():
         run_dir="my_run",
     )
     assert parse_flags(Settings, ["--nn-sizes", "None"]) == Settings()
-    assert parse_flags(Race, ["a", "--json", "b_c", "--seed", "1", "d"]).controllers == (
+    assert parse_flags(CompareFlags, ["a", "--json", "b_c", "--seed", "1", "d"]).controllers == (
         "a",
         "b_c",
         "d",

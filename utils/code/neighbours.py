@@ -16,10 +16,6 @@ from utils.storage.files import read_bytes
 MAX_BYTES = 1_000_000  # of one file
 
 
-class HiddenModuleError(InputError):
-    """A user's code imports a module of theirs that has the name of one of ours."""
-
-
 def import_path() -> list[Path]:
     return [Path.cwd(), *map(Path, sys.path)]
 
@@ -38,31 +34,6 @@ def find_neighbours(text: str, file: str, folders: Sequence[Path]) -> tuple[tupl
     """The path and the text of each module that the text imports, directly or not, from these
     folders or from an editable package. Installed packages are left out."""
     found: dict[str, str] = {}
-    for package in sorted(_follow_imports(text, file, folders, found)):
-        if is_editable_but_compiled(package):
-            notify(
-                f"{package} is an editable package with compiled modules, so the run keeps no copy "
-                "of it. Editing it will change what this run's policies do"
-            )
-    return tuple(sorted(found.items()))
-
-
-def refuse_hidden_modules(file: Path) -> None:
-    """For a file that is run in place. Any other mistake in it shows when it runs."""
-    folders = [file.resolve().parent, *import_path()]
-    if any(_namesakes(package, folders) for package in OURS):
-        try:
-            _follow_imports(read_source(file), str(file), folders, {})
-        except HiddenModuleError:
-            raise
-        except InputError:
-            pass
-
-
-def _follow_imports(
-    text: str, file: str, folders: Sequence[Path], found: dict[str, str]
-) -> set[str]:
-    """Add the user's modules to `found`, and return the installed packages that were met."""
     installed = set()
     waiting = [(file, name) for name in _imports(text, file, package="")]
     while waiting:
@@ -79,7 +50,12 @@ def _follow_imports(
                 found[key] = read_source(path) if path.exists() else ""
                 names = _imports(found[key], str(path), ".".join(Path(key).parent.parts))
                 waiting += [(str(path), name) for name in names]
-    return installed
+    for package in sorted(filter(is_editable_but_compiled, installed)):
+        notify(
+            f"{package} is an editable package with compiled modules, so the run keeps no copy "
+            "of it. Editing it will change what this run's policies do"
+        )
+    return tuple(sorted(found.items()))
 
 
 def _files_of(package: str, inside: list[str], places: list[Path]) -> Iterator[tuple[str, Path]]:
@@ -101,7 +77,7 @@ def _check_meaning(importer: str, package: str, inside: list[str], folders: Sequ
     for place in _namesakes(package, folders):
         if _has(place, inside) or not _has(SOURCE_ROOT / package, inside[:1]):
             theirs = place if place.is_dir() else _module_file(place)
-            raise HiddenModuleError(
+            raise InputError(
                 f"{importer} imports {package}, which is one of Hoistway's own names: rename "
                 f"{theirs}, for example to my_{package}{'' if place.is_dir() else '.py'}"
             )

@@ -4,6 +4,7 @@ Pydantic does the checking. This module turns its verdict into one line that nam
 """
 
 import dataclasses
+import datetime
 import numbers
 import os
 from collections.abc import Iterable, Mapping
@@ -22,14 +23,15 @@ T = TypeVar("T")
 
 NOT_EMPTY = MinLen(1)
 _PLAIN_TYPES = (bool, int, float, str, NoneType, EllipsisType)
+_type_hints = cache(get_type_hints)  # a scenario may have 100,000 periods to build
 _LONGEST_SHOWN = 80  # characters of a value in a message
 _EXPECTED = {  # by pydantic's code for what is wrong
     **dict.fromkeys(("bool_parsing", "bool_type"), "true or false"),
     **dict.fromkeys(("float_parsing", "float_type"), "a number"),
     **dict.fromkeys(("int_from_float", "int_parsing", "int_type"), "a whole number"),
     **dict.fromkeys(("is_instance_of", "sequence_str", "tuple_type"), "a list"),
+    **dict.fromkeys(("string_type", "string_unicode"), "text in quotes"),
     "dict_type": "a table",
-    "string_type": "text in quotes",
     "too_short": "a list that is not empty",
 }
 
@@ -95,9 +97,8 @@ def flag_name(field: str) -> str:
     return "--" + field.rstrip("_").replace("_", "-")  # `from_` is --from
 
 
-@cache
-def annotations(kind: Any) -> Mapping[str, Any]:
-    hints = get_type_hints(kind, include_extras=True)
+def annotations(kind: Any) -> dict[str, Any]:
+    hints = _type_hints(kind, include_extras=True)
     return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
 
 
@@ -131,9 +132,12 @@ def _adapters(kind: Any) -> dict[str, TypeAdapter[Any]]:
 
 
 def plain(value: Any) -> Any:
-    """The value with paths as text, lists and arrays as tuples, and NumPy's numbers as Python's."""
+    """The value with paths and TOML's dates and times as text, lists and arrays as tuples, and
+    NumPy's numbers as Python's."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if isinstance(value, datetime.date | datetime.time):
+        return str(value)
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, numbers.Real) and not isinstance(value, int):

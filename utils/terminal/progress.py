@@ -39,7 +39,7 @@ class LongWork(ExitStack):
         """Give the share that is done or, where the whole is not known, a count."""
         self._share, whole, now_s = share or 0.0, self._whole, time.monotonic()
         whole._next_s = whole._next_s or now_s + QUIET_S
-        if now_s >= whole._next_s:
+        if now_s >= whole._next_s and share != 0:  # at 0, a part may have more to say
             status = f"{self._title}: " + (f"{count:,} so far" if share is None else f"{share:.0%}")
             if whole is not self and whole._share:
                 status = f"{whole._title}: {whole._share:.0%}. {status}"
@@ -61,10 +61,6 @@ class LongWork(ExitStack):
         if text not in self._whole._notes:
             self._whole._notes.add(text)
             self._whole._screen.print(text)
-
-
-def whole_work(title: str, is_wanted: bool = True) -> LongWork:
-    return LongWork(title)
 
 
 def tracked(items: Iterable[T], title: str, total: int | None = None) -> Iterator[T]:
