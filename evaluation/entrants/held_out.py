@@ -1,4 +1,8 @@
-"""Which of a scenario's riders a policy may be tested on."""
+"""Which of a scenario's riders a policy may be tested on.
+
+A policy's file has marks of the riders that it has met. Where one of format 1 or 2 lacks them, they
+are made from the files of its run, whose layout in those formats is fixed.
+"""
 
 import json
 import math
@@ -21,14 +25,6 @@ from utils.errors import InputError, located
 from utils.settings.seeds import Stream, generator
 from utils.storage.archives import read_archive
 from utils.storage.files import read_bytes
-
-
-def unseen_from_s(policy: Policy, path: Path | None, scenario: Scenario) -> float | None:
-    return first_unseen_s(learned_by(policy, path), scenario)
-
-
-def learned_seeds(policy: Policy, path: Path | None, scenario: Scenario) -> frozenset[int]:
-    return seeds_met(learned_by(policy, path), scenario)
 
 
 def first_unseen_seed(learned: Learned, scenarios: Sequence[Scenario], seed: int = 0) -> int:

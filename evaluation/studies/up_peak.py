@@ -18,7 +18,7 @@ from simulator.tables.installation import Installation
 from simulator.tables.round_trip import expected_stops, stop_s
 
 
-class Trip(NamedTuple):
+class UpPeakTrip(NamedTuple):
     """Of one car, from the lobby and back."""
 
     stops: float  # above the lobby
@@ -57,7 +57,7 @@ def calculate(scenario: Scenario, bank: Bank) -> Calculation | None:
     return Calculation._make([*means, float(1 / departures_per_s.sum()), riders, percent])
 
 
-def up_peak_trip(building: Building, cars: Cars, riders: float | None = None) -> Trip | None:
+def up_peak_trip(building: Building, cars: Cars, riders: float | None = None) -> UpPeakTrip | None:
     """By default the car leaves with as many riders as it holds."""
     riders = cars.capacity if riders is None else riders
     lobby, people = building.main_entrance(cars.served(building)), np.array(building.occupants)
@@ -79,7 +79,7 @@ def up_peak_trip(building: Building, cars: Cars, riders: float | None = None) ->
     is_lowest = -np.diff((1 - below).clip(0) ** riders)
     flying_s = (is_lowest + is_highest) @ flights_s[lobby, floors] + 2 * cars.turn_s
     flying_s += np.sum(_next_stops(below, riders) * flights_s[np.ix_(floors, floors)])
-    return Trip(
+    return UpPeakTrip(
         stops,
         float(is_highest @ np.arange(1, len(floors) + 1)),
         float(passing_s + braking_s + stopped_s),
