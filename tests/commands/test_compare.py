@@ -120,7 +120,7 @@ def test_a_controller_that_exits_is_an_error(capsys, name):
         ("=mine.py", "name the class too"),
         ("=mine.py:Mien", "did you mean 'Mine'"),
         ("=mine.py:Astray", "controller =mine.py:Astray chose car 9"),
-        ("absent.py:Mine", "no such file"),
+        ("absent.py:Mine", "absent.py: cannot be read"),
         ("absent.npz", "absent.npz: cannot be read"),
         ("list.csv", "list.csv: is not a Hoistway policy"),
         ("run --scenario lunch", "is for 6 floors and 4 cars, but the building has 16"),

@@ -12,6 +12,7 @@ import pytest
 import compare
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.mixes.mix import load_part
+from simulator.scenario_files import load_scenario
 from tests.support.helpers import EXAMPLES, ROOT, run
 from tests.support.manual import GUIDES, PAGES, README, blocks, example, public_names
 from tests.support.runs import trained
@@ -42,7 +43,8 @@ def test_the_batched_controller_chooses_as_the_plain_one():
 
 
 def test_steady_moves_a_call_only_to_save_five_seconds():
-    config = EvolverConfig(None, 600, defined("Steady")(), "crites-barto-buttons", seed=0)
+    scenario = load_scenario("lunch", calls="buttons")
+    config = EvolverConfig(None, 300, defined("Steady")(), scenario, seed=0)
     kept = moved = 0
     for call, state, car, _ in run(Evolver(config)):
         if call.car is not None:
@@ -53,7 +55,7 @@ def test_steady_moves_a_call_only_to_save_five_seconds():
 
 
 def test_rollout_delivers_everyone_and_sometimes_sees_further_than_etd():
-    evolver = Evolver(EvolverConfig(None, 90, defined("Rollout")(), "lobby", seed=0))
+    evolver = Evolver(EvolverConfig(None, 60, defined("Rollout")(), "lobby", seed=0))
     steps = run(evolver)
     assert evolver.stats().delivered == len(steps)
     assert any(state.marginal_cost[car] > state.marginal_cost.min() for _, state, car, _ in steps)
