@@ -31,6 +31,7 @@ def serve():
     from ray.cluster_utils import Cluster
 
     config = {"health_check_period_ms": 500, "enable_worker_prestart": False}
+    config["worker_register_timeout_seconds"] = 3600  # a minute is too little on a busy machine
     with without_api_server():
         head = node_options("head") | {"no_monitor": True, "_system_config": config}
         cluster = Cluster(initialize_head=True, head_node_args=head)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from controllers.neural.learning_together import GroupLearner, join
+from controllers.neural.learning_together import LockstepLearner, join
 from controllers.policy_files import Policy
 from controllers.transitions import Transitions
 
@@ -14,7 +14,7 @@ if __name__ == "__main__":
     coordinator, rank, *folders = sys.argv[1:]
     join(coordinator, "127.0.0.1", int(rank), 2)
     for folder in map(Path, folders):
-        learner = GroupLearner(Policy.load(folder / "first.npz").spec.trusted_if(True))
+        learner = LockstepLearner(Policy.load(folder / "first.npz").spec.trusted_if(True))
         half = Transitions(**np.load(folder / f"half-{rank}.npz"))
         losses = [learner.update(half, learner.hparams.learning_rate) for _ in range(2)]
         np.savez(folder / f"end-{rank}.npz", losses=losses, **learner.state())
