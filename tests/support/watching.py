@@ -30,7 +30,8 @@ def role_of(process):
     """The class of the Ray actor that this process is, or None."""
     with suppress(psutil.Error):
         title = re.match(r"ray::([A-Z][a-z]\w+)", "".join(process.cmdline()))
-        return title and title[1]
+        is_actor = title and not title[1].endswith("Agent")  # each node has two of those
+        return title[1] if is_actor else None
 
 
 class Watched:
