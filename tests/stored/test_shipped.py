@@ -6,6 +6,7 @@ import pytest
 
 from controllers.policy_files import GENERAL, PRETRAINED
 from evaluation.comparison import compare
+from evaluation.entrants.policies import policy_path
 from simulator.scenario_files import load_scenario, shipped_scenarios
 
 
@@ -23,6 +24,9 @@ def scenario_of(path):
 @pytest.mark.parametrize("path", sorted(PRETRAINED.glob("*.npz")), ids=lambda path: path.stem)
 def test_a_shipped_policy_is_found_for_its_scenario_and_is_ahead_of_etd(path):
     scenario = load_scenario("tower") if path == GENERAL else scenario_of(path)
-    race = compare(["etd", "pretrained"], scenario, episodes=1)
-    assert race.to_dict()["controllers"]["pretrained"]["policy"].endswith(f"/{path.name}")
-    assert race.gain("pretrained", "mean_cost").mean > 0
+    assert policy_path("pretrained", scenario) == path
+    if scenario.building.calls == "buttons" and len(scenario.traffic) == 1:  # it has many offers
+        shorter = dataclasses.replace(scenario.traffic[0], duration_s=900)
+        scenario = dataclasses.replace(scenario, traffic=(shorter,))
+    race = compare({"etd": "etd", "shipped": path}, scenario, episodes=1)
+    assert race.gain("shipped", "mean_cost").mean > 0
