@@ -22,7 +22,7 @@ MIX = [*SMALL, "--scenario", "any", "--scenario", "lobby"]
 
 
 def test_a_mix_gives_a_policy_for_any_building_and_a_table_for_each(tmp_path):
-    race = ["--test-episodes", 1, "--baselines", "etd", "--baselines", "tuned-etd"]
+    race = ["--test-episodes", 1]
     mixed = trained(tmp_path, *MIX, *race, "--stop-iters", 2, "--eval-every-iterations", 0)
     assert abs(mixed.metrics()[0]["evaluation"]["gain_over_etd"]) < 0.01  # it starts as ETD
     cases = mixed.summary()["test"]["cases"]

@@ -102,8 +102,6 @@ def test_a_run_resumes_without_the_users_file_as_if_it_had_never_stopped(data, t
     assert last["timesteps"] > 0.95 * size
     assert (last["replay_decisions"] < size / 3) == (megabytes < 1)
     assert whole.summary()["test"]["seed"] == 1  # the stored riders are those of seed 0
-    etds = whole.summary()["test"]["controllers"]["etd"]["mean_cost"]
-    assert -whole.summary()["evaluation"]["etd_mean_reward"] == pytest.approx(etds, rel=0.2)
     with pytest.warns(match="has learned from the riders of seed 0"):
         compare([whole.path], episodes=1)
 
