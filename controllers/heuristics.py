@@ -1,30 +1,18 @@
 """The dispatchers that need no training. Ties go to the lowest car."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.button_rules import HUFF, Collective, NearestCar, ZonedCalls
 from controllers.protocol import BatchController, least, random_eligible
-from simulator.batch import Batch
-from simulator.kernel.records import NONE
+from simulator.kernel.decision import Decision
+from simulator.kernel.records import DOWN, NONE, UP, Array
+from simulator.worlds.decisions import Decisions
 from utils.errors import InputError
 from utils.settings.seeds import Stream, generator
-
-__all__ = [
-    "ETA",
-    "ETD",
-    "HUFF",
-    "Collective",
-    "LeastLoaded",
-    "Nearest",
-    "Random",
-    "RoundRobin",
-    "TunedETD",
-    "Zoned",
-]
 
 Choices = NDArray[np.integer]
 
@@ -33,7 +21,7 @@ class Random(BatchController):
     def __init__(self, seed: int | None = None) -> None:
         self._rng = generator(Stream.CONTROLLER, seed)
 
-    def pick_batch(self, batch: Batch) -> Choices:
+    def pick_batch(self, batch: Decisions) -> Choices:
         cars = batch.installation.ranked
         return _unless_held(batch, cars[random_eligible(self._rng, batch.eligible[:, cars])])
 
@@ -44,47 +32,62 @@ class RoundRobin(BatchController):
     def __init__(self) -> None:
         self._next: Choices = np.zeros(1, dtype=np.int64)  # per building, once it has picked
 
-    def pick_batch(self, batch: Batch) -> Choices:
+    def pick_batch(self, batch: Decisions) -> Choices:
         buildings, cars = batch.eligible.shape
         ranks, turns = batch.installation.ranks, np.resize(self._next, buildings)
         choices = batch.installation.ranked[turns % cars]
         if not batch.eligible.all():
             choices = least(batch, (ranks - turns[:, None]) % cars)
-        self._next = np.where(_holders(batch) == NONE, ranks[choices] + 1, turns)
+        self._next = np.where(batch.holder == NONE, ranks[choices] + 1, turns)
         return _unless_held(batch, choices)
 
 
 class Nearest(BatchController):
-    """The car closest to the rider's floor, and of equally close ones that with fewest riders."""
+    """For a rider the closest car, and for a call that with the highest figure of suitability. Of
+    equal ones, the least busy."""
 
-    def pick_batch(self, batch: Batch) -> Choices:
-        if batch.installation.building.has_buttons:
-            return NearestCar().pick_batch(batch)
+    def pick_batch(self, batch: Decisions) -> Choices:
+        return _by_kind(batch, self._for_rider, self._for_call)
+
+    def _for_rider(self, batch: Decisions) -> Choices:
         level_m = batch.installation.levels_m[batch.origin]
         return least(batch, np.abs(batch.positions_m() - level_m[:, None]), batch.assigned)
+
+    def _for_call(self, batch: Decisions) -> Choices:
+        return least(batch, -_suitability(batch), batch.assigned)
 
 
 class LeastLoaded(BatchController):
     """The car with the fewest riders, aboard or waiting."""
 
-    def pick_batch(self, batch: Batch) -> Choices:
+    def pick_batch(self, batch: Decisions) -> Choices:
         return _unless_held(batch, least(batch, batch.assigned))
 
 
 class Zoned(BatchController):
-    """A fixed band of floors per car. Where several share one, the least loaded goes."""
+    """A fixed band of floors per car. Where several share one, a rider gets the least loaded. A
+    call there, or at the lobby, gets the most suitable."""
 
-    def pick_batch(self, batch: Batch) -> Choices:
-        if batch.installation.building.has_buttons:
-            return ZonedCalls().pick_batch(batch)
+    def pick_batch(self, batch: Decisions) -> Choices:
+        return _by_kind(batch, self._for_rider, self._for_call)
+
+    def _for_rider(self, batch: Decisions) -> Choices:
         zones = min(batch.eligible.shape[1], batch.installation.building.floors - 1)
         return least(batch, _outside_zone(batch, zones), batch.assigned)
+
+    def _for_call(self, batch: Decisions) -> Choices:
+        building, cars = batch.installation.building, batch.eligible.shape[1]
+        zones, floor = min(cars, building.floors - 1), batch.origin[:, None]
+        zone = (floor - (floor > building.lobby_index)) * zones // (building.floors - 1)
+        own = batch.installation.ranks * zones // cars
+        is_outside = (own != zone) & (floor != building.lobby_index)
+        return least(batch, is_outside, -_suitability(batch), batch.assigned)
 
 
 class ETA(BatchController):
     """The earliest pickup, and of equally early ones the least marginal cost."""
 
-    def pick_batch(self, batch: Batch) -> Choices:
+    def pick_batch(self, batch: Decisions) -> Choices:
         offers = batch.offers()
         return least(batch, offers["pickup_s"], offers["marginal_cost"])
 
@@ -92,7 +95,7 @@ class ETA(BatchController):
 class ETD(BatchController):
     """The least marginal cost: the newcomer's time plus the delay to everyone else."""
 
-    def pick_batch(self, batch: Batch) -> Choices:
+    def pick_batch(self, batch: Decisions) -> Choices:
         return np.asarray(batch.offers()["marginal_cost"].argmin(axis=1))
 
 
@@ -115,7 +118,7 @@ class TunedETD(BatchController):
         if np.any(np.asarray(self.zones) < 0) or np.any(np.asarray(self.zones) % 1):
             raise InputError(f"zones must be a whole number that is not negative, not {self.zones}")
 
-    def pick_batch(self, batch: Batch) -> Choices:
+    def pick_batch(self, batch: Decisions) -> Choices:
         offers = batch.offers()
         score = (
             offers["marginal_cost"]
@@ -126,14 +129,64 @@ class TunedETD(BatchController):
         if np.any(self.free_weight):
             score += self.free_weight * offers["added_free_s"]
         if np.any(self.move_penalty):
-            score += self.move_penalty * (np.arange(score.shape[1]) != _holders(batch)[:, None])
+            score += self.move_penalty * (np.arange(score.shape[1]) != batch.holder[:, None])
         if np.any(self.wait_weight):
             until_s = np.where(batch.eligible, offers["pickup_s"] - batch.time_s[:, None], 0)
             score += self.wait_weight * until_s
         return np.asarray(score.round(6).argmin(axis=1))  # rounding noise must not break a tie
 
 
-def _outside_zone(batch: Batch, zones: Any) -> NDArray[np.bool_]:
+class Collective(BatchController):
+    """The nearest car that is coming the call's way. Failing that it stays with its car, or goes
+    to the nearest idle one, or waits."""
+
+    def pick_batch(self, batch: Decisions) -> Choices:
+        call, cars, distance = batch.call(), batch.cars(), _floors_away(batch)
+        is_here = (distance == 0) & (cars["direction"] == 0)
+        passing = _nearest(batch, distance, _passes(call, cars) | is_here)
+        idle = _nearest(batch, distance, cars["direction"] == 0)
+        return _first_of(passing, _unless_full(call, cars), idle)
+
+
+class HUFF(BatchController):
+    """Highest unanswered floor first. An empty car rises to the highest down call that has no car,
+    and gives up a lower one for it. Any car takes the calls that it meets on its way."""
+
+    def pick_batch(self, batch: Decisions) -> Choices:
+        call, calls, cars, distance = batch.call(), batch.calls(), batch.cars(), _floors_away(batch)
+        is_down, floor = call["direction"] == DOWN, call["origin"][:, None]
+        reaches = (cars["floor"] - floor) * cars["direction"] >= 0
+        meeting = _nearest(batch, distance, _passes(call, cars) & reaches)
+
+        is_higher = (calls["direction"] == DOWN) & (calls["origin"] > floor) & is_down[:, None]
+        is_highest = ~(is_higher & (calls["car"] == NONE)).any(axis=1, keepdims=True)
+        numbers = np.arange(cars.shape[1])[:, None]
+        goes_higher = ((calls["car"][:, None] == numbers) & is_higher[:, None]).any(axis=2)
+        is_rising = (cars["direction"] == UP) & cars["is_coming"] & is_down[:, None]
+        is_free = (cars["direction"] == 0) | (is_rising & ~goes_higher & (cars["load"] == 0))
+        sent = _nearest(batch, distance, is_free & is_highest)
+
+        holder = _unless_full(call, cars)
+        is_given_up = (goes_higher & is_rising)[np.arange(len(call)), holder]
+        kept = np.where(is_given_up, NONE, holder)
+        return _first_of(meeting, kept, sent)
+
+
+def _by_kind(
+    batch: Decisions,
+    for_rider: Callable[[Decisions], Choices],
+    for_call: Callable[[Decisions], Choices],
+) -> Choices:
+    """Each building's choice by the rule for its kind of decision."""
+    is_call = batch.decision == Decision.CALL.value
+    if not is_call.any():
+        return for_rider(batch)
+    if Decision.RIDER.value not in batch.decision:
+        return for_call(batch)
+    return np.where(is_call, for_call(batch), for_rider(batch))
+
+
+def _outside_zone(batch: Decisions, zones: Any) -> NDArray[np.bool_]:
     """[building, car]. A rider's zone is that of the higher end of the trip."""
     cars, floors = batch.eligible.shape[1], batch.installation.building.floors
     top = np.maximum(batch.origin, batch.destination)[:, None]
@@ -141,15 +194,40 @@ def _outside_zone(batch: Batch, zones: Any) -> NDArray[np.bool_]:
     return np.asarray(ranks * zones // cars != (top - 1) * zones // (floors - 1))
 
 
-def _holders(batch: Any) -> Choices:
-    """The car that has each building's call, or NONE."""
-    if batch.installation.building.has_buttons:
-        return np.asarray(batch.call()["car"])
-    return np.full(len(batch), NONE)
-
-
-def _unless_held(batch: Batch, choices: Choices) -> Choices:
+def _unless_held(batch: Decisions, choices: Choices) -> Choices:
     """A rule that does not look at the cars' places has no reason to move a call."""
-    if not batch.installation.building.has_buttons:
-        return choices
-    return np.where((holders := _holders(batch)) == NONE, choices, holders)
+    return np.where(batch.holder == NONE, choices, batch.holder)
+
+
+def _floors_away(batch: Decisions) -> NDArray[np.float64]:
+    """[building, car] from the call, with fractions for a car between floors."""
+    levels_m = batch.installation.levels_m
+    floors = np.interp(batch.positions_m(), levels_m, np.arange(len(levels_m)))
+    return np.asarray(np.abs(floors - batch.origin[:, None]).round(9))
+
+
+def _suitability(batch: Decisions) -> NDArray[np.float64]:
+    """[building, car]: the usual score of nearest-car dispatch."""
+    call, cars, distance = batch.call(), batch.cars(), _floors_away(batch)
+    score = batch.installation.building.floors - distance + _passes(call, cars)
+    return np.where(cars["is_coming"] | (cars["direction"] == 0), score, 1)
+
+
+def _passes(call: Array, cars: Array) -> NDArray[np.bool_]:
+    """[building, car] whether it comes to the call's floor in the call's direction, with room."""
+    is_going = cars["direction"] == call["direction"][:, None]
+    return np.asarray(cars["is_coming"] & is_going & ~cars["is_full"])
+
+
+def _unless_full(call: Array, cars: Array) -> Choices:
+    """The car that has the call."""
+    return np.where(cars["is_full"][np.arange(len(call)), call["car"]], NONE, call["car"])
+
+
+def _nearest(batch: Decisions, distance: NDArray[np.float64], among: NDArray[np.bool_]) -> Choices:
+    distance = np.where(among & batch.eligible, distance, np.inf)
+    return np.where(distance.min(axis=1) < np.inf, distance.argmin(axis=1), NONE)
+
+
+def _first_of(*choices: Choices) -> Choices:
+    return np.select([each != NONE for each in choices], choices, NONE)

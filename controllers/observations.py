@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.batch import Batch
-from simulator.kernel import relative
-from simulator.kernel.features import COST_UNIT, LARGEST, layout
 from simulator.kernel.records import NONE
-from simulator.stepping.button_batch import ButtonBatch
+from simulator.kernel.rows import relative
+from simulator.kernel.rows.flat import COST_UNIT, LARGEST, layout
 from simulator.stepping.view import View
+from simulator.worlds.decisions import Decisions
 from utils.code.importing import own_errors
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
@@ -102,22 +102,22 @@ def marginal_costs(fvs: Any, hparams: HyperParams) -> Any:
     return COST_UNIT * fvs[:, at.cost : at.rider]
 
 
-def plan_features(batch: Batch) -> NDArray[np.float32]:
+def plan_features(batch: Decisions) -> NDArray[np.float32]:
     return batch.features()
 
 
-def minus_marginal_cost(batch: Batch) -> NDArray[np.float64]:
+def minus_marginal_cost(batch: Decisions) -> NDArray[np.float64]:
     return np.asarray(-batch.offers()["marginal_cost"])
 
 
 class OwnFeatures(NamedTuple):
     """A user's function from a batch to further inputs, with its result checked."""
 
-    function: Callable[[Batch], Any]
+    function: Callable[[Decisions], Any]
     label: str
     width: int | None = None  # for each building; None until it is known
 
-    def __call__(self, batch: Batch) -> NDArray[np.float64]:
+    def __call__(self, batch: Decisions) -> NDArray[np.float64]:
         values = _numbers(self.function, self.label, batch)
         if values.shape[:1] != (len(batch),) or not values.size:
             raise InputError(
@@ -133,10 +133,10 @@ class OwnFeatures(NamedTuple):
 class OwnReward(NamedTuple):
     """A user's function from a batch to the reward of each choice, with its result checked."""
 
-    function: Callable[[Batch], Any]
+    function: Callable[[Decisions], Any]
     label: str
 
-    def __call__(self, batch: Batch) -> NDArray[np.float64]:
+    def __call__(self, batch: Decisions) -> NDArray[np.float64]:
         values, eligible = _numbers(self.function, self.label, batch), batch.eligible
         if values.shape != eligible.shape:
             raise InputError(
@@ -144,25 +144,26 @@ class OwnReward(NamedTuple):
                 f"not the shape {values.shape}"
             )
         rewards = _finite(values, eligible & batch.active[:, None], self.label)
-        if isinstance(batch, ButtonBatch):  # the call was paid for when it got its car
-            holders = batch.call()["car"]
-            held = np.flatnonzero(holders != NONE)
-            rewards[held] -= rewards[held, holders[held], None]
+        holders = batch.holder
+        held = np.flatnonzero(holders != NONE)  # such a call was paid for when it got its car
+        rewards[held] -= rewards[held, holders[held], None]
         return rewards
 
 
 class Observer(NamedTuple):
     """An agent's features and its reward, for any batch."""
 
-    features: Callable[[Batch], NDArray[Any]]  # [building, input]
-    rewards: Callable[[Batch], NDArray[np.float64]]  # [building, car] what each choice would earn
+    features: Callable[[Decisions], NDArray[Any]]  # [building, input]
+    rewards: Callable[
+        [Decisions], NDArray[np.float64]
+    ]  # [building, car] what each choice would earn
     any_building: bool = False
 
-    def unit(self, batch: Batch) -> float:
+    def unit(self, batch: Decisions) -> float:
         """What the rewards of this building are divided by, before they are learned from."""
         return batch.installation.profile.unit_cost if self.any_building else 1.0
 
-    def rows(self, batch: Batch) -> NDArray[np.float32]:
+    def rows(self, batch: Decisions) -> NDArray[np.float32]:
         if self.any_building:
             return self._relative_rows(batch)
         rows, further = batch.features(), []
@@ -182,7 +183,7 @@ class Observer(NamedTuple):
         batch.step(cars)
         return np.asarray(rewards)
 
-    def _relative_rows(self, batch: Batch) -> NDArray[np.float32]:
+    def _relative_rows(self, batch: Decisions) -> NDArray[np.float32]:
         rows = batch.relative_features()
         if self.rewards is not minus_marginal_cost:
             rewards = (self.rewards(batch) / self.unit(batch)).clip(-LARGEST, LARGEST)
@@ -192,7 +193,7 @@ class Observer(NamedTuple):
         return np.hstack([self.features(batch).clip(-LARGEST, LARGEST), rows], dtype=np.float32)
 
 
-def _numbers(function: Callable[[Batch], Any], label: str, batch: Batch) -> NDArray[Any]:
+def _numbers(function: Callable[[Decisions], Any], label: str, batch: Decisions) -> NDArray[Any]:
     # Cars that are not eligible have infinite costs, whose arithmetic need not be warned of.
     with own_errors(f"{label} raised an error"), np.errstate(invalid="ignore"):
         result = function(View(batch))

@@ -114,5 +114,8 @@ def _unnamed(policy: Policy) -> dict[str, Any]:
 
     The settings tell all but which of the two flat networks it has.
     """
-    is_plain = policy.hparams.nn_sizes is not None and "known_weight" not in policy.weights
-    return {"network": "flat"} if is_plain else {}
+    return {"network": flat_network_of(policy.weights)} if policy.hparams.nn_sizes else {}
+
+
+def flat_network_of(weights: Weights) -> str:
+    return "duelling" if "known_weight" in weights else "flat"

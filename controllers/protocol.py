@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.batch import Batch
 from simulator.kernel.records import NONE
 from simulator.state import Call, Controller, Rider, State
+from simulator.worlds.decisions import Decisions
 
 __all__ = ["BatchController", "Controller", "explore", "random_eligible"]
 
@@ -17,7 +17,7 @@ class BatchController(ABC):
     """A rule written once, on arrays with a row per building."""
 
     @abstractmethod
-    def pick_batch(self, batch: Batch) -> NDArray[np.integer]:
+    def pick_batch(self, batch: Decisions) -> NDArray[np.integer]:
         """A car for the next rider or call of each building. For a call, -1 is no car for now."""
 
     def pick(self, state: State, rider: Rider | Call) -> int | None:
@@ -37,6 +37,6 @@ def explore(
     return np.where(explores, random_eligible(rng, eligible), cars) if explores.any() else cars
 
 
-def least(batch: Batch, *keys: NDArray[Any]) -> NDArray[np.integer]:
+def least(batch: Decisions, *keys: NDArray[Any]) -> NDArray[np.integer]:
     """The eligible car that is least by the first key, then by the next."""
     return np.lexsort((*keys[::-1], ~batch.eligible))[:, 0]

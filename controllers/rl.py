@@ -7,9 +7,9 @@ from controllers.agents import DQNPureJax
 from controllers.neural.acting import QFunction
 from controllers.observations import split_features, zero_inputs
 from controllers.protocol import BatchController, explore
-from simulator.batch import Batch
-from simulator.kernel.features import layout
+from simulator.kernel.rows.flat import layout
 from simulator.state import Rider, State
+from simulator.worlds.decisions import Decisions
 from utils.errors import InputError, check_number
 from utils.hyper_params import HyperParams
 from utils.settings.seeds import Stream, generator
@@ -22,7 +22,7 @@ def NumFeatures(num_floors: int, num_elevators: int) -> int:
 
 
 def FV(state: State, rider: Rider, num_floors: int) -> NDArray[np.float32]:
-    """The flat feature vector of a decision. `simulator.kernel.features` lays it out."""
+    """The flat feature vector of a decision. `simulator.kernel.rows.flat` lays it out."""
     if num_floors != state.building.floors:
         raise InputError(f"the state has {state.building.floors} floors, not {num_floors}")
     return np.asarray(state.as_batch(rider).features()[0])
@@ -45,7 +45,7 @@ class RLAssigner(BatchController):
         self._use, self.agent.uses = self.agent.uses, self.agent.uses + 1
         self._rng: np.random.Generator | None = None
 
-    def pick_batch(self, batch: Batch) -> NDArray[np.integer]:
+    def pick_batch(self, batch: Decisions) -> NDArray[np.integer]:
         self.agent.hparams.check_fit(batch.installation.building.floors, batch.eligible.shape[1])
         cars = self.agent.greedy(self.agent.observer.rows(batch))
         if self._rng is None:

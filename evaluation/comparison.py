@@ -161,7 +161,7 @@ class RaceSettings:
     between: tuple[Moment, Moment]
     epsilon: float
     keeps_choices: bool  # as `save_episodes` needs
-    held_out: Sequence[Stored] = ()  # the policies of other races, whose riders count here neither
+    held_out: Sequence[Stored] = ()  # policies of other races, whose training riders do not count
 
     def __post_init__(self) -> None:
         check_whole("episodes", self.episodes, 1, MAX_EPISODES)

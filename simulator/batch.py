@@ -1,200 +1,166 @@
 """Many copies of one building, each with its own riders, stepped together."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.kernel import features, group, offers, plans, relative
-from simulator.kernel.records import (
-    CAR,
-    GROUP,
-    LINE,
-    LINES_PER_FLOOR,
-    NONE,
-    OFFER,
-    RIDER,
-    Array,
-    World,
-)
-from simulator.tables.installation import Installation, copy_records
-from simulator.traffic import ARRIVAL, Arrivals
+from simulator.kernel import stepping
+from simulator.kernel.belief import snapshots
+from simulator.kernel.belief.plans import Plan, room_for_plans
+from simulator.kernel.decision import Decision
+from simulator.kernel.records import NONE, Array, Worlds
+from simulator.tables.installation import Installation
+from simulator.traffic import MAX_RIDERS, Arrivals
+from simulator.worlds import arrays
+from simulator.worlds.decisions import Decisions
 from utils.errors import InputError
 
-_CHANGING = {"groups": GROUP, "cars": CAR, "lines": LINE, "riders": RIDER, "offers": OFFER}
-_NO_REWARDS = np.empty(0)
+_NO_CHOICES = np.empty(0, np.int64)
 
 
 class ChoiceError(InputError):
     """A controller chose a car that does not exist or cannot make the trip."""
 
 
-class Batch:
-    """Each building stands at the arrival of its next rider, until `assign` moves it on.
+class Batch(Decisions):
+    """Each building stands at its next decision, until a choice moves it on. A choice is a car or,
+    for a call, -1 for no car yet.
 
-    Arrays are [building] or [building, car], with floors as indices from 0. They are copies, and
-    mean nothing where a building is not `active`. A batch knows its future riders, so a controller
-    gets a `View` of it.
+    A batch knows who really waits and who will come, so a controller gets a `View` of it.
     """
 
-    def __init__(self, installation: Installation, arrivals: Sequence[Arrivals]) -> None:
-        assert not installation.building.has_buttons, "`new_batch` makes either kind"
-        self.installation = installation
-        self.world = empty_world(installation, len(arrivals), max(map(len, arrivals)))
+    _plan: Plan | None = None
+
+    def __init__(
+        self,
+        installation: Installation,
+        arrivals: Sequence[Arrivals],
+        sampling: bool = False,
+        short_cuts: bool = True,
+    ) -> None:
+        """With `sampling`, a building also stops as each rider comes to a button, as training
+        needs. One call is offered again then, in place of the rounds that offer them all. Without
+        `short_cuts` it gives the same results, more slowly."""
+        worlds = arrays.empty_worlds(installation, len(arrivals), max(map(len, arrivals)))
         for building, riders in enumerate(arrivals):
-            load(self.world, installation, building, riders)
-        group.start(self.world, np.arange(len(arrivals)))
+            arrays.reset(worlds, installation, building)
+            worlds = arrays.with_arrivals(worlds, building, riders)
+        worlds.status["sampling"] = sampling
+        worlds.status["plans_hold"] &= short_cuts
+        self.installation, self._worlds = installation, worlds
+        self._go_on()
 
     @classmethod
-    def around(cls, installation: Installation, world: World) -> "Batch":
+    def around(cls, installation: Installation, worlds: Worlds) -> "Batch":
         batch = cls.__new__(cls)
-        batch.installation, batch.world = installation, world
+        batch.installation, batch._worlds = installation, worlds
         return batch
 
-    def restart(self, building: int, arrivals: Arrivals) -> None:
-        """Give one building a new episode."""
-        self.world = self.world._replace(riders=widened(self.world.riders, len(arrivals)))
-        load(self.world, self.installation, building, arrivals)
-        group.start(self.world, np.array([building]))
-
-    def stop(self, buildings: NDArray[np.bool_]) -> None:
-        """End these buildings' episodes here: their remaining riders never come."""
-        groups = self.world.groups
-        groups["riders"][buildings] = groups["next_rider"][buildings]
-        group.start(self.world, np.flatnonzero(buildings))
-
-    def __len__(self) -> int:
-        return len(self.world.groups)
-
     @property
-    def active(self) -> NDArray[np.bool_]:
-        """Whether each building still has a rider to assign."""
-        return self.world.groups["next_rider"] < self.world.groups["riders"]
+    def worlds(self) -> Worlds:
+        return self._worlds
 
     @property
     def progress(self) -> float:
         """The share of its riders that the building with the most has met."""
-        groups = self.world.groups
-        return float(groups["next_rider"].max() / max(1, groups["riders"].max()))
+        status = self._worlds.status
+        return float(status["next_arrival"].max() / max(1, status["arrivals"].max()))
 
     @property
     def waiting(self) -> NDArray[np.int64]:
-        """How many riders are really in each building's halls."""
-        return np.asarray((self.world.cars["assigned"] - self.world.cars["load"]).sum(axis=1))
+        """How many riders really wait for a car in each building's halls."""
+        cars = self._worlds.cars
+        assigned = cars["assigned"] - cars["calls"] - cars["load"]
+        return np.asarray(self._worlds.status["queuing"] + assigned.sum(axis=1))
 
-    @property
-    def time_s(self) -> NDArray[np.float64]:
-        return self.world.groups["now_s"].copy()
+    def samples(self, everyone: bool = False) -> Array:
+        """What training needs to know of each building, as SAMPLE records."""
+        samples = np.zeros(len(self), stepping.SAMPLE)
+        stepping.take_samples(self._worlds, self._room(), samples, everyone)
+        return samples
 
-    @property
-    def origin(self) -> NDArray[np.int32]:
-        return self.world.groups["origin"].copy()
+    def totals(self) -> NDArray[np.float64]:
+        """Each building's cost so far, plus that of plans with the riders who really wait."""
+        return np.asarray(self.samples(everyone=True)["total"])
 
-    @property
-    def destination(self) -> NDArray[np.int32]:
-        return self.world.groups["destination"].copy()
+    def assign(self, cars: Any, chooser: str = "the caller") -> None:
+        """Make each building's choice, without running any plan."""
+        self._go_on(self.as_choices(cars, chooser), False, chooser)
 
-    @property
-    def eligible(self) -> NDArray[np.bool_]:
-        return self.world.offers["eligible"].copy()
+    def step(self, cars: Any, chooser: str = "the caller") -> NDArray[np.float64]:
+        """Make the choices, and return each building's reward."""
+        self._go_on(self.as_choices(cars, chooser), True, chooser)
+        return self._status("reward")
 
-    @property
-    def assigned(self) -> NDArray[np.int32]:
-        """How many riders each car has, aboard or waiting."""
-        return self.world.cars["assigned"].copy()
-
-    def stops(self, building: int, car: int) -> NDArray[np.int64]:
-        """The floors at which a car plans to open its doors, in order."""
-        return plans.list_stops(self.world, building, car)
-
-    def positions_m(self) -> NDArray[np.float64]:
-        positions_m = np.empty(self.world.cars.shape)
-        group.locate(positions_m, self.world)
-        return positions_m
-
-    def offers(self) -> Array:
-        """What the next rider would add to each car's plan, as OFFER records."""
-        offers.make_offers(self.world)
-        return copy_records(self.world.offers)
-
-    def features(self) -> NDArray[np.float32]:
-        self._check_recent()
-        layout = features.layout(self.installation.building.floors, self.installation.num_cars)
-        rows = np.zeros((len(self), layout.size), np.float32)
-        features.write_features(rows, layout, self.world)
-        return rows
-
-    def relative_features(self) -> NDArray[np.float32]:
-        """The rows of an agent for any building."""
-        self._check_recent()
-        size = relative.BLOCKS + self.installation.num_cars * relative.BLOCK_SIZE
-        rows = np.zeros((len(self), size), np.float32)
-        relative.write_rows(rows, self.installation.profile, self.world)
-        return rows
-
-    def _check_recent(self) -> None:
-        """A building from one moment's facts has no past, and NaN in place of its counts."""
-        if np.isnan(self.world.groups["recent"][0, 0, 0]):
-            raise InputError(
-                "an agent's inputs need the recent traffic, but these facts lack `recent`: make "
-                "the states with simulator.facts.FactReader, which keeps that count"
+    def assign_cheapest(self, decisions: int, most_under_way: int = MAX_RIDERS) -> Array:
+        """Make ETD's next choices in a batch of one, and return what each has added to the cost.
+        That is infinite beyond the end, and from where the cars had more than this many riders."""
+        costs, done = np.full(decisions, np.inf), 0
+        while True:
+            done += stepping.choose_cheapest(
+                self._worlds, self._room(), costs[done:], most_under_way
             )
+            if self.decision[0] != Decision.PENDING:
+                return costs
+            self._go_on()
+
+    def restart(self, building: int, arrivals: Arrivals) -> None:
+        """Give one building a new episode."""
+        modes = self._worlds.status[["sampling", "plans_hold"]]
+        kept = modes[building].item()
+        arrays.reset(self._worlds, self.installation, building)
+        modes[building] = kept
+        self.expect(building, arrivals)
+
+    def expect(self, building: int, arrivals: Arrivals) -> None:
+        """Let these riders come to one building from now on, in place of those who were to."""
+        self._worlds = arrays.with_arrivals(self._worlds, building, arrivals)
+        self._go_on()
+
+    def stop(self, buildings: NDArray[np.bool_]) -> None:
+        """End these buildings' episodes here: their remaining riders never come."""
+        stepping.stop(self._worlds, np.flatnonzero(buildings))
+
+    def snapshot(self, building: int | None = None) -> "Batch":
+        """One building, or else all, as a controller believes it to be, with no past or future."""
+        buildings = np.arange(len(self)) if building is None else np.array([building])
+        room = snapshots.room_needed(self._worlds, buildings)
+        worlds = arrays.empty_worlds(self.installation, len(buildings), room)
+        snapshots.take_snapshots(self._worlds, buildings, worlds)
+        return Batch.around(self.installation, worlds)
+
+    def with_later_riders(self, arrivals: Arrivals) -> "Batch":
+        """A copy of a batch of one with this future. It keeps its past if that hides nothing."""
+        other = copy.copy(self) if self._worlds.status["plans_hold"][0] else self.snapshot(0)
+        other.expect(0, arrivals)
+        return other
+
+    def delivered(self, building: int) -> Worlds:
+        """A copy of one building in which the riders who have called so far have all left their
+        cars. A rider who stands at a panel is left out, and a call with no car gets the cheapest.
+        """
+        alone = Batch.around(self.installation, arrays.copy_of(self._worlds, building))
+        status = alone.worlds.status[0]
+        status["arrivals"], status["plans_hold"] = status["next_arrival"], False
+        if status["decision"] != Decision.CALL:
+            status["rides"] -= status["decision"] == Decision.RIDER
+            status["decision"] = Decision.PENDING
+            alone._go_on()
+        while alone.active[0]:
+            cheapest = alone.offers()["marginal_cost"].argmin(axis=1)
+            alone.assign(np.where(alone.holder == NONE, cheapest, alone.holder))
+        return alone.worlds
 
     def picked(self, car: Any, chooser: str) -> list[Any]:
         """What a `pick` returned, as the choices of a batch of one."""
-        return [car]
-
-    def assign(self, cars: Any, chooser: str = "the caller") -> None:
-        """Give each building's next rider to a car, without running any plan."""
-        self._assign(cars, _NO_REWARDS, chooser)
-
-    def step(self, cars: Any, chooser: str = "the caller") -> NDArray[np.float64]:
-        """Assign, and return each building's reward."""
-        rewards = np.zeros(len(self))
-        self._assign(cars, rewards, chooser)
-        return rewards
-
-    def assigned_riders(self, building: int) -> Array:
-        count = self.world.groups["next_rider"][building]
-        return copy_records(self.world.riders[building, :count])
-
-    def snapshot(self, building: int) -> "Batch":
-        """A batch of one: this building as it is now, without its past or its future riders."""
-        under_way = sum(self.world.cars["assigned"][building].tolist())
-        alone = empty_world(self.installation, 1, under_way + 1)
-        group.extract(self.world, building, alone, 0)
-        return Batch.around(self.installation, alone)
-
-    def present(self) -> "Batch":
-        """All the buildings as they are now, without their past or their future riders."""
-        under_way = self.world.cars["assigned"].sum(axis=1).max()
-        world = empty_world(self.installation, len(self), under_way + 1)
-        world.riders.view(np.uint8).fill(0)
-        for building in range(len(self)):
-            group.extract(self.world, building, world, building)
-        return Batch.around(self.installation, world)
-
-    def with_later_riders(self, arrivals: Arrivals) -> "Batch":
-        """A copy of a batch of one, in which these come after the rider who is to be assigned."""
-        return self._followed_by(int(self.world.groups["next_rider"][0]) + 1, arrivals)
-
-    def _followed_by(self, kept: int, arrivals: Arrivals) -> Self:
-        other = copy.copy(self)
-        riders = np.zeros((1, kept + len(arrivals)), RIDER)
-        riders[0, :kept] = self.world.riders[0, :kept]
-        for name in ARRIVAL.names or ():
-            riders[name][0, kept:] = arrivals[name]
-        other.world = other.world._replace(riders=riders)
-        other.world.groups["riders"] = riders.shape[1]
-        return other
-
-    def _assign(self, cars: Any, rewards: NDArray[np.float64], chooser: str) -> None:
-        choices = self.as_choices(cars, chooser)
-        refused = group.assign(self.world, choices, rewards)
-        if refused != NONE:
-            raise ChoiceError(f"{chooser} chose {self._fault(refused, int(choices[refused]))}")
+        if self._worlds.status["decision"][0] != Decision.CALL.value:
+            return [car]
+        if car is not None and self.as_choices([car], chooser)[0] == NONE:
+            raise ChoiceError(f"{chooser} chose car -1; for no car yet, return None")
+        return [NONE if car is None else car]
 
     def as_choices(self, cars: Any, chooser: str) -> NDArray[np.int64]:
         choices = np.asarray(cars)
@@ -205,70 +171,38 @@ class Batch:
             choices = np.minimum(choices, np.iinfo(np.int64).max)
         return choices.astype(np.int64)
 
+    def _go_on(
+        self, choices: NDArray[np.int64] = _NO_CHOICES, rewards: bool = False, chooser: str = ""
+    ) -> None:
+        outcome = stepping.step(self._worlds, self._room(), choices, rewards)
+        while outcome == stepping.LOGS_FULL:
+            self._worlds, self._plan = arrays.with_wider_logs(self._worlds), None
+            outcome = stepping.step(self._worlds, self._room(), _NO_CHOICES, rewards)
+        if outcome != stepping.DONE:
+            raise ChoiceError(f"{chooser} chose {self._fault(outcome, int(choices[outcome]))}")
+
+    def _room(self) -> Plan:
+        """One thread steps a batch, so one room serves, until the logs are widened."""
+        self._plan = self._plan or room_for_plans(self._worlds)
+        return self._plan
+
     def _fault(self, building: int, car: int) -> str:
         count, labels = self.installation.num_cars, self.installation.building.labels
+        is_call, origin = self.decision[building] == Decision.CALL, labels[self.origin[building]]
+        call = f"the call at floor {origin}"
+        if is_call and car == NONE:
+            return f"no car for {call}, which has waited an hour, though every car is idle"
         if not 0 <= car < count:
             return f"car {car}, but the cars are numbered 0 to {count - 1}"
-        if not self.world.cars["in_service"][building, car]:
+        if not self._worlds.cars["in_service"][building, car]:
             return f"car {car}, which is out of service (see state.eligible)"
-        origin, destination = labels[self.origin[building]], labels[self.destination[building]]
-        trip = f"floor {origin} and floor {destination}"
+        if is_call:
+            return f"car {car}, which cannot answer {call} (see state.eligible)"
+        trip = f"floor {origin} and floor {labels[self.destination[building]]}"
         return f"car {car}, which does not serve both {trip} (see state.eligible)"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"installation": self.installation, **packed(self.world, _CHANGING)}
+    def __getstate__(self) -> tuple[Installation, dict[str, Any]]:
+        return self.installation, arrays.packed(self._worlds)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.installation, arrays = state["installation"], unpacked(state, _CHANGING)
-        self.world = World(*fixed_parts(self.installation), **arrays)
-
-
-def packed(parts: Any, names: Iterable[str]) -> dict[str, Any]:
-    arrays = {name: getattr(parts, name) for name in names}
-    return {name: (array.shape, array.tobytes()) for name, array in arrays.items()}
-
-
-def unpacked(state: dict[str, Any], dtypes: Mapping[str, Any]) -> dict[str, Array]:
-    """Arrays from Ray are read-only, and unpickled record types are new objects. Either would
-    send Numba down a slow path, so the arrays are made anew."""
-    return {
-        name: np.frombuffer(bytearray(state[name][1]), dtype).reshape(state[name][0])
-        for name, dtype in dtypes.items()
-    }
-
-
-def widened(records: Array, room: int) -> Array:
-    """Records, [building, index], with room for at least this many in each building."""
-    if room <= records.shape[1]:
-        return records
-    wider = np.zeros((len(records), room), records.dtype)
-    wider[:, : records.shape[1]] = records
-    return wider
-
-
-def fixed_parts(installation: Installation) -> tuple[Array, Array, Array, Array]:
-    """Those of a `World`."""
-    return installation.levels_m, installation.flights, installation.homes, installation.service
-
-
-def empty_world(installation: Installation, buildings: int, riders: int) -> World:
-    cars, floors = installation.num_cars, installation.building.floors
-    return World(
-        *fixed_parts(installation),
-        np.empty(buildings, GROUP),
-        np.empty((buildings, cars), CAR),
-        np.empty((buildings, cars, floors, LINES_PER_FLOOR), LINE),
-        np.empty((buildings, max(riders, 1)), RIDER),
-        np.zeros((buildings, cars), OFFER),
-    )
-
-
-def load(world: World, installation: Installation, building: int, arrivals: Arrivals) -> None:
-    """Put one building at time 0, with these riders to come."""
-    world.groups[building] = installation.group[0]
-    world.groups["riders"][building] = len(arrivals)
-    world.cars[building].view(np.uint8)[:] = installation.cars.view(np.uint8)  # as `copy_records`
-    world.lines["first"][building] = NONE
-    riders = world.riders[building, : len(arrivals)]
-    for name in ARRIVAL.names or ():
-        riders[name] = arrivals[name]
+    def __setstate__(self, state: tuple[Installation, dict[str, Any]]) -> None:
+        self.installation, self._worlds = state[0], arrays.unpacked(*state)

@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import StrictInt
 
+from simulator.kernel.decision import Decision
 from utils.errors import InputError
 from utils.settings.schema import NOT_EMPTY, Between, Share, validate
 
@@ -92,6 +93,11 @@ class Building:
     @property
     def has_buttons(self) -> bool:
         return self.calls == "buttons"
+
+    @property
+    def decisions(self) -> set[Decision]:
+        """The kinds that its controller must make."""
+        return {Decision.CALL if self.has_buttons else Decision.RIDER}
 
     def index(self, floor: Floor, role: str = "floor") -> int:
         if isinstance(floor, str) and floor in self.labels:

@@ -1,4 +1,4 @@
-"""One building, stepped rider by rider."""
+"""One building, stepped one decision at a time."""
 
 import copy
 import dataclasses
@@ -12,9 +12,9 @@ from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.state import Controller, State
 from simulator.statistics import Statistics, measure
-from simulator.stepping.button_batch import new_batch
 from simulator.stepping.imagining import imagined_riders, usual_horizon_s
 from simulator.stepping.own_riders import other_traffic
+from simulator.stepping.view import View
 from simulator.tables.installation import install
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
@@ -54,15 +54,14 @@ class Evolver:
         source = other_traffic(self.scenario, rng) if is_training else self.scenario.source
         self.horizon = source.duration_s if cfg.horizon is None else cfg.horizon
         arrivals = source.episode(rng, cfg.horizon)
-        self._start: Batch | None = None  # a snapshot, if it did not start at time 0
-        self._batch = new_batch(install(self.scenario), [arrivals])
+        self._batch = Batch(install(self.scenario), [arrivals])
 
     @classmethod
     def imagined(cls, snapshot: Batch, scenario: Scenario | StrPath, seed: int) -> "Evolver":
         """What `State.imagine` gives."""
         self = cls.__new__(cls)
         self.cfg = EvolverConfig(scenario=scenario)
-        self.scenario, self._start, own = _scenario(self.cfg), snapshot, snapshot.installation
+        self.scenario, own = _scenario(self.cfg), snapshot.installation
         if (self.scenario.building, self.scenario.timed_cars) != (own.building, own.kinds):
             raise InputError(f"the state is not of the building and cars of {self.scenario.name!r}")
         self.horizon = usual_horizon_s(self.scenario, float(snapshot.time_s[0]))
@@ -78,15 +77,13 @@ class Evolver:
 
         Under buttons, calls are still offered after the horizon, until the halls are empty."""
         now_s = float(self._batch.time_s[0])
-        if not self.done:
-            return now_s
-        return max(self.horizon, now_s) if self.scenario.building.has_buttons else self.horizon
+        return max(self.horizon, now_s) if self.done else now_s
 
     def state(self) -> State:
         """What the controller will see at the next step."""
         if self.done:
             raise RuntimeError("no rider is left: step only while time() is below the horizon")
-        return State.of(self._batch, 0)
+        return state_of(self._batch, 0)
 
     def step(self, car: int | None = None) -> tuple[Any, State, Any, float]:
         """Give the next rider or call to the controller's choice, or to `car` if one is given.
@@ -105,8 +102,6 @@ class Evolver:
 
     def record(self) -> Episode:
         """The riders assigned so far, delivered in a copy of the building."""
-        if self._start is not None and not self.scenario.building.has_buttons:
-            return Episode.continued(self._start, self._batch.assigned_riders(0))
         return Episode.of(self._batch, 0)
 
     def stats(self, warmup_s: float = 0.0) -> Statistics:
@@ -131,9 +126,12 @@ class Evolver:
         return other
 
     def _with_new_future(self, batch: Batch, seed: int) -> Batch:
-        if self.scenario.building.has_buttons:  # who waits is as hidden as who will come
-            batch = batch.snapshot(0)
         return batch.with_later_riders(imagined_riders(self.scenario, batch, self.horizon, seed))
+
+
+def state_of(batch: Batch | View, building: int) -> State:
+    """What a controller sees of the decision that is due in one building."""
+    return State.around(batch.snapshot(building), Evolver.imagined)
 
 
 def _scenario(cfg: EvolverConfig) -> Scenario:

@@ -1,5 +1,6 @@
 """What a controller sees: the rider, and a snapshot of the building from before the choice."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -9,10 +10,10 @@ from numpy.typing import NDArray
 
 from simulator.batch import Batch
 from simulator.building import Building
-from simulator.kernel import group
+from simulator.kernel import stepping
+from simulator.kernel.decision import Decision
 from simulator.kernel.records import ABOARD, DOWN, NONE, UP
 from simulator.scenario import Scenario
-from simulator.stepping.button_batch import ButtonBatch
 from simulator.stepping.view import View
 from utils.errors import InputError
 from utils.storage.files import StrPath
@@ -43,12 +44,16 @@ class Controller(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """Floors have the scenario's numbers. Nothing is worked out until it is asked for."""
+    """Floors have the scenario's numbers. Nothing is worked out until it is asked for.
+
+    `simulator.evolver.state_of` makes one.
+    """
 
     time_s: float
     rider: Rider | Call
-    _alone: Batch = field(repr=False)
+    _alone: Batch = field(repr=False)  # a snapshot
     _trip: tuple[Any, ...] = field(repr=False)  # of the rider in `_alone`
+    _imagine: Callable[[Batch, Scenario | StrPath, int], Any] = field(repr=False)
 
     def __post_init__(self) -> None:
         if _trip(self.rider) != self._trip:  # as after `dataclasses.replace(state, rider=other)`
@@ -56,28 +61,15 @@ class State:
             object.__setattr__(self, "_trip", _trip(self.rider))
 
     @classmethod
-    def of(cls, batch: Batch, building: int) -> "State":
-        return cls.alone(batch.snapshot(building))
-
-    @classmethod
-    def at_rest(cls, batch: ButtonBatch, building: int) -> "State":
-        """At an episode's end, when there is no call. Its `rider` has no direction."""
-        return cls._at_call(batch.snapshot(building))
-
-    @classmethod
-    def _at_call(cls, snapshot: ButtonBatch) -> "State":
-        call = _call(snapshot, snapshot.call()[0])
-        return cls(float(snapshot.time_s[0]), call, snapshot, _trip(call))
-
-    @classmethod
-    def alone(cls, snapshot: Batch) -> "State":
-        """From a batch of one, whose last rider is the one to assign."""
-        if not snapshot.active[0]:
+    def around(cls, snapshot: Batch, imagine: Callable[..., Any]) -> "State":
+        """Where buttons have all gone out, its `rider` is a call with no direction."""
+        status, subject = snapshot.worlds.status[0], None
+        if status["decision"] == Decision.RIDER.value:
+            subject = _rider(snapshot, status["subject"])
+        elif Decision.CALL not in snapshot.installation.decisions:
             raise InputError("this building has no rider left to assign")
-        if isinstance(snapshot, ButtonBatch):
-            return cls._at_call(snapshot)
-        rider = _rider(snapshot, -1)
-        return cls(rider.arrival_s, rider, snapshot, rider[:2])
+        rider = subject or _call(snapshot, snapshot.call()[0])
+        return cls(float(status["now_s"]), rider, snapshot, _trip(rider), imagine)
 
     @property
     def building(self) -> Building:
@@ -90,7 +82,7 @@ class State:
 
     @cached_property
     def cars(self) -> tuple["Car", ...]:
-        records = self._alone.world.cars[0]
+        records = self._alone.worlds.cars[0]
         floors = records["floor"] + self.building.lowest_floor
         columns = (records[name].tolist() for name in ("direction", "load", "capacity"))
         rows = zip(floors.tolist(), self._alone.positions_m()[0].tolist(), *columns, strict=True)
@@ -99,7 +91,7 @@ class State:
     @cached_property
     def calls(self) -> tuple[Call, ...]:
         """The lit buttons, from the oldest. There are none under destination calls."""
-        if not isinstance(self._alone, ButtonBatch):
+        if Decision.CALL not in self._alone.installation.decisions:
             return ()
         return tuple(_call(self._alone, c) for c in self._alone.calls()[0] if c["direction"])
 
@@ -134,9 +126,7 @@ class State:
 
     def imagine(self, scenario: Scenario | StrPath, seed: int) -> Any:
         """An `Evolver` that goes on from here: first this rider, and then new ones."""
-        from simulator.evolver import Evolver  # which imports this module
-
-        return Evolver.imagined(self._alone, scenario, seed)
+        return self._imagine(self._alone, scenario, seed)
 
     def as_batch(self, rider: Rider | Call) -> View:
         """A view of this building as a batch of one, with `rider` arriving now."""
@@ -148,7 +138,7 @@ class State:
         return np.asarray(self._alone.offers()[0])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return State, (self.time_s, self.rider, self._alone, self._trip)
+        return State, (self.time_s, self.rider, self._alone, self._trip, self._imagine)
 
 
 @dataclass(frozen=True)
@@ -166,11 +156,11 @@ class Car:
         """Everyone assigned and not yet delivered: first the `load` aboard, then those who wait.
 
         Under buttons those who wait belong to no car."""
-        world, has_buttons = self._alone.world, isinstance(self._alone, ButtonBatch)
-        firsts, behind = world.lines["first"][0, self._index], world.riders["behind"][0].tolist()
+        worlds = self._alone.worlds
+        firsts, behind = worlds.lines["first"][0, self._index], worlds.rides["behind"][0].tolist()
         riders = []
-        for index in firsts.T[[ABOARD] if has_buttons else [ABOARD, UP, DOWN]].ravel().tolist():
-            while index != NONE:
+        for index in firsts.T[[ABOARD, UP, DOWN]].ravel().tolist():
+            while index >= 0:  # and not NONE, or a call
                 riders.append(_rider(self._alone, index))
                 index = behind[index]
         return tuple(riders)
@@ -178,7 +168,7 @@ class Car:
     @cached_property
     def stops(self) -> tuple[int, ...]:
         """The floors at which it will open its doors, in order, if it gets no more riders."""
-        floors = self._alone.stops(0, self._index)
+        floors = View(self._alone).stops(0, self._index)
         return tuple((floors + self._alone.installation.building.lowest_floor).tolist())
 
 
@@ -188,34 +178,33 @@ def _trip(rider: Rider | Call) -> tuple[Any, ...]:
 
 def _with_other_rider(alone: Batch, rider: Rider | Call) -> Batch:
     """A copy in which another rider arrives. The trip must be one that a car can make."""
-    if isinstance(alone, ButtonBatch) or isinstance(rider, Call):
+    if alone.decision[0] != Decision.RIDER or isinstance(rider, Call):
         raise InputError(f"under buttons a state is of one call, state.rider, and not of {rider}")
     building, other = alone.installation.building, alone.snapshot(0)
-    newcomer = other.world.riders[0, -1]
+    newcomer = other.worlds.rides[0, other.worlds.status["subject"][0]]
     for role, floor in zip(("origin", "destination"), rider[:2], strict=True):
         is_whole = not isinstance(floor, str) and float(floor).is_integer()
         newcomer[role] = building.index(int(floor) if is_whole else floor, f"the rider's {role}")
     if newcomer["origin"] == newcomer["destination"]:
         raise InputError(f"{rider} goes nowhere")
-    group.start(other.world, np.arange(1))
+    newcomer["goal"] = newcomer["destination"]
+    stepping.ask_again(other.worlds)
     if not other.eligible.any():
         raise InputError(f"no car serves both floors of {rider} now")
-    other.world.groups["recent"] = alone.world.groups["recent"]
     return other
 
 
 def _rider(alone: Batch, index: int) -> Rider:
-    record, lowest = alone.world.riders[0, index], alone.installation.building.lowest_floor
+    record, lowest = alone.worlds.rides[0, index], alone.installation.building.lowest_floor
     origin, destination = int(record["origin"]), int(record["destination"])
     return Rider(origin + lowest, destination + lowest, float(record["arrival_s"]))
 
 
-def _call(alone: ButtonBatch, record: Any) -> Call:
+def _call(alone: Batch, record: Any) -> Call:
     arrival_s, origin, direction, car, button = record.item()
     floor = origin + alone.installation.building.lowest_floor
-    cars = tuple(
-        np.flatnonzero(alone.halls.sets[button] & alone.world.cars["in_service"][0]).tolist()
-    )
+    is_in_set = alone.worlds.buttons["cars"][button] >> np.arange(alone.installation.num_cars) & 1
+    cars = tuple(np.flatnonzero(is_in_set & alone.worlds.cars["in_service"][0]).tolist())
     return Call(floor, None, arrival_s, direction, None if car == NONE else car, cars)
 
 

@@ -1,4 +1,4 @@
-"""The figures of one episode. docs/model.md defines each."""
+"""The figures of one episode. docs/reference/figures.md defines each."""
 
 import math
 from dataclasses import dataclass, field, fields

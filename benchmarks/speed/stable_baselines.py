@@ -21,11 +21,11 @@ from controllers.heuristics import ETD
 from controllers.protocol import BatchController
 from evaluation.playing.episodes import play
 from examples.agents import ppo
-from simulator.batch import Batch
 from simulator.env import HoistwayEnv
 from simulator.scenario_files import load_scenario
 from simulator.statistics import measure
 from simulator.tables.installation import install
+from simulator.worlds.decisions import Decisions
 from utils.machine.threads import ONE_THREAD
 from utils.settings.seeds import Stream, generator
 
@@ -41,7 +41,7 @@ class _Model(BatchController):
     def __init__(self, model: Any) -> None:
         self._model = model
 
-    def pick_batch(self, batch: Batch) -> Any:
+    def pick_batch(self, batch: Decisions) -> Any:
         observations = self._model.get_vec_normalize_env().normalize_obs(batch.features())
         return self._model.predict(observations, deterministic=True)[0]
 

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simulator.batch import Batch
 from simulator.building import Building, Cars
 from simulator.episode import Episode
-from simulator.kernel.records import RIDER, Array
 from simulator.scenario import Scenario
 from simulator.statistics import measure
-from simulator.stepping.button_batch import ButtonBatch
 from simulator.tables.installation import Installation, install
-from simulator.traffic import Period
+from simulator.traffic import ARRIVAL, Arrivals, Period
 from utils.settings.seeds import Stream, generator
 
 _TRIPS = 5000
@@ -64,7 +63,7 @@ def simulated(scenario: Scenario, riders: float) -> RoundTrip:
 
 def _full_car(scenario: Scenario, capacity: int) -> RoundTrip:
     cars = (dataclasses.replace(scenario.cars[0], capacity=capacity),)
-    riders = np.zeros(_TRIPS * capacity, RIDER)  # all at the lobby at time 0, all for car 0
+    riders = np.zeros(_TRIPS * capacity, ARRIVAL)  # all at the lobby at time 0
     drawn = scenario.source.window(generator(Stream.TEST, 0, capacity), len(riders))
     riders["destination"] = drawn["destination"]
     episode = _played(install(dataclasses.replace(scenario, cars=cars)), riders)
@@ -76,10 +75,8 @@ def _full_car(scenario: Scenario, capacity: int) -> RoundTrip:
     )
 
 
-def _played(installation: Installation, riders: Array) -> Episode:
-    if not installation.building.has_buttons:
-        return Episode.played(installation, riders)
-    batch = ButtonBatch(installation, [riders])
+def _played(installation: Installation, riders: Arrivals) -> Episode:
+    batch = Batch(installation, [riders])
     while batch.active[0]:
         batch.assign([0])
     return Episode.of(batch, 0)

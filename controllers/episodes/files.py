@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.building import MAX_DURATION_S
+from simulator.kernel.decision import Decision
 from simulator.kernel.records import NONE
 from simulator.scenario import Scenario
 from simulator.scenario_files import parse_tables, scenario_from_dict, scenario_to_dict
@@ -164,11 +165,11 @@ def _check_choices(stored: StoredEpisodes) -> None:
     episodes, choices, scenario = stored.episodes, stored.choices, stored.scenario
     _expect(_add_up(episodes["decisions"], len(choices)), "the count of its choices")
     _expect(_within(episodes["controller"], 0, len(stored.controllers) - 1), "a controller")
-    if stored.riders is None or not scenario.building.has_buttons:
+    if stored.riders is None or Decision.CALL not in scenario.building.decisions:
         _expect(
             np.array_equal(episodes["riders"], episodes["decisions"]), "the count of its riders"
         )
-    lowest = NONE if scenario.building.has_buttons else 0
+    lowest = NONE if Decision.CALL in scenario.building.decisions else 0
     _expect(_within(choices["car"], lowest, scenario.num_cars - 1), "a chosen car")
     _expect(_within(choices["probability"], 0, 1), "a probability")
 

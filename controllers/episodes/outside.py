@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from controllers.episodes.files import CHOICE, EPISODE, StoredEpisodes
-from simulator.batch import Batch
 from simulator.facts import FactReader, state_from_facts
 from simulator.facts.cars import Facts
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.state import State
+from simulator.stepping.view import View
 from utils.errors import InputError, check_number, check_whole
 from utils.settings.schema import plain
 from utils.storage.files import Output, StrPath
@@ -31,12 +31,12 @@ def _holds_episodes(path: Path) -> bool:
 EPISODES_FILE = Output("file of episodes", _holds_episodes)
 
 
-def decision_from_facts(scenario: Scenario, facts: Any, action: Any, reward: Any) -> Batch:
+def decision_from_facts(scenario: Scenario, facts: Any, action: Any, reward: Any) -> View:
     """Check the facts, the chosen car and any reward, and return the building as a batch of one."""
     return checked_decision(state_from_facts(scenario, facts), action, reward)
 
 
-def checked_decision(state: State, action: Any, reward: Any) -> Batch:
+def checked_decision(state: State, action: Any, reward: Any) -> View:
     check_whole("action", action, 0, len(state.eligible) - 1)
     if not state.eligible[action]:
         raise InputError(f"the action is car {action}, which cannot make the trip")

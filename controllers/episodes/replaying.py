@@ -11,7 +11,8 @@ from controllers.episodes.files import StoredEpisodes, load_episodes
 from controllers.episodes.outside import decision_from_facts
 from controllers.observations import Observer, minus_marginal_cost, plan_features
 from controllers.policy_files import Policy
-from simulator.stepping.button_batch import new_batch
+from simulator.batch import Batch
+from simulator.kernel.decision import Decision
 from simulator.tables.installation import install
 from utils.errors import InputError, check_whole, located
 from utils.storage.archives import Arrays
@@ -63,10 +64,12 @@ def in_chunks(
     """Cut the spans into chunks of at most that many decisions, from `at_once` episodes each."""
     chunks, at_once = [], min(at_once, decisions)
     for first in range(0, len(spans), at_once):
-        group = spans[first : first + at_once]
-        episodes, length = tuple(span.episode for span in group), decisions // len(group)
-        for start in range(min(s.start for s in group), max(s.stop for s in group), length):
-            cut = (Span(s.episode, max(s.start, start), min(s.stop, start + length)) for s in group)
+        together = spans[first : first + at_once]
+        episodes, length = tuple(span.episode for span in together), decisions // len(together)
+        for start in range(min(s.start for s in together), max(s.stop for s in together), length):
+            cut = (
+                Span(s.episode, max(s.start, start), min(s.stop, start + length)) for s in together
+            )
             chunks.append(Chunk(episodes, tuple(span for span in cut if span.size > 0)))
     return [chunk for chunk in chunks if chunk.spans]
 
@@ -74,10 +77,10 @@ def in_chunks(
 def riders_by_decision(stored: StoredEpisodes, episode: int) -> NDArray[np.int64]:
     """For each decision of an episode, how many riders have arrived when it is made."""
     cars = stored.choices["car"][stored.starts[episode] : stored.starts[episode + 1]]
-    if stored.riders is None or not stored.scenario.building.has_buttons:
+    if stored.riders is None or Decision.CALL not in stored.scenario.building.decisions:
         return np.arange(len(cars)) + 1
     arrivals, times_s = stored.arrivals(episode), []
-    batch = new_batch(install(stored.scenario), [arrivals])
+    batch = Batch(install(stored.scenario), [arrivals])
     with located("the stored episodes"):
         for step in tracked(range(len(cars)), "Reading the episodes", len(cars)):
             times_s.append(float(batch.time_s[0]))
@@ -106,7 +109,7 @@ class Replayer:
         if chunk.episodes != self._episodes or start < self._step:
             self._episodes, self._step = chunk.episodes, 0
             arrivals = [self._stored.arrivals(episode) for episode in chunk.episodes]
-            self._batch = new_batch(self._installation, arrivals)
+            self._batch = Batch(self._installation, arrivals)
         while self._step < start:
             self._advance()
         seen, rewards = [self._look()], []

@@ -19,7 +19,7 @@ from controllers.neural.acting import (
 )
 from controllers.neural.learning import losses
 from controllers.transitions import Transitions
-from simulator.kernel.relative import BLOCK_SIZE
+from simulator.kernel.rows.relative import BLOCK_SIZE
 from utils.code.importing import own_errors
 from utils.errors import InputError
 

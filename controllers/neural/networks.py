@@ -10,8 +10,8 @@ from flax import nnx
 
 from controllers.observations import Inputs, split_features, zero_inputs
 from controllers.parts.spec import flat_sizes
-from simulator.kernel.features import layout
-from simulator.kernel.relative import Plan
+from simulator.kernel.rows.flat import layout
+from simulator.kernel.rows.relative import RelativeColumn
 from utils.hyper_params import HyperParams
 
 _USUAL_CARS = 4
@@ -113,7 +113,7 @@ class AnyBuildingNetwork(nnx.Module):
         """`sums` adds up the encodings of the cars, for each choice: [row, choice, unit]."""
         room, context = jnp.split(_context(inputs), [1], axis=1)
         gain, offset, background = jnp.split(self.context(context)[:, None], 3, axis=-1)
-        is_a_car = inputs.plans[:, 0, :, Plan.IS_A_CAR, None]
+        is_a_car = inputs.plans[:, 0, :, RelativeColumn.IS_A_CAR, None]
 
         def encode(plans: jax.Array) -> jax.Array:
             read = _activate(_on_rows(self.reader, plans) * (1 + gain) + offset)

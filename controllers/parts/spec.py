@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controllers.observations import Observer, OwnFeatures, OwnReward, row_size
-from simulator.kernel.features import layout
+from simulator.kernel.rows.flat import layout
 from utils.code.bundle import Code
 from utils.errors import InputError, located, suggest
 from utils.hyper_params import HyperParams

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from controllers.policy_files import Weights
 from controllers.protocol import Controller
 from evaluation.entrants.policies import SHIPPED_NAMES, differences, find_policy, policy_path, shown
 from evaluation.entrants.tuning import tuned_etd
+from simulator.kernel.decision import Decision
 from simulator.scenario import Scenario
 from utils.code.gathering import gather
 from utils.errors import InputError, located, suggest
@@ -37,7 +39,7 @@ _NAMES = (*BASELINES, *_FOR_BUTTONS, *SHIPPED_NAMES)
 
 
 def baselines(scenario: Scenario) -> tuple[str, ...]:
-    return BUTTON_BASELINES if scenario.building.has_buttons else BASELINES
+    return BUTTON_BASELINES if Decision.CALL in scenario.building.decisions else BASELINES
 
 
 def entrant_name(entrant: Entrant) -> str:
@@ -51,7 +53,7 @@ def stored_policy(entrant: Entrant, scenario: Scenario) -> Path | None:
     if not isinstance(entrant, str | os.PathLike):
         return None
     text = os.fspath(entrant)
-    if text in BASELINES or (text in _FOR_BUTTONS and scenario.building.has_buttons):
+    if text in BASELINES or (text in _FOR_BUTTONS and Decision.CALL in scenario.building.decisions):
         return None
     path = policy_path(text, scenario)
     return path if path.is_file() and path.suffix != ".py" else None
@@ -71,7 +73,7 @@ def factory(entrant: Entrant, scenario: Scenario, seed: int, trust_code: bool = 
 def _from_text(text: str, scenario: Scenario, seed: int, trust_code: bool) -> Factory:
     if text in _HEURISTICS:
         return _HEURISTICS[text]
-    if text in _FOR_BUTTONS and scenario.building.has_buttons:
+    if text in _FOR_BUTTONS and Decision.CALL in scenario.building.decisions:
         return _FOR_BUTTONS[text]
     if text in _FOR_BUTTONS and not Path(text).exists():
         raise InputError(f"{text} works only with up and down buttons: add --calls buttons")
@@ -80,7 +82,10 @@ def _from_text(text: str, scenario: Scenario, seed: int, trust_code: bool) -> Fa
     if text == "tuned-etd":
         return partial(copy.copy, tuned_etd(scenario))
     if text.rpartition(":")[0].endswith(".py"):
-        return factory(gather(text).load_afresh(), scenario, seed)
+        code = gather(text)
+        if code.folder not in sys.path:  # for neighbours that are compiled, or imported by name
+            sys.path.append(code.folder)
+        return factory(code.load_afresh(), scenario, seed)
     path = Path(text)
     if path.suffix == ".py":
         raise InputError(f"{text}: name the class too, as in {text}:MyController")

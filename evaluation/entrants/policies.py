@@ -5,6 +5,7 @@ from pathlib import Path
 
 from controllers.parts.spec import AgentSpec
 from controllers.policy_files import GENERAL, PRETRAINED, Policy, policy_file
+from simulator.kernel.decision import Decision
 from simulator.mixes.mix import Mix, training_from_dict
 from simulator.scenario import Scenario
 from utils import SOURCE_ROOT
@@ -55,8 +56,8 @@ def differences(policy: Policy, scenario: Scenario) -> list[str]:
 
 def _outside(mix: Mix, scenario: Scenario) -> list[str]:
     remarks = []
-    if mix.has_buttons != scenario.building.has_buttons:
-        remarks.append(f"was trained with {_CALLS[mix.has_buttons]}")
+    if mix.decisions != scenario.building.decisions:
+        remarks.append(f"was trained with {_CALLS[Decision.CALL in mix.decisions]}")
     if all(part.objective != scenario.objective for part in mix.parts):
         remarks.append("was trained for another [objective] than this one")
     for size, unit in _SIZES.items():

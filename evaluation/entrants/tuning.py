@@ -15,6 +15,7 @@ from evaluation.playing.effort import QUICK, is_quick
 from simulator.scenario import Scenario, as_dispatched
 from simulator.scenario_files import load_scenario
 from simulator.traces.trace import Trace
+from utils.messages.notices import remark
 from utils.settings.schema import build
 from utils.storage.files import write_json
 from utils.terminal.console import console
@@ -32,6 +33,7 @@ def tuned_etd(scenario: Scenario) -> TunedETD:
         return tuned
     effort, how = 1.0, ""
     if is_quick():  # such weights are kept apart, so that they never stand in for good ones
+        remark(f"tuned-etd was tuned only briefly, as {QUICK} asks")
         effort, how = _QUICK_EFFORT, f", briefly, as {QUICK} asks"
         if tuned := _cached(path := path.with_suffix(".quick.json")):
             return tuned

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from controllers.heuristics import TunedETD
 from evaluation.entrants.windows import tuning_window
+from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.scenario import Scenario
 from simulator.statistics import measure
-from simulator.stepping.button_batch import new_batch
 from simulator.tables.installation import install
 from simulator.traffic import Arrivals
 from utils.settings.seeds import Stream, generator
@@ -106,7 +106,7 @@ class _Trials:
         self._scenario, self._rng = scenario, generator(Stream.TUNING, 0)
         self._installation = install(scenario)
         window = tuning_window(scenario, self._rng, _RIDERS)
-        batch, work, longest = new_batch(self._installation, [window]), 0.0, 0
+        batch, work, longest = Batch(self._installation, [window]), 0.0, 0
         while batch.active[0]:
             work += batch.assigned.sum() + scenario.num_cars * (4 + scenario.building.floors / 8)
             longest = max(longest, batch.waiting[0])
@@ -147,7 +147,7 @@ class _Trials:
         return np.reshape(costs, shape)
 
     def _play(self, controller: TunedETD, arrivals: list[Arrivals]) -> list[float]:
-        batch, jammed = new_batch(self._installation, arrivals), np.zeros(len(arrivals), bool)
+        batch, jammed = Batch(self._installation, arrivals), np.zeros(len(arrivals), bool)
         while batch.active.any():
             batch.assign(controller.pick_batch(batch))
             if (full := batch.active & (batch.waiting > self._jam)).any():

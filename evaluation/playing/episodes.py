@@ -15,9 +15,8 @@ from evaluation.playing.progress import Watch
 from evaluation.playing.recording import Explorer
 from simulator.batch import Batch
 from simulator.episode import Episode
-from simulator.state import State
-from simulator.stepping.button_batch import new_batch
-from simulator.stepping.least_cost import LeastCostPlay
+from simulator.evolver import state_of
+from simulator.kernel.decision import Decision
 from simulator.stepping.view import View
 from simulator.tables.installation import Installation
 from simulator.traffic import Arrivals
@@ -29,7 +28,6 @@ from utils.terminal.progress import LongWork
 _BUILDINGS_PER_BATCH, _BUILDINGS_IN_KERNEL = 256, 5
 _STEPS_PER_LOOK = 16  # at the progress
 _MOST_IN_KERNEL, _PLANNED_IN_KERNEL = 2048, 100_000  # choices, and choices times the longest queue
-_OWN_RULES = ("controllers.heuristics", "controllers.button_rules")
 
 Assign = Callable[[Any, str], None]  # takes the cars, and who chose them
 
@@ -81,8 +79,8 @@ def play(
         return Episodes()
     first = new_controller()
     # A user's own function may hand out one controller again and again, which threads cannot share.
-    is_own_rule = type(first).__module__ in _OWN_RULES and isinstance(make, type | partial)
-    in_kernel = type(first) is ETD and epsilon is None and not installation.building.has_buttons
+    is_own_rule = type(first).__module__ == ETD.__module__ and isinstance(make, type | partial)
+    in_kernel = type(first) is ETD and epsilon is None
     together = _picks_by_batch(first)
     size = _BUILDINGS_IN_KERNEL if in_kernel else _BUILDINGS_PER_BATCH if together else 1
     watch = Watch(name, len(arrivals), work, expects_saturation)
@@ -91,7 +89,7 @@ def play(
         part = arrivals[number : number + size]
         if in_kernel:
             return Episodes(_play_in_kernel(installation, each, watch, number) for each in part)
-        controller, batch = new_controller() if number else first, new_batch(installation, part)
+        controller, batch = new_controller() if number else first, Batch(installation, part)
         explorer = None if epsilon is None else Explorer(controller, batch, epsilon, seed, number)
         where = f"seed {seed}, {'episodes from' if together else 'episode'} {number}"
         steps = _play_together if together else _play_alone
@@ -122,13 +120,13 @@ def _play_in_kernel(
     installation: Installation, arrivals: Arrivals, watch: Watch, part: int
 ) -> Episode:
     """A long queue makes each choice slow, so fewer are then made before the next look."""
-    playing = LeastCostPlay(installation, arrivals)
-    while playing.batch.active[0]:
-        longest = int(playing.batch.assigned.max())
-        playing.assign(min(_MOST_IN_KERNEL, 1 + _PLANNED_IN_KERNEL // (1 + longest)))
-        watch.look(part, playing.batch)
-    watch.finished(part, playing.batch)
-    return playing.finish()
+    batch = Batch(installation, [arrivals])
+    while batch.active[0]:
+        longest = int(batch.assigned.max())
+        batch.assign_cheapest(min(_MOST_IN_KERNEL, 1 + _PLANNED_IN_KERNEL // (1 + longest)))
+        watch.look(part, batch)
+    watch.finished(part, batch)
+    return Episode.of(batch, 0)
 
 
 def _play_together(
@@ -150,7 +148,7 @@ def _play_alone(
     for index in count():
         if not batch.active[0]:
             return
-        state = State.of(batch, 0)
+        state = state_of(batch, 0)
         with blamed(partial(_raised_at, name, episode, batch, index, state.rider)):
             car = controller.pick(state, state.rider)
         with located(_place(episode, batch, index)):
@@ -160,7 +158,8 @@ def _play_alone(
 
 
 def _place(episode: str, batch: Batch, index: int) -> str:
-    return f"{episode}, {'offer' if batch.installation.building.has_buttons else 'rider'} {index}"
+    is_call = Decision.CALL in batch.decision
+    return f"{episode}, {'offer' if is_call else 'rider'} {index}"
 
 
 def _raised_at(name: str, episode: str, batch: Batch, index: int, rider: object = None) -> str:

@@ -13,7 +13,6 @@ from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.kernel.records import NONE
 from simulator.scenario import Scenario
-from simulator.stepping.button_batch import ButtonBatch
 from simulator.traffic import ARRIVAL
 from utils.settings.seeds import Stream, generator
 
@@ -44,7 +43,9 @@ class Explorer:
         drawn = (eligible.cumsum(axis=1) > (which * options)[:, None]).argmax(axis=1)
         cars = np.where(whether < self._epsilon, drawn, picks)
 
-        own = np.where(self._draws_lots(), 1 / options, cars == picks)
+        # Any controller but `random` counts as certain of its pick.
+        draws_lots = self._is_random & (batch.holder == NONE)
+        own = np.where(draws_lots, 1 / options, cars == picks)
         logged = np.empty(len(batch), CHOICE)
         logged["car"] = cars
         logged["probability"] = (1 - self._epsilon) * own + self._epsilon * (cars != NONE) / options
@@ -56,12 +57,6 @@ class Explorer:
         """Of each building, as CHOICE records."""
         logged = np.array(self._log, CHOICE).reshape(-1, len(self._batch))
         return [logged[:count, building].copy() for building, count in enumerate(self._counts)]
-
-    def _draws_lots(self) -> Any:
-        """Any other controller counts as certain of its pick."""
-        if self._is_random and isinstance(self._batch, ButtonBatch):
-            return self._batch.call()["car"] == NONE
-        return self._is_random
 
 
 def as_stored(

@@ -100,7 +100,7 @@ def load_criteria(criteria: Criteria | StrPath) -> Criteria:
     with located(criteria):
         if not path.suffix and not path.exists():
             raise InputError(f"no such criteria or file; {suggest(str(criteria), SHIPPED)}")
-        document = load_toml(path, "criteria are TOML files, as in docs/studies.md")
+        document = load_toml(path, "criteria are TOML files, as in docs/reference/studies.md")
         check_format_version(document.get("format_version", 1), FORMAT_VERSION)
         check_keys(document, ("name", "note", "test", "format_version"))
         tables = _listed(document.get("test", []))

@@ -1,7 +1,7 @@
 """The classical up-peak calculation, which engineers expect beside a simulation.
 
 Full cars leave the lobby, and riders get out above it in proportion to the floors' populations.
-docs/studies.md has the formulas.
+docs/reference/studies.md has the formulas.
 """
 
 import dataclasses

@@ -8,9 +8,8 @@ do not depend on the demand, so an agent that is saved with its spaces loads for
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.kernel.buttons.features import Calls
-from simulator.kernel.features import COST_UNIT, LARGEST, Plan, layout
 from simulator.kernel.records import RECENT_S, TRIP_KINDS
+from simulator.kernel.rows.flat import COST_UNIT, LARGEST, CallColumn, PlanColumn, layout
 from simulator.scenario import Scenario
 
 _MOST = 100.0  # of a column whose usual size is 1
@@ -21,17 +20,19 @@ _LONG_S, _MUCH_WH = 300.0, 300.0  # a cost is clipped at ten such waits, transit
 # The columns of a plan that do not lie from 0 to 1. A time is negative if it has just passed, as
 # the opening of doors through which riders still leave.
 _PLAN = {
-    Plan.UNTIL_FREE: (0, _MOST),
-    Plan.UNTIL_RETURN: (0, _MOST),
-    Plan.STOPS: (0, _MOST),
-    Plan.RIDERS: (0, _MOST),
-    Plan.UNTIL_DEPARTURE: (0, _MOST),
-    Plan.DIRECTION: (-1, 1),
-    Plan.RIDER_TIME_LEFT: (-_MOST_SUM, _MOST_SUM),
-    Plan.CAPACITY: (0, _MOST),
-    Plan.SPEED: (0, _MOST),
+    PlanColumn.UNTIL_FREE: (0, _MOST),
+    PlanColumn.UNTIL_RETURN: (0, _MOST),
+    PlanColumn.STOPS: (0, _MOST),
+    PlanColumn.RIDERS: (0, _MOST),
+    PlanColumn.UNTIL_DEPARTURE: (0, _MOST),
+    PlanColumn.DIRECTION: (-1, 1),
+    PlanColumn.RIDER_TIME_LEFT: (-_MOST_SUM, _MOST_SUM),
+    PlanColumn.CAPACITY: (0, _MOST),
+    PlanColumn.SPEED: (0, _MOST),
 }
-_CALLS = dict.fromkeys(Calls, (-_MOST, _MOST)) | {Calls.RIDER_WAIT_LEFT: (-_MOST_SUM, _MOST_SUM)}
+_CALLS = dict.fromkeys(CallColumn, (-_MOST, _MOST)) | {
+    CallColumn.RIDER_WAIT_LEFT: (-_MOST_SUM, _MOST_SUM)
+}
 
 
 def observation_bounds(scenario: Scenario) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
@@ -49,6 +50,6 @@ def observation_bounds(scenario: Scenario) -> tuple[NDArray[np.float32], NDArray
     for column, ends in _PLAN.items():
         plans[:, column] = ends
     if scenario.building.has_buttons:
-        for place in list(Calls)[:floors]:
+        for place in list(CallColumn)[:floors]:
             plans[:, at.plan_size - floors + place] = _CALLS[place]
     return bounds[:, 0].copy(), bounds[:, 1].copy()

@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.batch import ChoiceError
+from simulator.batch import Batch, ChoiceError
 from simulator.building import MAX_DURATION_S
 from simulator.environments.bounds import observation_bounds
 from simulator.episode import Episode
+from simulator.evolver import state_of
+from simulator.kernel.decision import Decision
 from simulator.kernel.records import NONE
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.state import State
 from simulator.statistics import Statistics, measure
-from simulator.stepping.button_batch import ButtonBatch, new_batch
 from simulator.stepping.own_riders import held_out_warmup_s, training_traffic
 from simulator.tables.installation import install
 from simulator.traffic import ARRIVAL, Arrivals, Traffic
@@ -70,20 +71,25 @@ class Buildings:
         self._scenario, self._horizon = load_scenario(scenario, **traffic), horizon
         self._scenario.check_playable(horizon)
         self._training = training_traffic(self._scenario)
-        self._batch = new_batch(install(self._scenario), [np.empty(0, ARRIVAL)] * count)
+        self._batch = Batch(install(self._scenario), [np.empty(0, ARRIVAL)] * count)
         self._steps, self._warmup_s = np.zeros(count, int), np.zeros(count)
         self.started = np.zeros(count, bool)
         self.bounds = observation_bounds(self._scenario)
-        self.num_actions = self._scenario.num_cars + self._scenario.building.has_buttons
+        self._has_calls = Decision.CALL in self._batch.installation.decisions
+        self.num_actions = self._scenario.num_cars + self._has_calls
+        # The last observation needs a subject, so at panels one more rider comes after the end.
+        self._beyond: dict[int, Arrivals] = {}
+        self._has_ended = np.ones(count, bool)
+        self._episodes: dict[int, Episode] = {}  # of the buildings that have ended
 
     def restart(self, building: int, rng: np.random.Generator) -> None:
         """With riders to train on."""
-        self._start(building, self._arrivals(self._training, rng), 0.0)
+        self._start(building, self._training, rng, 0.0)
 
     def restart_race(self, building: int, seed: int, episode: int) -> None:
         """With the riders of a comparison. Of a passenger list, only those held out will count."""
-        arrivals = self._arrivals(self._scenario.source, generator(Stream.TEST, seed, episode))
-        self._start(building, arrivals, held_out_warmup_s(self._scenario))
+        rng = generator(Stream.TEST, seed, episode)
+        self._start(building, self._scenario.source, rng, held_out_warmup_s(self._scenario))
 
     def step(self, actions: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Returns the rewards, and in which buildings the action was masked.
@@ -102,6 +108,10 @@ class Buildings:
         rewards = batch.step(cars, "the agent")
         rewards[ended] = 0
         self._steps += 1
+        for building in np.flatnonzero(~batch.active & ~self._has_ended).tolist():
+            self._has_ended[building], self._episodes[building] = True, Episode.of(batch, building)
+            if building in self._beyond:
+                batch.expect(building, self._beyond.pop(building))
         return rewards, masked & ~ended
 
     def observations(self) -> NDArray[np.float32]:
@@ -110,40 +120,41 @@ class Buildings:
 
     def action_masks(self) -> NDArray[np.bool_]:
         batch = self._batch
-        if not isinstance(batch, ButtonBatch):
+        if not self._has_calls:
             return batch.eligible
         is_overdue = batch.active & (batch.time_s - batch.call()["arrival_s"] > PATIENCE_S)
-        is_busy = batch.world.cars["assigned"].any(axis=1)
+        is_busy = batch.worlds.cars["assigned"].any(axis=1)
         return np.column_stack([batch.eligible, is_busy | ~is_overdue])
 
     @property
     def truncated(self) -> NDArray[np.bool_]:
-        return np.asarray(self._played_out | (self._steps >= self._most_steps))
+        return np.asarray(self._has_ended | (self._steps >= self._most_steps))
 
     def statistics(self, building: int) -> EpisodeStatistics:
-        figures = measure(Episode.of(self._batch, building), float(self._warmup_s[building]))
-        return EpisodeStatistics(**vars(figures), cut_short=not self._played_out[building])
+        has_ended = bool(self._has_ended[building])
+        episode = self._episodes[building] if has_ended else Episode.of(self._batch, building)
+        figures = measure(episode, float(self._warmup_s[building]))
+        return EpisodeStatistics(**vars(figures), cut_short=not has_ended)
 
     def state(self, building: int) -> State:
-        if isinstance(self._batch, ButtonBatch) and not self._batch.active[building]:
-            return State.at_rest(self._batch, building)
-        return State.of(self._batch, building)
+        return state_of(self._batch, building)
 
     def frame(self, building: int) -> NDArray[np.uint8]:
         from simulator.drawing import draw_frame  # matplotlib is slow to import
 
         return draw_frame(self.state(building))
 
-    @property
-    def _played_out(self) -> NDArray[np.bool_]:
-        if isinstance(self._batch, ButtonBatch):
-            return ~self._batch.active
-        groups = self._batch.world.groups
-        return np.asarray(groups["next_rider"] >= groups["riders"] - 1)
-
-    def _start(self, building: int, arrivals: Arrivals, warmup_s: float) -> None:
-        self._batch.restart(building, arrivals)
-        self._steps[building], self._warmup_s[building], self.started[building] = 0, warmup_s, True
+    def _start(
+        self, building: int, source: Traffic, rng: np.random.Generator, warmup_s: float
+    ) -> None:
+        self._batch.restart(building, self._arrivals(source, rng))
+        self._steps[building], self._warmup_s[building] = 0, warmup_s
+        self.started[building], self._has_ended[building] = True, False
+        if not self._has_calls:
+            beyond = self._beyond[building] = source.window(rng, 1)
+            if self._scenario.trace is not None:  # a window lies anywhere in the list
+                beyond["arrival_s"] = 0
+            beyond["arrival_s"] += self._horizon or source.duration_s
 
     def _checked(self, actions: Any, ignored: NDArray[np.bool_]) -> NDArray[np.int64]:
         given, count, cars = np.asarray(actions), len(ignored), self._scenario.num_cars
@@ -162,14 +173,7 @@ class Buildings:
         return given.astype(np.int64)
 
     def _arrivals(self, source: Traffic, rng: np.random.Generator) -> Arrivals:
-        """An episode. Destination calls need one rider beyond it, for the last observation."""
         for _ in range(_DRAWS):
             if len(arrivals := source.episode(rng, self._horizon)):
-                if self._scenario.building.has_buttons:
-                    return arrivals
-                beyond = source.window(rng, 1)
-                if self._scenario.trace is not None:  # a window lies anywhere in the list
-                    beyond["arrival_s"] = 0
-                beyond["arrival_s"] += self._horizon or source.duration_s
-                return np.concatenate([arrivals, beyond])
+                return arrivals
         raise InputError("no rider arrives before the horizon")

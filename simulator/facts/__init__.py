@@ -1,7 +1,7 @@
 """A `State` from plain facts, for a simulator or a test rig that is not ours.
 
-docs/protocol.md lists the facts. The kernel checks no bounds, so nothing reaches it from here
-that its own rules could not have produced.
+docs/reference/protocol.md lists the facts. The kernel checks no bounds, so nothing reaches it from
+here that its own rules could not have produced.
 """
 
 import copy
@@ -10,15 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from simulator.batch import Batch, empty_world, load
+from simulator.batch import Batch
 from simulator.building import MAX_DURATION_S, Building, Floor
+from simulator.evolver import state_of
 from simulator.facts.cars import DOORS, CarFacts, Facts, Trip, check_facts, check_list, read_trip
-from simulator.kernel import group, rebuilding, timetable
-from simulator.kernel.records import RECENT_S, TRIP_KINDS, Phase, World
+from simulator.kernel import rebuilding
+from simulator.kernel.records import RECENT_S, TRIP_KINDS, Phase, Worlds
 from simulator.scenario import Scenario
 from simulator.state import State
 from simulator.tables.installation import Installation, install
 from simulator.traffic import ARRIVAL
+from simulator.worlds.arrays import empty_worlds, reset
 from utils.errors import InputError, check_number, located
 
 
@@ -63,7 +65,8 @@ class FactReader:
         else:
             if not -math.inf < traffic.time_s <= state.time_s:
                 traffic = self._first_count(state)
-            state = _with_recent(state, traffic.add(state.time_s, *state.rider[:2]))
+            recent = traffic.add(state.time_s, *state.rider[:2])
+            state = _with_recent(state.as_batch(state.rider).snapshot(0), recent)
         self._traffic = traffic
         return state
 
@@ -108,29 +111,32 @@ def state_from_facts(scenario: Scenario, facts: Facts) -> State:
     for index, car in enumerate(cars):
         with located(f"car {index}"):
             read.append(CarFacts(installation, index, car, now_s))
-    world = _world_with(installation, [car.trips for car in read], newcomer)
+    worlds = _world_with(installation, [car.trips for car in read], now_s)
     for index, each in enumerate(read):
         with located(f"car {index}"):
-            each.place(world)
-    group.start(world, np.arange(1))
-    if not world.offers["eligible"].any():
+            each.place(worlds)
+    alone = Batch.around(installation, worlds)
+    alone.expect(0, np.array([newcomer[:3]], ARRIVAL))
+    if not alone.eligible.any():
         raise InputError("rider: every car that serves both floors is out of service")
-    world.groups["recent"] = _recent(facts.get("recent"))
-    return State.alone(Batch.around(installation, world))
+    return _with_recent(alone, facts.get("recent"))
 
 
-def _world_with(installation: Installation, trips: list[list[Trip]], newcomer: Trip) -> World:
-    """Each car's riders are in its lines, and the newcomer is to be assigned."""
+def _world_with(installation: Installation, trips: list[list[Trip]], now_s: float) -> Worlds:
+    """Each car's riders are in its lines."""
     under_way = [trip for own in trips for trip in own]
-    world = empty_world(installation, 1, len(under_way) + 1)
-    load(world, installation, 0, np.array([trip[:3] for trip in (*under_way, newcomer)], ARRIVAL))
-    timetable.skip_to(world, float(newcomer.arrival_s))
-    world.groups["next_rider"], world.groups["unbilled"] = len(under_way), 0
-    world.riders["car"][0, :-1] = np.arange(len(trips)).repeat([len(own) for own in trips])
+    worlds = empty_worlds(installation, 1, len(under_way))
+    reset(worlds, installation, 0)
+    rebuilding.skip_to(worlds, float(now_s))
+    worlds.status["rides"], worlds.status["unbilled"] = len(under_way), 0
+    rides = worlds.rides[0, : len(under_way)]
+    rides[["arrival_s", "origin", "destination"]] = [trip[:3] for trip in under_way]
+    rides["car"] = np.arange(len(trips)).repeat([len(own) for own in trips])
     # The wait of those aboard is past, so when it ended changes no marginal cost.
-    world.riders["pickup_s"] = world.riders["arrival_s"]
-    rebuilding.form_lines(world, np.array([trip.aboard for trip in under_way], bool))
-    return world
+    rides["pickup_s"], rides["exit_s"] = rides["arrival_s"], np.nan
+    rides["board_s"] = [trip.arrival_s if trip.aboard else np.nan for trip in under_way]
+    rebuilding.form_lines(worlds)
+    return worlds
 
 
 def check_facts_apply(building: Building) -> None:
@@ -138,21 +144,19 @@ def check_facts_apply(building: Building) -> None:
         raise InputError("outside simulators and their facts work only with destination calls")
 
 
-def _with_recent(state: State, recent: Any) -> State:
-    """The same state with another fact `recent`."""
-    alone = state.as_batch(state.rider).snapshot(0)
-    alone.world.groups["recent"] = _recent(recent)
-    return State.alone(alone)
+def _with_recent(alone: Batch, recent: Any) -> State:
+    alone.worlds.status["seen"] = _recent(recent)
+    return state_of(alone, 0)
 
 
 def facts_of(state: State) -> dict[str, Any]:
     """The facts of one of our own states, in full."""
     check_facts_apply(state.building)
-    world, lowest = state.as_batch(state.rider).world, state.building.lowest_floor
+    worlds, lowest = state.as_batch(state.rider).snapshot(0).worlds, state.building.lowest_floor
     names = {phase: name for name, (phase, _) in DOORS.items()}
     names |= {Phase.LEAVING: "open", Phase.HOLDING: "open"}
     cars = []
-    for car, record in zip(state.cars, world.cars[0], strict=True):
+    for car, record in zip(state.cars, worlds.cars[0], strict=True):
         phase = Phase(record["phase"])
         riders = [r._asdict() | {"aboard": i < car.load} for i, r in enumerate(car.riders)]
         facts = {"position_m": car.position_m, "direction": car.direction, "floor": car.floor}
@@ -166,7 +170,7 @@ def facts_of(state: State) -> dict[str, Any]:
             facts["last_direction"] = int(record["last_way"])
         cars.append(facts)
     rider = {"origin": state.rider.origin, "destination": state.rider.destination}
-    recent = world.groups["recent"][0]
+    recent = worlds.status["seen"][0]
     known = {} if np.isnan(recent).any() else {"recent": recent.tolist()}
     return {"time_s": state.time_s, "rider": rider, "cars": cars, **known}
 

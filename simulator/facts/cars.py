@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simulator.building import Building
-from simulator.kernel import motion, rebuilding
-from simulator.kernel.records import NONE, Phase, World
+from simulator.kernel import rebuilding
+from simulator.kernel.records import NONE, Phase, Worlds
+from simulator.kernel.rules import motion
 from simulator.tables.installation import Installation
 from utils.errors import InputError, check_number, check_whole, suggest
 
@@ -57,14 +58,18 @@ class CarFacts:
         if len(self._aboard) > record["capacity"]:
             raise InputError(f"{len(self._aboard)} riders are aboard, more than it holds")
 
-    def place(self, world: World) -> None:
-        facts, levels_m, record = self._facts, world.levels_m, world.cars[0, self._index]
+    def place(self, worlds: Worlds) -> None:
+        facts, levels_m, record = (
+            self._facts,
+            self._installation.levels_m,
+            worlds.cars[0, self._index],
+        )
         record["last_way"], record["owed"] = facts.get("last_direction", 0), np.nan
         at = min(self._served, key=lambda floor: abs(levels_m[floor] - facts["position_m"]))
         if "next_floor" not in facts and abs(levels_m[at] - facts["position_m"]) <= _LEVEL_M:
-            self._stand(world, at)
+            self._stand(worlds, at)
         else:
-            self._move(world)
+            self._move(worlds)
 
     def _check(self) -> None:
         facts, levels_m = self._facts, self._installation.levels_m
@@ -94,8 +99,8 @@ class CarFacts:
             trips.append(trip)
         return sorted(trips, key=lambda trip: trip.arrival_s)
 
-    def _stand(self, world: World, floor: int) -> None:
-        facts, record, now_s = self._facts, world.cars[0, self._index], self._now_s
+    def _stand(self, worlds: Worlds, floor: int) -> None:
+        facts, record, now_s = self._facts, worlds.cars[0, self._index], self._now_s
         record["floor"], record["direction"] = floor, self._way_from(floor)
         if facts["doors"] == "closed":  # it may have arrived before the end of its flight
             latest_s = now_s + record["advance_opening_s"]
@@ -108,7 +113,7 @@ class CarFacts:
         opened_s = (until_s if phase == Phase.OPENING else now_s) - record["door_open_s"]
         record["phase"], record["event_s"] = phase, until_s
         record["opened_s"] = facts.get("opened_s", opened_s)
-        if phase == Phase.DWELLING and rebuilding.has_transfer_left(world, self._index):
+        if phase == Phase.DWELLING and rebuilding.has_transfer_left(worlds, self._index):
             record["phase"], record["event_s"] = Phase.ENTERING, now_s
 
     def _way_from(self, floor: int) -> int:
@@ -124,8 +129,12 @@ class CarFacts:
         ]
         return way if way in leads else leads[0]
 
-    def _move(self, world: World) -> None:
-        facts, record, levels_m = self._facts, world.cars[0, self._index], world.levels_m
+    def _move(self, worlds: Worlds) -> None:
+        facts, record, levels_m = (
+            self._facts,
+            worlds.cars[0, self._index],
+            self._installation.levels_m,
+        )
         way, position_m = facts["direction"], facts["position_m"]
         if facts["doors"] != "closed" or way == 0:
             raise InputError(
@@ -136,7 +145,7 @@ class CarFacts:
         ahead = [floor for floor in floors if way * (levels_m[floor] - position_m) > 0]
         behind = [floor for floor in floors if floor not in ahead]
         start = self._floor("floor") if "floor" in facts else behind[-1] if behind else NONE
-        target = self._floor("next_floor") if "next_floor" in facts else self._target(world, ahead)
+        target = self._floor("next_floor") if "next_floor" in facts else self._target(worlds, ahead)
         flown_m, rise_m = (
             way * (position_m - levels_m[start]),
             way * (levels_m[target] - levels_m[start]),
@@ -150,19 +159,19 @@ class CarFacts:
             until_s = float(facts["until_s"])
         else:
             times_s, path_m = np.linspace(0, flight_s - record["levelling_s"], 100), np.empty(100)
-            motion.fill_path(path_m, np.full(100, rise_m), times_s, world.cars[0, self._index :])
+            motion.fill_path(path_m, np.full(100, rise_m), times_s, worlds.cars[0, self._index :])
             until_s = self._now_s + flight_s - np.interp(flown_m, path_m, times_s)
         record["floor"] = start
-        rebuilding.end_flight_at(world, self._index, target, max(self._now_s, until_s))
+        rebuilding.end_flight_at(worlds, self._index, target, max(self._now_s, until_s))
         record["event_s"] = max(self._now_s, record["event_s"])
 
-    def _target(self, world: World, ahead: list[int]) -> int:
+    def _target(self, worlds: Worlds, ahead: list[int]) -> int:
         """Its next stop, or else its home if it is on the way there, or else the next floor."""
         if not ahead:
             return NONE
-        if (stop := rebuilding.first_stop(world, self._index, ahead[0])) != NONE:
+        if (stop := rebuilding.first_stop(worlds, self._index, ahead[0])) != NONE:
             return stop
-        home = int(world.cars["home"][0, self._index])
+        home = int(worlds.cars["home"][0, self._index])
         return home if home in ahead and not self._waiting else ahead[0]
 
     def _floor(self, key: str) -> int:

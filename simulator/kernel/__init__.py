@@ -1,1 +1,1 @@
-"""The compiled kernel. docs/model.md states the rules that it implements."""
+"""The compiled kernel. docs/reference/model.md states the rules that it implements."""

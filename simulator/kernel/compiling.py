@@ -44,16 +44,28 @@ _NOTICE = _Notice()
 event.register("numba:compile", _NOTICE)
 
 
+# Such code allocates nothing, so it need not count references to its arrays. Python cannot call it.
+_INSIDE: dict[str, Any] = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+
+
 def inner(function: Function) -> Function:
-    """For kernel code that allocates nothing, and so need not count references to its arrays."""
-    options: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "_nrt": False}
-    return cast(Function, numba.njit(function, **options))
+    """For what only the kernel calls. It is copied into its callers."""
+    return cast(Function, numba.njit(function, forceinline=True, **_INSIDE))
 
 
 def seldom(function: Function) -> Function:
-    """The same for code that rarely runs, and so is not copied into its callers."""
-    options: dict[str, Any] = {"error_model": "numpy", "forceinline": False, "_nrt": False}
-    return cast(Function, numba.njit(function, **options))
+    """The same for code that is large or rarely runs, and so is not copied."""
+    return cast(Function, numba.njit(function, **_INSIDE))
+
+
+def pasted(function: Function) -> Function:
+    """For what returns a tuple with a record in it, which a compiled function cannot."""
+    return cast(Function, numba.njit(function, inline="always"))
 
 
 class _Cache(FunctionCache):
@@ -73,16 +85,21 @@ class _Cache(FunctionCache):
             super().save_overload(signature, compiled)  # type: ignore[no-untyped-call]
 
 
-def entry(function: Function) -> Function:
-    """For what allocates, or what Python calls. It is compiled once and kept on disk, and other
-    threads go on while it runs."""
+def entry(function: Function, **options: Any) -> Function:
+    """For what Python calls. It is compiled once and kept on disk, and other threads go on while it
+    runs."""
     # Numba names a cache file after its function, and watches only that function's source file.
     # A name that depends on all the kernel's files makes an edit to a callee count too.
     function.__qualname__ += f"_{_DIGEST}"
-    compiled: Any = numba.njit(function, error_model="numpy", nogil=True)
+    compiled: Any = numba.njit(function, error_model="numpy", nogil=True, **options)
     with suppress(RuntimeError):  # no folder can be written to
         compiled._cache = _Cache(function)  # type: ignore[no-untyped-call]
     return cast(Function, compiled)
+
+
+def lean_entry(function: Function) -> Function:
+    """The same for code that allocates nothing, and is faster for not counting references."""
+    return entry(function, _nrt=False)
 
 
 def _copy_bytes(_: Any, to: Any, records: Any) -> Any:
@@ -98,3 +115,15 @@ def _copy_bytes(_: Any, to: Any, records: Any) -> Any:
 
 # `to[:] = records` for contiguous arrays of one size. Numba's own goes record by record.
 copy_bytes: Any = intrinsic(_copy_bytes)
+
+
+def _copy_record(_: Any, to: Any, record: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        one = context.get_constant(numba.intp, 1)
+        cgutils.raw_memcpy(builder, arguments[0], arguments[1], one, to.size)
+
+    return numba.void(to, record), generate
+
+
+# Numba can assign a record only to an element of an array.
+copy_record: Any = intrinsic(_copy_record)

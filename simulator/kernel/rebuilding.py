@@ -1,45 +1,57 @@
 """The kernel's own rules, for a world of one that is put together from outside facts."""
 
-from simulator.kernel.car import gets_in, line_up
+import numpy as np
+
 from simulator.kernel.compiling import entry
-from simulator.kernel.records import ABOARD, DOWN, NONE, UP, Array, World
-from simulator.kernel.travel import fly_to, next_stop
+from simulator.kernel.records import ABOARD, NONE, Worlds, world_of
+from simulator.kernel.rules.car import gets_in, line_up, way_of
+from simulator.kernel.rules.timetable import make_change, read_timetable
+from simulator.kernel.rules.travel import fly_to, next_stop
 
 
 @entry
-def form_lines(world: World, aboard: Array) -> None:
-    """Put the first riders, who have their cars, into those cars' lines."""
-    riders = world.riders[0]
-    for index in range(len(aboard)):
-        rider = riders[index]
-        car, lines = world.cars[0, rider.car], world.lines[0, rider.car]
-        way = UP if rider.destination > rider.origin else DOWN
-        if aboard[index]:
-            line_up(car, lines, rider.destination, ABOARD, riders, index)
+def skip_to(worlds: Worlds, now_s: float) -> None:
+    """Give the cars the homes and the service of a later time."""
+    world, periods = world_of(worlds, 0), len(worlds.homes)
+    whole_rounds = np.floor(now_s / world.homes[periods - 1, 0].until_s)
+    world.status.period = max(0, int(whole_rounds) - 1) * periods
+    read_timetable(world)
+    while world.status.change_s <= now_s:
+        make_change(world)
+
+
+@entry
+def form_lines(worlds: Worlds) -> None:
+    """Put the rides, which have their cars, into those cars' lines."""
+    rides = worlds.rides[0]
+    for index, ride in enumerate(rides[: worlds.status[0].rides]):
+        car, lines = worlds.cars[0, ride.car], worlds.lines[0, ride.car]
+        if np.isnan(ride.board_s):
+            line_up(car, lines, ride.origin, way_of(ride), rides, index)
         else:
-            line_up(car, lines, rider.origin, way, riders, index)
+            line_up(car, lines, ride.destination, ABOARD, rides, index)
+            car.load += 1
         car.assigned += 1
-        car.load += aboard[index]
 
 
 @entry
-def first_stop(world: World, index: int, nearest: int) -> int:
+def first_stop(worlds: Worlds, index: int, nearest: int) -> int:
     """Where a moving car must stop, from floor `nearest` on. NONE if it has no reason to."""
-    return next_stop(world.cars[0, index], nearest)
+    return next_stop(worlds.cars[0, index], nearest)
 
 
 @entry
-def end_flight_at(world: World, index: int, target: int, level_s: float) -> None:
-    car = world.cars[0, index]
-    flights = world.flights[car.kind]
+def end_flight_at(worlds: Worlds, index: int, target: int, level_s: float) -> None:
+    car = worlds.cars[0, index]
+    flights = worlds.flights[car.kind]
     car.moved_s = level_s - flights[car.floor, target].flight_s
     fly_to(car, flights, target)
 
 
 @entry
-def has_transfer_left(world: World, index: int) -> bool:
+def has_transfer_left(worlds: Worlds, index: int) -> bool:
     """Whether a car that is said to dwell still has someone to let out or in."""
-    car, lines = world.cars[0, index], world.lines[0, index]
+    car, lines = worlds.cars[0, index], worlds.lines[0, index]
     if lines[car.floor, ABOARD].first != NONE:
         return True
-    return gets_in(car, world.riders[0], lines[car.floor, car.direction], car.event_s)
+    return gets_in(car, worlds.rides[0], lines[car.floor, car.direction], car.event_s)

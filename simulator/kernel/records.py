@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.kernel.compiling import pasted
+
 Array = NDArray[Any]
 Record = Any  # an element of a structured array; compiled code reads its fields as attributes
 
 NONE = -1  # no rider, floor or car
+HELD = -2  # in place of a first rider, it marks the line of a call that a car has
 UP, DOWN = 1, -1
 # A car has three lines of riders per floor. A direction indexes the line of those who wait to go
 # that way (DOWN is the last of the three), and ABOARD those who ride to that floor.
@@ -17,10 +20,9 @@ ABOARD = 0
 LINES_PER_FLOOR = 3
 WORDS = 4  # of 64 bits, in a car's marks. Each floor needs a bit
 
-RIDER_KG = 75.0
-
 RECENT_S = (60.0, 300.0)  # the time constants over which recent traffic is counted
 TRIP_KINDS = 3  # from the lobby, to the lobby, other
+QUANTILES = 32  # of the destinations behind a button
 
 
 class Phase(IntEnum):
@@ -64,6 +66,7 @@ CAR = record(
     transit_weight="f8",
     squared_wait_weight="f8",
     energy_weight="f8",
+    rider_kg="f8",
     excess_kg="f8",  # of the counterweight, over the empty car
     moving_kg="f8",  # the empty car and the counterweight
     friction_n="f8",
@@ -80,7 +83,8 @@ CAR = record(
     floor="i4",  # the last one that it stood at
     target="i4",
     load="i4",
-    assigned="i4",  # riders aboard, and those who wait for it or its calls
+    assigned="i4",  # riders aboard, those who wait for it, and its calls
+    calls="i4",
     last_way="i4",  # of its last flight; 0 before the first
     marks=("i8", (LINES_PER_FLOOR, WORDS)),  # which of its lines hold someone
     event_s="f8",
@@ -89,23 +93,36 @@ CAR = record(
     opened_s="f8",  # when its doors last started to open
     stops="i8",  # so far
     spent="f8",  # the cost of its energy so far
-    # What its plan says. This holds until it gets a rider.
-    owed="f8",  # for its assigned riders and the energy to come; NaN until that is worked out
+    # Whom it expects.
+    answered="i4",  # the last button that it did
+    expected="f8",  # riders from there who are thought to be still to enter
+    # What its plan says.
+    owed="f8",  # the plan's cost; NaN until that is worked out
     free_s="f8",  # when it stands with its doors closed and no work
     return_s="f8",  # when it is free and back at the lobby
     final_stops="i8",
 )
 
-RIDER = record(
+COMING = record(
+    arrival_s="f8",
+    origin="i4",
+    destination="i4",  # of the whole journey
+    rider="i4",
+)
+
+# A rider's journey is a list of rides, each in one car.
+RIDE = record(
     arrival_s="f8",
     pickup_s="f8",
-    board_s="f8",
+    board_s="f8",  # NaN while the rider waits
     dropoff_s="f8",
-    exit_s="f8",
+    exit_s="f8",  # NaN until the rider leaves the car
     origin="i4",
     destination="i4",
-    car="i4",
-    behind="i4",  # the next rider in the same line
+    car="i4",  # NONE until it is assigned or, behind a button, until the rider enters
+    rider="i4",  # whose ride it is, counted in order of their first call
+    goal="i4",  # where that rider's journey ends
+    behind="i4",  # the next ride in the same line
 )
 
 LINE = record(first="i4", last="i4")
@@ -118,30 +135,93 @@ FLIGHT = record(
     speed_up_m="f8",  # the distance in which it reaches that speed
 )
 
-HOME = record(until_s="f8", floor="i4")  # of a car in one period
-SERVICE = record(until_s="f8", in_service="?")  # of a car in one spell
+HALL = record(
+    level_m="f8",
+    has_panel="?",  # for destination calls, and otherwise it has buttons
+    first_button="i4",
+    end_button="i4",  # the one after its last
+)
 
-GROUP = record(
-    riders="i8",
-    next_rider="i8",  # who is to be assigned; equal to `riders` when all are
+TRIP = record(
+    via="i4",  # where its first ride ends: at its destination, unless the rider changes cars
+    button="i4",  # for a ride straight there; NONE at a panel
+    change_s="f8",  # from the end of the first ride to the call for the next
+)
+
+BUTTON = record(
+    floor="i4",
+    way="i4",
+    cars="i8",  # a bit for each car that can make its trips
+    # Its trips, as shares of their kinds: that to the lobby, and the others.
+    lobby_share="f8",
+    other_share="f8",
+    other_kind="i4",
+    destinations=("i4", (QUANTILES,)),  # of the others
+)
+
+CALL = record(
+    lit_s="f8",
+    button="i4",
+    car="i4",  # NONE while it has none
+    moves="i4",
+    is_new="?",
+    is_due="?",  # to be offered in the round that is under way
+)
+
+STATUS = record(
+    # The one condition of every short cut: nothing but a new rider of its own can change a car's
+    # future, so that its plan is the truth.
+    plans_hold="?",
+    reassign="?",
     now_s="f8",
+    # The decision that is due. Its mask is `eligible` in the offers.
+    decision="i4",
+    subject="i4",  # the ride, or the call's place among the calls
     origin="i4",
-    destination="i4",
-    recent=("f8", (len(RECENT_S), TRIP_KINDS)),  # arrivals, with exponentially fading weights
+    destination="i4",  # NONE if it is not known
+    way="i4",  # 0 if there is no subject
+    holder="i4",  # the car that has the call now, or NONE
+    # The riders.
+    next_arrival="i8",
+    arrivals="i8",  # the place after the last
+    queuing="i8",  # behind buttons
+    changing="i8",  # those under way who will need a further ride
+    calls="i4",
+    retry_s="f8",  # when the calls that have no car are offered again
+    # The timetable.
     period="i8",  # how often the homes have changed
     spell="i8",  # how often the service has
     change_s="f8",  # when either changes next
-    unbilled="f8",  # the cost of energy that no choice caused, until the next reward
+    # The length of each log.
+    rides="i8",
+    legs="i8",
+    openings="i8",
+    presses="i8",
+    logged_from_s="f8",
+    # The trips that a controller has learned of.
+    seen=("f8", (len(RECENT_S), TRIP_KINDS)),  # with fading weights, as of `seen_s`
+    seen_s="f8",
+    rates=("f8", (TRIP_KINDS,)),  # riders a second, as of the present decision
+    # The books.
+    settled="i8",  # all the rides before this one have ended
+    settled_cost="f8",
+    charged="f8",  # the total when the books were last made up; NaN if it is not known
+    unbilled="f8",  # what the timetable has added since then, where plans hold
+    reward="f8",  # of the last choice
+    # Training samples each building as each rider arrives.
+    sampling="?",
+    is_sample="?",
+    sampled="i8",  # the last ride before which it did
 )
 
 OFFER = record(
     eligible="?",
-    marginal_cost="f8",  # infinite if the car cannot make the trip, as is `pickup_s`
+    marginal_cost="f8",  # infinite if the car is not eligible, as is `pickup_s`
     pickup_s="f8",
     added_free_s="f8",  # how much later the car would be free
     added_return_s="f8",  # how much later the car would be free and back at the lobby
     added_stops="i8",
-    owed="f8",  # what all its riders would cost; NaN until the offer is worked out
+    owed="f8",  # the cost of its plan with the subject; NaN until the offer is worked out
 )
 
 LEG = record(
@@ -155,16 +235,54 @@ LEG = record(
 
 OPENING = record(opened_s="f8", car="i4")
 
+PRESS = record(lit_s="f8", out_s="f8", floor="i4", direction="i4")
+
 
 class World(NamedTuple):
-    """Any number of copies of one building, each with its own riders and its own clock."""
+    """All that is true of one building. In `Worlds`, the parts from `status` on have a further axis
+    in front, for any number of copies of it, each with its own riders and its own clock."""
 
-    levels_m: Array  # [floor]
+    halls: Array  # [floor] of HALL
+    trips: Array  # [origin, destination] of TRIP
+    buttons: Array  # of BUTTON, by floor
     flights: Array  # [kind of car, from, to] of FLIGHT
-    homes: Array  # [period, car] of HOME. The periods repeat
-    service: Array  # [spell, car] of SERVICE
-    groups: Array  # [building] of GROUP
-    cars: Array  # [building, car] of CAR
-    lines: Array  # [building, car, floor, line] of LINE
-    riders: Array  # [building, rider] of RIDER, in order of arrival
-    offers: Array  # [building, car] of OFFER, for the next rider
+    homes: Array  # [period, car] when the period ends, and the floor. The periods repeat
+    service: Array  # [spell, car] when the spell ends, and whether the car is in service
+    status: Record  # a STATUS
+    cars: Array  # of CAR
+    lines: Array  # [car, floor, line] of LINE
+    offers: Array  # [car] of OFFER
+    queues: Array  # [button] of LINE, behind it
+    calls: Array  # of CALL, from the oldest
+    arrivals: Array  # of COMING, in order of time: the future
+    # The logs.
+    rides: Array  # of RIDE, in order of arrival
+    legs: Array  # of LEG
+    openings: Array  # of OPENING
+    presses: Array  # of PRESS, for the calls that have gone out
+
+
+Worlds = World
+
+
+@pasted
+def world_of(worlds: Worlds, building: int) -> World:
+    return World(
+        worlds.halls,
+        worlds.trips,
+        worlds.buttons,
+        worlds.flights,
+        worlds.homes,
+        worlds.service,
+        worlds.status[building],
+        worlds.cars[building],
+        worlds.lines[building],
+        worlds.offers[building],
+        worlds.queues[building],
+        worlds.calls[building],
+        worlds.arrivals[building],
+        worlds.rides[building],
+        worlds.legs[building],
+        worlds.openings[building],
+        worlds.presses[building],
+    )

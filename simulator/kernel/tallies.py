@@ -3,8 +3,8 @@
 import numpy as np
 
 from simulator.kernel.compiling import entry, inner
-from simulator.kernel.energy import flight_wh
 from simulator.kernel.records import Array
+from simulator.kernel.rules.energy import flight_wh
 
 _QUARTERS = 4
 

@@ -9,6 +9,7 @@ from typing import Any
 from numpy.random import Generator
 
 from simulator.building import Calls
+from simulator.kernel.decision import Decision
 from simulator.mixes.random_buildings import RandomBuildings, Ranges
 from simulator.scenario import Demand, Objective, Scenario
 from simulator.scenario_files import (
@@ -44,8 +45,10 @@ class Mix:
         return "+".join(names) if len(names) <= 3 else f"{names[0]}+{len(names) - 1}-more"
 
     @property
-    def has_buttons(self) -> bool:
-        return any(isinstance(p, Scenario) and p.building.has_buttons for p in self.parts)
+    def decisions(self) -> set[Decision]:
+        """Its parts all ask for the same kinds. Random buildings have panels."""
+        first = self.parts[0]
+        return first.building.decisions if isinstance(first, Scenario) else {Decision.RIDER}
 
     def draw(self, rng: Generator) -> Scenario:
         return scenario_of(self.parts[rng.integers(len(self.parts))], rng)

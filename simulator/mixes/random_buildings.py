@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, get_args
 import numpy as np
 from numpy.random import Generator
 
+from simulator.batch import Batch
 from simulator.building import MAX_CARS, MAX_FLOORS, Building, Cars
-from simulator.kernel.relative import UNIT_TRIPS
+from simulator.kernel.rows.relative import UNIT_TRIPS
 from simulator.scenario import Objective, Scenario
-from simulator.stepping.least_cost import LeastCostPlay
 from simulator.tables.installation import Installation
 from simulator.traffic import Period, RandomTraffic
 from utils.errors import InputError
@@ -206,6 +206,6 @@ def _etd_copes(installation: Installation, period: Period, rng: Generator) -> bo
     room = int(installation.cars["capacity"].sum())
     traffic = RandomTraffic((period,), installation.building, 1.0)
     arrivals = traffic.window(rng, max(400, _PROBE_LOADS * room))
-    journeys_s = LeastCostPlay(installation, arrivals).assign(len(arrivals), 3 * room + 10)
+    journeys_s = Batch(installation, [arrivals]).assign_cheapest(len(arrivals), 3 * room + 10)
     trip_s = installation.profile.unit_s / UNIT_TRIPS
     return bool(journeys_s[len(journeys_s) // 2 :].mean() < _COPING_TRIPS * trip_s)

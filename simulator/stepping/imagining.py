@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.batch import Batch
+from simulator.kernel.decision import Decision
 from simulator.scenario import Scenario
-from simulator.stepping.button_batch import ButtonBatch
-from simulator.tables.panel import expected_trips
+from simulator.tables.halls import expected_trips
 from simulator.traffic import ARRIVAL, Arrivals
 from utils.errors import check_whole
 from utils.settings.seeds import MAX_SEED, Stream, generator
@@ -27,8 +27,8 @@ def imagined_riders(scenario: Scenario, present: Batch, horizon_s: float, seed: 
         return arrivals[arrivals["arrival_s"] > now_s]
 
     ahead_s = np.clip(horizon_s - now_s, 0, _AHEAD_S)
-    if isinstance(present, ButtonBatch):  # the list would also tell who waits in the halls
-        rates = present.halls.boards["rates"][0]
+    if Decision.CALL in present.installation.decisions:  # the list would tell who waits
+        rates = present.worlds.status["rates"][0]
         trips = expected_trips(scenario.building, scenario.serves, rates) * scenario.safe_trips
         arrivals = _drawn(trips * ahead_s, rng)
     else:

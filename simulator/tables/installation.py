@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from simulator.building import Building, Cars
-from simulator.kernel import energy, motion
-from simulator.kernel.records import CAR, FLIGHT, GROUP, LEG, NONE, Array, Phase
-from simulator.kernel.relative import Profile
+from simulator.building import RIDER_KG, Building, Cars
+from simulator.kernel.decision import Decision
+from simulator.kernel.records import CAR, FLIGHT, LEG, NONE, STATUS, Array, Phase
+from simulator.kernel.rows.relative import Profile
+from simulator.kernel.rules import energy, motion
 from simulator.parts.banks import Bank
 from simulator.parts.timetable import Homes, fixed_homes, home_table, service_table
 from simulator.scenario import Objective, Scenario
-from simulator.tables.panel import Panel, make_panel
+from simulator.tables.halls import make_halls
 from simulator.tables.profile import make_profile
 
 
@@ -47,7 +48,6 @@ class Installation:
             car["floor"] = kind.start_floor(building)
             serves = np.isin(np.arange(building.floors), served)
             motion.fill_flights(self.flights[index], self._levels_m, serves, car)
-        self.flights.flags.writeable = False
         self._cars = cars.repeat([kind.count for kind in kinds])
         self._cars["phase"], self._cars["lobby"] = Phase.STARTING, building.lobby_index
         self._cars["floors"] = building.floors
@@ -57,6 +57,22 @@ class Installation:
         for name in ("wait", "transit", "squared_wait", "energy"):
             self._cars[f"{name}_weight"] = getattr(objective, name)
         self.num_cars = len(self._cars)
+        serves = self.flights["brake_s"][self._cars["kind"], 0] > -np.inf
+        has_panel = np.full(building.floors, not building.has_buttons)
+        self.halls, self.trips, self.buttons = make_halls(building, serves, has_panel)
+        for table in (self.halls, self.trips, self.buttons, self.flights):
+            table.flags.writeable = False
+
+    @cached_property
+    def tables(self) -> tuple[Array, ...]:
+        """The parts of a `World` that never change."""
+        return self.halls, self.trips, self.buttons, self.flights, self.homes, self.service
+
+    @cached_property
+    def decisions(self) -> frozenset[Decision]:
+        """The kinds that a controller of this building must make."""
+        has_panel = self.halls["has_panel"].tolist()
+        return frozenset(Decision.RIDER if panel else Decision.CALL for panel in has_panel)
 
     @property
     def levels_m(self) -> Array:
@@ -88,19 +104,18 @@ class Installation:
         return make_profile(self.building, self.kinds, self.objective, self.flights, self._cars)
 
     @cached_property
-    def panel(self) -> Panel:
-        serves = self.flights["brake_s"][self._cars["kind"], 0] > -np.inf
-        return make_panel(self.building, serves)
-
-    @cached_property
-    def group(self) -> Array:
-        """One GROUP record at time 0, with no riders."""
-        group = np.zeros(1, GROUP)
-        group["change_s"] = min(self.homes["until_s"][0, 0], self.service["until_s"][0, 0])
+    def status(self) -> Array:
+        """One STATUS record at time 0, with no riders."""
+        status = np.zeros(1, STATUS)
+        no_one_changes = (self.trips["via"] == np.arange(self.building.floors)).all()
+        status["plans_hold"] = self.halls["has_panel"].all() and no_one_changes
+        status["reassign"], status["retry_s"] = self.building.reassign, np.inf
+        status["sampled"] = NONE
+        status["change_s"] = min(self.homes["until_s"][0, 0], self.service["until_s"][0, 0])
         if self.objective.energy:
-            group["unbilled"] = self.objective.energy * self.legs_wh(self._first_parking()).sum()
-        group.flags.writeable = False
-        return group
+            status["unbilled"] = self.objective.energy * self.legs_wh(self._first_parking()).sum()
+        status.flags.writeable = False
+        return status
 
     def legs_wh(self, legs: Array) -> Array:
         """What the motors draw for these legs."""
@@ -123,6 +138,7 @@ def _describe(car: Array, kind: Cars) -> None:
         if name in CAR.names:  # type: ignore[operator]
             car[name] = value
     rated_kg, empty_kg = kind.masses_kg
+    car["rider_kg"] = RIDER_KG
     car["excess_kg"] = kind.balance * rated_kg
     car["moving_kg"] = 2 * empty_kg + car["excess_kg"]
     car["opening_wh"] = kind.door_w * (kind.door_open_s + kind.door_close_s) / energy.JOULES_PER_WH

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from simulator.building import Building, Cars
 from simulator.kernel.records import NONE, Array
-from simulator.kernel.relative import BANDS, UNIT_TRIPS, Profile
+from simulator.kernel.rows.relative import BANDS, UNIT_TRIPS, Profile
 from simulator.scenario import Objective
 from simulator.tables.round_trip import RoundTrip, floor_shares, round_trip
 
@@ -66,7 +66,7 @@ def _describe_cars(
     places: NDArray[np.float64],
     trips_s: NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    """[car, input], each relative to the group. A car that is like all the others has zeros."""
+    """[car, input], each relative to the others. A car that is like all the others has zeros."""
     shares, parks = floor_shares(building), cars["home"] != NONE
     reach = serves @ shares
     burden = serves @ (shares / np.maximum(serves.sum(axis=0), 1))

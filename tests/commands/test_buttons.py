@@ -17,10 +17,10 @@ from evaluation import comparison
 from evaluation.entrants.names import BUTTON_BASELINES
 from evaluation.sweep import sweep_demand
 from examples.agents.stops import time_and_stops
+from simulator.batch import Batch
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.facts import facts_of
 from simulator.scenario_files import load_scenario
-from simulator.stepping.button_batch import ButtonBatch
 from simulator.tables.installation import install
 from tests.support.helpers import ALL_OWN_PARTS, BANKS, refusal, run
 from tests.support.manual import README, blocks
@@ -97,7 +97,7 @@ def test_an_output_never_overwrites_a_file_that_the_scenario_extends(tmp_path, c
 
 def test_a_reward_of_ones_own_is_not_charged_again_for_a_call_that_stays():
     scenario, reward = load_scenario("lunch", calls="buttons"), OwnReward(time_and_stops, "stops")
-    batch = ButtonBatch(install(scenario), [scenario.source.window(np.random.default_rng(0), 20)])
+    batch = Batch(install(scenario), [scenario.source.window(np.random.default_rng(0), 20)])
     kinds = set()
     while batch.active[0]:
         own, holder = time_and_stops(batch)[0], batch.call()["car"][0]

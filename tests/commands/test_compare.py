@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from compare import main
 from controllers.agents import DQNPureJax
 from controllers.policy_files import Policy
+from evaluation.comparison import compare
 from evaluation.entrants.names import BASELINES
 from tests.support.helpers import command, refusal
 from utils.hyper_params import HyperParams
@@ -164,3 +166,16 @@ def test_with_no_arguments_it_prints_the_baselines_without_jax_or_ray():
     assert "numba" in imported
     assert not {"jax", "ray", "matplotlib"} & imported
     assert set(BASELINES) <= set(done.stdout.split())
+
+
+def test_a_controller_may_import_a_neighbour_by_its_name(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "first_car.py").write_text("CAR = 0")
+    (tmp_path / "mine.py").write_text(
+        "import importlib\n"
+        "class Mine:\n"
+        "    def pick(self, state, rider):\n"
+        "        return importlib.import_module('first_car').CAR\n"
+    )
+    result = compare([f"{tmp_path}/mine.py:Mine"], "lobby", episodes=1)
+    assert set(result.riders_dataframe()["car"]) == {0}

@@ -14,7 +14,7 @@ from evaluation.comparison import compare
 from simulator.batch import Batch
 from simulator.building import Building, Cars
 from simulator.evolver import Evolver, EvolverConfig
-from simulator.kernel import relative
+from simulator.kernel.rows import relative
 from simulator.mixes.mix import Mix
 from simulator.mixes.random_buildings import RandomBuildings
 from simulator.scenario import Objective, Scenario

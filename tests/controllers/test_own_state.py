@@ -7,8 +7,8 @@ from controllers.neural.acting import QFunction
 from controllers.neural.checks import check_network
 from controllers.parts.spec import AgentSpec
 from controllers.parts.statelessness import check_stateless
+from simulator.batch import Batch
 from simulator.scenario_files import load_scenario
-from simulator.stepping.button_batch import new_batch
 from simulator.tables.installation import install
 from utils.code.gathering import gather
 from utils.errors import InputError
@@ -119,7 +119,7 @@ def try_network(tmp_path, name):
 
 def try_function(tmp_path, part, name, calls="destination"):
     scenario, rng = load_scenario("lobby", calls=calls), np.random.default_rng(0)
-    batch = new_batch(install(scenario), [scenario.source.window(rng, 20) for _ in range(3)])
+    batch = Batch(install(scenario), [scenario.source.window(rng, 20) for _ in range(3)])
     check_stateless(AgentSpec(HyperParams(), **{part: code(tmp_path, FUNCTIONS, name)}), batch)
 
 

@@ -24,11 +24,10 @@ from controllers.protocol import BatchController
 from controllers.rl import FV, split_features, zero_inputs
 from evaluation.entrants.names import factory
 from evaluation.studies import load_criteria
-from simulator.batch import Batch
 from simulator.building import Building, Cars
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.flags import ScenarioFlags
-from simulator.kernel.features import Floors, Plan
+from simulator.kernel.rows.flat import FloorBlock, PlanColumn
 from simulator.mixes.random_buildings import Ranges
 from simulator.scenario import Objective
 from simulator.scenario_files import load_scenario, shipped_scenarios
@@ -246,7 +245,7 @@ def test_a_batch_controller_reads_what_the_built_in_ones_read():
     class Reader(BatchController):
         def pick_batch(self, batch):
             rider, state, _, _ = next(steps)
-            assert isinstance(batch, Batch) and len(batch) == 1 and batch.active.tolist() == [True]
+            assert len(batch) == 1 and batch.active.tolist() == [True]
             assert (batch.origin[0], batch.destination[0], batch.time_s[0]) == rider
             assert batch.eligible[0].tolist() == state.eligible.tolist()
             assert batch.assigned[0].tolist() == [len(car.riders) for car in state.cars]
@@ -282,7 +281,7 @@ def test_the_page_of_inputs_has_every_part_and_every_column_in_its_place():
     for inputs in (split_features(FV(state, rider, 6)[None], hparams), zero_inputs(hparams)):
         assert list(inputs._fields) == listed("inputs.md", "The agent's inputs")
     page = (REFERENCE / "inputs.md").read_text()
-    for column in (*Plan, *Floors):
+    for column in (*PlanColumn, *FloorBlock):
         assert f"| {column.value} | {column.name.lower().replace('_', ' ')} |" in page
 
 

@@ -1,4 +1,4 @@
-"""A SimPy model of the rules in docs/buttons.md, to check the kernel against.
+"""A SimPy model of the rules in docs/reference/buttons.md, to check the kernel against.
 
 Like the model of destination calls that it builds on, it shares no code with the kernel and was
 written without reading it. Keep it so: where the two disagree, settle it from the rules.

@@ -1,4 +1,4 @@
-"""The energy of a flight by docs/energy.md, for the reference models."""
+"""The energy of a flight by docs/reference/energy.md, for the reference models."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The homes of `parking = "spread"` by docs/model.md, for the reference models."""
+"""The homes of `parking = "spread"` by docs/reference/model.md, for the reference models."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, cycle, permutations

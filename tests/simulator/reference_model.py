@@ -1,4 +1,4 @@
-"""A SimPy model of the rules in docs/model.md, to check the kernel against.
+"""A SimPy model of the rules in docs/reference/model.md, to check the kernel against.
 
 It shares no code with the kernel and was written without reading it. Keep it so: where the two
 disagree, settle it from the rules. Floors are indices from 0, and a direction is -1, 0 or 1.

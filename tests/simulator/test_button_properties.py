@@ -11,17 +11,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from controllers import heuristics
+from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.evolver import Evolver, EvolverConfig
-from simulator.kernel.buttons.records import MOST_MOVES
+from simulator.kernel.rules.calls import MOST_MOVES
 from simulator.scenario_files import load_scenario
 from simulator.statistics import measure
-from simulator.stepping.button_batch import ButtonBatch
 from simulator.tables.installation import install
 from tests.simulator.strategies import TEMPERS, Whims, cases, with_buttons
 from tests.support.helpers import finish, run, scripted
 
 EPSILON = 1e-6
+RULES = [name for name, rule in vars(heuristics).items() if hasattr(rule, "pick_batch")]
+RULES.remove("BatchController")
 
 
 @st.composite
@@ -93,7 +95,7 @@ def test_time_advances_under_a_controller_that_moves_every_call_at_every_chance(
 def all_that_is_shown(state):
     view = state.as_batch(state.rider)
     arrays = [view.features(), view.relative_features(), view.offers(), view.calls(), view.cars()]
-    arrays += [view.assigned, view.waiting, view.assigned_riders(0), view.world.groups]
+    arrays += [view.assigned, *copy.copy(view).worlds[6:]]
     cars = [(car, car.riders, car.stops) for car in state.cars]
     return repr([state.time_s, state.rider, state.calls, cars, [a.tolist() for a in arrays]])
 
@@ -105,7 +107,7 @@ def test_what_is_hidden_changes_nothing_until_those_riders_enter(case, reassign,
     scenario, arrivals = with_buttons(case.scenario, reassign), case.arrivals[:30].tolist()
     hidden = data.draw(st.integers(0, len(arrivals) - 1))
     arrival_s, origin, destination = arrivals[hidden]
-    buttons = install(scenario).panel.button_of[origin]
+    buttons = install(scenario).trips["button"][origin]
     floors = st.sampled_from(np.flatnonzero(buttons == buttons[destination]).tolist())
     crowd = [(arrival_s, origin, floor) for floor in data.draw(st.lists(floors, min_size=1))]
     lists = arrivals, arrivals[:hidden] + crowd + arrivals[hidden + 1 :]
@@ -144,12 +146,12 @@ def test_calls_are_offered_past_the_horizon_and_the_clock_never_goes_back():
 
 
 @settings(max_examples=25)
-@given(cases(), st.booleans(), st.sampled_from(heuristics.__all__))
+@given(cases(), st.booleans(), st.sampled_from(RULES))
 def test_every_built_in_rule_plays_a_batch_as_it_plays_one_building(case, reassign, name):
     scenario, arrivals = with_buttons(case.scenario, reassign), case.arrivals[:40]
     rule = heuristics.ETD if name == "Random" else getattr(heuristics, name)
     alone = Evolver(EvolverConfig(scenario=scripted(scenario, arrivals), controller=rule()))
-    batch, controller = ButtonBatch(install(scenario), [arrivals[::2], arrivals]), rule()
+    batch, controller = Batch(install(scenario), [arrivals[::2], arrivals]), rule()
     while batch.active.any():
         batch.assign(controller.pick_batch(batch))
     assert Episode.of(batch, 1).riders["exit_s"].tolist() == finish(alone).riders["exit_s"].tolist()

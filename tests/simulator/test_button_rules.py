@@ -8,7 +8,7 @@ from controllers.rl import FV
 from simulator.batch import ChoiceError
 from simulator.building import Building
 from simulator.evolver import Evolver, EvolverConfig
-from simulator.kernel.buttons.features import Calls
+from simulator.kernel.rows.flat import CallColumn
 from simulator.scenario import Scenario
 from simulator.state import Call
 from tests.support.helpers import ROUND, Rule, finish, run, scripted
@@ -72,10 +72,14 @@ def test_the_inputs_tell_which_part_of_a_plan_is_a_guess():
     _, (call, state, _, _), *_ = run(evolver([(0, 0, 6), (3.5, 4, 0)]))
     without, with_call = FV(state, call, 10)[-2 * 46 :].reshape(2, 46)[:, -10:]
     wait = (state.pickup_s[0] - 3.5) / 60
-    assert not without[: Calls.UNTIL_DELIVERED].any()
-    assert with_call[[Calls.WAIT_LEFT, Calls.LONGEST_WAIT_LEFT]] == pytest.approx([wait, wait])
-    assert with_call[[Calls.COUNT, Calls.RIDERS, Calls.AGE]] == pytest.approx([0.3, 0.1, 0])
-    assert 0 < with_call[Calls.UNTIL_DELIVERED] == without[Calls.UNTIL_DELIVERED] < wait
+    assert not without[: CallColumn.UNTIL_DELIVERED].any()
+    assert with_call[[CallColumn.WAIT_LEFT, CallColumn.LONGEST_WAIT_LEFT]] == pytest.approx(
+        [wait, wait]
+    )
+    assert with_call[[CallColumn.COUNT, CallColumn.RIDERS, CallColumn.AGE]] == pytest.approx(
+        [0.3, 0.1, 0]
+    )
+    assert 0 < with_call[CallColumn.UNTIL_DELIVERED] == without[CallColumn.UNTIL_DELIVERED] < wait
 
 
 def test_a_controller_sees_calls_and_only_the_riders_aboard():

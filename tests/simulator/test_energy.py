@@ -4,7 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.energy_check import ISO_EXAMPLE, ISO_ROUND_TRIP_WH, ISO_SAVING, check, flight_wh
+from benchmarks.validation.iso_energy import (
+    ISO_EXAMPLE,
+    ISO_ROUND_TRIP_WH,
+    ISO_SAVING,
+    check,
+    flight_wh,
+)
 from controllers.heuristics import ETD
 from simulator.building import Building
 from simulator.evolver import Evolver, EvolverConfig

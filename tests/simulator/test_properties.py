@@ -11,7 +11,7 @@ from controllers.heuristics import ETD
 from evaluation.playing.episodes import play
 from simulator.batch import Batch
 from simulator.episode import Episode
-from simulator.kernel import compiling, plans
+from simulator.kernel import compiling
 from simulator.scenario import Objective
 from simulator.scenario_files import load_scenario
 from simulator.statistics import measure
@@ -49,7 +49,7 @@ def test_bounds_are_checked_in_these_tests():
     scenario = load_scenario("lobby")
     batch = Batch(install(scenario), [scenario.source.window(np.random.default_rng(0), 1)])
     with pytest.raises(IndexError):
-        plans.list_stops(batch.world, 0, 4)
+        batch.stops(0, 4)
 
 
 @settings(max_examples=400)

@@ -1,10 +1,18 @@
-"""Flight times and up-peak round trips from the literature. docs/validation.md has the sources."""
+"""Flight times and up-peak round trips from the literature.
+
+docs/results/validation.md has the sources."""
 
 import numpy as np
 import pytest
 
-from benchmarks.other_simulator import COLUMNS, PUBLISHED_S, mean_wait_s
-from benchmarks.round_trips import CIBSE, KHALEEL, calculated_cibse_s, flight_s, simulated
+from benchmarks.validation.liftsim import COLUMNS, PUBLISHED_S, mean_wait_s
+from benchmarks.validation.round_trips import (
+    CIBSE,
+    KHALEEL,
+    calculated_cibse_s,
+    flight_s,
+    simulated,
+)
 from simulator.building import Cars
 from tests.support.helpers import finish, one_car
 

@@ -1,4 +1,4 @@
-"""Hand-worked cases of docs/model.md, and the known traps of elevator simulators."""
+"""Hand-worked cases of docs/reference/model.md, and the known traps of elevator simulators."""
 
 import numpy as np
 import pytest

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -12,10 +13,13 @@ from controllers.protocol import BatchController
 from controllers.rl import FV
 from evaluation.comparison import compare
 from evaluation.playing.episodes import ControllerError
-from simulator.evolver import Evolver, EvolverConfig
-from simulator.state import Rider, State
+from simulator.batch import Batch
+from simulator.building import Cars
+from simulator.evolver import Evolver, EvolverConfig, state_of
+from simulator.scenario import Scenario
+from simulator.state import Rider
 from simulator.traffic import Period
-from tests.support.helpers import BANKS, run
+from tests.support.helpers import BANKS, run, scripted
 from utils.errors import InputError
 
 SHORT = dataclasses.replace(BANKS, traffic=(Period(200, 60, incoming=0.5, outgoing=0.5),))
@@ -45,8 +49,9 @@ def test_a_copy_of_the_batch_can_be_stepped_but_holds_no_future_rider(clone):
     class Peeker(BatchController):
         def pick_batch(self, batch):
             cars, ahead, active = ETD().pick_batch(batch), clone(batch), batch.active
-            for world in (ahead.world, batch.world):
-                assert (world.riders["arrival_s"] <= batch.time_s[:, None]).all()
+            assert not isinstance(batch, Batch) and not hasattr(batch, "worlds")
+            for riders in (ahead.worlds.rides, ahead.worlds.arrivals):
+                assert (riders["arrival_s"] <= batch.time_s[:, None]).all()
             costs = batch.offers()["marginal_cost"].min(axis=1)
             assert ahead.step(cars)[active].tolist() == (-costs[active]).tolist()
             assert not ahead.active.any()
@@ -61,7 +66,7 @@ def test_a_batched_controllers_edits_are_harmless():
             cars = ETD().pick_batch(batch)
             scribble(batch)
             scribble((batch.offers(), batch.features(), batch.positions_m()))
-            scribble((batch.assigned_riders(0), batch.snapshot(0), copy.copy(batch)))
+            scribble((batch.snapshot(0), copy.copy(batch)))
             return cars
 
     expected = riders(ETD)
@@ -117,7 +122,7 @@ def test_a_building_whose_riders_have_all_come_has_no_state():
         def pick_batch(self, batch):
             for building in np.flatnonzero(~batch.active):
                 with pytest.raises(InputError, match="no rider left"):
-                    State.of(batch, building)
+                    state_of(batch, building)
                 asked.append(building)
             return super().pick_batch(batch)
 
@@ -156,3 +161,36 @@ def test_a_state_with_another_rider_has_that_riders_offers():
         assert other.eligible.tolist() == np.isfinite(other.marginal_cost).tolist() == eligible
         assert other.marginal_cost.argmin() == ETD().pick(state, rider) == ETD().pick(other, rider)
     assert state.marginal_cost.tolist() == before
+
+
+def test_a_state_with_another_rider_goes_on_with_that_trip_alone():
+    state = Evolver(EvolverConfig(scenario="lobby", seed=0)).state()
+    other = dataclasses.replace(state, rider=Rider(2, 1, state.time_s)).imagine("lobby", 0)
+    other.step()
+    assert other.record().riders[["origin", "destination"]].tolist() == [(2, 1)]
+
+
+def test_a_view_that_is_kept_while_the_logs_grow_disturbs_nothing():
+    building = dataclasses.replace(SHORT.building, parking="lobby")
+    quiet = scripted(Scenario(building, (Cars(count=2),)), [(90 * n, 2, 4) for n in range(40)])
+
+    class Keeper(ETD):
+        first = None
+
+        def pick_batch(self, batch):
+            self.first = self.first or batch
+            np.testing.assert_array_equal(self.first.features(), batch.features())
+            return super().pick_batch(batch)
+
+    kept, plain = compare({"kept": Keeper, "etd": ETD}, quiet, episodes=1).episodes.values()
+    assert len(kept[0].legs) > 2 * len(kept[0].riders) + quiet.num_cars  # the room at the start
+    assert kept[0].riders["exit_s"].tolist() == plain[0].riders["exit_s"].tolist()
+
+
+def test_threads_can_read_one_state():
+    state = run(Evolver(EvolverConfig(scenario="lunch", horizon=600, seed=0)))[-1][1]
+    with ThreadPoolExecutor(4) as threads:
+        rows = list(
+            threads.map(lambda _: FV(state, state.rider, state.building.floors), range(500))
+        )
+    assert (np.array(rows) == rows[0]).all()

@@ -1,1 +1,1 @@
-"""Training from outside simulators over TCP. docs/protocol.md is the specification."""
+"""Training from outside simulators over TCP. docs/reference/protocol.md is the specification."""

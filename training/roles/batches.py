@@ -12,8 +12,8 @@ from utils.hyper_params import HyperParams
 
 
 class Batches:
-    """Rows are filled up with zeros to those of the largest group, so one call of the network
-    serves them all, and one buffer holds them."""
+    """Rows are filled up with zeros to those of the building with the most cars, so one call of the
+    network serves them all, and one buffer holds them."""
 
     def __init__(self, batches: Sequence[Any], observer: Observer, hparams: HyperParams) -> None:
         self._observer, self._hparams = observer, hparams
@@ -29,12 +29,6 @@ class Batches:
         parts = [batch.eligible for batch, _ in self._places]
         return self._filled(parts, self._hparams.num_elevators)
 
-    def longest_queues(self) -> NDArray[np.int32]:
-        return np.concatenate([batch.assigned.max(axis=1) for batch, _ in self._places])
-
-    def step(self, cars: NDArray[np.integer]) -> NDArray[np.float64]:
-        return np.concatenate([self._observer.step(b, cars[place]) for b, place in self._places])
-
     def is_active(self) -> bool:
         return any(batch.active.any() for batch, _ in self._places)
 
@@ -47,16 +41,10 @@ class Batches:
         filled = self._filled(each, self._hparams.num_elevators)
         return np.asarray(filled[np.arange(len(cars)), cars])
 
-    def waiting_per_car(self) -> NDArray[np.float64]:
-        return np.concatenate([b.waiting / b.installation.num_cars for b, _ in self._places])
-
-    def is_sample(self) -> NDArray[np.bool_]:
-        """Under buttons, as is `informed_totals`."""
-        return np.concatenate([batch.halls.boards["is_sample"] for batch, _ in self._places])
-
-    def informed_totals(self, buildings: NDArray[np.bool_]) -> NDArray[np.float64]:
-        chosen = [(b, np.flatnonzero(buildings[place])) for b, place in self._places]
-        return np.concatenate([b.totals(at, informed=True) for b, at in chosen])
+    def samples(self) -> NDArray[Any]:
+        """As bytes, since NumPy is slow to join records."""
+        parts = [batch.samples() for batch, _ in self._places]
+        return np.frombuffer(b"".join(part.tobytes() for part in parts), parts[0].dtype)
 
     def stop(self, buildings: NDArray[np.bool_]) -> None:
         for batch, place in self._places:

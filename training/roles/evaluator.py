@@ -14,7 +14,6 @@ from simulator.episode import Episode
 from simulator.mixes.mix import Mix, scenario_of
 from simulator.scenario import Scenario
 from simulator.statistics import measure
-from simulator.stepping.button_batch import new_batch
 from simulator.tables.installation import Installation, install
 from simulator.traffic import Arrivals
 from training.roles.batches import Batches
@@ -70,7 +69,7 @@ class Evaluator:
         waiting: list[Batch] = []
         for installation, arrivals in self._arrivals.items():
             for start in range(0, len(arrivals), _BUILDINGS):
-                waiting.append(new_batch(installation, arrivals[start : start + _BUILDINGS]))
+                waiting.append(Batch(installation, arrivals[start : start + _BUILDINGS]))
                 if sum(map(len, waiting)) >= _BUILDINGS:
                     figures, waiting = figures + self._play(choose, waiting), []
         return np.array(figures + (self._play(choose, waiting) if waiting else []))

@@ -1,8 +1,8 @@
-"""Experience under buttons, where twins get different calls and so make different decisions.
+"""The collecting loop. Each building is sampled as each rider arrives, which keeps twins in step.
 
-Each building is sampled just before each rider arrives, which keeps twins in step. A sample is a
-real decision, since one open call is offered again then. The choices between two samples count
-only through the reward. docs/buttons.md says why the rewards read the true queues.
+A rider at a panel is a decision. Behind buttons, one open call is offered again at that moment, and
+the choices between two samples count only through the reward. docs/reference/agent.md says why the
+rewards read the true queues.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from controllers.parts.spec import AgentSpec
 from controllers.protocol import explore
-from simulator.kernel.features import to_half
+from simulator.kernel.rows.flat import to_half
 from training.roles.batches import Batches
 from training.roles.messages import Experience
 
@@ -26,39 +26,34 @@ def play_sampled(
 ) -> list[Experience]:
     hparams, count = agent.hparams, len(batches.units)
     length, twins = hparams.episode_riders, hparams.twins
-    fvs = np.empty((count, length + 1, agent.row_size), np.float16)
-    actions = np.empty((count, length + 1), np.int8)
-    earned = np.zeros((count, length + 1))  # from the start up to each sample
+    shape = (count // twins, length + 1, twins)
+    fvs, actions = np.empty((*shape, agent.row_size), np.float16), np.empty(shape, np.int8)
+    earned = np.zeros(shape)  # from the start up to each sample
     own_rewards, taken = np.zeros(count), np.zeros(count, np.int64)
     ends = np.full(count, length)  # each building's last sample
-    while (taken <= ends).any():
-        rows = batches.rows()
-        epsilon = np.where(taken <= RANDOM_START, 1, hparams.epsilon)
+    while (is_wanted := taken <= ends).any():
+        rows, samples = batches.rows(), batches.samples()
+        epsilon = np.where(samples["rides"] <= RANDOM_START, 1, hparams.epsilon)
         cars = explore(rng, greedy(rows), batches.eligible(), epsilon)
-        at = np.flatnonzero(is_sample := batches.is_sample() & (taken <= ends))
-        fvs[at, taken[at]], actions[at, taken[at]] = as_halves(rows[at]), cars[at]
+        at = np.flatnonzero(samples["is_due"] & is_wanted)
+        place = at // twins, taken[at], at % twins
+        fvs[place], actions[place] = as_halves(rows if len(at) == count else rows[at]), cars[at]
+        earned[place] = (own_rewards if hparams.own_reward else -samples["total"])[at]
         if hparams.own_reward:
-            earned[at, taken[at]] = own_rewards[at]
             own_rewards += batches.own_rewards(cars)
-        else:
-            earned[at, taken[at]] = -batches.informed_totals(is_sample)
-        # A jammed building has little left to teach, and its twins end with it.
-        for jammed in at[batches.waiting_per_car()[at] > hparams.queue_limit]:
+        # Plans cost more as queues grow, and a jammed building has little left to teach.
+        for jammed in at[samples["queue"][at] > hparams.queue_limit]:
             own_set = slice(jammed - jammed % twins, jammed - jammed % twins + twins)
             ends[own_set] = np.minimum(ends[own_set], taken[jammed])
         taken[at] += 1
         batches.assign(cars)
-        if (is_over := taken > ends).any():
+        if (is_over := is_wanted & (taken > ends)).any():
             batches.stop(is_over)
 
-    rewards = np.diff(earned / batches.units[:, None]).astype(np.float32)
+    rewards = np.diff(earned / batches.units[::twins, None, None], axis=1).astype(np.float32)
     return [
-        Experience(
-            fvs[first : first + twins, : end + 1].swapaxes(0, 1).copy(),
-            actions[first : first + twins, :end].T.copy(),
-            rewards[first : first + twins, :end].T.copy(),
-        )
-        for first, end in zip(range(0, count, twins), ends[::twins], strict=True)
+        Experience(fvs[i, : end + 1], actions[i, :end], rewards[i, :end])
+        for i, end in enumerate(ends[::twins])
     ]
 
 

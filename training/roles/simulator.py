@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 
 from controllers.parts.spec import AgentSpec
-from controllers.protocol import explore
 from simulator.batch import Batch
 from simulator.mixes.mix import Mix
 from simulator.scenario import Scenario
-from simulator.stepping.button_batch import ButtonBatch
 from simulator.tables.installation import install
 from training.roles.batches import Batches
 from training.roles.messages import Experience, Report, Snapshot
 from training.roles.returns import centred, played
-from training.roles.samples import RANDOM_START, Greedy, as_halves, play_sampled
+from training.roles.samples import Greedy, play_sampled
 from utils.settings.seeds import Stream, generator
 
 
@@ -41,10 +39,7 @@ class Simulator:
         started, keys = time.perf_counter(), (self._hparams.seed, self._index, request)
         batches = self._new_batches(generator(Stream.TRAINING, *keys))
         rng = generator(Stream.EXPLORATION, *keys)
-        if Mix.of(self._scenario).has_buttons:
-            episodes = play_sampled(batches, self._agent, greedy, rng)
-        else:
-            episodes = self._play(batches, greedy, rng)
+        episodes = play_sampled(batches, self._agent, greedy, rng)
         sums = played(episodes, self._hparams.gamma, self._hparams.episode_riders)
         if self._hparams.any_building:
             episodes = [centred(each, self._hparams.reward_centre or 0) for each in episodes]
@@ -72,32 +67,4 @@ class Simulator:
         riders = self._hparams.episode_riders + 1
         windows = [scenario.source.window(rng, riders) for _ in range(sets)]
         arrivals = [window for window in windows for _ in range(self._hparams.twins)]
-        if scenario.building.has_buttons:
-            return ButtonBatch(install(scenario), arrivals, sampling=True)
-        return Batch(install(scenario), arrivals)
-
-    def _play(self, batches: Batches, greedy: Greedy, rng: np.random.Generator) -> list[Experience]:
-        hparams, sets = self._hparams, self._sets_of_twins
-        length, twins = hparams.episode_riders, hparams.twins
-        fvs = np.empty((sets, length + 1, twins, self._agent.row_size), np.float16)
-        actions = np.empty((sets, length, twins), np.int8)
-        rewards = np.empty((sets, length, twins), np.float32)
-        ends = np.full(sets, length)
-        for step in range(length + 1):
-            rows = batches.rows()
-            fvs[:, step] = as_halves(rows).reshape(sets, twins, -1)
-            # Plans cost more as queues grow, and a jammed building has little left to teach.
-            if (queues := batches.longest_queues()).max() > hparams.queue_limit:
-                jammed = queues.reshape(sets, -1).max(axis=1) > hparams.queue_limit
-                ends[jammed] = np.minimum(ends[jammed], step)
-                batches.stop(jammed.repeat(twins))
-            if step == ends.max():
-                break
-            epsilon = 1 if step < RANDOM_START else hparams.epsilon
-            cars = explore(rng, greedy(rows), batches.eligible(), epsilon)
-            actions[:, step] = cars.reshape(sets, twins)
-            rewards[:, step] = (batches.step(cars) / batches.units).reshape(sets, twins)
-        return [
-            Experience(fvs[i, : end + 1], actions[i, :end], rewards[i, :end])
-            for i, end in enumerate(ends)
-        ]
+        return Batch(install(scenario), arrivals, sampling=True)

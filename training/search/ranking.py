@@ -9,6 +9,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from evaluation.results.tables import Table
+from simulator.kernel.decision import Decision
 from simulator.mixes.mix import Mix
 from training.run_folder import FORMAT_VERSION
 from training.search.grid import Result, Trial
@@ -105,7 +106,10 @@ def _why_none_is_best(trials: list[Trial], means: list[float]) -> str | None:
         return "only one has a score"
     if len(means) > 1 and means[0] == means[1]:
         return "the first two have the same score"
-    if any(trial.setup.offline and Mix.of(trial.setup.whole).has_buttons for trial in trials):
+    if any(
+        trial.setup.offline and Decision.CALL in Mix.of(trial.setup.whole).decisions
+        for trial in trials
+    ):
         return "a fitted-Q estimate cannot rank policies under buttons"
     return None
 

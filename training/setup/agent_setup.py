@@ -20,7 +20,6 @@ from evaluation.entrants.policies import find_policy, policy_path
 from simulator.batch import Batch
 from simulator.mixes.mix import Mix, scenario_of
 from simulator.scenario import Scenario
-from simulator.stepping.button_batch import new_batch
 from simulator.tables.installation import install
 from training.settings import PART_FLAGS, Settings
 from utils.code.bundle import Code
@@ -140,8 +139,8 @@ def _with_row_size(spec: AgentSpec, source: Scenario | Mix) -> AgentSpec:
         # With as many buildings as cars, a result whose axes are swapped would pass.
         buildings = _BUILDINGS + 1 if scenario.num_cars == _BUILDINGS else _BUILDINGS
         windows = [scenario.source.window(rng, _RIDERS) for _ in range(buildings)]
-        spec = _observed(spec, new_batch(install(scenario), windows))
-    check_stateless(spec, new_batch(install(scenario), windows))
+        spec = _observed(spec, Batch(install(scenario), windows))
+    check_stateless(spec, Batch(install(scenario), windows))
     return spec
 
 
@@ -188,7 +187,7 @@ def _in_one_line() -> Iterator[None]:
         yield
     except (TypeError, AttributeError) as error:
         cause = str(error).partition("\n")[0]
-        raise InputError(f"cannot be used as docs/your-own-agent.md describes: {cause}") from None
+        raise InputError(f"does not follow docs/reference/own-code.md: {cause}") from None
 
 
 def _check_call(label: str, function: Any, arguments: tuple[str, ...]) -> None:

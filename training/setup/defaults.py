@@ -6,6 +6,7 @@ from typing import Any
 
 from controllers.observations import row_size
 from evaluation.entrants.windows import longest_window
+from simulator.kernel.decision import Decision
 from simulator.mixes.mix import Mix
 from simulator.scenario import Scenario
 from training.roles.replay import ReplayShape
@@ -58,10 +59,10 @@ def with_its_agents_defaults(
                 "a mix, or a start from a policy for any building, needs --any-building"
             )
         usual |= _ANY_BUILDING | (_MIX if is_mix else {})
-    has_buttons = Mix.of(scenario).has_buttons
+    places_calls = Decision.CALL in Mix.of(scenario).decisions
     if settings.collecting.offline:
-        usual |= NO_SIMULATION | _OFFLINE | (_OFFLINE_BUTTONS if has_buttons else {})
-    elif has_buttons:
+        usual |= NO_SIMULATION | _OFFLINE | (_OFFLINE_BUTTONS if places_calls else {})
+    elif places_calls:
         usual |= _BUTTONS
     return with_flags(settings, {name: usual[name] for name in usual if name not in given})
 
@@ -116,7 +117,7 @@ def _given_in(hparams: HyperParams, name: str) -> int | None:
 def _usual_iterations(hparams: HyperParams, scenario: Scenario | Mix) -> int:
     """A taller building has more to learn, so a budget that was left alone grows with it. Under
     buttons it does not, since each iteration is slower."""
-    if Mix.of(scenario).has_buttons:
+    if Decision.CALL in Mix.of(scenario).decisions:
         return _BUTTON_ITERATIONS
     by_height = _ITERATIONS_PER_FLOOR * largest(scenario)[0]
     return max(hparams.training_iterations, min(by_height, _MOST_ITERATIONS))

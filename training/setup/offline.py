@@ -8,6 +8,7 @@ import numpy as np
 
 from controllers.episodes.files import StoredEpisodes
 from controllers.episodes.replaying import Chunk, Span, in_chunks, riders_by_decision, whole_spans
+from simulator.kernel.decision import Decision
 from simulator.scenario_files import scenario_to_dict
 from simulator.traces.trace import SPLIT
 from training.roles.messages import shard_for
@@ -92,7 +93,7 @@ def check_offline_flags(settings: Settings, stored: StoredEpisodes) -> None:
                 f"--offline has its own scenario, {own.name}: leave out --scenario, --trace, "
                 "--demand and --calls"
             )
-    if stored.scenario.building.has_buttons:
+    if Decision.CALL in stored.scenario.building.decisions:
         if "stop_reward" in given:
             raise InputError(f"leave out --stop-reward: {_UNDER_BUTTONS}")
         notify(_UNDER_BUTTONS)

@@ -17,11 +17,12 @@ from controllers.policy_files import Policy, Weights
 from evaluation.comparison import check_warmup, draw_episodes
 from evaluation.entrants.held_out import first_unseen_s
 from evaluation.entrants.names import baselines
+from simulator.batch import Batch
 from simulator.facts import check_facts_apply
-from simulator.kernel.features import to_half
+from simulator.kernel.decision import Decision
+from simulator.kernel.rows.flat import to_half
 from simulator.mixes.mix import Mix, training_to_dict
 from simulator.scenario import Scenario
-from simulator.stepping.button_batch import new_batch
 from simulator.tables.installation import install
 from training.roles.reader import Reader
 from training.roles.replay import ReplayShape
@@ -181,7 +182,7 @@ class RunSetup:
         rewards = []
         for scenario in scenarios:
             windows = [scenario.source.window(rng, riders) for _ in range(episodes)]
-            batch = new_batch(install(scenario), windows)
+            batch = Batch(install(scenario), windows)
             # The result is not needed. This compiles the functions that make and store rows.
             to_half(np.empty(1, np.uint16), observer.rows(batch).view(np.int32)[0, :1])
             while batch.active.any():
@@ -259,9 +260,9 @@ def _check_replay_size(agent: AgentSpec, collecting: Collecting) -> None:
 
 def _warn_of_fixed_calls(scenario: Scenario | Mix, agent: AgentSpec) -> None:
     buildings = [part.building for part in Mix.of(scenario).parts if isinstance(part, Scenario)]
-    is_fixed = any(building.has_buttons and not building.reassign for building in buildings)
+    is_fixed = any(Decision.CALL in each.decisions and not each.reassign for each in buildings)
     if is_fixed and agent.network not in ("default", "any-building"):
         notify(
             "with reassign = false, training stores states but no choices, so only a network that "
-            "values the setups after a choice can learn, as the default one does"
+            "values the plans after a choice can learn, as the default one does"
         )

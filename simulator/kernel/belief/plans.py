@@ -1,0 +1,159 @@
+"""A plan: a copy of a car, as a controller believes it to be, run to its end by the car's rules."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simulator.kernel.compiling import inner
+from simulator.kernel.records import (
+    ABOARD,
+    CAR,
+    DOWN,
+    LINE,
+    LINES_PER_FLOOR,
+    NONE,
+    RIDE,
+    UP,
+    WORDS,
+    Array,
+    Phase,
+    Record,
+    Worlds,
+    record,
+)
+from simulator.kernel.rules.car import cost, step, wait_cost
+from simulator.kernel.rules.energy import parking_wh
+from simulator.kernel.rules.estimates import MOST_EXPECTED
+from simulator.kernel.rules.travel import doors_open, start_delay_s
+
+SUMMARY = record(
+    # Its rides: first those that are known, and then those that are expected behind buttons.
+    rides="i8",
+    known="i8",
+    newcomer="i8",  # the first that the decision is about
+    # The car at its start.
+    floor="i4",  # where it stands, or where it is flying to
+    direction="i4",
+    load="i4",
+    # What becomes of it. When it is free and back, and what it owes, is in the car's record.
+    stops="i8",  # the length of the list, with the one that it may be making
+    stops_to_come="i8",
+    peak_load="i4",
+    last_floor="i4",
+    departure_s="f8",  # its last from the lobby with riders; infinite if there is none
+    departure_load="i4",
+    departure_marks=("i8", (WORDS,)),  # where those riders go
+)
+SHARE = record(riders="f8", is_aboard="?")  # how many a ride stands for, and where they are now
+STOP = record(opened_s="f8", floor="i4", way="i4")
+
+
+class Plan(NamedTuple):
+    """Room for one car's plan. Running it to its end leaves the lines empty for the next."""
+
+    car: Record
+    lines: Array  # [floor, line] of LINE
+    rides: Array  # of RIDE
+    shares: Array  # [ride] of SHARE
+    summary: Record
+    stops: Array  # of STOP
+    entered: Array  # [floor] in a quick plan, how many have entered to ride there
+
+
+def room_for_plans(worlds: Worlds) -> Plan:
+    """It does for any car, as long as the log of rides is not widened."""
+    rides = worlds.rides.shape[1] + (1 + len(worlds.buttons)) * MOST_EXPECTED
+    lines = np.empty((len(worlds.halls), LINES_PER_FLOOR), LINE)
+    lines["first"] = NONE
+    return Plan(
+        np.empty(1, CAR)[0],
+        lines,
+        np.empty(rides, RIDE),
+        np.empty(rides, SHARE),
+        np.empty(1, SUMMARY)[0],
+        np.empty(2 * rides + 1, STOP),
+        np.zeros(len(lines), np.int64),
+    )
+
+
+@inner
+def walk(plan: Plan, flights: Array, now_s: float) -> None:
+    """Run the copy until its doors close on an empty car, and fill the summary."""
+    car, summary = plan.car, plan.summary
+    summary.floor = car.target if car.phase == Phase.MOVING else car.floor
+    summary.direction, summary.load, summary.peak_load = car.direction, car.load, car.load
+    summary.stops, summary.departure_s, summary.departure_load = 0, np.inf, 0
+    way, stops_before = car.direction, car.stops
+    if doors_open(car):
+        _note_stop(plan, way, now_s)
+    while car.assigned or doors_open(car):
+        step(car, plan.lines, plan.rides, flights)
+        if car.phase == Phase.OPENING:
+            way = car.direction or way
+            _note_stop(plan, way, car.opened_s)
+        elif car.phase == Phase.CLOSING:
+            summary.peak_load = max(summary.peak_load, car.load)
+            if car.floor == car.lobby and car.load:
+                summary.departure_s, summary.departure_load = (
+                    car.event_s - car.door_close_s,
+                    car.load,
+                )
+                for word in range(WORDS):
+                    summary.departure_marks[word] = car.marks[ABOARD, word]
+    summary.stops_to_come = car.stops - stops_before
+    sum_up(plan, flights, now_s)
+
+
+@inner
+def _note_stop(plan: Plan, way: int, opened_s: float) -> None:
+    stop = plan.stops[plan.summary.stops]
+    stop.floor, stop.way, stop.opened_s = plan.car.floor, way, opened_s
+    plan.summary.stops += 1
+
+
+@inner
+def sum_up(plan: Plan, flights: Array, now_s: float) -> None:
+    """Note when a copy that has done its work is free and back, and let it owe for its energy."""
+    car = plan.car
+    if car.energy_weight:
+        car.spent += car.energy_weight * parking_wh(car, flights)
+    car.owed = car.spent
+    car.free_s, floor = (now_s if car.phase == Phase.IDLE else car.event_s), car.floor
+    if car.phase == Phase.MOVING:
+        car.free_s, floor = car.level_s, car.target
+    plan.summary.last_floor, car.return_s = floor, car.free_s
+    if floor != car.lobby:
+        delay_s = start_delay_s(car, UP if floor < car.lobby else DOWN)
+        car.return_s += delay_s + flights[floor, car.lobby].flight_s
+
+
+@inner
+def price(plan: Plan, now_s: float) -> None:
+    """Let a finished plan owe what its riders have still to bear."""
+    car = plan.car
+    for index in range(plan.summary.rides):
+        ride, share = plan.rides[index], plan.shares[index]
+        if share.is_aboard:
+            car.owed += car.transit_weight * (ride.dropoff_s - now_s)
+        else:
+            waiting = wait_cost(car, ride.pickup_s - ride.arrival_s)
+            borne = wait_cost(car, now_s - ride.arrival_s)
+            transit = car.transit_weight * (ride.dropoff_s - ride.pickup_s)
+            car.owed += share.riders * (waiting - borne + transit)
+
+
+@inner
+def price_whole(plan: Plan) -> None:
+    """A short cut. Where plans hold, a price that includes the past stays right as time passes,
+    and the past cancels when two plans are compared."""
+    for index in range(plan.summary.rides):
+        plan.car.owed += cost(plan.car, plan.rides[index])
+
+
+@inner
+def time_left_s(plan: Plan, now_s: float) -> float:
+    """Of all the riders of a finished plan together."""
+    total_s = 0.0
+    for index in range(plan.summary.rides):
+        total_s += plan.rides[index].dropoff_s - now_s
+    return total_s

@@ -1,0 +1,91 @@
+"""What a controller is shown of the calls and the cars, beside the offers."""
+
+import numpy as np
+
+from simulator.kernel.belief.cars import believe
+from simulator.kernel.belief.plans import Plan, walk
+from simulator.kernel.compiling import entry, inner, lean_entry
+from simulator.kernel.decision import Decision
+from simulator.kernel.records import NONE, Array, Phase, Record, Worlds, record, world_of
+from simulator.kernel.rules.motion import covered_m
+from simulator.kernel.rules.travel import can_brake
+
+SHOWN_CALL = record(arrival_s="f8", origin="i4", direction="i4", car="i4", button="i4")
+
+SHOWN_CAR = record(
+    floor="i4",  # where it stands, or the floor that it is flying to
+    direction="i4",
+    load="i4",
+    is_full="?",
+    is_coming="?",  # it heads for the offered call's floor, and can still stop there
+)
+
+
+@entry
+def offered_calls(worlds: Worlds) -> Array:
+    shown = np.empty(len(worlds.status), SHOWN_CALL)
+    for building, status in enumerate(worlds.status):
+        place = status.subject if status.decision == Decision.CALL else NONE
+        _show_call(shown[building], worlds.calls[building], worlds.buttons, place)
+    return shown
+
+
+@entry
+def open_calls(worlds: Worlds) -> Array:
+    most = 1
+    for status in worlds.status:
+        most = max(most, status.calls)
+    shown = np.empty((len(worlds.status), most), SHOWN_CALL)
+    for building, status in enumerate(worlds.status):
+        for place, out in enumerate(shown[building]):
+            own = place if place < status.calls else NONE
+            _show_call(out, worlds.calls[building], worlds.buttons, own)
+    return shown
+
+
+@inner
+def _show_call(out: Record, calls: Array, buttons: Array, place: int) -> None:
+    out.arrival_s, out.origin, out.direction, out.car, out.button = 0.0, 0, 0, NONE, NONE
+    if place != NONE:
+        call = calls[place]
+        out.arrival_s, out.car, out.button = call.lit_s, call.car, call.button
+        out.origin, out.direction = buttons[call.button].floor, buttons[call.button].way
+
+
+@entry
+def show_cars(worlds: Worlds) -> Array:
+    shown = np.empty(worlds.cars.shape, SHOWN_CAR)
+    for building, status in enumerate(worlds.status):
+        for index, car in enumerate(worlds.cars[building]):
+            out, is_moving = shown[building, index], car.phase == Phase.MOVING
+            out.floor = car.target if is_moving else car.floor
+            out.direction, out.load, out.is_full = car.direction, car.load, car.load == car.capacity
+            out.is_coming = (status.origin - car.floor) * car.direction > 0
+            if is_moving and out.is_coming:
+                flights = worlds.flights[car.kind]
+                is_in_time = can_brake(car, flights, status.origin, status.now_s)
+                out.is_coming = is_in_time and can_brake(car, flights, car.target, status.now_s)
+                out.is_coming |= (status.origin - car.target) * car.direction >= 0
+    return shown
+
+
+@entry
+def positions_m(worlds: Worlds) -> Array:
+    """Each car's height above the lowest floor, [building, car]."""
+    heights_m = np.empty(worlds.cars.shape)
+    for building, status in enumerate(worlds.status):
+        for index, car in enumerate(worlds.cars[building]):
+            height_m = worlds.halls[car.floor].level_m
+            if car.phase == Phase.MOVING:
+                distance_m = abs(worlds.halls[car.target].level_m - height_m)
+                height_m += car.direction * covered_m(car, distance_m, status.now_s - car.moved_s)
+            heights_m[building, index] = height_m
+    return heights_m
+
+
+@lean_entry
+def walk_plan(worlds: Worlds, plan: Plan, building: int, index: int) -> None:
+    """Of a car as it is."""
+    world = world_of(worlds, building)
+    believe(world, plan, index, np.False_)
+    walk(plan, world.flights[plan.car.kind], world.status.now_s)

@@ -1,0 +1,87 @@
+"""The books: the cost that has really been borne, plus that which the plans still expect.
+
+A reward is minus the change in that total. The books read the truth, so no controller sees them.
+"""
+
+import numpy as np
+
+from simulator.kernel.belief.cars import add_waiting, begin_plan
+from simulator.kernel.belief.offers import planned_cost
+from simulator.kernel.belief.plans import Plan, price, walk
+from simulator.kernel.compiling import inner, seldom
+from simulator.kernel.records import NONE, World
+from simulator.kernel.rules.calls import answering_car
+from simulator.kernel.rules.car import cost, wait_cost
+
+
+@seldom
+def make_up(world: World, plan: Plan) -> None:
+    """Charge the reward with what has changed since the last time."""
+    status = world.status
+    total = _borne(world) + planned_cost(world, plan)
+    status.reward, status.charged = status.reward + (status.charged - total), total
+
+
+@inner
+def charge_offer(world: World, index: int) -> None:
+    """A short cut. Where plans hold, the total moves by just the marginal cost of each choice."""
+    status, offer = world.status, world.offers[index]
+    change = np.nan if np.isnan(offer.owed) else offer.marginal_cost + status.unbilled
+    status.reward, status.charged, status.unbilled = -change, status.charged + change, 0.0
+
+
+@inner
+def informed_total(world: World, plan: Plan) -> float:
+    """With the riders who really wait in place of the expected ones."""
+    status = world.status
+    if status.plans_hold and not np.isnan(status.charged):
+        return float(status.charged)
+    total = _borne(world)
+    for index in range(len(world.cars)):
+        total += _informed_plan(world, plan, index)
+    return total
+
+
+@seldom
+def _borne(world: World) -> float:
+    status, rides = world.status, world.rides
+    car = world.cars[0]  # for the objective's weights
+    while status.settled < status.rides and not np.isnan(rides[status.settled].exit_s):
+        status.settled_cost += cost(car, rides[status.settled])
+        status.settled += 1
+    total: float = status.settled_cost
+    for each in world.cars:
+        total += each.spent
+    for ride in rides[status.settled : status.rides]:
+        if np.isnan(ride.board_s):
+            total += wait_cost(car, status.now_s - ride.arrival_s)
+        elif np.isnan(ride.exit_s):
+            total += wait_cost(car, ride.pickup_s - ride.arrival_s)
+            total += car.transit_weight * (status.now_s - ride.pickup_s)
+        else:
+            total += cost(car, ride)
+    return total
+
+
+@inner
+def _informed_plan(world: World, plan: Plan, index: int) -> float:
+    begin_plan(world, plan, index)
+    hall = world.halls[plan.car.floor]
+    for button in range(hall.first_button, hall.end_button):
+        if answering_car(world, button) == index:
+            _add_queue(world, plan, button)
+    for call in world.calls[: world.status.calls]:
+        if call.car == index:
+            _add_queue(world, plan, call.button)
+    walk(plan, world.flights[plan.car.kind], world.status.now_s)
+    price(plan, world.status.now_s)
+    return float(plan.car.owed)
+
+
+@inner
+def _add_queue(world: World, plan: Plan, button: int) -> None:
+    ride = world.queues[button].first
+    while ride != NONE:
+        plan.rides[plan.summary.rides] = world.rides[ride]
+        add_waiting(plan, world.buttons[button], 1.0)
+        ride = world.rides[ride].behind

@@ -1,0 +1,163 @@
+"""The one loop. It takes a building's events in order of time, until a decision is due."""
+
+import numpy as np
+
+from simulator.kernel.belief.offers import planned_cost
+from simulator.kernel.belief.plans import Plan
+from simulator.kernel.compiling import inner, seldom
+from simulator.kernel.decision import Decision
+from simulator.kernel.records import NONE, Record, World
+from simulator.kernel.rules import events
+from simulator.kernel.rules.calls import can_move, is_in_set, next_due
+from simulator.kernel.rules.car import transfer, way_of
+from simulator.kernel.rules.estimates import update_rates
+from simulator.kernel.rules.travel import is_transferring
+
+
+@inner
+def go_on(world: World, plan: Plan) -> None:
+    """The building stays PENDING if its logs are full. Events of one instant come in the order of
+    the branches below."""
+    status = world.status
+    while status.decision == Decision.PENDING:
+        arrival_s = np.inf
+        if status.next_arrival < status.arrivals:
+            arrival_s = world.arrivals[status.next_arrival].arrival_s
+        needs_cars = arrival_s < np.inf or status.queuing or status.changing
+        change_s = status.change_s if needs_cars else np.inf
+        if status.plans_hold and needs_cars:
+            _run_cars(world, min(change_s, arrival_s))
+        if not _has_room(world):
+            return
+
+        place, index = next_due(world), _next_car(world)
+        now_s = min(change_s, arrival_s, world.cars[index].event_s, status.retry_s)
+        if place != NONE:
+            ask(world, Decision.CALL, place)
+        elif now_s == np.inf or (status.plans_hold and not needs_cars):
+            ask(world, Decision.ENDED, NONE)
+        else:
+            status.now_s = now_s
+            if not status.plans_hold:
+                events.drop_plans(world)
+            if now_s == change_s:
+                _follow_timetable(world, plan)
+            elif now_s == arrival_s:
+                _meet_rider(world)
+            elif now_s == world.cars[index].event_s:
+                events.step_car(world, index)
+            else:
+                events.retry(world)
+
+
+@inner
+def _has_room(world: World) -> bool:
+    """An event logs one of each at most, and it or a choice one press for each button."""
+    status = world.status
+    return bool(
+        (status.rides < len(world.rides))
+        & (status.legs < len(world.legs))
+        & (status.openings < len(world.openings))
+        & (status.presses + 2 * len(world.buttons) <= len(world.presses))
+    )
+
+
+@inner
+def _next_car(world: World) -> int:
+    first = 0
+    for index in range(1, len(world.cars)):
+        if world.cars[index].event_s < world.cars[first].event_s:
+            first = index
+    return first
+
+
+@inner
+def _run_cars(world: World, until_s: float) -> None:
+    """A short cut. Where plans hold, each car can run on by itself, and keeps its plan."""
+    for index, car in enumerate(world.cars):
+        lines = world.lines[index]
+        while car.event_s < until_s:
+            if is_transferring(car):
+                transfer(car, lines, world.rides, lines[car.floor, car.direction])
+            elif _has_room(world):
+                events.move_and_log(world, index)
+            else:
+                return
+        if not car.assigned:  # it may park or stand, so its return is not fixed
+            car.owed = np.nan
+
+
+@seldom
+def _follow_timetable(world: World, plan: Plan) -> None:
+    """Where plans hold, only choices and such changes move the books."""
+    before = planned_cost(world, plan) if world.status.plans_hold else 0.0
+    events.follow_timetable(world)
+    if world.status.plans_hold:
+        events.drop_plans(world)
+        world.status.unbilled += planned_cost(world, plan) - before
+
+
+@inner
+def _meet_rider(world: World) -> None:
+    status = world.status
+    has_panel = world.halls[world.arrivals[status.next_arrival].origin].has_panel
+    if status.sampling and status.sampled < status.rides:
+        status.is_sample, status.sampled = True, status.rides
+        if not has_panel:
+            _offer_in_turn(world)
+            return
+    events.arrive(world)
+    if has_panel:
+        ask(world, Decision.RIDER, status.rides - 1)
+
+
+@inner
+def _offer_in_turn(world: World) -> None:
+    """One call is offered again before each rider comes, so that a sample is a real decision."""
+    status = world.status
+    for turn in range(status.calls if status.reassign else 0):
+        place = (status.rides + turn) % status.calls
+        if can_move(world, world.calls[place]):
+            ask(world, Decision.CALL, place)
+            return
+    ask(world, Decision.LOOK, NONE)
+
+
+@inner
+def ask(world: World, decision: Decision, subject: int) -> None:
+    """Stop for a decision, and work out its mask. With no subject, any car may be chosen."""
+    status = world.status
+    status.decision, status.subject, status.holder = decision, subject, NONE
+    status.origin, status.destination, status.way = world.cars[0].lobby, NONE, 0
+    if len(world.buttons):
+        update_rates(status)
+    if decision == Decision.RIDER:
+        ride = world.rides[subject]
+        status.origin, status.destination, status.way = ride.origin, ride.destination, way_of(ride)
+        for index, car in enumerate(world.cars):
+            flights = world.flights[car.kind]
+            there, back = (
+                flights[ride.origin, ride.destination],
+                flights[ride.destination, ride.origin],
+            )
+            serves_both = min(there.brake_s, back.brake_s) > -np.inf
+            _open_offer(world.offers[index], car.in_service and serves_both)
+    elif decision == Decision.CALL:
+        call = world.calls[subject]
+        button = world.buttons[call.button]
+        status.origin, status.way, status.holder = button.floor, button.way, call.car
+        for index, car in enumerate(world.cars):
+            _open_offer(world.offers[index], car.in_service and is_in_set(button, index))
+    else:
+        for offer in world.offers:
+            _open_offer(offer, True)
+            offer.owed = offer.marginal_cost = offer.pickup_s = 0.0
+
+
+@inner
+def _open_offer(offer: Record, eligible: bool) -> None:
+    """Leave an offer to be worked out when it is asked for."""
+    offer.eligible = eligible
+    offer.marginal_cost = offer.pickup_s = np.inf
+    offer.added_free_s, offer.added_return_s, offer.added_stops = 0.0, 0.0, 0
+    offer.owed = np.nan if eligible else np.inf

@@ -1,0 +1,1 @@
+"""The inputs of the networks, in two layouts."""

@@ -1,0 +1,1 @@
+"""What really happens in a building: the truth, which no controller sees."""

@@ -1,0 +1,166 @@
+"""Calls: how buttons light and go out, how their calls move between cars, and when they are
+offered."""
+
+import numpy as np
+
+from simulator.kernel.compiling import inner, seldom
+from simulator.kernel.records import HELD, NONE, Phase, Record, World
+from simulator.kernel.rules.estimates import riders_behind, update_rates
+from simulator.kernel.rules.marks import mark
+from simulator.kernel.rules.travel import can_brake, doors_open, forget_call, heed_call
+
+MOST_MOVES = 16  # of one call, so that no controller can keep its riders waiting for ever
+
+
+@inner
+def is_in_set(button: Record, index: int) -> bool:
+    return bool(button.cars >> index & 1)
+
+
+@inner
+def answers(car: Record, index: int, button: Record) -> bool:
+    is_there = car.floor == button.floor and car.direction == button.way
+    return bool(is_there and doors_open(car) and car.in_service and is_in_set(button, index))
+
+
+@inner
+def answering_car(world: World, button: int) -> int:
+    for index, car in enumerate(world.cars):
+        if answers(car, index, world.buttons[button]):
+            return index
+    return NONE
+
+
+@seldom
+def update_buttons(world: World, floor: int) -> None:
+    """A button is lit exactly when someone queues behind it and no car answers it."""
+    for button in range(world.halls[floor].first_button, world.halls[floor].end_button):
+        if world.queues[button].first == NONE:
+            continue
+        place, index = _place_of(world, button), answering_car(world, button)
+        if place != NONE and index != NONE:
+            _put_out(world, place, world.cars[index])
+        elif place == NONE and index == NONE:
+            _light(world, button)
+
+
+@inner
+def _place_of(world: World, button: int) -> int:
+    """Of its call, or NONE if it is not lit."""
+    for place in range(world.status.calls):
+        if world.calls[place].button == button:
+            return place
+    return NONE
+
+
+@inner
+def _light(world: World, button: int) -> None:
+    start_round(world, NONE)
+    call = world.calls[world.status.calls]
+    call.lit_s, call.button, call.car = world.status.now_s, button, NONE
+    call.moves, call.is_new, call.is_due = 0, True, True
+    world.status.calls += 1
+
+
+@inner
+def _put_out(world: World, place: int, car: Record) -> None:
+    status, calls, button = world.status, world.calls, world.calls[place].button
+    own = world.buttons[button]
+    _release(world, calls[place])
+
+    press = world.presses[status.presses]
+    press.lit_s, press.out_s = calls[place].lit_s, status.now_s
+    press.floor, press.direction = own.floor, own.way
+    status.presses += 1
+
+    update_rates(status)
+    car.answered = button
+    car.expected += riders_behind(status, own, press.lit_s)
+
+    status.calls -= 1
+    for later in range(place, status.calls):
+        calls[later] = calls[later + 1]
+
+
+@inner
+def move(world: World, call: Record, index: int) -> None:
+    """Give a call to another car, or to NONE."""
+    call.moves += call.car != NONE
+    _release(world, call)
+    if index != NONE:
+        car, button = world.cars[index], world.buttons[call.button]
+        call.car = index
+        hold(world, call)
+        car.assigned, car.calls, car.owed = car.assigned + 1, car.calls + 1, np.nan
+        heed_call(car, world.flights[car.kind], button.floor, button.way, world.status.now_s)
+
+
+@inner
+def hold(world: World, call: Record) -> None:
+    """Put a call into the line of its car."""
+    button, lines = world.buttons[call.button], world.lines[call.car]
+    lines[button.floor, button.way].first = HELD
+    mark(world.cars[call.car], lines, button.floor, button.way)
+
+
+@inner
+def withdraw_cars(world: World) -> None:
+    """The cars that are out of service lose their calls, and expect no one."""
+    for call in world.calls[: world.status.calls]:
+        if call.car != NONE and not world.cars[call.car].in_service:
+            _release(world, call)
+    for car in world.cars:
+        if not car.in_service:
+            car.expected = 0.0
+
+
+@seldom
+def _release(world: World, call: Record) -> None:
+    index = call.car
+    if index == NONE:
+        return
+    car, button, lines = world.cars[index], world.buttons[call.button], world.lines[index]
+    call.car = lines[button.floor, button.way].first = NONE
+    for other in world.calls[: world.status.calls]:
+        its = world.buttons[other.button]
+        if other.car == index and its.floor == button.floor and its.way == button.way:
+            lines[button.floor, button.way].first = HELD  # for another set of cars
+    mark(car, lines, button.floor, button.way)
+    car.assigned, car.calls, car.owed = car.assigned - 1, car.calls - 1, np.nan
+    forget_call(car, world.flights[car.kind], world.status.now_s)
+
+
+@inner
+def start_round(world: World, full_car: int) -> None:
+    """`full_car` is the car that departs, if it is full, and otherwise NONE."""
+    everyone = world.status.reassign and not world.status.sampling
+    for call in world.calls[: world.status.calls]:
+        call.is_due |= everyone or call.car == NONE or call.car == full_car
+
+
+@inner
+def next_due(world: World) -> int:
+    """The place of the next call to offer, or NONE when the round is over."""
+    calls = world.calls[: world.status.calls]
+    for place, call in enumerate(calls):
+        if call.is_new:
+            call.is_new = call.is_due = False
+            return place
+    for place, call in enumerate(calls):
+        if call.is_due:
+            call.is_due = False
+            if can_move(world, call):
+                return place
+    return NONE
+
+
+@inner
+def can_move(world: World, call: Record) -> bool:
+    if call.car == NONE:
+        return True
+    car, floor = world.cars[call.car], world.buttons[call.button].floor
+    if call.moves >= MOST_MOVES:
+        return False
+    if car.phase == Phase.MOVING and car.target == floor:
+        return can_brake(car, world.flights[car.kind], floor, world.status.now_s)
+    return True

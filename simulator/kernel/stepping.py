@@ -1,0 +1,138 @@
+"""How Python moves buildings on: it gives choices, and each building goes to its next decision."""
+
+import numpy as np
+
+from simulator.kernel import books
+from simulator.kernel.belief.offers import make_offer
+from simulator.kernel.belief.plans import Plan
+from simulator.kernel.compiling import inner, lean_entry
+from simulator.kernel.decision import Decision
+from simulator.kernel.loop import ask, go_on
+from simulator.kernel.records import NONE, Array, World, Worlds, record, world_of
+from simulator.kernel.rules.events import give_call, give_rider
+
+DONE, LOGS_FULL = -1, -2
+PATIENCE_S = 3600.0  # with a call that is left with no car
+
+SAMPLE = record(
+    is_due="?",
+    rides="i8",  # so far
+    total="f8",  # of the books, with the riders who really wait
+    queue="f8",  # the riders of the busiest car or, behind buttons, those who wait for each car
+)
+
+
+@lean_entry
+def step(worlds: Worlds, plan: Plan, choices: Array, with_rewards: bool) -> int:
+    """Make each building's choice, or none if they are empty, and go on. Returns DONE, or LOGS_FULL
+    if some are still PENDING, or the first building whose choice breaks the rules: then nothing has
+    changed."""
+    for building in range(len(choices)):
+        if not _is_allowed(world_of(worlds, building), choices[building]):
+            return building
+    outcome = DONE
+    for building in range(len(worlds.status)):
+        world = world_of(worlds, building)
+        status = world.status
+        keeps_books = with_rewards and not status.plans_hold
+        if len(choices) and status.decision != Decision.ENDED:
+            if with_rewards and status.plans_hold:
+                make_offer(world, plan, choices[building])
+            elif keeps_books and np.isnan(
+                status.charged
+            ):  # a snapshot's books open where it stands
+                status.way = 0  # so that the plans are of the calls as they are
+                books.make_up(world, plan)
+            _choose(world, choices[building])
+            if keeps_books:
+                books.make_up(world, plan)
+        elif len(choices):
+            status.reward = 0.0
+        if status.decision == Decision.PENDING:
+            go_on(world, plan)
+            if status.decision == Decision.PENDING:
+                outcome = LOGS_FULL
+            elif status.decision == Decision.ENDED and keeps_books:
+                books.make_up(world, plan)
+    return outcome
+
+
+@inner
+def _is_allowed(world: World, index: int) -> bool:
+    status = world.status
+    if status.way == 0:  # there is no subject
+        return True
+    if index == NONE and status.decision == Decision.CALL:
+        work = 0
+        for car in world.cars:
+            work += car.assigned
+        return bool(work or status.now_s - world.calls[status.subject].lit_s <= PATIENCE_S)
+    return bool(0 <= index < len(world.cars) and world.offers[index].eligible)
+
+
+@inner
+def _choose(world: World, index: int) -> None:
+    """No time passes."""
+    status = world.status
+    status.reward = 0.0
+    if status.plans_hold:
+        books.charge_offer(world, index)
+    if status.decision == Decision.RIDER:
+        give_rider(world, index)
+    elif status.decision == Decision.CALL:
+        give_call(world, index)
+    status.decision, status.way, status.is_sample = Decision.PENDING, 0, False
+
+
+@lean_entry
+def choose_cheapest(worlds: Worlds, plan: Plan, costs: Array, most_under_way: int) -> int:
+    """ETD in a world of one, with no call of Python for each decision. Notes what each choice has
+    added in `costs`, and returns their number. It stops early at the end, when the logs are full,
+    or when the cars have more than this many riders."""
+    world = world_of(worlds, 0)
+    for number in range(len(costs)):
+        cheapest = under_way = 0
+        for car in world.cars:
+            under_way += car.assigned
+        if world.status.way == 0 or under_way > most_under_way:
+            return number
+        for index, offer in enumerate(world.offers):
+            make_offer(world, plan, index)
+            if offer.marginal_cost < world.offers[cheapest].marginal_cost:
+                cheapest = index
+        costs[number] = world.offers[cheapest].marginal_cost
+        _choose(world, cheapest)
+        go_on(world, plan)
+    return len(costs)
+
+
+@lean_entry
+def stop(worlds: Worlds, buildings: Array) -> None:
+    """End these episodes here. No one else comes, and nor does a rider who stands at a panel."""
+    for building in buildings:
+        world = world_of(worlds, building)
+        status = world.status
+        status.rides -= status.decision == Decision.RIDER
+        status.arrivals, status.is_sample = status.next_arrival, False
+        ask(world, Decision.ENDED, NONE)
+
+
+@lean_entry
+def ask_again(worlds: Worlds) -> None:
+    """In a world of one, after the subject of its decision has been changed."""
+    world = world_of(worlds, 0)
+    ask(world, Decision.RIDER, world.status.subject)
+
+
+@lean_entry
+def take_samples(worlds: Worlds, plan: Plan, samples: Array, everyone: bool) -> None:
+    """Only the buildings that stand at a sample, or else everyone, get a `total`."""
+    for building, sample in enumerate(samples):
+        world = world_of(worlds, building)
+        sample.is_due, sample.rides = world.status.is_sample, world.status.rides
+        sample.queue = world.status.queuing / len(world.cars)
+        if world.status.decision == Decision.RIDER:
+            for car in world.cars:
+                sample.queue = max(sample.queue, car.assigned)
+        if sample.is_due or everyone:
+            sample.total = books.informed_total(world, plan)

@@ -1,0 +1,115 @@
+"""Making, filling, widening and copying the arrays of the kernel's `Worlds`."""
+
+from typing import Any
+
+import numpy as np
+
+from simulator.kernel.decision import Decision
+from simulator.kernel.records import (
+    CALL,
+    CAR,
+    COMING,
+    LEG,
+    LINE,
+    LINES_PER_FLOOR,
+    NONE,
+    OFFER,
+    OPENING,
+    PRESS,
+    RIDE,
+    STATUS,
+    Array,
+    Worlds,
+)
+from simulator.tables.installation import Installation, copy_records
+from simulator.traffic import Arrivals
+
+LOGS = {"rides": RIDE, "legs": LEG, "openings": OPENING, "presses": PRESS}
+_PRESENT = {
+    "status": STATUS,
+    "cars": CAR,
+    "lines": LINE,
+    "offers": OFFER,
+    "queues": LINE,
+    "calls": CALL,
+}
+_CHANGING = _PRESENT | {"arrivals": COMING} | LOGS
+
+
+def empty_worlds(installation: Installation, buildings: int, rides: int) -> Worlds:
+    """All zeros, with logs that will probably do for this many rides."""
+    cars, buttons = installation.num_cars, len(installation.buttons)
+    shapes = {
+        "status": (),
+        "cars": (cars,),
+        "lines": (cars, installation.building.floors, LINES_PER_FLOOR),
+        "offers": (cars,),
+        "queues": (buttons,),
+        "calls": (buttons,),
+        "arrivals": (rides,),
+        "rides": (rides + 1,),
+        "legs": (2 * rides + cars,),
+        "openings": (2 * rides + cars,),
+        "presses": (rides + 2 * buttons if buttons else 0,),
+    }
+    arrays = (np.zeros((buildings, *shapes[name]), kind) for name, kind in _CHANGING.items())
+    return Worlds(*installation.tables, *arrays)
+
+
+def reset(worlds: Worlds, installation: Installation, building: int) -> None:
+    """Put one building at time 0, with no riders."""
+    worlds.status[building] = installation.status[0]
+    worlds.cars[building].view(np.uint8)[:] = installation.cars.view(np.uint8)  # as `copy_records`
+    worlds.lines["first"][building] = worlds.queues["first"][building] = NONE
+
+
+def with_arrivals(worlds: Worlds, building: int, arrivals: Arrivals) -> Worlds:
+    """These take the place of a building's future, which goes on if it had ended."""
+    if len(arrivals) > worlds.arrivals.shape[1]:
+        worlds = worlds._replace(arrivals=_widened(worlds.arrivals, len(arrivals)))
+    status, coming = worlds.status[building], worlds.arrivals[building, : len(arrivals)]
+    for name in ("arrival_s", "origin", "destination"):
+        coming[name] = arrivals[name]
+    coming["rider"] = status["rides"] + np.arange(len(arrivals))
+    status["next_arrival"], status["arrivals"] = 0, len(arrivals)
+    if status["decision"] == Decision.ENDED:
+        status["decision"] = Decision.PENDING
+    return worlds
+
+
+def with_wider_logs(worlds: Worlds) -> Worlds:
+    """Each has room for twice what it holds, and for whatever the next event adds."""
+    spare = 2 * len(worlds.buttons) + 64
+    rooms = {log: 2 * int(worlds.status[log].max()) + spare for log in LOGS}
+    return worlds._replace(**{log: _widened(getattr(worlds, log), rooms[log]) for log in LOGS})
+
+
+def copy_of(worlds: Worlds, building: int) -> Worlds:
+    """One building by itself, with its past and its future."""
+    parts = {name: getattr(worlds, name)[building : building + 1] for name in _CHANGING}
+    return worlds._replace(**{name: copy_records(part) for name, part in parts.items()})
+
+
+def packed(worlds: Worlds) -> dict[str, Any]:
+    """What changes, as bytes."""
+    arrays = {name: getattr(worlds, name) for name in _CHANGING}
+    return {name: (array.shape, array.tobytes()) for name, array in arrays.items()}
+
+
+def unpacked(installation: Installation, parts: dict[str, Any]) -> Worlds:
+    """Arrays from Ray are read-only, and unpickled record types are new objects. Either would
+    send Numba down a slow path, so the arrays are made anew."""
+    arrays = (
+        np.frombuffer(bytearray(parts[name][1]), kind).reshape(parts[name][0])
+        for name, kind in _CHANGING.items()
+    )
+    return Worlds(*installation.tables, *arrays)
+
+
+def _widened(records: Array, room: int) -> Array:
+    """Records, [building, index], with room for at least this many in each building."""
+    if room <= records.shape[1]:
+        return records
+    wider = np.zeros((len(records), room), records.dtype)
+    wider.view(np.uint8)[:, : records.shape[1] * records.itemsize] = records.view(np.uint8)
+    return wider
