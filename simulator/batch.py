@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from simulator.kernel import stepping
 from simulator.kernel.belief import snapshots
-from simulator.kernel.belief.plans import Plan, room_for_plans
+from simulator.kernel.belief.plans import room_for_plans
 from simulator.kernel.decision import Decision
 from simulator.kernel.records import NONE, Array, Worlds
-from simulator.tables.installation import Installation
+from simulator.tables.installation import Installation, copy_records
 from simulator.traffic import MAX_RIDERS, Arrivals
 from simulator.worlds import arrays
 from simulator.worlds.decisions import Decisions
@@ -31,8 +31,6 @@ class Batch(Decisions):
 
     A batch knows who really waits and who will come, so a controller gets a `View` of it.
     """
-
-    _plan: Plan | None = None
 
     def __init__(
         self,
@@ -65,9 +63,9 @@ class Batch(Decisions):
 
     @property
     def progress(self) -> float:
-        """The share of its riders that the building with the most has met."""
+        """The share of their riders that the buildings have met."""
         status = self._worlds.status
-        return float(status["next_arrival"].max() / max(1, status["arrivals"].max()))
+        return float(status["next_arrival"].sum() / max(1, status["arrivals"].sum()))
 
     @property
     def waiting(self) -> NDArray[np.int64]:
@@ -79,7 +77,7 @@ class Batch(Decisions):
     def samples(self, everyone: bool = False) -> Array:
         """What training needs to know of each building, as SAMPLE records."""
         samples = np.zeros(len(self), stepping.SAMPLE)
-        stepping.take_samples(self._worlds, self._room(), samples, everyone)
+        stepping.take_samples(self._worlds, room_for_plans(self._worlds), samples, everyone)
         return samples
 
     def totals(self) -> NDArray[np.float64]:
@@ -95,15 +93,16 @@ class Batch(Decisions):
         self._go_on(self.as_choices(cars, chooser), True, chooser)
         return self._status("reward")
 
-    def assign_cheapest(self, decisions: int, most_under_way: int = MAX_RIDERS) -> Array:
-        """Make ETD's next choices in a batch of one, and return what each has added to the cost.
+    def assign_cheapest(
+        self, building: int, decisions: int, most_under_way: int = MAX_RIDERS
+    ) -> NDArray[np.float64]:
+        """Make ETD's next choices in one building, and return what each has added to the cost.
         That is infinite beyond the end, and from where the cars had more than this many riders."""
         costs, done = np.full(decisions, np.inf), 0
         while True:
-            done += stepping.choose_cheapest(
-                self._worlds, self._room(), costs[done:], most_under_way
-            )
-            if self.decision[0] != Decision.PENDING:
+            worlds, plan = self._worlds, room_for_plans(self._worlds)
+            done += stepping.choose_cheapest(worlds, plan, building, costs[done:], most_under_way)
+            if worlds.status["decision"][building] != Decision.PENDING.value:
                 return costs
             self._go_on()
 
@@ -127,8 +126,8 @@ class Batch(Decisions):
     def snapshot(self, building: int | None = None) -> "Batch":
         """One building, or else all, as a controller believes it to be, with no past or future."""
         buildings = np.arange(len(self)) if building is None else np.array([building])
-        room = snapshots.room_needed(self._worlds, buildings)
-        worlds = arrays.empty_worlds(self.installation, len(buildings), room)
+        room = snapshots.room_needed(self._worlds.status, self._worlds.cars, buildings)
+        worlds = arrays.present_worlds(self.installation, len(buildings), room)
         snapshots.take_snapshots(self._worlds, buildings, worlds)
         return Batch.around(self.installation, worlds)
 
@@ -138,21 +137,29 @@ class Batch(Decisions):
         other.expect(0, arrivals)
         return other
 
-    def delivered(self, building: int) -> Worlds:
-        """A copy of one building in which the riders who have called so far have all left their
-        cars. A rider who stands at a panel is left out, and a call with no car gets the cheapest.
-        """
-        alone = Batch.around(self.installation, arrays.copy_of(self._worlds, building))
-        status = alone.worlds.status[0]
+    def finish(self) -> None:
+        """Let no one else come, and deliver the riders who have called. A rider who stands at a
+        panel is left out, and a call with no car gets the cheapest."""
+        status = self._worlds.status
         status["arrivals"], status["plans_hold"] = status["next_arrival"], False
-        if status["decision"] != Decision.CALL:
-            status["rides"] -= status["decision"] == Decision.RIDER
-            status["decision"] = Decision.PENDING
-            alone._go_on()
-        while alone.active[0]:
-            cheapest = alone.offers()["marginal_cost"].argmin(axis=1)
-            alone.assign(np.where(alone.holder == NONE, cheapest, alone.holder))
-        return alone.worlds
+        status["rides"] -= self.decision == Decision.RIDER.value
+        status["decision"][self.decision != Decision.CALL.value] = Decision.PENDING.value
+        self._go_on()
+        while self.active.any():
+            cheapest = self.offers()["marginal_cost"].argmin(axis=1)
+            self.assign(np.where(self.holder == NONE, cheapest, self.holder))
+
+    def delivered(self, building: int) -> tuple[Array, ...]:
+        """The logs of one building once it has been finished, in a copy if need be."""
+        worlds = self._worlds
+        if self.active[building] or worlds.cars["event_s"][building].min() < np.inf:
+            alone = Batch.around(self.installation, arrays.copy_of(worlds, building))
+            alone.finish()
+            worlds, building = alone.worlds, 0
+        status = worlds.status[building]
+        return tuple(
+            copy_records(getattr(worlds, log)[building, : status[log]]) for log in arrays.LOGS
+        )
 
     def picked(self, car: Any, chooser: str) -> list[Any]:
         """What a `pick` returned, as the choices of a batch of one."""
@@ -174,17 +181,14 @@ class Batch(Decisions):
     def _go_on(
         self, choices: NDArray[np.int64] = _NO_CHOICES, rewards: bool = False, chooser: str = ""
     ) -> None:
-        outcome = stepping.step(self._worlds, self._room(), choices, rewards)
+        outcome = stepping.step(self._worlds, room_for_plans(self._worlds), choices, rewards)
         while outcome == stepping.LOGS_FULL:
-            self._worlds, self._plan = arrays.with_wider_logs(self._worlds), None
-            outcome = stepping.step(self._worlds, self._room(), _NO_CHOICES, rewards)
+            self._worlds = arrays.with_wider_logs(self._worlds)
+            outcome = stepping.step(
+                self._worlds, room_for_plans(self._worlds), _NO_CHOICES, rewards
+            )
         if outcome != stepping.DONE:
             raise ChoiceError(f"{chooser} chose {self._fault(outcome, int(choices[outcome]))}")
-
-    def _room(self) -> Plan:
-        """One thread steps a batch, so one room serves, until the logs are widened."""
-        self._plan = self._plan or room_for_plans(self._worlds)
-        return self._plan
 
     def _fault(self, building: int, car: int) -> str:
         count, labels = self.installation.num_cars, self.installation.building.labels

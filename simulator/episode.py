@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from simulator.batch import Batch
 from simulator.kernel.records import Array
 from simulator.kernel.rules import motion
-from simulator.tables.installation import Installation, copy_records
-from simulator.worlds.arrays import LOGS
+from simulator.tables.installation import Installation
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,14 +26,10 @@ class Episode:
     @classmethod
     def of(cls, batch: Batch, building: int) -> "Episode":
         """Deliver the riders who have called so far, in a copy of the building."""
-        worlds = batch.delivered(building)
-        status = worlds.status[0]
-        rides, legs, openings, presses = (
-            copy_records(getattr(worlds, log)[0, : status[log]]) for log in LOGS
-        )
-        if start_s := float(status["logged_from_s"]):  # a snapshot's rides are in order of car
-            rides = rides[rides["arrival_s"].argsort(kind="stable")]
-        lit = presses if len(worlds.buttons) else None
+        rides, legs, openings, presses = batch.delivered(building)
+        if start_s := float(batch.worlds.status["logged_from_s"][building]):
+            rides = rides[rides["arrival_s"].argsort(kind="stable")]  # a snapshot's go by car
+        lit = presses if len(batch.worlds.buttons) else None
         return cls(batch.installation, rides, legs, openings, lit, start_s)
 
     @property

@@ -235,16 +235,14 @@ def _lobby_figures(
     installation, cars = episode.installation, episode.installation.cars
     bank_of_car, way = np.zeros(len(cars), int), np.ones(len(cars), int)
     for number, bank in enumerate(installation.banks):
-        own, entrance = list(bank.cars), installation.building.main_entrance(bank.floors)
-        bank_of_car[own], cars["lobby"][own] = number, entrance
-        way[own] = 1 if entrance < bank.floors[-1] else -1
-    lobby = cars["lobby"][legs["car"]]
-    counts = (legs["origin"] == lobby) & ((legs["destination"] - lobby) * way[legs["car"]] > 0)
-    in_traffic = np.zeros(len(legs), bool)
-    for riders in filter(len, split_into_spells(Scope(bank=scope.bank).riders(episode))):
-        first_s, last_s = riders["arrival_s"][0], riders["exit_s"].max()
-        in_traffic |= (first_s <= legs["depart_s"]) & (legs["depart_s"] <= last_s)
-    counts &= in_traffic
+        its, entrance = list(bank.cars), installation.building.main_entrance(bank.floors)
+        bank_of_car[its], cars["lobby"][its] = number, entrance
+        way[its] = 1 if entrance < bank.floors[-1] else -1
+    own = Scope(bank=scope.bank)
+    whole = list(filter(len, spells if own == scope else split_into_spells(own.riders(episode))))
+    firsts_s = np.array([riders["arrival_s"][0] for riders in whole])
+    lasts_s = np.maximum.accumulate([riders["exit_s"].max() for riders in whole])
+    counts = tallies.departures(legs, cars, way, firsts_s, lasts_s)
     starts_s = [riders["arrival_s"][0] for riders in spells[1:]]
     edges_s = np.array(sorted([*starts_s, *(scope.window.edges_s if scope.window else [])]), float)
     load_factor, arrival_load_factor = tallies.mean_loads(legs, cars, counts)

@@ -88,7 +88,7 @@ def play(
     def play_part(number: int) -> Episodes:
         part = arrivals[number : number + size]
         if in_kernel:
-            return Episodes(_play_in_kernel(installation, each, watch, number) for each in part)
+            return _play_in_kernel(Batch(installation, part), watch, number)
         controller, batch = new_controller() if number else first, Batch(installation, part)
         explorer = None if epsilon is None else Explorer(controller, batch, epsilon, seed, number)
         where = f"seed {seed}, {'episodes from' if together else 'episode'} {number}"
@@ -97,6 +97,7 @@ def play(
             if step % _STEPS_PER_LOOK == 0:
                 watch.look(number, batch)
         watch.finished(number, batch)
+        batch.finish()
         choices = explorer.choices() if explorer else [None] * len(batch)
         return Episodes(
             replace(Episode.of(batch, building), choices=own)
@@ -116,17 +117,18 @@ def _picks_by_batch(controller: Controller) -> bool:
     return isinstance(controller, BatchController) and type(controller).pick is BatchController.pick
 
 
-def _play_in_kernel(
-    installation: Installation, arrivals: Arrivals, watch: Watch, part: int
-) -> Episode:
+def _play_in_kernel(batch: Batch, watch: Watch, part: int) -> Episodes:
     """A long queue makes each choice slow, so fewer are then made before the next look."""
-    batch = Batch(installation, [arrivals])
-    while batch.active[0]:
-        longest = int(batch.assigned.max())
-        batch.assign_cheapest(min(_MOST_IN_KERNEL, 1 + _PLANNED_IN_KERNEL // (1 + longest)))
-        watch.look(part, batch)
+    for building in range(len(batch)):
+        while batch.active[building]:
+            longest = int(batch.assigned[building].max())
+            batch.assign_cheapest(
+                building, min(_MOST_IN_KERNEL, 1 + _PLANNED_IN_KERNEL // (1 + longest))
+            )
+            watch.look(part, batch)
     watch.finished(part, batch)
-    return Episode.of(batch, 0)
+    batch.finish()
+    return Episodes(Episode.of(batch, building) for building in range(len(batch)))
 
 
 def _play_together(

@@ -5,7 +5,7 @@ A reward is minus the change in that total. The books read the truth, so no cont
 
 import numpy as np
 
-from simulator.kernel.belief.cars import add_waiting, begin_plan
+from simulator.kernel.belief.cars import add_waiting, begin_plan, note_known
 from simulator.kernel.belief.offers import planned_cost
 from simulator.kernel.belief.plans import Plan, price, walk
 from simulator.kernel.compiling import inner, seldom
@@ -66,6 +66,7 @@ def _borne(world: World) -> float:
 @inner
 def _informed_plan(world: World, plan: Plan, index: int) -> float:
     begin_plan(world, plan, index)
+    note_known(plan)
     hall = world.halls[plan.car.floor]
     for button in range(hall.first_button, hall.end_button):
         if answering_car(world, button) == index:

@@ -6,10 +6,10 @@ from simulator.kernel.belief.offers import planned_cost
 from simulator.kernel.belief.plans import Plan
 from simulator.kernel.compiling import inner, seldom
 from simulator.kernel.decision import Decision
-from simulator.kernel.records import NONE, Record, World
+from simulator.kernel.records import ABOARD, NONE, Record, World
 from simulator.kernel.rules import events
 from simulator.kernel.rules.calls import can_move, is_in_set, next_due
-from simulator.kernel.rules.car import transfer, way_of
+from simulator.kernel.rules.car import cost, transfer, way_of
 from simulator.kernel.rules.estimates import update_rates
 from simulator.kernel.rules.travel import is_transferring
 
@@ -78,7 +78,10 @@ def _run_cars(world: World, until_s: float) -> None:
         lines = world.lines[index]
         while car.event_s < until_s:
             if is_transferring(car):
+                leaving = lines[car.floor, ABOARD].first
                 transfer(car, lines, world.rides, lines[car.floor, car.direction])
+                if leaving != NONE:
+                    car.owed -= cost(car, world.rides[leaving])
             elif _has_room(world):
                 events.move_and_log(world, index)
             else:
@@ -111,7 +114,7 @@ def _meet_rider(world: World) -> None:
         ask(world, Decision.RIDER, status.rides - 1)
 
 
-@inner
+@seldom
 def _offer_in_turn(world: World) -> None:
     """One call is offered again before each rider comes, so that a sample is a real decision."""
     status = world.status

@@ -85,11 +85,13 @@ def _choose(world: World, index: int) -> None:
 
 
 @lean_entry
-def choose_cheapest(worlds: Worlds, plan: Plan, costs: Array, most_under_way: int) -> int:
-    """ETD in a world of one, with no call of Python for each decision. Notes what each choice has
+def choose_cheapest(
+    worlds: Worlds, plan: Plan, building: int, costs: Array, most_under_way: int
+) -> int:
+    """ETD in one building, with no call of Python for each decision. Notes what each choice has
     added in `costs`, and returns their number. It stops early at the end, when the logs are full,
     or when the cars have more than this many riders."""
-    world = world_of(worlds, 0)
+    world = world_of(worlds, building)
     for number in range(len(costs)):
         cheapest = under_way = 0
         for car in world.cars:

@@ -41,6 +41,18 @@ def sum_cars(legs: Array, openings: Array, cars: Array, flights: Array) -> Array
 
 
 @entry
+def departures(legs: Array, cars: Array, ways: Array, starts_s: Array, ends_s: Array) -> Array:
+    """Whether each leg leaves its car's lobby in that car's way, within a spell of traffic."""
+    counts = np.zeros(len(legs), np.bool_)
+    for index, leg in enumerate(legs):
+        lobby = cars[leg.car].lobby
+        if leg.origin == lobby and (leg.destination - lobby) * ways[leg.car] > 0:
+            spell = np.searchsorted(starts_s, leg.depart_s, side="right") - 1
+            counts[index] = spell >= 0 and leg.depart_s <= ends_s[spell]
+    return counts
+
+
+@entry
 def mean_loads(legs: Array, cars: Array, counts: Array) -> tuple[float, float]:
     """The load factors of the legs up from the lobby that count, and of all those down to it."""
     loads, ups, downs = (

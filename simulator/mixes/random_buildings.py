@@ -206,6 +206,6 @@ def _etd_copes(installation: Installation, period: Period, rng: Generator) -> bo
     room = int(installation.cars["capacity"].sum())
     traffic = RandomTraffic((period,), installation.building, 1.0)
     arrivals = traffic.window(rng, max(400, _PROBE_LOADS * room))
-    journeys_s = Batch(installation, [arrivals]).assign_cheapest(len(arrivals), 3 * room + 10)
+    journeys_s = Batch(installation, [arrivals]).assign_cheapest(0, len(arrivals), 3 * room + 10)
     trip_s = installation.profile.unit_s / UNIT_TRIPS
     return bool(journeys_s[len(journeys_s) // 2 :].mean() < _COPING_TRIPS * trip_s)

@@ -1,5 +1,6 @@
 """Making, filling, widening and copying the arrays of the kernel's `Worlds`."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,35 +26,53 @@ from simulator.tables.installation import Installation, copy_records
 from simulator.traffic import Arrivals
 
 LOGS = {"rides": RIDE, "legs": LEG, "openings": OPENING, "presses": PRESS}
-_PRESENT = {
+_CHANGING = {
     "status": STATUS,
     "cars": CAR,
     "lines": LINE,
     "offers": OFFER,
     "queues": LINE,
     "calls": CALL,
+    "arrivals": COMING,
+    **LOGS,
 }
-_CHANGING = _PRESENT | {"arrivals": COMING} | LOGS
 
 
-def empty_worlds(installation: Installation, buildings: int, rides: int) -> Worlds:
-    """All zeros, with logs that will probably do for this many rides."""
+def present_worlds(installation: Installation, buildings: int, rides: int) -> Worlds:
+    """All zeros, with room for this many rides, and as yet for no future and no other log."""
     cars, buttons = installation.num_cars, len(installation.buttons)
-    shapes = {
-        "status": (),
-        "cars": (cars,),
-        "lines": (cars, installation.building.floors, LINES_PER_FLOOR),
-        "offers": (cars,),
-        "queues": (buttons,),
-        "calls": (buttons,),
-        "arrivals": (rides,),
-        "rides": (rides + 1,),
-        "legs": (2 * rides + cars,),
-        "openings": (2 * rides + cars,),
-        "presses": (rides + 2 * buttons if buttons else 0,),
-    }
-    arrays = (np.zeros((buildings, *shapes[name]), kind) for name, kind in _CHANGING.items())
-    return Worlds(*installation.tables, *arrays)
+    arrivals, legs, openings, presses = _no_room(buildings)
+    return Worlds(
+        *installation.tables,
+        np.zeros(buildings, STATUS),
+        np.zeros((buildings, cars), CAR),
+        np.zeros((buildings, cars, len(installation.halls), LINES_PER_FLOOR), LINE),
+        np.zeros((buildings, cars), OFFER),
+        np.zeros((buildings, buttons), LINE),
+        np.zeros((buildings, buttons), CALL),
+        arrivals,
+        np.zeros((buildings, rides), RIDE),
+        legs,
+        openings,
+        presses,
+    )
+
+
+@lru_cache(maxsize=4)
+def _no_room(buildings: int) -> tuple[Array, ...]:
+    """A `State` is made for every decision, so it shares what is empty."""
+    return tuple(np.zeros((buildings, 0), kind) for kind in (COMING, LEG, OPENING, PRESS))
+
+
+def empty_worlds(installation: Installation, buildings: int, riders: int) -> Worlds:
+    """With logs that will probably do for this many riders."""
+    cars, buttons = installation.num_cars, len(installation.buttons)
+    return present_worlds(installation, buildings, riders + 1)._replace(
+        arrivals=np.empty((buildings, riders), COMING),
+        legs=np.empty((buildings, 2 * riders + cars), LEG),
+        openings=np.zeros((buildings, 2 * riders + cars), OPENING),
+        presses=np.empty((buildings, riders + 2 * buttons if buttons else 0), PRESS),
+    )
 
 
 def reset(worlds: Worlds, installation: Installation, building: int) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.kernel.belief import offers, shown
-from simulator.kernel.belief.plans import Plan, room_for_plans
+from simulator.kernel.belief.plans import room_for_plans
 from simulator.kernel.decision import Decision
 from simulator.kernel.records import Array, Worlds
 from simulator.kernel.rows import flat, relative
@@ -67,14 +67,14 @@ class Decisions:
 
     def stops(self, building: int, car: int) -> NDArray[np.int64]:
         """The floors at which a car plans to open its doors, in order."""
-        plan = self._room()
+        plan = room_for_plans(self._worlds)
         shown.walk_plan(self._worlds, plan, building, car)
         end, count = plan.summary["stops"], plan.summary["stops_to_come"]
         return plan.stops["floor"][end - count : end].astype(np.int64)
 
     def offers(self) -> Array:
         """What the subject would add to each car's plan, as OFFER records."""
-        offers.make_offers(self._worlds, self._room())
+        offers.make_offers(self._worlds, room_for_plans(self._worlds))
         return copy_records(self._worlds.offers)
 
     def call(self) -> Array:
@@ -92,19 +92,17 @@ class Decisions:
     def features(self) -> NDArray[np.float32]:
         layout = flat.layout(self.installation.building.floors, self.installation.num_cars)
         rows = np.zeros((len(self), layout.size), np.float32)
-        flat.write_rows(rows, layout, self._with_recent(), self._room())
+        flat.write_rows(rows, layout, self._with_recent(), room_for_plans(self._worlds))
         return rows
 
     def relative_features(self) -> NDArray[np.float32]:
         """The rows of an agent for any building."""
         size = relative.BLOCKS + self.installation.num_cars * relative.BLOCK_SIZE
         rows = np.zeros((len(self), size), np.float32)
-        relative.write_rows(rows, self.installation.profile, self._with_recent(), self._room())
+        relative.write_rows(
+            rows, self.installation.profile, self._with_recent(), room_for_plans(self._worlds)
+        )
         return rows
-
-    def _room(self) -> Plan:
-        """New for each use, so that threads may read at the same time."""
-        return room_for_plans(self._worlds)
 
     def _status(self, field: str) -> Array:
         return np.array(self._worlds.status[field])

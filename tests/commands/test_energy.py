@@ -113,7 +113,7 @@ def test_a_building_with_every_real_effect_trains_and_resumes(calls, tmp_path):
         "[[traffic]]\nduration_s = 500\nriders_per_5min = 40\noutgoing = 1"
     )
     run = trained(tmp_path / "run", "--scenario", tmp_path / "real.toml", "--stop-iters", 2)
-    resumed(run, "--stop-iters", 3, "--test-episodes", 2, "--calls", calls)
+    resumed(run, "--stop-iters", 3, "--test-episodes", 2)
     raced = run.summary()["test"]["controllers"]
     assert list(raced) == ["learned", *(BUTTON_BASELINES if calls == "buttons" else BASELINES)]
     assert raced["learned"]["energy_kwh"] > 0

@@ -136,7 +136,11 @@ def test_roles_run_on_their_nodes_and_outlive_one_but_not_an_error_in_own_code(
     assert not watched.addresses_off_loopback()
     assert watched.output.count('m.py", line') == 1 and "1 // int(" in watched.output
     assert watched.output.endswith("m.py:loads raised an error\n")
-    assert watched.output.count("is replaced") == 1  # a replacement would run the same code
+    # Ray may send the first replacement to the lost node too. None follows the error, since it
+    # would run the same code.
+    replaced = re.findall(r"the (.*) failed, and is replaced .*room: (.*)", watched.output)
+    assert len({name for name, _ in replaced}) == 1, replaced
+    assert not any("raised an error" in cause for _, cause in replaced)
 
 
 def kill_after_a_checkpoint(watched, actor):

@@ -10,7 +10,15 @@ import sys
 import pytest
 
 from evaluation.comparison import compare
-from tests.support.helpers import ALL_OWN_PARTS, EXAMPLES, ROOT, command, importing_root, weights
+from tests.support.helpers import (
+    ALL_OWN_PARTS,
+    EXAMPLES,
+    ROOT,
+    command,
+    importing_root,
+    overridden,
+    weights,
+)
 from tests.support.runs import (
     BRIEF_RACE,
     ENDLESS,
@@ -24,6 +32,8 @@ from tests.support.watching import Watched, learn_after
 from training.run_folder import open_run
 
 pytestmark = pytest.mark.slow
+# So that a few updates change some of an evaluation's choices.
+TELLING = ["--eval-riders", 1000, "--learning-rate", 0.03]
 
 
 @pytest.fixture
@@ -41,7 +51,8 @@ def test_ray_gives_the_policy_of_local_mode_on_loopback_and_leaves_nothing_behin
     (tmp_path / "utils.py").write_text("raise SystemExit('this is not ours')")
     place = {"python": tmp_path / "my lift's env/bin/python", "cwd": tmp_path}
     flags = [*random_buildings, "--simulators", 2, "--final-learning-rate-share", 1]
-    on_ray = [*TINY_RUN, *flags, "--aggregators", 2, "--stop-iters", 4]
+    flags += TELLING
+    on_ray = overridden(*TINY_RUN, *flags, "--aggregators", 2, "--stop-iters", 4)
     roles = {"Trainer": 1, "Simulator": 2, "Aggregator": 2, "ReplayBuffer": 1, "Evaluator": 1}
     with (
         (tmp_path / "stderr").open("w") as stderr,
@@ -156,9 +167,9 @@ def test_a_research_script_with_its_own_actors_trains():
 
 def test_a_grid_search_of_two_trials(tmp_path):
     flags = ["--vary", "gamma=0,0.9", "--stop-iters", 1, "--stop-reward", -1, "--as-test"]
-    flags += ALL_OWN_PARTS
+    flags = overridden(*TINY_RUN, *flags, *TELLING, *ALL_OWN_PARTS)
     program = [ROOT / "tune.py"]
-    with Watched(tmp_path / "sweep", *TINY_RUN, *flags, program=program, sockets=True) as watched:
+    with Watched(tmp_path / "sweep", *flags, program=program, sockets=True) as watched:
         assert watched.finish() == 1
         assert watched.survivors() == []
     assert "no trial reached a reward of -1" in watched.output

@@ -95,9 +95,12 @@ def test_time_advances_under_a_controller_that_moves_every_call_at_every_chance(
 def all_that_is_shown(state):
     view = state.as_batch(state.rider)
     arrays = [view.features(), view.relative_features(), view.offers(), view.calls(), view.cars()]
-    arrays += [view.assigned, *copy.copy(view).worlds[6:]]
+    arrays += [view.assigned]
     cars = [(car, car.riders, car.stops) for car in state.cars]
-    return repr([state.time_s, state.rider, state.calls, cars, [a.tolist() for a in arrays]])
+    worlds = copy.copy(view).worlds
+    arrays += [worlds.status, worlds.cars, worlds.rides[0, : worlds.status["rides"][0]]]
+    fields = [a[name] if name else a for a in arrays for name in a.dtype.names or [None]]
+    return repr([state.time_s, state.rider, state.calls, cars]), [f.tobytes() for f in fields]
 
 
 @pytest.mark.slow

@@ -73,7 +73,7 @@ def test_etd_has_the_same_episode_in_the_kernel_as_in_python(case, reassign):
     scenario = case.scenario if reassign is None else with_buttons(case.scenario, reassign)
     inside, outside = (Batch(install(scenario), [case.arrivals[:60]]) for _ in range(2))
     while inside.active[0]:
-        inside.assign_cheapest(7)
+        inside.assign_cheapest(0, 7)
     while outside.active[0]:
         outside.assign(outside.offers()["marginal_cost"].argmin(axis=1))
     assert_same_episode(inside, outside)

@@ -11,7 +11,7 @@ from controllers.neural.diagnostics import diagnose
 from controllers.parts.spec import AgentSpec
 from controllers.rl import NumFeatures
 from controllers.transitions import Transitions
-from simulator.kernel.rows.flat import to_half
+from simulator.kernel.rows.flat import store_halves
 from simulator.scenario_files import load_scenario
 from tests.support.helpers import BANKS
 from training.roles.aggregator import Aggregator
@@ -88,7 +88,8 @@ def test_features_round_to_the_nearest_half_with_ties_away_from_zero_and_tiny_on
     def assert_halves(singles, expected):
         for sign in (1, -1):
             halves = np.empty(len(singles), "f2")
-            to_half(halves.view("u2"), (sign * singles).view("i4"))
+            first = np.arange(1)
+            store_halves(halves.view("u2")[None], first, (sign * singles).view("i4")[None], first)
             np.testing.assert_array_equal(halves, sign * expected)
 
     every = np.arange(0x0400, 0x7C00, dtype="u2").view("f2")  # from 2^-14 to the largest

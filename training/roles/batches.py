@@ -44,6 +44,8 @@ class Batches:
     def samples(self) -> NDArray[Any]:
         """As bytes, since NumPy is slow to join records."""
         parts = [batch.samples() for batch, _ in self._places]
+        if len(parts) == 1:
+            return np.asarray(parts[0])
         return np.frombuffer(b"".join(part.tobytes() for part in parts), parts[0].dtype)
 
     def stop(self, buildings: NDArray[np.bool_]) -> None:

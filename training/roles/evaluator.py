@@ -82,6 +82,8 @@ class Evaluator:
             if self._q.hparams.own_reward:
                 earned += batches.own_rewards(cars)
             batches.assign(cars)
+        for batch in each:
+            batch.finish()
         episodes = (Episode.of(batch, place) for batch in each for place in range(len(batch)))
         figures = []
         for total, s in zip(earned, map(measure, episodes), strict=True):

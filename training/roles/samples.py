@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from controllers.parts.spec import AgentSpec
 from controllers.protocol import explore
-from simulator.kernel.rows.flat import to_half
+from simulator.kernel.rows.flat import store_halves
 from training.roles.batches import Batches
 from training.roles.messages import Experience
 
@@ -31,14 +31,17 @@ def play_sampled(
     earned = np.zeros(shape)  # from the start up to each sample
     own_rewards, taken = np.zeros(count), np.zeros(count, np.int64)
     ends = np.full(count, length)  # each building's last sample
+    halves = fvs.view(np.uint16).reshape(-1, agent.row_size)
+    firsts = np.ravel_multi_index((np.arange(count) // twins, 0, np.arange(count) % twins), shape)
     while (is_wanted := taken <= ends).any():
         rows, samples = batches.rows(), batches.samples()
         epsilon = np.where(samples["rides"] <= RANDOM_START, 1, hparams.epsilon)
         cars = explore(rng, greedy(rows), batches.eligible(), epsilon)
-        at = np.flatnonzero(samples["is_due"] & is_wanted)
-        place = at // twins, taken[at], at % twins
-        fvs[place], actions[place] = as_halves(rows if len(at) == count else rows[at]), cars[at]
-        earned[place] = (own_rewards if hparams.own_reward else -samples["total"])[at]
+        (at,) = (samples["is_due"] & is_wanted).nonzero()
+        places = (firsts + twins * taken)[at]
+        store_halves(halves, places, rows.view(np.int32), at)
+        actions.put(places, cars[at])
+        earned.put(places, (own_rewards if hparams.own_reward else -samples["total"])[at])
         if hparams.own_reward:
             own_rewards += batches.own_rewards(cars)
         # Plans cost more as queues grow, and a jammed building has little left to teach.
@@ -55,9 +58,3 @@ def play_sampled(
         Experience(fvs[i, : end + 1], actions[i, :end], rewards[i, :end])
         for i, end in enumerate(ends[::twins])
     ]
-
-
-def as_halves(rows: NDArray[np.float32]) -> NDArray[np.float16]:
-    halves = np.empty(rows.shape, np.float16)
-    to_half(halves.view(np.uint16).ravel(), rows.view(np.int32).ravel())
-    return halves

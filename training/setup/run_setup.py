@@ -20,7 +20,7 @@ from evaluation.entrants.names import baselines
 from simulator.batch import Batch
 from simulator.facts import check_facts_apply
 from simulator.kernel.decision import Decision
-from simulator.kernel.rows.flat import to_half
+from simulator.kernel.rows.flat import store_halves
 from simulator.mixes.mix import Mix, training_to_dict
 from simulator.scenario import Scenario
 from simulator.tables.installation import install
@@ -183,8 +183,9 @@ class RunSetup:
         for scenario in scenarios:
             windows = [scenario.source.window(rng, riders) for _ in range(episodes)]
             batch = Batch(install(scenario), windows)
-            # The result is not needed. This compiles the functions that make and store rows.
-            to_half(np.empty(1, np.uint16), observer.rows(batch).view(np.int32)[0, :1])
+            # The results are not needed. This compiles what the simulators will call.
+            rows, at = observer.rows(batch), np.flatnonzero(batch.samples()["is_due"])
+            store_halves(np.empty(rows.shape, np.uint16), at, rows.view(np.int32), at)
             while batch.active.any():
                 rewards.append(observer.step(batch, ETD().pick_batch(batch)) / observer.unit(batch))
         return rewards, len(rewards) / (len(scenarios) * riders)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from simulator.kernel.belief.plans import Plan
-from simulator.kernel.compiling import copy_record, inner
+from simulator.kernel.compiling import copy_record, inner, seldom
 from simulator.kernel.decision import Decision
 from simulator.kernel.records import HELD, LINES_PER_FLOOR, NONE, Array, Record, World
 from simulator.kernel.rules.car import join, line_up, resume_entering, take_rider
@@ -24,8 +24,9 @@ def believe(world: World, plan: Plan, index: int, changed: np.bool_) -> None:
     if changed and status.decision == Decision.RIDER:
         summary.newcomer = summary.known
         copy_known_ride(world, status.subject, plan.rides, summary.known)
-        plan.shares[summary.known].riders, plan.shares[summary.known].is_aboard = 1.0, False
         summary.rides = summary.known = summary.known + 1
+    if not status.plans_hold:
+        note_known(plan)
 
     if car.expected > 0:
         _expect(world, plan, car.answered, car.expected, car.opened_s, car.opened_s)
@@ -54,7 +55,12 @@ def begin_plan(world: World, plan: Plan, index: int) -> None:
     copy_car(world, index, plan.car)
     count = copy_known(world, index, plan.car, plan.lines, plan.rides, 0)
     plan.car.assigned = plan.summary.rides = plan.summary.known = count
-    for ride in range(count):
+
+
+@inner
+def note_known(plan: Plan) -> None:
+    """What `price` needs to know of them."""
+    for ride in range(plan.summary.known):
         share = plan.shares[ride]
         share.riders, share.is_aboard = 1.0, not np.isnan(plan.rides[ride].board_s)
 
@@ -97,7 +103,7 @@ def copy_known_ride(world: World, index: int, rides: Array, place: int) -> None:
         ride.arrival_s = ride.pickup_s
 
 
-@inner
+@seldom
 def _expect(
     world: World, plan: Plan, button: int, riders: float, from_s: float, to_s: float
 ) -> None:

@@ -28,16 +28,16 @@ def make_offer(world: World, plan: Plan, index: int) -> None:
     car, offer = world.cars[index], world.offers[index]
     if not np.isnan(offer.owed):
         return
-    if np.isnan(car.owed) or world.status.holder == index:
-        make_plan(world, plan, index, np.False_)
-    if world.status.plans_hold and car.floors <= MOST_FLOORS:
+    has_plan = not np.isnan(car.owed) and world.status.holder != index
+    is_quick = world.status.plans_hold and car.floors <= MOST_FLOORS
+    for with_subject in range(int(has_plan), 2 - is_quick):
+        make_plan(world, plan, index, np.bool_(with_subject))
+    if is_quick:
         quick_plan(world, plan, index)
         _keep_offer(offer, car, plan)
-    else:
-        make_plan(world, plan, index, np.True_)
 
 
-@seldom
+@inner
 def make_plan(world: World, plan: Plan, index: int, with_subject: np.bool_) -> None:
     """Walk a car's plan without the subject of the decision, or after that with it. The offer is
     their difference, and the car keeps the plan of what it has now."""
@@ -74,7 +74,7 @@ def extra_cost(world: World, index: int) -> float:
     return float(world.offers[index].marginal_cost - spared)
 
 
-@inner
+@seldom
 def planned_cost(world: World, plan: Plan) -> float:
     """Of all the cars, between two decisions."""
     total = 0.0

@@ -1,5 +1,6 @@
 """A plan: a copy of a car, as a controller believes it to be, run to its end by the car's rules."""
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -60,10 +61,21 @@ class Plan(NamedTuple):
     entered: Array  # [floor] in a quick plan, how many have entered to ride there
 
 
+_ROOMS = threading.local()
+
+
 def room_for_plans(worlds: Worlds) -> Plan:
-    """It does for any car, as long as the log of rides is not widened."""
+    """Enough for any of their cars. Each thread keeps its own, for each number of floors."""
     rides = worlds.rides.shape[1] + (1 + len(worlds.buttons)) * MOST_EXPECTED
-    lines = np.empty((len(worlds.halls), LINES_PER_FLOOR), LINE)
+    rooms, floors = vars(_ROOMS), str(len(worlds.halls))
+    if floors not in rooms or len(rooms[floors].rides) < rides:
+        rooms[floors] = _new_room(len(worlds.halls), 2 * rides)
+    room: Plan = rooms[floors]
+    return room
+
+
+def _new_room(floors: int, rides: int) -> Plan:
+    lines = np.empty((floors, LINES_PER_FLOOR), LINE)
     lines["first"] = NONE
     return Plan(
         np.empty(1, CAR)[0],

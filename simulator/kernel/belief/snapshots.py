@@ -15,12 +15,12 @@ from simulator.kernel.rules.estimates import MOST_EXPECTED, imagine, records_for
 
 
 @entry
-def room_needed(worlds: Worlds, buildings: Array) -> int:
+def room_needed(status: Array, cars: Array, buildings: Array) -> int:
     """The most rides that the snapshot of any of them can have."""
     most = 0
     for building in buildings:
-        rides = 1 + worlds.status[building].calls * MOST_EXPECTED
-        for car in worlds.cars[building]:
+        rides = 1 + status[building].calls * MOST_EXPECTED
+        for car in cars[building]:
             rides += car.assigned + records_for(car.expected, MOST_EXPECTED)
         most = max(most, rides)
     return most

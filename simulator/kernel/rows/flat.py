@@ -10,7 +10,7 @@ import numpy as np
 
 from simulator.kernel.belief.offers import extra_cost, make_plan
 from simulator.kernel.belief.plans import Plan, time_left_s
-from simulator.kernel.compiling import entry, inner, lean_entry
+from simulator.kernel.compiling import inner, lean_entry
 from simulator.kernel.decision import Decision
 from simulator.kernel.records import (
     DOWN,
@@ -218,12 +218,16 @@ def bounded(value: float) -> float:
     return max(-LARGEST, min(value, LARGEST))
 
 
-@entry
-def to_half(halves: Array, singles: Array) -> None:
-    """Round the bits of 32-bit features to those of 16-bit floats. NumPy's general conversion
-    takes a third as long as making the features. Values below 2^-14 become zero, ties are rounded
-    away from zero, and every value must be a number no larger than `LARGEST`."""
-    for i in range(len(singles)):
-        bits = np.int32(singles[i])
-        size = np.int32((((bits & 0x7FFFFFFF) + 0x1000) >> 13) - (112 << 10))
-        halves[i] = ((bits >> 16) & 0x8000) | size if size >= 1 << 10 else 0
+@lean_entry
+def store_halves(halves: Array, places: Array, singles: Array, chosen: Array) -> None:
+    """`halves[places] = singles[chosen]`, from the bits of 32-bit rows to those of 16-bit ones.
+
+    NumPy's general conversion takes a third as long as making the rows. Values below 2^-14 become
+    zero, ties are rounded away from zero, and every value must be a number within `LARGEST`.
+    """
+    for number in range(len(places)):
+        out, row = halves[places[number]], singles[chosen[number]]
+        for i in range(len(row)):
+            bits = np.int32(row[i])
+            size = np.int32((((bits & 0x7FFFFFFF) + 0x1000) >> 13) - (112 << 10))
+            out[i] = ((bits >> 16) & 0x8000) | size if size >= 1 << 10 else 0

@@ -67,7 +67,6 @@ def transfer(car: Record, lines: Array, rides: Array, queue: Record) -> None:
         ride.dropoff_s, ride.exit_s = car.opened_s, car.event_s
         car.load -= 1
         car.assigned -= 1
-        car.owed = car.owed - cost(car, ride) if car.assigned else 0.0
     elif not gets_in(car, rides, queue, car.event_s + car.dwell_s):
         begin(car, Phase.DWELLING, car.dwell_s)
     elif reaches_s(car, rides[queue.first]) > car.event_s:

@@ -51,7 +51,7 @@ def give_rider(world: World, index: int) -> None:
         _serve_if_open(world, car)
 
 
-@inner
+@seldom
 def give_call(world: World, index: int) -> None:
     """The offered call goes to this car, or to NONE."""
     status = world.status
@@ -99,7 +99,7 @@ def follow_timetable(world: World) -> None:
         start_round(world, NONE)
 
 
-@inner
+@seldom
 def step_car(world: World, index: int) -> None:
     """End a car's present phase and begin its next, with all that this means for the halls."""
     car = world.cars[index]
