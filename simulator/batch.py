@@ -40,8 +40,8 @@ class Batch(Decisions):
         short_cuts: bool = True,
     ) -> None:
         """With `sampling`, a building also stops as each rider comes to a button, as training
-        needs. One call is offered again then, in place of the rounds that offer them all. Without
-        `short_cuts` it gives the same results, more slowly."""
+        needs. One call is offered again then, in place of the rounds that offer them all, and the
+        cars keep no logs. Without `short_cuts` it gives the same results, more slowly."""
         worlds = arrays.empty_worlds(installation, len(arrivals), max(map(len, arrivals)))
         for building, riders in enumerate(arrivals):
             arrays.reset(worlds, installation, building)

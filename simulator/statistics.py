@@ -212,7 +212,7 @@ def is_saturated(episode: Episode, window: Window | None = None, bank: Bank | No
     arrival_s, until_s = riders["arrival_s"].copy(), service["until_s"][:, 0].copy()
     if not len(arrival_s) or arrival_s[0] == arrival_s[-1]:
         return False
-    room = service["in_service"][:, cars] @ capacities[cars].astype(float)
+    room = (service["in_service"] * capacities).take(cars, axis=1).sum(axis=1, dtype=float)
     pickup_s = np.sort(riders["pickup_s"])
     return tallies.keeps_filling(arrival_s, pickup_s, until_s, room, float(HOUR_S))
 

@@ -8,6 +8,8 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+import numpy as np
+
 from controllers.heuristics import ETD
 from controllers.protocol import BatchController, Controller
 from evaluation.playing.episode_store import Episodes
@@ -120,11 +122,11 @@ def _picks_by_batch(controller: Controller) -> bool:
 def _play_in_kernel(batch: Batch, watch: Watch, part: int) -> Episodes:
     """A long queue makes each choice slow, so fewer are then made before the next look."""
     for building in range(len(batch)):
-        while batch.active[building]:
-            longest = int(batch.assigned[building].max())
-            batch.assign_cheapest(
-                building, min(_MOST_IN_KERNEL, 1 + _PLANNED_IN_KERNEL // (1 + longest))
-            )
+        costs = np.zeros(1)
+        while costs[-1] < np.inf:
+            longest = int(batch.worlds.cars["assigned"][building].max())
+            choices = min(_MOST_IN_KERNEL, 1 + _PLANNED_IN_KERNEL // (1 + longest))
+            costs = batch.assign_cheapest(building, choices)
             watch.look(part, batch)
     watch.finished(part, batch)
     batch.finish()

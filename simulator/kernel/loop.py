@@ -30,7 +30,7 @@ def go_on(world: World, plan: Plan) -> None:
         if not _has_room(world):
             return
 
-        place, index = next_due(world), _next_car(world)
+        place, index = next_due(world) if status.calls else NONE, _next_car(world)
         now_s = min(change_s, arrival_s, world.cars[index].event_s, status.retry_s)
         if place != NONE:
             ask(world, Decision.CALL, place)

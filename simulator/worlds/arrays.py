@@ -70,7 +70,7 @@ def empty_worlds(installation: Installation, buildings: int, riders: int) -> Wor
     return present_worlds(installation, buildings, riders + 1)._replace(
         arrivals=np.empty((buildings, riders), COMING),
         legs=np.empty((buildings, 2 * riders + cars), LEG),
-        openings=np.zeros((buildings, 2 * riders + cars), OPENING),
+        openings=np.empty((buildings, 2 * riders + cars), OPENING),
         presses=np.empty((buildings, riders + 2 * buttons if buttons else 0), PRESS),
     )
 

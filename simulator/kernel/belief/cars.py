@@ -30,7 +30,8 @@ def believe(world: World, plan: Plan, index: int, changed: np.bool_) -> None:
 
     if car.expected > 0:
         _expect(world, plan, car.answered, car.expected, car.opened_s, car.opened_s)
-    for place, call in enumerate(world.calls[: status.calls]):
+    for place in range(status.calls):
+        call = world.calls[place]
         is_subject = status.decision == Decision.CALL and place == status.subject
         if (call.car == index) != (changed and is_subject):
             if is_subject:
@@ -97,10 +98,11 @@ def copy_known(
 def copy_known_ride(world: World, index: int, rides: Array, place: int) -> None:
     """No one tells who they are or where they go next, and a button not how long they waited."""
     rides[place] = world.rides[index]
-    ride = rides[place]
-    ride.rider, ride.goal = place, ride.destination
-    if not world.halls[ride.origin].has_panel:
-        ride.arrival_s = ride.pickup_s
+    if not world.status.plans_hold:  # or else there is nothing to hide
+        ride = rides[place]
+        ride.rider, ride.goal = place, ride.destination
+        if not world.halls[ride.origin].has_panel:
+            ride.arrival_s = ride.pickup_s
 
 
 @seldom

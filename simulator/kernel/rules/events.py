@@ -117,14 +117,15 @@ def step_car(world: World, index: int) -> None:
 
 @inner
 def move_and_log(world: World, index: int) -> None:
+    """Training reads no leg and no opening, so it is spared their logs."""
     status, car = world.status, world.cars[index]
-    if car.phase == Phase.MOVING:
+    if not status.sampling and car.phase == Phase.MOVING:
         leg = world.legs[status.legs]
         leg.car, leg.load, leg.origin, leg.destination = index, car.load, car.floor, car.target
         leg.depart_s, leg.arrive_s = car.moved_s, car.level_s
         status.legs += 1
     move_on(car, world.flights[car.kind])
-    if car.phase == Phase.OPENING:
+    if not status.sampling and car.phase == Phase.OPENING:
         opening = world.openings[status.openings]
         opening.car, opening.opened_s = index, car.opened_s
         status.openings += 1
