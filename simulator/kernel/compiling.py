@@ -59,8 +59,9 @@ def inner(function: Function) -> Function:
 
 
 def seldom(function: Function) -> Function:
-    """The same for code that is large or rarely runs, and so is not copied."""
-    return cast(Function, numba.njit(function, **_INSIDE))
+    """The same for code that would crowd the busiest loops, and so is not copied. That has to be
+    said, or it inherits the option from its first caller."""
+    return cast(Function, numba.njit(function, forceinline=False, **_INSIDE))
 
 
 def pasted(function: Function) -> Function:

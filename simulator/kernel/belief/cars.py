@@ -3,7 +3,7 @@
 import numpy as np
 
 from simulator.kernel.belief.plans import Plan
-from simulator.kernel.compiling import copy_record, inner, seldom
+from simulator.kernel.compiling import copy_record, inner
 from simulator.kernel.decision import Decision
 from simulator.kernel.records import HELD, LINES_PER_FLOOR, NONE, Array, Record, World
 from simulator.kernel.rules.car import join, line_up, resume_entering, take_rider
@@ -105,7 +105,7 @@ def copy_known_ride(world: World, index: int, rides: Array, place: int) -> None:
             ride.arrival_s = ride.pickup_s
 
 
-@seldom
+@inner
 def _expect(
     world: World, plan: Plan, button: int, riders: float, from_s: float, to_s: float
 ) -> None:

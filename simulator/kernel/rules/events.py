@@ -85,7 +85,7 @@ def retry(world: World) -> None:
         call.is_due = call.car == NONE
 
 
-@seldom
+@inner
 def follow_timetable(world: World) -> None:
     spell, has_buttons = world.status.spell, len(world.buttons) > 0
     for car in world.cars:
@@ -153,7 +153,7 @@ def _first_queue(world: World, index: int) -> int:
     return best
 
 
-@seldom
+@inner
 def _transfer(world: World, index: int, button: int) -> None:
     """Someone leaves, or enters from the queue behind that button, or else from the car's line."""
     status, car, lines, rides = world.status, world.cars[index], world.lines[index], world.rides
