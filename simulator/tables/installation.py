@@ -64,7 +64,7 @@ class Installation:
             table.flags.writeable = False
 
     @cached_property
-    def tables(self) -> tuple[Array, ...]:
+    def tables(self) -> tuple[Array, Array, Array, Array, Array, Array]:
         """The parts of a `World` that never change."""
         return self.halls, self.trips, self.buttons, self.flights, self.homes, self.service
 
