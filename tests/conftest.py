@@ -28,10 +28,18 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
-# The longest files start first, so that the workers finish together. In a fresh checkout the first
-# two compile the two kernels, for buttons and for destination calls, side by side.
+# In a fresh checkout the first file compiles the kernel, while the other worker takes the next few,
+# which hardly need it. Then come the longest, so that the workers finish together.
 FIRST = [
     "commands/test_buttons.py",
+    "ray/test_supervisor.py",
+    "ray/test_placement.py",
+    "ray/test_learners.py",
+    "utils/test_own_code.py",
+    "utils/test_settings.py",
+    "simulator/test_real_lists.py",
+    "simulator/test_doubtful_lists.py",
+    "docs/test_links.py",
     "commands/test_learn.py",
     "ray/test_cluster.py",
     "ray/test_learn_on_ray.py",
@@ -44,7 +52,6 @@ FIRST = [
     "stored/test_shipped.py",
     "ray/test_outside.py",
     "commands/test_resume.py",
-    "ray/test_learners.py",
     "commands/test_terminal.py",
     "evaluation/test_study_report.py",
 ]
