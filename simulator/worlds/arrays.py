@@ -39,9 +39,10 @@ _CHANGING = {
 
 
 def present_worlds(installation: Installation, buildings: int, rides: int) -> Worlds:
-    """All zeros, with room for this many rides, and as yet for no future and no other log."""
+    """All zeros, with room for this many rides, and for the presses that one choice can end. It has
+    none yet for a future or for another log."""
     cars, buttons = installation.num_cars, len(installation.buttons)
-    arrivals, legs, openings, presses = _no_room(buildings)
+    arrivals, legs, openings = _no_room(buildings)
     return Worlds(
         *installation.tables,
         np.zeros(buildings, STATUS),
@@ -54,14 +55,14 @@ def present_worlds(installation: Installation, buildings: int, rides: int) -> Wo
         np.zeros((buildings, rides), RIDE),
         legs,
         openings,
-        presses,
+        np.zeros((buildings, buttons), PRESS),
     )
 
 
 @lru_cache(maxsize=4)
 def _no_room(buildings: int) -> tuple[Array, ...]:
     """A `State` is made for every decision, so it shares what is empty."""
-    return tuple(np.zeros((buildings, 0), kind) for kind in (COMING, LEG, OPENING, PRESS))
+    return tuple(np.zeros((buildings, 0), kind) for kind in (COMING, LEG, OPENING))
 
 
 def empty_worlds(installation: Installation, buildings: int, riders: int) -> Worlds:

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
+from simulator.building import Building
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.facts import facts_of, state_from_facts
+from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
-from tests.support.helpers import run, scripted
+from tests.support.helpers import ROUND, run, scripted
 from utils.errors import InputError
 
 LUNCH = load_scenario("lunch")
@@ -69,3 +71,15 @@ def test_another_building_or_a_bad_seed_is_refused():
     for scenario, seed, cause in [("lobby", 0, "is not of the building"), ("lunch", -1, "seed")]:
         with pytest.raises(InputError, match=cause):
             state.imagine(scenario, seed)
+
+
+def test_an_imagined_choice_can_put_a_button_out():
+    """The car stands open with no direction, so it answers the call as soon as it gets it."""
+    building = Scenario(Building(floors=10, calls="buttons"), (ROUND,))
+    scenario = scripted(building, [(0, 0, 5), (21, 5, 2)])
+    evolver = Evolver(EvolverConfig(scenario=scenario))
+    while evolver.time() < 21:
+        evolver.step()
+    imagined = evolver.state().imagine(scenario, 0)
+    imagined.step(0)
+    assert imagined.record().presses[0].item() == (21, 21, 5, -1)
