@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -26,6 +27,7 @@ from tests.simulator.reference_model import (
     Homes,
     Lift,
     Outcome,
+    Park,
     Person,
     Phase,
     Process,
@@ -155,16 +157,27 @@ class ReversingCar(Car):
         return self.phase is Phase.MOVING and not self._can_stop_at(self.target, now)
 
 
-class ButtonCar(ReversingCar):
-    """Its calls decide where it goes and when it opens. Its riders come from the halls."""
+class HallCar(Car):
+    """A car whose riders come from the queues behind the buttons."""
 
-    def __init__(self, lift: Lift, levels_m: Sequence[float], number: int, group: Group) -> None:
-        super().__init__(lift, levels_m, cost_per_wh=group.cost_per_wh)
-        self.number = number
+    def __init__(
+        self,
+        lift: Lift,
+        levels_m: Sequence[float],
+        number: int,
+        group: Halls,
+        cost_per_wh: float = 0.0,
+        park: Park | None = None,
+    ) -> None:
+        super().__init__(lift, levels_m, number, cost_per_wh=cost_per_wh, park=park)
         self.group = group
         self.is_in_service = lift.is_in_service(0.0)
         self.back_s = 0.0  # when it last came back into service
-        self.expects: dict[Button, float] = {}  # riders yet to enter, of the calls it answered
+
+    def update_service(self, now: float) -> None:
+        if not self.is_in_service:
+            self.back_s = now
+        self.is_in_service = self.lift.is_in_service(now)
 
     def answers(self, button: Button) -> bool:
         return (
@@ -187,10 +200,31 @@ class ButtonCar(ReversingCar):
                 person.pickup_s = max(self.opened_s, self.back_s, person.arrival_s)
                 person.board_s = now + self.lift.transfer_s
                 self.phase, self.due_s = Phase.TRANSFERRING, person.board_s
-                self.group.traffic.count(person, now)
-                self.expects = {b: max(0, crowd - 1) for b, crowd in self.expects.items()}
                 return True
         return False
+
+    def _transfer(self, now: float) -> None:
+        if self._next_to_leave():
+            super()._transfer(now)
+        elif not self.take_rider(now):
+            self.phase, self.due_s = Phase.DWELLING, now + self.lift.dwell_s
+
+
+class ButtonCar(HallCar, ReversingCar):
+    """Its calls decide where it goes and when it opens."""
+
+    group: Group
+
+    def __init__(self, lift: Lift, levels_m: Sequence[float], number: int, group: Group) -> None:
+        super().__init__(lift, levels_m, number, group, group.cost_per_wh, group.park)
+        self.expects: dict[Button, float] = {}  # riders yet to enter, of the calls it answered
+
+    def take_rider(self, now: float) -> bool:
+        if not super().take_rider(now):
+            return False
+        self.group.traffic.count(self.aboard[-1], now)
+        self.expects = {b: max(0, crowd - 1) for b, crowd in self.expects.items()}
+        return True
 
     def marginal_cost_s(self, call: Call, now: float) -> float:
         """What the call adds to the time to destination and the energy's price still to come."""
@@ -220,70 +254,35 @@ class ButtonCar(ReversingCar):
         return sum(p.weight * max(p.dropoff_s - now, 0) for p in people) + energy_cost_s
 
     def _transfer(self, now: float) -> None:
-        if self._next_to_leave():
-            super()._transfer(now)
-        elif not self.take_rider(now):
+        super()._transfer(now)
+        if self.phase is Phase.DWELLING:
             self.expects.clear()
-            self.phase, self.due_s = Phase.DWELLING, now + self.lift.dwell_s
 
 
-class Group:
-    """The cars, the halls, and the offers to the controller."""
+class Halls(ABC):
+    """The cars, and the buttons with their queues, whoever decides where the cars go."""
 
-    def __init__(
-        self,
-        env: Clock,
-        levels_m: Sequence[float],
-        lifts: Sequence[Lift],
-        choose: Choose,
-        reassign: bool,
-        lobby: int,
-        weights: Sequence[float],
-        cost_per_wh: float,
-    ) -> None:
-        self.env, self.choose, self.reassign = env, choose, reassign
-        self.cost_per_wh = cost_per_wh
+    def __init__(self, env: Clock, floors: int, cars: Sequence[HallCar]) -> None:
+        self.env, self.cars = env, cars
         self.buttons: dict[tuple[int, int], Button] = {}  # by trip
-        for a, b in permutations(range(len(levels_m)), 2):
-            able = tuple(n for n, lift in enumerate(lifts) if a in lift.serves and b in lift.serves)
+        for a, b in permutations(range(floors), 2):
+            able = tuple(c.number for c in cars if a in c.lift.serves and b in c.lift.serves)
             if able:
                 self.buttons[a, b] = Button(a, 1 if b > a else -1, able)
-        self.traffic = Traffic(self.buttons, lobby, weights)
         self.queues: dict[int, list[tuple[Person, Button]]] = defaultdict(list)  # by floor
         self.calls: dict[Button, Call] = {}  # from the oldest
         self.numbers = itertools.count()
-        self.retry_s = math.inf
-        self.cars = [ButtonCar(lift, levels_m, n, self) for n, lift in enumerate(lifts)]
-        self.awaited_s = [car.due_s for car in self.cars]  # by each car's process
-        self.processes = [env.process(self._operate(car)) for car in self.cars]
+        self.awaited_s = [car.due_s for car in cars]  # by each car's process
+        self.processes = [env.process(self._operate(car)) for car in cars]
 
     @property
     def now(self) -> float:
         return self.env.now
 
-    def eligible(self, call: Call) -> tuple[int, ...]:
-        """The cars that may be given the call now."""
-        return tuple(number for number in call.button.cars if self.cars[number].is_in_service)
-
     def admit(self, people: Sequence[Person]) -> Process:
         for person in people:
             yield self.env.at(person.arrival_s, URGENT)
-            button = self.buttons[person.origin, person.destination]
-            self.queues[person.origin].append((person, button))
-            for car in self.cars:
-                if car.phase is Phase.DWELLING and car.answers(button) and car.take_rider(self.now):
-                    break
-            if new := self._light(person.origin):
-                self._round(new)
-            self._wake_cars()
-
-    def move_homes(self, homes: Homes, people: Sequence[Person]) -> Process:
-        for time_s, floors in homes:
-            yield self.env.at(time_s, HOMES_CHANGE)
-            if time_s > 0 and have_all_entered(people):
-                return
-            for car, floor in zip(self.cars, floors, strict=True):
-                car.move_home(floor, time_s)
+            self._queue(person)
             self._wake_cars()
 
     def follow_outages(self, people: Sequence[Person]) -> Process:
@@ -297,29 +296,42 @@ class Group:
                 self._change_service()
                 self._wake_cars()
 
+    @abstractmethod
+    def _announce(self, new: list[Call]) -> None:
+        """Follow up a rider's new call, or a change of service with its new calls, if any."""
+
+    @abstractmethod
+    def _step(self, car: HallCar) -> None:
+        """Advance a car that is due, and follow that up."""
+
+    def _queue(self, person: Person) -> None:
+        button = self.buttons[person.origin, person.destination]
+        self.queues[person.origin].append((person, button))
+        for car in self.cars:
+            if car.phase is Phase.DWELLING and car.answers(button) and car.take_rider(self.now):
+                break
+        if new := self._light(person.origin):
+            self._announce(new)
+
     def _change_service(self) -> None:
         for car in self.cars:
-            if not car.is_in_service:
-                car.back_s = self.now
-            car.is_in_service = car.lift.is_in_service(self.now)
-            if not car.is_in_service:
-                car.expects.clear()
-        for call in self.calls.values():
-            if call.car is not None and not self.cars[call.car].is_in_service:
-                self.cars[call.car].release(call, self.now)
-                call.car = None
+            car.update_service(self.now)
+        self._announce(self._settle_floors())
+
+    def _settle_floors(self) -> list[Call]:
+        """The new calls, after the buttons and the queues have followed a change of service."""
         new = []
         for floor in sorted(self.queues):
             here = [car for car in self.cars if car.floor == floor]
             for car in here:
                 self._answer(car)
             for car in here:
-                if car.phase is Phase.DWELLING and not car.take_rider(self.now):
-                    car.expects.clear()
+                if car.phase is Phase.DWELLING:
+                    car.take_rider(self.now)
             new += self._light(floor)
-        self._round(new)
+        return new
 
-    def _operate(self, car: ButtonCar) -> Process:
+    def _operate(self, car: HallCar) -> Process:
         priority = NORMAL + car.number  # at one instant the lowest car goes first
         while True:
             due_s = self.awaited_s[car.number] = car.due_s
@@ -330,28 +342,19 @@ class Group:
             self._step(car)
             self._wake_cars()
 
-    def _retry(self, due_s: float) -> Process:
-        yield self.env.at(due_s, NORMAL + len(self.cars))
-        if self.retry_s == due_s:
-            self._offer([call for call in self.calls.values() if call.car is None])
-            self._wake_cars()
-
     def _wake_cars(self) -> None:
         for car, process in zip(self.cars, self.processes, strict=True):
             if car.due_s != self.awaited_s[car.number] and process is not self.env.active_process:
                 self.awaited_s[car.number] = car.due_s
                 process.interrupt()
 
-    def _step(self, car: ButtonCar) -> None:
+    def _advance(self, car: HallCar) -> list[Call]:
+        """Move a car on, and give the new calls of those whom it leaves behind."""
         was = car.phase
         car.step()
         if car.phase is Phase.TRANSFERRING and was is not Phase.TRANSFERRING:
             self._answer(car)
-        new = self._light(car.floor) if car.phase is Phase.CLOSING else []
-        departs = car.phase is Phase.MOVING
-        if new or departs or was is Phase.MOVING:
-            is_full = len(car.aboard) == car.lift.capacity
-            self._round(new, car.waiting if departs and is_full else ())
+        return self._light(car.floor) if car.phase is Phase.CLOSING else []
 
     def _light(self, floor: int) -> list[Call]:
         """The new calls of a floor."""
@@ -363,12 +366,87 @@ class Group:
                 new.append(self.calls[button])
         return new
 
-    def _answer(self, car: ButtonCar) -> None:
+    def _answer(self, car: HallCar) -> None:
         for button in sorted(filter(car.answers, self.calls)):
-            call = self.calls.pop(button)
-            car.expects = {button: sum(car.expects.values()) + self.traffic.crowd(call, self.now)}
-            if call.car is not None:
+            self._put_out(button, car)
+
+    def _put_out(self, button: Button, car: HallCar) -> None:
+        del self.calls[button]
+
+
+class Group(Halls):
+    """The halls, and the offers of their calls to the controller."""
+
+    cars: Sequence[ButtonCar]
+
+    def __init__(
+        self,
+        env: Clock,
+        levels_m: Sequence[float],
+        lifts: Sequence[Lift],
+        choose: Choose,
+        reassign: bool,
+        lobby: int,
+        weights: Sequence[float],
+        cost_per_wh: float,
+        park: Park | None,
+    ) -> None:
+        self.choose, self.reassign = choose, reassign
+        self.cost_per_wh, self.park = cost_per_wh, park
+        cars = [ButtonCar(lift, levels_m, n, self) for n, lift in enumerate(lifts)]
+        super().__init__(env, len(levels_m), cars)
+        self.traffic = Traffic(self.buttons, lobby, weights)
+        self.retry_s = math.inf
+
+    def eligible(self, call: Call) -> tuple[int, ...]:
+        """The cars that may be given the call now."""
+        return tuple(number for number in call.button.cars if self.cars[number].is_in_service)
+
+    def move_homes(self, homes: Homes, people: Sequence[Person]) -> Process:
+        for time_s, floors in homes:
+            yield self.env.at(time_s, HOMES_CHANGE)
+            if time_s > 0 and have_all_entered(people):
+                return
+            for car, floor in zip(self.cars, floors, strict=True):
+                car.move_home(floor, time_s)
+            self._wake_cars()
+
+    def _announce(self, new: list[Call]) -> None:
+        self._round(new)
+
+    def _step(self, car: ButtonCar) -> None:
+        arrives = car.phase is Phase.MOVING
+        new = self._advance(car)
+        departs = car.phase is Phase.MOVING
+        if new or departs or arrives:
+            is_full = len(car.aboard) == car.lift.capacity
+            self._round(new, car.waiting if departs and is_full else ())
+
+    def _settle_floors(self) -> list[Call]:
+        for car in self.cars:
+            if not car.is_in_service:
+                car.expects.clear()
+        for call in self.calls.values():
+            if call.car is not None and not self.cars[call.car].is_in_service:
                 self.cars[call.car].release(call, self.now)
+                call.car = None
+        new = super()._settle_floors()
+        for car in self.cars:
+            if car.phase is Phase.DWELLING:
+                car.expects.clear()
+        return new
+
+    def _put_out(self, button: Button, car: ButtonCar) -> None:
+        call = self.calls.pop(button)
+        car.expects = {button: sum(car.expects.values()) + self.traffic.crowd(call, self.now)}
+        if call.car is not None:
+            self.cars[call.car].release(call, self.now)
+
+    def _retry(self, due_s: float) -> Process:
+        yield self.env.at(due_s, NORMAL + len(self.cars))
+        if self.retry_s == due_s:
+            self._offer([call for call in self.calls.values() if call.car is None])
+            self._wake_cars()
 
     def _round(self, new: list[Call], passed: Sequence[Call] = ()) -> None:
         others = [
@@ -439,6 +517,7 @@ def simulate(
     reassign: bool = True,
     *,
     homes: Homes = (),
+    park: Park | None = None,
     cost_per_wh: float = 0.0,
     lobby: int = 0,
     population: Sequence[float] | None = None,
@@ -458,7 +537,7 @@ def simulate(
     ]
     env = Clock()
     people = [Person(*arrival) for arrival in arrivals]
-    group = Group(env, levels_m, lifts, choose, reassign, lobby, weights, cost_per_wh)
+    group = Group(env, levels_m, lifts, choose, reassign, lobby, weights, cost_per_wh, park)
     env.process(group.move_homes(homes, people))
     env.process(group.follow_outages(people))
     env.process(group.admit(people))

@@ -2,7 +2,7 @@
 
 from dataclasses import fields
 
-from tests.simulator import reference_buttons, reference_homes, reference_model
+from tests.simulator import reference_buttons, reference_driving, reference_homes, reference_model
 from tests.simulator.reference_energy import RIDER_KG, Drive
 
 
@@ -42,7 +42,7 @@ def homes_of(scenario, lifts):
     return reference_homes.schedule(lifts, periods)
 
 
-def simulate(scenario, arrivals, choose):
+def simulate(scenario, arrivals, choose, *, park=None):
     building, lifts = scenario.building, lifts_of(scenario)
     return reference_model.simulate(
         building.levels_m,
@@ -52,10 +52,11 @@ def simulate(scenario, arrivals, choose):
         walk_s=building.walk_s,
         homes=homes_of(scenario, lifts),
         cost_per_wh=scenario.objective.energy,
+        park=park,
     )
 
 
-def simulate_buttons(scenario, arrivals, choose):
+def simulate_buttons(scenario, arrivals, choose, *, park=None):
     building, lifts = scenario.building, lifts_of(scenario)
     return reference_buttons.simulate(
         building.levels_m,
@@ -64,8 +65,14 @@ def simulate_buttons(scenario, arrivals, choose):
         choose,
         building.reassign,
         homes=homes_of(scenario, lifts),
+        park=park,
         cost_per_wh=scenario.objective.energy,
         lobby=building.lobby_index,
         population=building.occupants,
         entrances=building.entrance_weights,
     )
+
+
+def simulate_driving(scenario, arrivals, drive):
+    levels_m, lifts = scenario.building.levels_m, lifts_of(scenario)
+    return reference_driving.simulate(levels_m, lifts, arrivals.tolist(), drive)

@@ -21,6 +21,9 @@ from tests.simulator.reference_energy import J_PER_WH, Drive, flight_wh
 HOMES_CHANGE = EventPriority(URGENT - 2)
 SERVICE_CHANGE = EventPriority(URGENT - 1)
 
+# From the time, a car's number and its floor to where it is to wait. None follows the building.
+Park = Callable[[float, int, int], int | None]
+
 
 @dataclass(frozen=True)
 class Lift:
@@ -91,9 +94,15 @@ class Car:
     """
 
     def __init__(
-        self, lift: Lift, levels_m: Sequence[float], walk_s: float = 0.0, cost_per_wh: float = 0.0
+        self,
+        lift: Lift,
+        levels_m: Sequence[float],
+        number: int,
+        walk_s: float = 0.0,
+        cost_per_wh: float = 0.0,
+        park: Park | None = None,
     ) -> None:
-        self.lift, self.levels_m = lift, levels_m
+        self.lift, self.levels_m, self.number = lift, levels_m, number
         self.walk_s, self.cost_per_wh = walk_s, cost_per_wh
         # These count from the end of the start delay, and the first leaves out the levelling.
         self.flight_s: dict[tuple[int, int], float] = {}
@@ -106,7 +115,10 @@ class Car:
                 early_s = self.flight_s[a, b] + lift.levelling_s - lift.advance_opening_s
                 self.arrive_s[a, b] = max(early_s, self.brake_s[a, b])
         self.known_wh: dict[tuple[int, int, int], float] = {}  # by flight and riders aboard
-        self.home = lift.home
+        self.home = lift.home  # the building's
+        self.park = park
+        self.has_asked = False  # where to park, since it last got work
+        self.chosen_home: int | None = None  # the answer
         self.phase = Phase.IDLE
         self.due_s = 0.0  # it may have to park at once
         self.floor = lift.start  # the last one that it stood at
@@ -124,6 +136,7 @@ class Car:
 
     def assign(self, person: Person, now: float) -> None:
         self.waiting.append(person)
+        self.has_asked, self.chosen_home = False, None
         if self.direction == 0:
             if person.origin == self.floor:
                 self.direction = person.direction
@@ -174,6 +187,7 @@ class Car:
     def play_out(self) -> float:
         """Run this copy of a car as a plan, and give the price of the energy that it draws."""
         self.is_metered, self.motor_wh, self.door_wh = self.cost_per_wh > 0, 0.0, 0.0
+        self.park = None  # a plan foresees no answer
         while self.aboard or self.waiting:
             self.step()
         while self.is_metered and self.due_s < math.inf:  # the way home
@@ -233,30 +247,43 @@ class Car:
             )
         return self.known_wh[key]
 
-    def _arrive(self, now: float) -> None:
+    def _land(self) -> None:
         if self.is_metered:
             self.motor_wh += self._flight_wh()
         flight_s = self.flight_s[self.floor, self.target] + self.lift.levelling_s
         self.landed_s = self.moved_s + flight_s
         self.floor = self.target
+
+    def _arrive(self, now: float) -> None:
+        self._land()
         self.direction = self._direction_on_arrival()
         if now < self.landed_s and not (self._next_to_leave() or self._next_to_enter()):
             self.phase, self.due_s = Phase.IDLE, self.landed_s
         else:
             self._open_or_leave(now)
 
+    def _open(self, now: float) -> None:
+        lift = self.lift
+        self.opened_s = now
+        self.phase, self.due_s = Phase.TRANSFERRING, now + lift.door_open_s
+        if self.is_metered:
+            self.door_wh += lift.drive.door_w * (lift.door_open_s + lift.door_close_s) / J_PER_WH
+
     def _open_or_leave(self, now: float) -> None:
-        lift, home = self.lift, self.home
         if self._next_to_leave() or self._next_to_enter():
-            self.opened_s = now
-            self.phase, self.due_s = Phase.TRANSFERRING, now + lift.door_open_s
-            if self.is_metered:
-                self.door_wh += (
-                    lift.drive.door_w * (lift.door_open_s + lift.door_close_s) / J_PER_WH
-                )
+            self._open(now)
         elif self.aboard or self.waiting:
             self._leave(now)
-        elif home is not None and home != self.floor:
+        else:
+            self._go_home(now)
+
+    def _go_home(self, now: float) -> None:
+        if self.park and not self.has_asked:
+            self.has_asked, self.chosen_home = True, self.park(now, self.number, self.floor)
+            if self.chosen_home not in (None, *self.lift.serves):
+                raise ValueError(f"car {self.number} does not serve floor {self.chosen_home}")
+        home = self.home if self.chosen_home is None else self.chosen_home
+        if home is not None and home != self.floor:
             self.direction = 1 if home > self.floor else -1
             self._start(now)
             self._head_for(home)
@@ -345,9 +372,10 @@ class Clock(simpy.Environment):
 
 
 def operate(env: Clock, car: Car) -> Process:
+    priority = NORMAL + car.number  # at one instant the lowest car asks first where to park
     while True:
         try:
-            yield env.at(car.due_s) if car.due_s < math.inf else env.event()
+            yield env.at(car.due_s, priority) if car.due_s < math.inf else env.event()
         except simpy.Interrupt:
             continue
         car.step()
@@ -398,11 +426,12 @@ def simulate(
     walk_s: float = 0.0,
     homes: Homes = (),
     cost_per_wh: float = 0.0,
+    park: Park | None = None,
 ) -> Outcome:
     """Deliver `arrivals`, a time-sorted list of (arrival_s, origin, destination)."""
     env = Clock()
     people = [Person(*arrival) for arrival in arrivals]
-    cars = [Car(lift, levels_m, walk_s, cost_per_wh) for lift in lifts]
+    cars = [Car(lift, levels_m, n, walk_s, cost_per_wh, park) for n, lift in enumerate(lifts)]
     processes = [env.process(operate(env, car)) for car in cars]
     env.process(move_homes(env, cars, processes, homes, people[-1].arrival_s if people else 0.0))
     env.process(dispatch(env, cars, processes, people, choose))
