@@ -15,6 +15,7 @@ from simulator.building import MAX_DURATION_S, Building, Floor
 from simulator.evolver import state_of
 from simulator.facts.cars import DOORS, CarFacts, Facts, Trip, check_facts, check_list, read_trip
 from simulator.kernel import rebuilding
+from simulator.kernel.decision import Control
 from simulator.kernel.records import RECENT_S, TRIP_KINDS, Phase, Worlds
 from simulator.scenario import Scenario
 from simulator.state import State
@@ -126,11 +127,12 @@ def _world_with(installation: Installation, trips: list[list[Trip]], now_s: floa
     """Each car's riders are in its lines."""
     under_way = [trip for own in trips for trip in own]
     worlds = empty_worlds(installation, 1, len(under_way))
-    reset(worlds, installation, 0)
+    reset(worlds, installation, 0, Control.ASSIGN)
     rebuilding.skip_to(worlds, float(now_s))
     worlds.status["rides"], worlds.status["unbilled"] = len(under_way), 0
     rides = worlds.rides[0, : len(under_way)]
     rides[["arrival_s", "origin", "destination"]] = [trip[:3] for trip in under_way]
+    rides["rider"], rides["goal"] = np.arange(len(rides)), rides["destination"]
     rides["car"] = np.arange(len(trips)).repeat([len(own) for own in trips])
     # The wait of those aboard is past, so when it ended changes no marginal cost.
     rides["pickup_s"], rides["exit_s"] = rides["arrival_s"], np.nan
@@ -152,6 +154,8 @@ def _with_recent(alone: Batch, recent: Any) -> State:
 def facts_of(state: State) -> dict[str, Any]:
     """The facts of one of our own states, in full."""
     check_facts_apply(state.building)
+    if state.rider is None:
+        raise InputError("facts describe a rider's call, and this state is of parking a car")
     worlds, lowest = state.as_batch(state.rider).snapshot(0).worlds, state.building.lowest_floor
     names = {phase: name for name, (phase, _) in DOORS.items()}
     names |= {Phase.LEAVING: "open", Phase.HOLDING: "open"}

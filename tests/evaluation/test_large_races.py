@@ -19,7 +19,6 @@ from evaluation.comparison import compare
 from evaluation.playing import episode_store
 from evaluation.playing import episodes as playing
 from evaluation.studies import study
-from simulator.batch import Batch
 from simulator.building import Building, Cars
 from simulator.scenario import Scenario
 from simulator.statistics import wait_quantiles
@@ -63,9 +62,9 @@ def test_a_users_own_factory_is_called_in_no_other_thread(monkeypatch):
 
 
 def test_an_interruption_ends_the_parts_that_other_threads_play(monkeypatch):
-    def endless_but_the_first(installation, arrivals, watch, part):
+    def endless_but_the_first(batch, watch, part):
         while part:
-            watch.look(part, Batch(installation, [arrivals]))
+            watch.look(part, batch)
         raise KeyboardInterrupt
 
     monkeypatch.setattr(parallel, "usable_cores", lambda: 2)
