@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from simulator.kernel import stepping
 from simulator.kernel.belief import snapshots
 from simulator.kernel.belief.plans import room_for_plans
-from simulator.kernel.decision import Decision
+from simulator.kernel.decision import Control, Decision, Move
 from simulator.kernel.records import NONE, Array, Worlds
+from simulator.kernel.rows import truth
 from simulator.tables.installation import Installation, copy_records
 from simulator.traffic import MAX_RIDERS, Arrivals
 from simulator.worlds import arrays
@@ -19,15 +20,16 @@ from simulator.worlds.decisions import Decisions
 from utils.errors import InputError
 
 _NO_CHOICES = np.empty(0, np.int64)
+_STILL_DUE = (Decision.CALL, Decision.MOVE, Decision.PARK)  # when no one else comes
 
 
 class ChoiceError(InputError):
-    """A controller chose a car that does not exist or cannot make the trip."""
+    """A controller chose a car, a move or a floor that the rules do not allow."""
 
 
 class Batch(Decisions):
-    """Each building stands at its next decision, until a choice moves it on. A choice is a car or,
-    for a call, -1 for no car yet.
+    """Each building stands at its next decision, until a choice moves it on. A choice is a car, a
+    move or a floor to park at. -1 is no car yet for a call, and the car's home for a floor.
 
     A batch knows who really waits and who will come, so a controller gets a `View` of it.
     """
@@ -38,13 +40,15 @@ class Batch(Decisions):
         arrivals: Sequence[Arrivals],
         sampling: bool = False,
         short_cuts: bool = True,
+        control: Control = Control.ASSIGN,
     ) -> None:
         """With `sampling`, a building also stops as each rider comes to a button, as training
         needs. One call is offered again then, in place of the rounds that offer them all, and the
         cars keep no logs. Without `short_cuts` it gives the same results, more slowly."""
+        installation.check_control(control)
         worlds = arrays.empty_worlds(installation, len(arrivals), max(map(len, arrivals)))
         for building, riders in enumerate(arrivals):
-            arrays.reset(worlds, installation, building)
+            arrays.reset(worlds, installation, building, control)
             worlds = arrays.with_arrivals(worlds, building, riders)
         worlds.status["sampling"] = sampling
         worlds.status["plans_hold"] &= short_cuts
@@ -73,6 +77,12 @@ class Batch(Decisions):
         cars = self._worlds.cars
         assigned = cars["assigned"] - cars["calls"] - cars["load"]
         return np.asarray(self._worlds.status["queuing"] + assigned.sum(axis=1))
+
+    def truth(self) -> NDArray[np.float32]:
+        """A row for each building whose cars are driven, with its real queues."""
+        rows = np.zeros((len(self), truth.size(self.installation.building.floors)), np.float32)
+        truth.write_rows(rows, self._driven())
+        return rows
 
     def samples(self, everyone: bool = False) -> Array:
         """What training needs to know of each building, as SAMPLE records."""
@@ -110,7 +120,7 @@ class Batch(Decisions):
         """Give one building a new episode."""
         modes = self._worlds.status[["sampling", "plans_hold"]]
         kept = modes[building].item()
-        arrays.reset(self._worlds, self.installation, building)
+        arrays.reset(self._worlds, self.installation, building, self.control)
         modes[building] = kept
         self.expect(building, arrivals)
 
@@ -139,15 +149,14 @@ class Batch(Decisions):
 
     def finish(self) -> None:
         """Let no one else come, and deliver the riders who have called. A rider who stands at a
-        panel is left out, and a call with no car gets the cheapest."""
+        panel is left out, and what is still to be decided gets the usual choice."""
         status = self._worlds.status
         status["arrivals"], status["plans_hold"] = status["next_arrival"], False
         status["rides"] -= self.decision == Decision.RIDER.value
-        status["decision"][self.decision != Decision.CALL.value] = Decision.PENDING.value
+        status["decision"][~np.isin(self.decision, _STILL_DUE)] = Decision.PENDING.value
         self._go_on()
         while self.active.any():
-            cheapest = self.offers()["marginal_cost"].argmin(axis=1)
-            self.assign(np.where(self.holder == NONE, cheapest, self.holder))
+            self.assign(np.where(self.holder == NONE, self.usual_choices(), self.holder))
 
     def delivered(self, building: int) -> tuple[Array, ...]:
         """The logs of one building once it has been finished, in a copy if need be."""
@@ -162,8 +171,14 @@ class Batch(Decisions):
         )
 
     def picked(self, car: Any, chooser: str) -> list[Any]:
-        """What a `pick` returned, as the choices of a batch of one."""
-        if self._worlds.status["decision"][0] != Decision.CALL.value:
+        """What `pick`, `drive` or `park` returned, as the choices of a batch of one."""
+        decision, building = self._worlds.status["decision"][0], self.installation.building
+        if decision == Decision.PARK.value and car is not None:
+            try:
+                return [building.index(car)]
+            except InputError as error:
+                raise ChoiceError(f"{chooser} cannot park there: {error}") from None
+        if decision not in (Decision.CALL.value, Decision.PARK.value):
             return [car]
         if car is not None and self.as_choices([car], chooser)[0] == NONE:
             raise ChoiceError(f"{chooser} chose car -1; for no car yet, return None")
@@ -173,7 +188,8 @@ class Batch(Decisions):
         choices = np.asarray(cars)
         if choices.dtype.kind not in "iu" or choices.shape != (len(self),):
             shown = cars[0] if isinstance(cars, list) and len(cars) == 1 else cars
-            raise ChoiceError(f"{chooser} chose {shown!r}, which is not a car's number")
+            wanted = "a move" if self.control == Control.DRIVE else "a car's number"
+            raise ChoiceError(f"{chooser} chose {shown!r}, which is not {wanted}")
         if choices.dtype == np.uint64:  # the largest would turn into -1, which means no car
             choices = np.minimum(choices, np.iinfo(np.int64).max)
         return choices.astype(np.int64)
@@ -190,7 +206,20 @@ class Batch(Decisions):
         if outcome != stepping.DONE:
             raise ChoiceError(f"{chooser} chose {self._fault(outcome, int(choices[outcome]))}")
 
-    def _fault(self, building: int, car: int) -> str:
+    def _fault(self, building: int, choice: int) -> str:
+        status, labels = self._worlds.status[building], self.installation.building.labels
+        if status["decision"] == Decision.PARK:
+            floor = labels[choice] if 0 <= choice < len(labels) else choice
+            return f"to park car {status['subject']} at floor {floor}, which it does not serve"
+        if status["decision"] != Decision.MOVE:
+            return self._wrong_car(building, choice)
+        if not 0 <= choice < len(Move):
+            return f"move {choice}, but the moves are numbered 0 to {len(Move) - 1}"
+        allowed = ", ".join(move.name for move in Move if status["moves"][move])
+        where = f"car {status['subject']} at floor {labels[status['origin']]}"
+        return f"{Move(choice).name} for {where}, whose moves are {allowed} (see state.moves)"
+
+    def _wrong_car(self, building: int, car: int) -> str:
         count, labels = self.installation.num_cars, self.installation.building.labels
         is_call, origin = self.decision[building] == Decision.CALL, labels[self.origin[building]]
         call = f"the call at floor {origin}"

@@ -55,6 +55,8 @@ def draw_state(state: State) -> Figure:
 
 def _question(state: State) -> str:
     rider, labels = state.rider, dict(zip(state.levels_m, state.building.labels, strict=True))
+    if rider is None:
+        return "the episode has ended" if state.car is None else f"car {state.car} decides"
     if not isinstance(rider, Call):
         return f"a rider calls from {labels[rider.origin]} to {labels[rider.destination]}"
     if rider.direction == 0:

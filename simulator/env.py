@@ -1,8 +1,9 @@
-"""Gymnasium environments: a step assigns one rider.
+"""Gymnasium environments: a step assigns one rider, or moves one car.
 
 The observation is the row of `FV`, the action a car, and the reward minus the marginal cost. An
 episode is truncated at the horizon, and never terminates. Under buttons a step places one call, a
-last action leaves it with no car yet, and an episode goes on until its riders are delivered.
+last action leaves it with no car yet, and an episode goes on until its riders are delivered. With
+`control="drive"` the action is a move, and the reward minus the cost borne until the next one.
 """
 
 import inspect
@@ -12,13 +13,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.environments.arguments import (
+    KEYS,
+    Info,
+    checked_options,
+    checked_render_mode,
+    gathered,
+    race_of,
+)
 from simulator.environments.buildings import Buildings, EpisodeStatistics
 from simulator.scenario import Scenario
 from simulator.state import State
 from utils.errors import InputError, check_whole, require
-from utils.messages.notices import notify
 from utils.settings.schema import check_keys
-from utils.settings.seeds import MAX_SEED
 from utils.storage.files import StrPath
 
 require("gymnasium", extra="gym")
@@ -31,21 +38,8 @@ from gymnasium.vector.utils import batch_space  # noqa: E402
 from gymnasium.wrappers import TimeLimit  # noqa: E402
 
 Observation = NDArray[np.float32]
-Info = dict[str, Any]
 Mask = NDArray[np.bool_]
 _RENDERING = {"render_modes": ["rgb_array"], "render_fps": 4}
-_KEYS = (
-    "scenario",
-    "horizon",
-    "render_mode",
-    "max_episode_steps",
-    "trace",
-    "columns",
-    "date_order",
-    "counts",
-    "demand",
-    "calls",
-)
 _NO_EPISODE = "there is no episode under way: call reset()"
 
 
@@ -74,19 +68,19 @@ class HoistwayEnv(gymnasium.Env[Observation, np.int64]):
         render_mode: str | None = None,
         **more: Any,
     ) -> None:
-        given = _arguments("scenario", scenario, horizon=horizon, render_mode=render_mode, **more)
-        check_keys(given, _KEYS)
-        self.render_mode = _render_mode(given.pop("render_mode", None))
+        given = gathered("scenario", scenario, horizon=horizon, render_mode=render_mode, **more)
+        check_keys(given, KEYS)
+        self.render_mode = checked_render_mode(given.pop("render_mode", None))
         self.metadata = dict(self.metadata)  # Gymnasium's vector environments write in it
         self._buildings = Buildings(1, **given)
-        self.observation_space = Box(*self._buildings.bounds)
-        self.action_space = Discrete(self._buildings.num_actions)
+        self.observation_space = Box(*self._buildings.actions.bounds)
+        self.action_space = Discrete(self._buildings.actions.count)
         self._limits: list[Any] = []
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
-        race = _race(_checked_options(options), seed)
+        race = race_of(checked_options(options), seed)
         super().reset(seed=seed)
         if race is None:
             self._buildings.restart(0, self.np_random)
@@ -101,6 +95,7 @@ class HoistwayEnv(gymnasium.Env[Observation, np.int64]):
             raise ResetNeeded(_NO_EPISODE)
         rewards, masked = buildings.step(action)
         info = self._info() | {"masked_action": bool(masked[0])}
+        info["elapsed_s"] = float(buildings.elapsed_s[0])
         truncated = bool(buildings.truncated[0])
         if truncated or any(t._elapsed_steps + 1 >= t._max_episode_steps for t in self._limits):
             info["statistics"] = buildings.statistics(0)
@@ -137,25 +132,25 @@ class HoistwayVectorEnv(VectorEnv[Any, Any, Any]):
         **more: Any,
     ) -> None:
         more |= {"scenario": scenario, "horizon": horizon, "render_mode": render_mode}
-        given = _arguments("num_envs", num_envs, **more)
-        check_keys(given, (*_KEYS, "num_envs", "autoreset_mode"))
+        given = gathered("num_envs", num_envs, **more)
+        check_keys(given, (*KEYS, "num_envs", "autoreset_mode"))
         self.num_envs = given.pop("num_envs", 1)
         check_whole("num_envs", self.num_envs, 1, 100_000)
-        self.render_mode = _render_mode(given.pop("render_mode", None))
+        self.render_mode = checked_render_mode(given.pop("render_mode", None))
         self.autoreset_mode = _autoreset_mode(given.pop("autoreset_mode", AutoresetMode.NEXT_STEP))
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
         self._buildings = Buildings(self.num_envs, **given)
         self._rngs = [np.random.default_rng() for _ in range(self.num_envs)]
-        self.single_observation_space = Box(*self._buildings.bounds)
-        self.single_action_space = Discrete(self._buildings.num_actions)
+        self.single_observation_space = Box(*self._buildings.actions.bounds)
+        self.single_action_space = Discrete(self._buildings.actions.count)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Observation, Info]:
         options = dict(options or {})
         which, seeds = self._reset_mask(options.pop("reset_mask", None)), self._seeds(seed)
-        options, chosen = _checked_options(options), np.flatnonzero(which).tolist()
-        races = [_race(options, seeds[building]) for building in chosen]
+        options, chosen = checked_options(options), np.flatnonzero(which).tolist()
+        races = [race_of(options, seeds[building]) for building in chosen]
         if "episode" in options and np.ndim(seed) == 0:  # consecutive episodes of one race
             races = [(seed, options["episode"] + building) for building in chosen]
         if which[0]:
@@ -177,10 +172,11 @@ class HoistwayVectorEnv(VectorEnv[Any, Any, Any]):
         rewards, masked = buildings.step(actions)
         self._restart(ended)
         truncated = buildings.truncated
+        stepped: Info = {"masked_action": masked, "elapsed_s": buildings.elapsed_s}
         if self.autoreset_mode == AutoresetMode.SAME_STEP and truncated.any():
-            info = self._finish(truncated, masked) | _held_by(~truncated, masked_action=masked)
+            info = self._finish(truncated, stepped) | _held_by(~truncated, **stepped)
         else:
-            info = self._statistics(truncated) | _held_by(~ended, masked_action=masked)
+            info = self._statistics(truncated) | _held_by(~ended, **stepped)
         info |= _held_by(everyone, action_mask=self._masks())
         return buildings.observations(), rewards, ~everyone, truncated, info
 
@@ -204,12 +200,12 @@ class HoistwayVectorEnv(VectorEnv[Any, Any, Any]):
         for building in np.flatnonzero(which).tolist():
             self._buildings.restart(building, self._rngs[building])
 
-    def _finish(self, which: Mask, masked: Mask) -> Info:
+    def _finish(self, which: Mask, stepped: Info) -> Info:
         """Start these buildings' next episodes at once, and return what their last steps gave."""
         rows, final_obs = self._buildings.observations(), np.full(self.num_envs, None)
         for building in np.flatnonzero(which):
             final_obs[building] = rows[building]
-        last = _held_by(which, action_mask=self._masks(), masked_action=masked)
+        last = _held_by(which, action_mask=self._masks(), **stepped)
         info = _held_by(which, final_obs=final_obs, final_info=last | self._statistics(which))
         self._restart(which)
         return info
@@ -245,49 +241,12 @@ class HoistwayVectorEnv(VectorEnv[Any, Any, Any]):
         return mask
 
 
-def _arguments(name: str, first: Any, **others: Any) -> Info:
-    """`first` is the argument of that name, or a dictionary of any arguments."""
-    given = {key: value for key, value in others.items() if value is not None or key not in _KEYS}
-    for key, value in (first if isinstance(first, Mapping) else {name: first}).items():
-        if key in given:
-            raise InputError(f"{key} is given both in the dictionary and beside it")
-        given[key] = value
-    return given
-
-
-def _render_mode(mode: str | None) -> str | None:
-    if mode not in (None, "rgb_array"):
-        raise InputError(f"render_mode must be 'rgb_array' or None, not {mode!r}")
-    return mode
-
-
 def _autoreset_mode(mode: Any) -> AutoresetMode:
     try:
         return AutoresetMode(mode)
     except ValueError:
         modes = ", ".join(each.value for each in AutoresetMode)
         raise InputError(f"autoreset_mode must be one of {modes}, not {mode!r}") from None
-
-
-def _checked_options(options: Info | None) -> Info:
-    """Those of `reset`. Gymnasium's wrappers may pass on options of their own."""
-    given = {key: value for key, value in (options or {}).items() if value is not None}
-    for key in given.keys() - {"episode", "race_seed"}:
-        if key in _KEYS:
-            raise InputError(f"reset cannot change the {key}: give it when the environment is made")
-        notify(f"reset has no option {key!r}")
-    return given
-
-
-def _race(options: Info, seed: Any) -> tuple[int, int] | None:
-    """The seed and the episode of the comparison that a building's reset asks for, if any."""
-    if "episode" in options and "race_seed" in options:
-        raise InputError("give episode or race_seed, not both: the seed of reset is the other")
-    for key in options.keys() & {"episode", "race_seed"}:
-        check_whole(key, options[key], 0, MAX_SEED)
-        check_whole(f"with {key}, the seed", seed, 0, MAX_SEED)
-        return options.get("race_seed", seed), options.get("episode", seed)
-    return None
 
 
 def _started(buildings: Buildings) -> Buildings:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.batch import Batch
+from simulator.kernel.decision import Control
 from simulator.kernel.records import Array
 from simulator.kernel.rules import motion
 from simulator.tables.installation import Installation
@@ -21,7 +22,10 @@ class Episode:
     openings: Array  # of OPENING
     presses: Array | None = None  # of PRESS: where there are buttons, when each call was lit
     start_s: float = 0.0  # later if it goes on from a snapshot
-    choices: Array | None = None  # each decision's car and its probability, if they were recorded
+    choices: Array | None = (
+        None  # each decision's choice and its probability, if they were recorded
+    )
+    control: Control = Control.ASSIGN
 
     @classmethod
     def of(cls, batch: Batch, building: int) -> "Episode":
@@ -30,11 +34,16 @@ class Episode:
         if start_s := float(batch.worlds.status["logged_from_s"][building]):
             rides = rides[rides["arrival_s"].argsort(kind="stable")]  # a snapshot's go by car
         lit = presses if len(batch.worlds.buttons) else None
-        return cls(batch.installation, rides, legs, openings, lit, start_s)
+        return cls(batch.installation, rides, legs, openings, lit, start_s, control=batch.control)
 
     @property
     def end_s(self) -> float:
-        return float(self.riders["exit_s"].max(initial=0))
+        return float(ends_s(self.riders).max(initial=0))
+
+    @property
+    def is_abandoned(self) -> bool:
+        """Whether a driver has left riders in the halls."""
+        return bool(np.isinf(self.riders["exit_s"]).any())
 
     def waiting(self, times_s: NDArray[np.float64]) -> NDArray[np.int64]:
         """How many riders wait in the halls at each time."""
@@ -52,3 +61,8 @@ class Episode:
         covered_m = np.empty(len(times_s))
         motion.fill_path(covered_m, np.abs(rise_m), times_s - legs["depart_s"], record)
         return np.asarray(levels_m[legs["origin"]] + np.sign(rise_m) * covered_m)
+
+
+def ends_s(riders: Array) -> NDArray[np.float64]:
+    """When each has left the car or, if none came, was given up."""
+    return np.where(np.isinf(riders["exit_s"]), riders["pickup_s"], riders["exit_s"])

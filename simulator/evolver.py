@@ -2,18 +2,21 @@
 
 import copy
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from simulator.batch import Batch
 from simulator.building import MAX_DURATION_S
 from simulator.episode import Episode
+from simulator.kernel.decision import Control, Decision
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
-from simulator.state import Controller, State
+from simulator.state import Controller, Driver, State
 from simulator.statistics import Statistics, measure
 from simulator.stepping.imagining import imagined_riders, usual_horizon_s
 from simulator.stepping.own_riders import other_traffic
+from simulator.stepping.questions import ControlName, control_of, question
 from simulator.stepping.view import View
 from simulator.tables.installation import install
 from utils.errors import InputError
@@ -30,7 +33,7 @@ class EvolverConfig:
     hparams: HyperParams | None = None  # sizes the `lobby` building when there is no scenario
     # In seconds. None is the scenario's duration.
     horizon: Annotated[float | None, Between(0, MAX_DURATION_S)] = None
-    controller: Controller | None = None  # ETD if None
+    controller: Controller | Driver | None = None  # None is ETD, or the collective rule's moves
     scenario: Scenario | StrPath | None = None
     seed: Seed | None = None  # None draws new traffic for each Evolver
     # Numbers the episodes of a loop, each with riders of its own. None has those of episode 0.
@@ -38,6 +41,8 @@ class EvolverConfig:
     episode: Seed | None = None
     # Whether to meet the riders of that episode of a comparison with that seed.
     race: bool = field(default=False, kw_only=True)
+    # "drive" makes each step a car's move, as a controller that drives does.
+    control: ControlName | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         validate(self)
@@ -54,7 +59,11 @@ class Evolver:
         source = other_traffic(self.scenario, rng) if is_training else self.scenario.source
         self.horizon = source.duration_s if cfg.horizon is None else cfg.horizon
         arrivals = source.episode(rng, cfg.horizon)
-        self._batch = Batch(install(self.scenario), [arrivals])
+        control = Control.DRIVE if cfg.control == "drive" else control_of(cfg.controller)
+        if cfg.control == "assign" and control == Control.DRIVE:
+            raise InputError(f'{self._chooser} drives the cars, but control is "assign"')
+        self._batch = Batch(install(self.scenario), [arrivals], control=control)
+        self._park(Batch.assign)  # which leaves its cost to the first step's reward
 
     @classmethod
     def imagined(cls, snapshot: Batch, scenario: Scenario | StrPath, seed: int) -> "Evolver":
@@ -88,17 +97,21 @@ class Evolver:
     def step(self, car: int | None = None) -> tuple[Any, State, Any, float]:
         """Give the next rider or call to the controller's choice, or to `car` if one is given.
 
-        Under buttons, a `car` of -1 leaves the call with no car yet."""
+        Under buttons, a `car` of -1 leaves the call with no car yet. Where the cars are driven, the
+        choice is a move, and the step's subject is the number of the car that makes it."""
         state, controller, chooser = self.state(), self.cfg.controller, "the caller"
         if car is None and controller is not None:
-            car = controller.pick(state, state.rider)
-            chooser = f"controller {type(controller).__name__}"
+            self._check_controller()
+            car, chooser = question(controller, state)(), self._chooser
+            choices = self._batch.picked(car, chooser)
+        elif self._is_parking:  # only in a copy that was made by `park`
             choices = self._batch.picked(car, chooser)
         else:
-            car = int(state.marginal_cost.argmin()) if car is None else car
+            car = int(state.as_batch().usual_choices()[0]) if car is None else car
             choices = [car]
-        reward = self._batch.step(choices, chooser)
-        return state.rider, state, None if car is None else int(car), float(reward[0])
+        reward = float(self._batch.step(choices, chooser)[0]) + self._park()
+        subject = state.car if state.rider is None else state.rider
+        return subject, state, car if car is None or isinstance(car, str) else int(car), reward
 
     def record(self) -> Episode:
         """The riders assigned so far, delivered in a copy of the building."""
@@ -124,6 +137,32 @@ class Evolver:
         copies = {id(self): other, id(self.cfg): other.cfg}
         other.cfg.controller = copy.deepcopy(self.cfg.controller, copies)
         return other
+
+    @property
+    def _chooser(self) -> str:
+        return f"controller {type(self.cfg.controller).__name__}"
+
+    @property
+    def _is_parking(self) -> bool:
+        return bool(self._batch.worlds.status["decision"][0] == Decision.PARK.value)
+
+    def _check_controller(self) -> None:
+        """It may have been replaced since the episode began."""
+        wanted, control = control_of(self.cfg.controller), self._batch.control
+        if wanted != control and (wanted, control) != (Control.ASSIGN, Control.PARK):
+            raise InputError(
+                f"{self._chooser} is one to {wanted.name.lower()}, but this episode began with one "
+                f"to {control.name.lower()}: put it in the config before you make the Evolver"
+            )
+
+    def _park(self, move_on: Callable[..., Any] = Batch.step) -> float:
+        """Parking is no step of its own. Returns its rewards."""
+        batch, controller, reward = self._batch, self.cfg.controller, 0.0
+        while self._is_parking:
+            floor = question(controller, state_of(batch, 0))()
+            move_on(batch, batch.picked(floor, self._chooser), self._chooser)
+            reward += float(batch.worlds.status["reward"][0])
+        return reward
 
     def _with_new_future(self, batch: Batch, seed: int) -> Batch:
         return batch.with_later_riders(imagined_riders(self.scenario, batch, self.horizon, seed))

@@ -1,4 +1,4 @@
-"""What a controller sees: the rider, and a snapshot of the building from before the choice."""
+"""What a controller sees: what it is to decide, and a snapshot of the building from before that."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from simulator.batch import Batch
 from simulator.building import Building
 from simulator.kernel import stepping
-from simulator.kernel.decision import Decision
+from simulator.kernel.decision import Decision, Move
 from simulator.kernel.records import ABOARD, DOWN, NONE, UP
 from simulator.scenario import Scenario
 from simulator.stepping.view import View
 from utils.errors import InputError
 from utils.storage.files import StrPath
+
+__all__ = ["Call", "Car", "Controller", "Driver", "Move", "Rider", "State"]
 
 
 class Rider(NamedTuple):
@@ -42,6 +44,11 @@ class Controller(Protocol):
         call, None means no car for now."""
 
 
+class Driver(Protocol):
+    def drive(self, state: "State", car: int) -> Move | int:
+        """What this car is to do at `state.next_floor`, among `state.moves`."""
+
+
 @dataclass(frozen=True, eq=False)
 class State:
     """Floors have the scenario's numbers. Nothing is worked out until it is asked for.
@@ -50,7 +57,7 @@ class State:
     """
 
     time_s: float
-    rider: Rider | Call
+    rider: Any  # a `Rider` or a `Call`, or None if the decision is of a car
     _alone: Batch = field(repr=False)  # a snapshot
     _trip: tuple[Any, ...] = field(repr=False)  # of the rider in `_alone`
     _imagine: Callable[[Batch, Scenario | StrPath, int], Any] = field(repr=False)
@@ -62,13 +69,17 @@ class State:
 
     @classmethod
     def around(cls, snapshot: Batch, imagine: Callable[..., Any]) -> "State":
-        """Where buttons have all gone out, its `rider` is a call with no direction."""
-        status, subject = snapshot.worlds.status[0], None
+        """Where no call is left to offer, its `rider` is a call with no direction."""
+        status = snapshot.worlds.status[0]
+        rider: Rider | Call | None
         if status["decision"] == Decision.RIDER.value:
-            subject = _rider(snapshot, status["subject"])
-        elif Decision.CALL not in snapshot.installation.decisions:
+            rider = _rider(snapshot, status["subject"])
+        elif status["decision"] == Decision.PARK.value or status["is_driven"]:
+            rider = None
+        elif Decision.CALL in snapshot.installation.decisions:
+            rider = _call(snapshot, snapshot.call()[0])
+        else:
             raise InputError("this building has no rider left to assign")
-        rider = subject or _call(snapshot, snapshot.call()[0])
         return cls(float(status["now_s"]), rider, snapshot, _trip(rider), imagine)
 
     @property
@@ -94,6 +105,22 @@ class State:
         if Decision.CALL not in self._alone.installation.decisions:
             return ()
         return tuple(_call(self._alone, c) for c in self._alone.calls()[0] if c["direction"])
+
+    @property
+    def car(self) -> int | None:
+        """The car that is to move or to park, if that is the decision."""
+        subject = int(self._alone.worlds.status["subject"][0])
+        return subject if self.rider is None and subject != NONE else None
+
+    @property
+    def moves(self) -> NDArray[np.bool_]:
+        """Per `Move`, whether a driver may make it."""
+        return _read_only(self._alone.moves[0])
+
+    @property
+    def next_floor(self) -> int:
+        """Where the car that is to move stands, or the next floor at which it could stop."""
+        return int(self._alone.next_floor[0]) + self.building.lowest_floor
 
     @property
     def eligible(self) -> NDArray[np.bool_]:
@@ -128,13 +155,16 @@ class State:
         """An `Evolver` that goes on from here: first this rider, and then new ones."""
         return self._imagine(self._alone, scenario, seed)
 
-    def as_batch(self, rider: Rider | Call) -> View:
-        """A view of this building as a batch of one, with `rider` arriving now."""
-        same_trip = _trip(rider) == self._trip
-        return View(self._alone if same_trip else _with_other_rider(self._alone, rider))
+    def as_batch(self, rider: Rider | Call | None = None) -> View:
+        """A view of this building as a batch of one, with `rider` arriving now if one is given."""
+        if rider is None or _trip(rider) == self._trip:
+            return View(self._alone)
+        return View(_with_other_rider(self._alone, rider))
 
     @cached_property
     def _offers(self) -> NDArray[Any]:
+        if self._alone.decision[0] == Decision.PARK.value:
+            raise InputError("there is no rider or call to price while a car is being parked")
         return np.asarray(self._alone.offers()[0])
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -172,8 +202,8 @@ class Car:
         return tuple((floors + self._alone.installation.building.lowest_floor).tolist())
 
 
-def _trip(rider: Rider | Call) -> tuple[Any, ...]:
-    return tuple(rider) if isinstance(rider, Call) else rider[:2]
+def _trip(rider: Rider | Call | None) -> tuple[Any, ...]:
+    return tuple(rider) if isinstance(rider, Call) else rider[:2] if rider else ()
 
 
 def _with_other_rider(alone: Batch, rider: Rider | Call) -> Batch:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.episode import Episode
+from simulator.episode import Episode, ends_s
 from simulator.kernel import tallies
 from simulator.kernel.records import Array
 from simulator.parts.banks import Bank
@@ -89,7 +89,9 @@ class Scope(NamedTuple):
         if self.window is not None:
             counts &= self.window.holds(records[time])
         if self.bank is not None:
-            counts &= np.isin(records["car"], self.bank.cars)
+            are_riders = records is episode.riders
+            cars = episode.installation.cars_for(records) if are_riders else records["car"]
+            counts &= np.isin(cars, self.bank.cars)
         return records.compress(counts)  # indexing would copy them field by field
 
     def riders(self, episode: Episode) -> Array:
@@ -153,7 +155,7 @@ def measure(
         + objective.transit * figures["mean_transit_s"]
         + objective.squared_wait * figures["mean_squared_wait_s2"]
         + objective.energy * figures["motor_and_door_wh_per_rider"],
-        riders_per_5min=_delivery_rate(spells),
+        riders_per_5min=_delivery_rate(spells, figures["delivered"]),
         **_lobby_figures(episode, legs, spells, scope),
         saturated=is_saturated(episode, window, bank),
     )
@@ -203,7 +205,10 @@ def _car_figures(episode: Episode, legs: Array, scope: Scope, riders: int) -> di
 def is_saturated(episode: Episode, window: Window | None = None, bank: Bank | None = None) -> bool:
     """Whether the halls of this bank, or else of any, keep filling: over the whole of the arrivals
     or any hour of them, the mean number waiting rises from each quarter of the stretch to the next,
-    and in all by more than the cars that stay in service hold together."""
+    and in all by more than the cars that stay in service hold together. An episode that a driver
+    has abandoned is saturated in every bank."""
+    if episode.is_abandoned:
+        return True
     banks, capacities = episode.installation.banks, episode.installation.cars["capacity"]
     if bank is None and len(banks) > 1:
         return any(is_saturated(episode, window, each) for each in banks)
@@ -217,11 +222,11 @@ def is_saturated(episode: Episode, window: Window | None = None, bank: Bank | No
     return tallies.keeps_filling(arrival_s, pickup_s, until_s, room, float(HOUR_S))
 
 
-def _delivery_rate(spells: list[Array]) -> float:
+def _delivery_rate(spells: list[Array], delivered: int) -> float:
     if not len(spells[0]):
         return math.nan
-    span_s = sum(riders["exit_s"].max() - riders["arrival_s"][0] for riders in spells)
-    return float(sum(map(len, spells)) * _FIVE_MINUTES_S / span_s)
+    span_s = sum(ends_s(riders).max() - riders["arrival_s"][0] for riders in spells)
+    return float(delivered * _FIVE_MINUTES_S / span_s)
 
 
 def _lobby_figures(
@@ -241,7 +246,7 @@ def _lobby_figures(
     own = Scope(bank=scope.bank)
     whole = list(filter(len, spells if own == scope else split_into_spells(own.riders(episode))))
     firsts_s = np.array([riders["arrival_s"][0] for riders in whole])
-    lasts_s = np.maximum.accumulate([riders["exit_s"].max() for riders in whole])
+    lasts_s = np.maximum.accumulate([ends_s(riders).max() for riders in whole])
     counts = tallies.departures(legs, cars, way, firsts_s, lasts_s)
     starts_s = [riders["arrival_s"][0] for riders in spells[1:]]
     edges_s = np.array(sorted([*starts_s, *(scope.window.edges_s if scope.window else [])]), float)

@@ -1,1 +1,1 @@
-"""What the Gymnasium environments share."""
+"""What the environments for Gymnasium and PettingZoo share."""

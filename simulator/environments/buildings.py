@@ -1,4 +1,4 @@
-"""What the two Gymnasium environments share: a batch whose episodes start and end separately."""
+"""What the environments share: a batch whose episodes start and end separately."""
 
 from dataclasses import dataclass, fields
 from typing import Any
@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from simulator.batch import Batch, ChoiceError
 from simulator.building import MAX_DURATION_S
-from simulator.environments.bounds import observation_bounds
+from simulator.environments.actions import ACTIONS
 from simulator.episode import Episode
 from simulator.evolver import state_of
 from simulator.kernel.decision import Decision
-from simulator.kernel.records import NONE
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.state import State
@@ -20,13 +19,11 @@ from simulator.statistics import Statistics, measure
 from simulator.stepping.own_riders import held_out_warmup_s, training_traffic
 from simulator.tables.installation import install
 from simulator.traffic import ARRIVAL, Arrivals, Traffic
-from utils.errors import InputError, check_number, check_whole
+from utils.errors import InputError, check_number, check_whole, suggest
 from utils.settings.seeds import Stream, generator
 from utils.storage.files import StrPath
 
 _DRAWS = 1000  # for an episode with a rider in it
-# How long a call may be left with no car while all cars are idle. Every second of it is a step.
-PATIENCE_S = 300.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,16 +49,17 @@ def _figures(statistics: Statistics) -> tuple[Any, ...]:
 
 
 class Buildings:
-    """An action is a car or, under buttons, the number of cars for no car yet."""
-
     def __init__(
         self,
         count: int,
         scenario: Scenario | StrPath = "lobby",
         horizon: float | None = None,
         max_episode_steps: int | None = None,
+        control: str = "assign",
         **traffic: Any,
     ) -> None:
+        if control not in list(ACTIONS):
+            raise InputError(f"control cannot be {control!r}; {suggest(str(control), ACTIONS)}")
         self._most_steps = np.inf
         if max_episode_steps not in (None, -1):  # both are Gymnasium's words for no limit
             check_whole("max_episode_steps", max_episode_steps, 1, 10**15)
@@ -71,12 +69,12 @@ class Buildings:
         self._scenario, self._horizon = load_scenario(scenario, **traffic), horizon
         self._scenario.check_playable(horizon)
         self._training = training_traffic(self._scenario)
-        self._batch = Batch(install(self._scenario), [np.empty(0, ARRIVAL)] * count)
+        self.actions, no_one = ACTIONS[control](self._scenario), [np.empty(0, ARRIVAL)] * count
+        self.batch = Batch(install(self._scenario), no_one, control=self.actions.control)
+        self.elapsed_s = np.zeros(count)  # in the last step
         self._steps, self._warmup_s = np.zeros(count, int), np.zeros(count)
         self.started = np.zeros(count, bool)
-        self.bounds = observation_bounds(self._scenario)
-        self._has_calls = Decision.CALL in self._batch.installation.decisions
-        self.num_actions = self._scenario.num_cars + self._has_calls
+        self._has_calls = Decision.CALL in self.batch.installation.decisions
         # The last observation needs a subject, so at panels one more rider comes after the end.
         self._beyond: dict[int, Arrivals] = {}
         self._has_ended = np.ones(count, bool)
@@ -94,19 +92,15 @@ class Buildings:
     def step(self, actions: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Returns the rewards, and in which buildings the action was masked.
 
-        Not every library reads masks, so such a rider goes to the costliest eligible car. That way
-        a mistake never pays. The action for a building whose episode has ended is ignored.
+        Not every library reads masks, so such an action is replaced by a poor one. That way a
+        mistake never pays. The action for a building whose episode has ended is ignored.
         """
-        batch, ended, masks = self._batch, self.truncated, self.action_masks()
-        cars = self._checked(actions, ended)
-        cars[ended] = masks[ended].argmax(axis=1)
-        masked = ~masks[np.arange(len(cars)), cars]
-        cars[cars == self._scenario.num_cars] = NONE
-        if masked.any():
-            worst = np.where(batch.eligible, batch.offers()["marginal_cost"], -np.inf).argmax(1)
-            cars[masked] = worst[masked]
-        rewards = batch.step(cars, "the agent")
-        rewards[ended] = 0
+        batch, ended, masks = self.batch, self.truncated, self.action_masks()
+        given, before_s = self._checked(actions, ended), batch.time_s
+        given[ended] = masks[ended].argmax(axis=1)
+        masked = ~masks[np.arange(len(given)), given]
+        rewards = batch.step(self.actions.choices(batch, given, masked), "the agent")
+        rewards[ended], self.elapsed_s = 0, np.where(ended, 0, batch.time_s - before_s)
         self._steps += 1
         for building in np.flatnonzero(~batch.active & ~self._has_ended).tolist():
             self._has_ended[building], self._episodes[building] = True, Episode.of(batch, building)
@@ -115,16 +109,11 @@ class Buildings:
         return rewards, masked & ~ended
 
     def observations(self) -> NDArray[np.float32]:
-        rows = self._batch.features()
-        return rows.clip(*self.bounds, out=rows)
+        rows = self.batch.observation()
+        return rows.clip(*self.actions.bounds, out=rows)
 
     def action_masks(self) -> NDArray[np.bool_]:
-        batch = self._batch
-        if not self._has_calls:
-            return batch.eligible
-        is_overdue = batch.active & (batch.time_s - batch.call()["arrival_s"] > PATIENCE_S)
-        is_busy = batch.worlds.cars["assigned"].any(axis=1)
-        return np.column_stack([batch.eligible, is_busy | ~is_overdue])
+        return self.actions.masks(self.batch)
 
     @property
     def truncated(self) -> NDArray[np.bool_]:
@@ -132,12 +121,12 @@ class Buildings:
 
     def statistics(self, building: int) -> EpisodeStatistics:
         has_ended = bool(self._has_ended[building])
-        episode = self._episodes[building] if has_ended else Episode.of(self._batch, building)
+        episode = self._episodes[building] if has_ended else Episode.of(self.batch, building)
         figures = measure(episode, float(self._warmup_s[building]))
         return EpisodeStatistics(**vars(figures), cut_short=not has_ended)
 
     def state(self, building: int) -> State:
-        return state_of(self._batch, building)
+        return state_of(self.batch, building)
 
     def frame(self, building: int) -> NDArray[np.uint8]:
         from simulator.drawing import draw_frame  # matplotlib is slow to import
@@ -147,7 +136,7 @@ class Buildings:
     def _start(
         self, building: int, source: Traffic, rng: np.random.Generator, warmup_s: float
     ) -> None:
-        self._batch.restart(building, self._arrivals(source, rng))
+        self.batch.restart(building, self._arrivals(source, rng))
         self._steps[building], self._warmup_s[building] = 0, warmup_s
         self.started[building], self._has_ended[building] = True, False
         if not self._has_calls:
@@ -157,7 +146,7 @@ class Buildings:
             beyond["arrival_s"] += self._horizon or source.duration_s
 
     def _checked(self, actions: Any, ignored: NDArray[np.bool_]) -> NDArray[np.int64]:
-        given, count, cars = np.asarray(actions), len(ignored), self._scenario.num_cars
+        given, count = np.asarray(actions), len(ignored)
         if given.size != count or given.shape[:1] not in ((), (count,)):
             raise ChoiceError(
                 f"each building needs one action, and there are {count}, but the actions have the "
@@ -166,10 +155,8 @@ class Buildings:
         if given.dtype.kind not in "iu":
             raise ChoiceError(f"actions must be whole numbers, not of the type {given.dtype}")
         given = given.reshape(count)
-        if (wrong := ((given < 0) | (given >= self.num_actions)) & ~ignored).any():
-            last = f", and {cars} is no car yet" if self.num_actions > cars else ""
-            choices = f"the cars are numbered 0 to {cars - 1}{last}"
-            raise ChoiceError(f"the agent chose {given[wrong][0]}, but {choices}")
+        if (wrong := ((given < 0) | (given >= self.actions.count)) & ~ignored).any():
+            raise ChoiceError(f"the agent chose {given[wrong][0]}, but {self.actions.meaning}")
         return given.astype(np.int64)
 
     def _arrivals(self, source: Traffic, rng: np.random.Generator) -> Arrivals:

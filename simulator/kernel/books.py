@@ -1,6 +1,7 @@
 """The books: the cost that has really been borne, plus that which the plans still expect.
 
-A reward is minus the change in that total. The books read the truth, so no controller sees them.
+A reward is minus the change in that total. Cars that are driven have no plans. The books read
+the truth, so no controller sees them.
 """
 
 import numpy as np
@@ -18,7 +19,7 @@ from simulator.kernel.rules.car import cost, wait_cost
 def make_up(world: World, plan: Plan) -> None:
     """Charge the reward with what has changed since the last time."""
     status = world.status
-    total = _borne(world) + planned_cost(world, plan)
+    total = _borne(world) + (0.0 if status.is_driven else planned_cost(world, plan))
     status.reward, status.charged = status.reward + (status.charged - total), total
 
 
@@ -37,7 +38,7 @@ def informed_total(world: World, plan: Plan) -> float:
     if status.plans_hold and not np.isnan(status.charged):
         return float(status.charged)
     total = _borne(world)
-    for index in range(len(world.cars)):
+    for index in range(0 if status.is_driven else len(world.cars)):
         total += _informed_plan(world, plan, index)
     return total
 

@@ -11,3 +11,23 @@ class Decision(IntEnum):
     CALL = 2  # which car, if any, is to answer this lit button? It may be asked again
     LOOK = 3  # nothing, but training takes a sample here. Any choice is ignored
     PENDING = 4  # it is still on its way to the next decision
+    MOVE = 5  # what does this car do next?
+    PARK = 6  # where does this car, which has no work, wait?
+
+
+class Control(IntEnum):
+    """What a controller decides."""
+
+    ASSIGN = 0  # which car takes each rider or call
+    PARK = 1  # that, and where idle cars wait
+    DRIVE = 2  # each car's moves
+
+
+class Move(IntEnum):
+    """What a driver can have a car do at its next floor."""
+
+    UP = 0
+    DOWN = 1
+    SERVE_UP = 2
+    SERVE_DOWN = 3
+    STAY = 4

@@ -6,12 +6,16 @@ from simulator.kernel.belief.offers import planned_cost
 from simulator.kernel.belief.plans import Plan
 from simulator.kernel.compiling import inner, seldom
 from simulator.kernel.decision import Decision
-from simulator.kernel.records import ABOARD, NONE, Record, World
-from simulator.kernel.rules import events
+from simulator.kernel.records import ABOARD, MOVES, NONE, UNASKED, Phase, Record, World
+from simulator.kernel.rules import driving, events
 from simulator.kernel.rules.calls import can_move, is_in_set, next_due
 from simulator.kernel.rules.car import cost, transfer, way_of
 from simulator.kernel.rules.estimates import update_rates
 from simulator.kernel.rules.travel import is_transferring
+
+# A training episode may keep its time of day. If its first rider comes later than this, the cars
+# wait for them, so that a driver does not spend the episode's decisions in an empty building.
+_LATE_S = 600.0
 
 
 @inner
@@ -23,15 +27,17 @@ def go_on(world: World, plan: Plan) -> None:
         arrival_s = np.inf
         if status.next_arrival < status.arrivals:
             arrival_s = world.arrivals[status.next_arrival].arrival_s
-        needs_cars = arrival_s < np.inf or status.queuing or status.changing
+        needs_cars = bool(arrival_s < np.inf or status.queuing or status.changing)
         change_s = status.change_s if needs_cars else np.inf
         if status.plans_hold and needs_cars:
             _run_cars(world, min(change_s, arrival_s))
         if not _has_room(world):
             return
 
-        place, index = next_due(world) if status.calls else NONE, _next_car(world)
-        now_s = min(change_s, arrival_s, world.cars[index].event_s, status.retry_s)
+        place = next_due(world) if status.calls and not status.is_driven else NONE
+        index = _next_car(world)
+        car_s = world.cars[index].event_s
+        now_s = min(change_s, arrival_s, car_s, status.retry_s, status.abandon_s)
         if place != NONE:
             ask(world, Decision.CALL, place)
         elif now_s == np.inf or (status.plans_hold and not needs_cars):
@@ -44,10 +50,12 @@ def go_on(world: World, plan: Plan) -> None:
                 _follow_timetable(world, plan)
             elif now_s == arrival_s:
                 _meet_rider(world)
-            elif now_s == world.cars[index].event_s:
-                events.step_car(world, index)
-            else:
+            elif now_s == car_s:
+                _meet_car(world, index, needs_cars)
+            elif now_s == status.retry_s:
                 events.retry(world)
+            else:
+                driving.abandon(world)
 
 
 @inner
@@ -104,7 +112,7 @@ def _follow_timetable(world: World, plan: Plan) -> None:
 def _meet_rider(world: World) -> None:
     status = world.status
     has_panel = world.halls[world.arrivals[status.next_arrival].origin].has_panel
-    if status.sampling and status.sampled < status.rides:
+    if status.sampling and status.sampled < status.rides and not status.is_driven:
         status.is_sample, status.sampled = True, status.rides
         if not has_panel:
             _offer_in_turn(world)
@@ -112,6 +120,32 @@ def _meet_rider(world: World) -> None:
     events.arrive(world)
     if has_panel:
         ask(world, Decision.RIDER, status.rides - 1)
+
+
+@seldom
+def _meet_car(world: World, index: int, needs_cars: bool) -> None:
+    status, car = world.status, world.cars[index]
+    if not (status.is_driven and driving.is_to_decide(car)):
+        events.step_car(world, index)
+        if car.phase == Phase.IDLE and car.berth == UNASKED:
+            ask(world, Decision.PARK, index)
+    elif car.phase == Phase.IDLE and not status.calls:
+        car.event_s = np.inf
+    elif driving.find_moves(world, index, status.moves) > 1 and _needs_driver(world, needs_cars):
+        ask(world, Decision.MOVE, index)
+        status.is_sample = status.sampling
+    else:
+        driving.make_move(world, index, driving.idlest_move(status.moves))
+
+
+@inner
+def _needs_driver(world: World, needs_cars: bool) -> bool:
+    status = world.status
+    if status.sampling and needs_cars and not status.rides:
+        return bool(world.arrivals[0].arrival_s < _LATE_S)
+    for car in world.cars:
+        needs_cars |= car.load > 0
+    return needs_cars and not status.is_abandoned
 
 
 @seldom
@@ -128,7 +162,8 @@ def _offer_in_turn(world: World) -> None:
 
 @inner
 def ask(world: World, decision: Decision, subject: int) -> None:
-    """Stop for a decision, and work out its mask. With no subject, any car may be chosen."""
+    """Stop for a decision, and work out its mask of cars. That has them all, unless the subject is
+    a rider or a call."""
     status = world.status
     status.decision, status.subject, status.holder = decision, subject, NONE
     status.origin, status.destination, status.way = world.cars[0].lobby, NONE, 0
@@ -152,6 +187,11 @@ def ask(world: World, decision: Decision, subject: int) -> None:
         for index, car in enumerate(world.cars):
             _open_offer(world.offers[index], car.in_service and is_in_set(button, index))
     else:
+        if subject != NONE:
+            status.origin = driving.next_floor(world.cars[subject])
+        else:  # so that a driver still has a move to give, which is ignored
+            for move in range(MOVES):
+                status.moves[move] = move == driving.STAY
         for offer in world.offers:
             _open_offer(offer, True)
             offer.owed = offer.marginal_cost = offer.pickup_s = 0.0

@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.kernel.compiling import pasted
+from simulator.kernel.decision import Move
 
 Array = NDArray[Any]
 Record = Any  # an element of a structured array; compiled code reads its fields as attributes
 
 NONE = -1  # no rider, floor or car
 HELD = -2  # in place of a first rider, it marks the line of a call that a car has
+UNASKED = -2  # in place of a floor to park at: the controller is still to be asked for one
 UP, DOWN = 1, -1
 # A car has three lines of riders per floor. A direction indexes the line of those who wait to go
 # that way (DOWN is the last of the three), and ABOARD those who ride to that floor.
@@ -20,6 +22,8 @@ ABOARD = 0
 LINES_PER_FLOOR = 3
 WORDS = 4  # of 64 bits, in a car's marks. Each floor needs a bit
 
+PATIENCE_S = 3600.0  # with a controller that serves no one
+MOVES = len(Move)
 RECENT_S = (60.0, 300.0)  # the time constants over which recent traffic is counted
 TRIP_KINDS = 3  # from the lobby, to the lobby, other
 QUANTILES = 32  # of the destinations behind a button
@@ -77,6 +81,10 @@ CAR = record(
     home="i4",  # NONE if it stays where it is
     in_service="?",
     returned_s="f8",  # to service, under buttons: no wait for this car ends before that
+    # What its controller has told it.
+    asks_to_park="?",
+    berth="i4",  # the floor to park at, in place of its home; or NONE, or UNASKED
+    move="i4",  # the `Move` by which it is to stop at its next floor; NONE until it has one
     # What it is doing.
     phase="i4",
     direction="i4",
@@ -114,7 +122,7 @@ COMING = record(
 RIDE = record(
     arrival_s="f8",
     pickup_s="f8",
-    board_s="f8",  # NaN while the rider waits
+    board_s="f8",  # NaN while the rider waits. It and `exit_s` are infinite if no car ever came
     dropoff_s="f8",
     exit_s="f8",  # NaN until the rider leaves the car
     origin="i4",
@@ -173,13 +181,15 @@ STATUS = record(
     # future, so that its plan is the truth.
     plans_hold="?",
     reassign="?",
+    is_driven="?",
     now_s="f8",
-    # The decision that is due. Its mask is `eligible` in the offers.
+    # The decision that is due. Its mask is `moves`, or else `eligible` in the offers.
     decision="i4",
-    subject="i4",  # the ride, or the call's place among the calls
-    origin="i4",
+    moves=("i1", (MOVES,)),  # Numba has no booleans in such a field
+    subject="i4",  # the ride, the call's place among the calls, or the car
+    origin="i4",  # for a car, its next floor
     destination="i4",  # NONE if it is not known
-    way="i4",  # 0 if there is no subject
+    way="i4",  # 0 unless the subject is a rider or a call
     holder="i4",  # the car that has the call now, or NONE
     # The riders.
     next_arrival="i8",
@@ -188,6 +198,8 @@ STATUS = record(
     changing="i8",  # those under way who will need a further ride
     calls="i4",
     retry_s="f8",  # when the calls that have no car are offered again
+    abandon_s="f8",  # when the episode of a driver ends, unless someone enters or leaves first
+    is_abandoned="?",
     # The timetable.
     period="i8",  # how often the homes have changed
     spell="i8",  # how often the service has
@@ -208,7 +220,7 @@ STATUS = record(
     charged="f8",  # the total when the books were last made up; NaN if it is not known
     unbilled="f8",  # what the timetable has added since then, where plans hold
     reward="f8",  # of the last choice
-    # Training samples each building as each rider arrives.
+    # Training samples each building as each rider arrives or, if it is driven, at each move.
     sampling="?",
     is_sample="?",
     sampled="i8",  # the last ride before which it did

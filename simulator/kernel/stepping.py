@@ -8,15 +8,16 @@ from simulator.kernel.belief.plans import Plan
 from simulator.kernel.compiling import inner, lean_entry
 from simulator.kernel.decision import Decision
 from simulator.kernel.loop import ask, go_on
-from simulator.kernel.records import NONE, Array, World, Worlds, record, world_of
-from simulator.kernel.rules.events import give_call, give_rider
+from simulator.kernel.records import MOVES, NONE, PATIENCE_S, Array, World, Worlds, record, world_of
+from simulator.kernel.rules.driving import make_move
+from simulator.kernel.rules.events import give_berth, give_call, give_rider
 
 DONE, LOGS_FULL = -1, -2
-PATIENCE_S = 3600.0  # with a call that is left with no car
 
 SAMPLE = record(
     is_due="?",
     rides="i8",  # so far
+    now_s="f8",
     total="f8",  # of the books, with the riders who really wait
     queue="f8",  # the riders of the busiest car or, behind buttons, those who wait for each car
 )
@@ -38,13 +39,11 @@ def step(worlds: Worlds, plan: Plan, choices: Array, with_rewards: bool) -> int:
         if len(choices) and status.decision != Decision.ENDED:
             if with_rewards and status.plans_hold:
                 make_offer(world, plan, choices[building])
-            elif keeps_books and np.isnan(
-                status.charged
-            ):  # a snapshot's books open where it stands
+            elif keeps_books and np.isnan(status.charged):  # a snapshot's books open here
                 status.way = 0  # so that the plans are of the calls as they are
                 books.make_up(world, plan)
             _choose(world, choices[building])
-            if keeps_books:
+            if keeps_books and not status.is_driven:  # a move itself costs nothing
                 books.make_up(world, plan)
         elif len(choices):
             status.reward = 0.0
@@ -52,7 +51,7 @@ def step(worlds: Worlds, plan: Plan, choices: Array, with_rewards: bool) -> int:
             go_on(world, plan)
             if status.decision == Decision.PENDING:
                 outcome = LOGS_FULL
-            elif status.decision == Decision.ENDED and keeps_books:
+            elif keeps_books and (status.decision == Decision.ENDED or status.is_driven):
                 books.make_up(world, plan)
     return outcome
 
@@ -60,6 +59,11 @@ def step(worlds: Worlds, plan: Plan, choices: Array, with_rewards: bool) -> int:
 @inner
 def _is_allowed(world: World, index: int) -> bool:
     status = world.status
+    if status.decision == Decision.MOVE:
+        return bool(0 <= index < MOVES and status.moves[index])
+    if status.decision == Decision.PARK:
+        floors = world.flights[world.cars[status.subject].kind, 0]
+        return bool(index == NONE or (0 <= index < len(floors) and floors[index].brake_s > -np.inf))
     if status.way == 0:  # there is no subject
         return True
     if index == NONE and status.decision == Decision.CALL:
@@ -81,6 +85,10 @@ def _choose(world: World, index: int) -> None:
         give_rider(world, index)
     elif status.decision == Decision.CALL:
         give_call(world, index)
+    elif status.decision == Decision.MOVE:
+        make_move(world, status.subject, index)
+    elif status.decision == Decision.PARK:
+        give_berth(world, index)
     status.decision, status.way, status.is_sample = Decision.PENDING, 0, False
 
 
@@ -132,6 +140,7 @@ def take_samples(worlds: Worlds, plan: Plan, samples: Array, everyone: bool) -> 
     for building, sample in enumerate(samples):
         world = world_of(worlds, building)
         sample.is_due, sample.rides = world.status.is_sample, world.status.rides
+        sample.now_s = world.status.now_s
         sample.queue = world.status.queuing / len(world.cars)
         if world.status.decision == Decision.RIDER:
             for car in world.cars:

@@ -50,6 +50,18 @@ class View(Decisions):
     def assigned(self) -> NDArray[np.int32]:
         return super().assigned
 
+    @cached_property
+    def car(self) -> NDArray[np.int32]:
+        return super().car
+
+    @cached_property
+    def moves(self) -> NDArray[np.bool_]:
+        return super().moves
+
+    @cached_property
+    def next_floor(self) -> NDArray[np.int32]:
+        return super().next_floor
+
     def offers(self) -> Array:
         return self._offers
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from simulator.building import RIDER_KG, Building, Cars
-from simulator.kernel.decision import Decision
+from simulator.kernel.decision import Control, Decision
 from simulator.kernel.records import CAR, FLIGHT, LEG, NONE, STATUS, Array, Phase
 from simulator.kernel.rows.relative import Profile
 from simulator.kernel.rules import energy, motion
@@ -16,6 +16,7 @@ from simulator.parts.timetable import Homes, fixed_homes, home_table, service_ta
 from simulator.scenario import Objective, Scenario
 from simulator.tables.halls import make_halls
 from simulator.tables.profile import make_profile
+from utils.errors import InputError
 
 
 class Installation:
@@ -51,15 +52,16 @@ class Installation:
         self._cars = cars.repeat([kind.count for kind in kinds])
         self._cars["phase"], self._cars["lobby"] = Phase.STARTING, building.lobby_index
         self._cars["floors"] = building.floors
+        self._cars["berth"] = self._cars["move"] = NONE
         self._cars["home"] = self.homes["floor"][0]
         self._cars["in_service"] = self.service["in_service"][0]
         self._cars["walk_s"] = 0 if building.has_buttons else building.walk_s
         for name in ("wait", "transit", "squared_wait", "energy"):
             self._cars[f"{name}_weight"] = getattr(objective, name)
         self.num_cars = len(self._cars)
-        serves = self.flights["brake_s"][self._cars["kind"], 0] > -np.inf
+        self._serves = self.flights["brake_s"][self._cars["kind"], 0] > -np.inf  # [car, floor]
         has_panel = np.full(building.floors, not building.has_buttons)
-        self.halls, self.trips, self.buttons = make_halls(building, serves, has_panel)
+        self.halls, self.trips, self.buttons = make_halls(building, self._serves, has_panel)
         for table in (self.halls, self.trips, self.buttons, self.flights):
             table.flags.writeable = False
 
@@ -73,6 +75,27 @@ class Installation:
         """The kinds that a controller of this building must make."""
         has_panel = self.halls["has_panel"].tolist()
         return frozenset(Decision.RIDER if panel else Decision.CALL for panel in has_panel)
+
+    def check_control(self, control: Control, chooser: str = "the agent") -> None:
+        if control != Control.DRIVE:
+            return
+        if Decision.RIDER in self.decisions:
+            raise InputError(
+                f"{chooser} drives the cars, which needs up and down buttons: add --calls buttons, "
+                'or calls = "buttons"'
+            )
+        if not (self.objective.wait or self.objective.squared_wait):
+            raise InputError(
+                f"{chooser} drives the cars, so the objective needs a price on waiting: without "
+                "one, it is cheapest to fetch no one"
+            )
+
+    def cars_for(self, rides: Array) -> Array:
+        """Each ride's car or, if none ever came, the first that could have."""
+        cars, is_left = rides["car"].copy(), rides["car"] == NONE
+        origins, destinations = rides["origin"][is_left], rides["destination"][is_left]
+        cars[is_left] = (self._serves[:, origins] & self._serves[:, destinations]).argmax(axis=0)
+        return cars
 
     @property
     def levels_m(self) -> Array:
@@ -109,8 +132,8 @@ class Installation:
         status = np.zeros(1, STATUS)
         no_one_changes = (self.trips["via"] == np.arange(self.building.floors)).all()
         status["plans_hold"] = self.halls["has_panel"].all() and no_one_changes
-        status["reassign"], status["retry_s"] = self.building.reassign, np.inf
-        status["sampled"] = NONE
+        status["reassign"], status["sampled"] = self.building.reassign, NONE
+        status["retry_s"] = status["abandon_s"] = np.inf
         status["change_s"] = min(self.homes["until_s"][0, 0], self.service["until_s"][0, 0])
         if self.objective.energy:
             status["unbilled"] = self.objective.energy * self.legs_wh(self._first_parking()).sum()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.kernel.decision import Decision
+from simulator.kernel.decision import Control, Decision
 from simulator.kernel.records import (
     CALL,
     CAR,
@@ -19,6 +19,7 @@ from simulator.kernel.records import (
     PRESS,
     RIDE,
     STATUS,
+    UNASKED,
     Array,
     Worlds,
 )
@@ -76,11 +77,16 @@ def empty_worlds(installation: Installation, buildings: int, riders: int) -> Wor
     )
 
 
-def reset(worlds: Worlds, installation: Installation, building: int) -> None:
+def reset(worlds: Worlds, installation: Installation, building: int, control: Control) -> None:
     """Put one building at time 0, with no riders."""
     worlds.status[building] = installation.status[0]
     worlds.cars[building].view(np.uint8)[:] = installation.cars.view(np.uint8)  # as `copy_records`
     worlds.lines["first"][building] = worlds.queues["first"][building] = NONE
+    if control != Control.ASSIGN:
+        status, cars = worlds.status[building], worlds.cars[building]
+        status["plans_hold"], status["is_driven"] = False, control == Control.DRIVE
+        if control == Control.PARK:
+            cars["asks_to_park"], cars["berth"] = True, UNASKED
 
 
 def with_arrivals(worlds: Worlds, building: int, arrivals: Arrivals) -> Worlds:

@@ -3,18 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.kernel.belief import offers, shown
+from simulator.kernel.belief import offers, shown, sweeping
 from simulator.kernel.belief.plans import room_for_plans
-from simulator.kernel.decision import Decision
-from simulator.kernel.records import Array, Worlds
-from simulator.kernel.rows import flat, relative
+from simulator.kernel.decision import Control, Decision, Move
+from simulator.kernel.records import ABOARD, NONE, Array, Worlds
+from simulator.kernel.rows import driver, flat, raw, relative
 from simulator.tables.installation import Installation, copy_records
 from utils.errors import InputError
 
 
 class Decisions:
     """Arrays are [building] or [building, car], with floors as indices from 0. They are copies, and
-    mean nothing where a building is not `active`. The subject of a decision is a rider or a call.
+    mean nothing where a building is not `active`. A decision is of a rider, a call or a car.
     """
 
     installation: Installation
@@ -22,6 +22,12 @@ class Decisions:
 
     def __len__(self) -> int:
         return len(self._worlds.status)
+
+    @property
+    def control(self) -> Control:
+        if self._worlds.status["is_driven"][0]:
+            return Control.DRIVE
+        return Control.PARK if self._worlds.cars["asks_to_park"][0, 0] else Control.ASSIGN
 
     @property
     def decision(self) -> NDArray[np.int32]:
@@ -62,6 +68,43 @@ class Decisions:
             assigned -= self.holder[:, None] == np.arange(self.installation.num_cars)
         return assigned
 
+    @property
+    def car(self) -> NDArray[np.int32]:
+        """The car that is to move."""
+        return np.asarray(self._driven().status["subject"].clip(0))
+
+    @property
+    def moves(self) -> NDArray[np.bool_]:
+        """[building, move]: which of them that car may make."""
+        return np.array(self._driven().status["moves"], bool)
+
+    @property
+    def next_floor(self) -> NDArray[np.int32]:
+        return np.array(self._driven().status["origin"])
+
+    @property
+    def mask(self) -> NDArray[np.bool_]:
+        """[building, choice]: a driver's moves, or else the eligible cars."""
+        return self.moves if self.control == Control.DRIVE else self.eligible
+
+    def usual_choices(self) -> NDArray[np.int64]:
+        """Those of ETD or, where the cars are driven, of the collective rule."""
+        if self.control == Control.DRIVE:
+            return sweeping.sweeping_moves(self._worlds)
+        cheapest = self.offers()["marginal_cost"].argmin(axis=1)
+        return np.where(self.decision == Decision.PARK.value, NONE, cheapest)
+
+    def leaving(self) -> NDArray[np.bool_]:
+        """[building, car, floor]: whether someone aboard leaves there."""
+        return np.asarray(self._worlds.lines["first"][..., ABOARD] != NONE)
+
+    def can_answer(self) -> NDArray[np.bool_]:
+        """[building, place, car] for each of `calls`."""
+        calls, cars = self.calls(), np.arange(self.installation.num_cars)
+        is_in_set = self._worlds.buttons["cars"][calls["button"], None] >> cars & 1 > 0
+        is_lit = calls["direction"][..., None] != 0
+        return np.asarray(is_in_set & is_lit & self._worlds.cars["in_service"][:, None])
+
     def positions_m(self) -> NDArray[np.float64]:
         return shown.positions_m(self._worlds)
 
@@ -70,11 +113,14 @@ class Decisions:
         plan = room_for_plans(self._worlds)
         shown.walk_plan(self._worlds, plan, building, car)
         end, count = plan.summary["stops"], plan.summary["stops_to_come"]
-        return plan.stops["floor"][end - count : end].astype(np.int64)
+        floors, own = plan.stops["floor"][end - count : end], self._worlds.cars[building, car]
+        if own["move"] in (Move.SERVE_UP, Move.SERVE_DOWN) and own["target"] not in floors:
+            floors = np.append(own["target"], floors)  # a plan knows nothing of a driver's choice
+        return floors.astype(np.int64)
 
     def offers(self) -> Array:
         """What the subject would add to each car's plan, as OFFER records."""
-        offers.make_offers(self._worlds, room_for_plans(self._worlds))
+        offers.make_offers(self._with_plans(), room_for_plans(self._worlds))
         return copy_records(self._worlds.offers)
 
     def call(self) -> Array:
@@ -89,7 +135,28 @@ class Decisions:
         """[building, car] of SHOWN_CAR."""
         return shown.show_cars(self._with_calls())
 
+    def observation(self) -> NDArray[np.float32]:
+        """The rows that an environment gives, but for its clipping."""
+        return self.raw_features() if self.control == Control.DRIVE else self.features()
+
+    def raw_features(self) -> NDArray[np.float32]:
+        """Rows with no plan and no cost in them."""
+        if self.control == Control.DRIVE:
+            return self.seen_by(self.car)
+        layout = raw.layout(self.installation.building.floors, self.installation.num_cars)
+        rows = np.zeros((len(self), layout.size), np.float32)
+        raw.write_rows(rows, layout, self._with_recent())
+        return rows
+
+    def seen_by(self, cars: NDArray[np.integer]) -> NDArray[np.float32]:
+        """The row of one driven car in each building, whether or not it is its turn."""
+        rows = np.zeros((len(self), driver.size(self.installation.building.floors)), np.float32)
+        checked = np.arange(self.installation.num_cars)[np.broadcast_to(cars, len(self))]
+        driver.write_rows(rows, self._driven(), checked)
+        return rows
+
     def features(self) -> NDArray[np.float32]:
+        self._with_plans()
         layout = flat.layout(self.installation.building.floors, self.installation.num_cars)
         rows = np.zeros((len(self), layout.size), np.float32)
         flat.write_rows(rows, layout, self._with_recent(), room_for_plans(self._worlds))
@@ -97,6 +164,7 @@ class Decisions:
 
     def relative_features(self) -> NDArray[np.float32]:
         """The rows of an agent for any building."""
+        self._with_plans()
         size = relative.BLOCKS + self.installation.num_cars * relative.BLOCK_SIZE
         rows = np.zeros((len(self), size), np.float32)
         relative.write_rows(
@@ -106,6 +174,16 @@ class Decisions:
 
     def _status(self, field: str) -> Array:
         return np.array(self._worlds.status[field])
+
+    def _driven(self) -> Worlds:
+        if not self._worlds.status["is_driven"][0]:
+            raise InputError("only a controller that drives has a car to move")
+        return self._worlds
+
+    def _with_plans(self) -> Worlds:
+        if self._worlds.status["is_driven"][0]:
+            raise InputError("a driver has no plans and no offers, since no call belongs to a car")
+        return self._worlds
 
     def _with_calls(self) -> Worlds:
         if Decision.CALL not in self.installation.decisions:

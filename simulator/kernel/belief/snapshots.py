@@ -11,6 +11,7 @@ from simulator.kernel.decision import Decision
 from simulator.kernel.records import NONE, Array, World, Worlds, world_of
 from simulator.kernel.rules.calls import hold
 from simulator.kernel.rules.car import join
+from simulator.kernel.rules.driving import renew_patience
 from simulator.kernel.rules.estimates import MOST_EXPECTED, imagine, records_for, riders_behind
 
 
@@ -58,6 +59,7 @@ def _take_snapshot(world: World, to: World) -> None:
             hold(to, call)
         riders = riders_behind(status, world.buttons[call.button], call.lit_s)
         _fill_queue(to, call.button, riders, call.lit_s, status.now_s)
+    renew_patience(status)
     if status.decision == Decision.RIDER:
         copy_known_ride(world, status.subject, to.rides, status.rides)
         status.subject, status.rides = status.rides, status.rides + 1

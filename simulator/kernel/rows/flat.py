@@ -77,7 +77,7 @@ class CallColumn(IntEnum):
 
 
 _PLAN_COLUMNS, _FLOOR_BLOCKS = len(PlanColumn), len(FloorBlock)
-_TRAFFIC_COLUMNS = len(RECENT_S) * (TRIP_KINDS + 1)
+TRAFFIC_COLUMNS = len(RECENT_S) * (TRIP_KINDS + 1)
 
 
 class Layout(NamedTuple):
@@ -94,7 +94,7 @@ class Layout(NamedTuple):
 
 def layout(floors: int, cars: int) -> Layout:
     traffic = 2 * cars + 2 * floors
-    plans = traffic + _TRAFFIC_COLUMNS
+    plans = traffic + TRAFFIC_COLUMNS
     plan_size = _PLAN_COLUMNS + _FLOOR_BLOCKS * floors
     return Layout(0, cars, 2 * cars, traffic, plans, plan_size, plans + 2 * cars * plan_size)
 
@@ -107,8 +107,8 @@ def write_rows(rows: Array, at: Layout, worlds: Worlds, plan: Plan) -> None:
         world = world_of(worlds, building)
         if has_no_row(world):
             continue
-        _describe_subject(row[at.rider :], world.status, floors)
-        _describe_traffic(row[at.traffic :], world.status)
+        describe_subject(row[at.rider :], world.status, floors)
+        describe_traffic(row[at.traffic :], world.status)
         for index, offer in enumerate(world.offers):
             for with_subject in range(1 + offer.eligible):
                 make_plan(world, plan, index, np.bool_(with_subject))
@@ -136,7 +136,7 @@ def has_no_row(world: World) -> bool:
 
 
 @inner
-def _describe_subject(out: Array, status: Record, floors: int) -> None:
+def describe_subject(out: Array, status: Record, floors: int) -> None:
     out[status.origin] = status.way != 0
     if status.destination != NONE:
         out[floors + status.destination] = 1
@@ -146,7 +146,7 @@ def _describe_subject(out: Array, status: Record, floors: int) -> None:
 
 
 @inner
-def _describe_traffic(out: Array, status: Record) -> None:
+def describe_traffic(out: Array, status: Record) -> None:
     for span, span_s in enumerate(RECENT_S):
         column, share = span * (TRIP_KINDS + 1), fading(status, span)
         for kind in range(TRIP_KINDS):

@@ -39,7 +39,7 @@ def update_buttons(world: World, floor: int) -> None:
             continue
         place, index = _place_of(world, button), answering_car(world, button)
         if place != NONE and index != NONE:
-            _put_out(world, place, world.cars[index])
+            _answer(world, place, world.cars[index])
         elif place == NONE and index == NONE:
             _light(world, button)
 
@@ -60,24 +60,28 @@ def _light(world: World, button: int) -> None:
     call.lit_s, call.button, call.car = world.status.now_s, button, NONE
     call.moves, call.is_new, call.is_due = 0, True, True
     world.status.calls += 1
+    for car in world.cars:
+        if world.status.is_driven and car.phase == Phase.IDLE:
+            car.phase, car.event_s = Phase.STARTING, world.status.now_s
 
 
 @inner
-def _put_out(world: World, place: int, car: Record) -> None:
-    status, calls, button = world.status, world.calls, world.calls[place].button
-    own = world.buttons[button]
-    _release(world, calls[place])
-
-    press = world.presses[status.presses]
-    press.lit_s, press.out_s = calls[place].lit_s, status.now_s
-    press.floor, press.direction = own.floor, own.way
-    status.presses += 1
-
+def _answer(world: World, place: int, car: Record) -> None:
+    status, call = world.status, world.calls[place]
+    _release(world, call)
     update_rates(status)
-    car.answered = button
-    car.expected += riders_behind(status, own, press.lit_s)
+    car.answered = call.button
+    car.expected += riders_behind(status, world.buttons[call.button], call.lit_s)
+    put_out(world, place)
 
-    status.calls -= 1
+
+@inner
+def put_out(world: World, place: int) -> None:
+    status, calls = world.status, world.calls
+    press, button = world.presses[status.presses], world.buttons[calls[place].button]
+    press.lit_s, press.out_s = calls[place].lit_s, status.now_s
+    press.floor, press.direction = button.floor, button.way
+    status.presses, status.calls = status.presses + 1, status.calls - 1
     for later in range(place, status.calls):
         calls[later] = calls[later + 1]
 

@@ -40,9 +40,15 @@ def parking_wh(car: Record, flights: Array) -> float:
     floor, wh = car.floor, 0.0
     if car.phase == Phase.MOVING:
         floor, wh = car.target, flight_wh(car, flights[car.floor, car.target], 0)
-    if car.home != NONE:
-        wh += flight_wh(car, flights[floor, car.home], 0)
+    if home_of(car) != NONE:
+        wh += flight_wh(car, flights[floor, home_of(car)], 0)
     return wh
+
+
+@inner
+def home_of(car: Record) -> int:
+    """Where it is to park, as far as that is known."""
+    return int(car.berth if car.berth >= 0 else car.home)
 
 
 @entry

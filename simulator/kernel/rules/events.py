@@ -4,12 +4,13 @@ or the controller chooses. The logs are written here. `kernel.loop` puts the eve
 import numpy as np
 
 from simulator.kernel.compiling import inner, seldom
-from simulator.kernel.records import ABOARD, NONE, Phase, Record, World
+from simulator.kernel.records import ABOARD, NONE, PATIENCE_S, Phase, Record, World
 from simulator.kernel.rules.calls import answers, move, start_round, update_buttons, withdraw_cars
 from simulator.kernel.rules.car import join, resume_entering, take_rider, transfer
+from simulator.kernel.rules.driving import reach_floor, renew_patience, strand
 from simulator.kernel.rules.estimates import count_trip, update_rates
 from simulator.kernel.rules.timetable import make_change
-from simulator.kernel.rules.travel import doors_open, is_transferring, move_on
+from simulator.kernel.rules.travel import depart, doors_open, is_transferring, move_on
 
 RETRY_S = 1.0  # until a call with no car is offered again
 
@@ -28,10 +29,14 @@ def arrive(world: World) -> None:
     status.next_arrival, status.rides = status.next_arrival + 1, status.rides + 1
     if world.halls[ride.origin].has_panel:
         count_trip(status, ride, world.cars[0].lobby)
+    elif status.is_abandoned:
+        strand(ride, ride.arrival_s + PATIENCE_S)
     else:
         button = world.trips[ride.origin, ride.destination].button
         join(world.queues[button], world.rides, status.rides - 1)
         status.queuing += 1
+        if status.queuing == 1:
+            renew_patience(status)
         _serve_hall(world, ride.origin)
 
 
@@ -61,6 +66,16 @@ def give_call(world: World, index: int) -> None:
         move(world, world.calls[status.subject], index)
         if index != NONE:
             _serve_if_open(world, world.cars[index])
+
+
+@seldom
+def give_berth(world: World, floor: int) -> None:
+    """The car that has no work is to park at this floor or, with NONE, at its home."""
+    car = world.cars[world.status.subject]
+    car.berth, car.event_s, car.owed = floor, world.status.now_s, np.nan
+    depart(car, world.flights[car.kind])
+    if car.phase == Phase.MOVING:
+        start_round(world, NONE)
 
 
 @seldom
@@ -107,7 +122,12 @@ def step_car(world: World, index: int) -> None:
         _transfer(world, index, _first_queue(world, index))
         return
     arrives, was_open = car.phase == Phase.MOVING, doors_open(car)
-    move_and_log(world, index)
+    if car.move == NONE:
+        move_and_log(world, index)
+    else:
+        _log_leg(world, index)
+        reach_floor(world, index)
+        _log_opening(world, index)
     if doors_open(car) != was_open:
         update_buttons(world, car.floor)
     departs = car.phase == Phase.MOVING
@@ -117,6 +137,14 @@ def step_car(world: World, index: int) -> None:
 
 @inner
 def move_and_log(world: World, index: int) -> None:
+    car = world.cars[index]
+    _log_leg(world, index)
+    move_on(car, world.flights[car.kind])
+    _log_opening(world, index)
+
+
+@inner
+def _log_leg(world: World, index: int) -> None:
     """Training reads no leg and no opening, so it is spared their logs."""
     status, car = world.status, world.cars[index]
     if not status.sampling and car.phase == Phase.MOVING:
@@ -124,7 +152,11 @@ def move_and_log(world: World, index: int) -> None:
         leg.car, leg.load, leg.origin, leg.destination = index, car.load, car.floor, car.target
         leg.depart_s, leg.arrive_s = car.moved_s, car.level_s
         status.legs += 1
-    move_on(car, world.flights[car.kind])
+
+
+@inner
+def _log_opening(world: World, index: int) -> None:
+    status, car = world.status, world.cars[index]
     if not status.sampling and car.phase == Phase.OPENING:
         opening = world.openings[status.openings]
         opening.car, opening.opened_s = index, car.opened_s
@@ -173,6 +205,8 @@ def _transfer(world: World, index: int, button: int) -> None:
             status.changing += ride.goal != ride.destination
             car.expected = max(0.0, car.expected - 1)
             count_trip(status, ride, car.lobby)
+    if car.load != load:
+        renew_patience(status)
     if car.load < load and rides[leaving].goal != car.floor:
         _change_cars(world, rides[leaving])
     if car.phase == Phase.DWELLING:

@@ -13,7 +13,7 @@ def make_change(world: World) -> None:
     status.spell += world.service[status.spell, 0].until_s == now_s
     read_timetable(world)
     for car in world.cars:
-        if car.phase == Phase.IDLE:
+        if car.phase == Phase.IDLE and not status.is_driven:
             car.phase, car.event_s = Phase.STARTING, now_s
 
 

@@ -8,14 +8,15 @@ with `&` and `|`, which is faster than to branch on each.
 import numpy as np
 
 from simulator.kernel.compiling import inner
-from simulator.kernel.records import ABOARD, NONE, Array, Phase, Record
-from simulator.kernel.rules.energy import flight_wh, spend
+from simulator.kernel.records import ABOARD, NONE, UNASKED, Array, Phase, Record
+from simulator.kernel.rules.energy import flight_wh, home_of, spend
 from simulator.kernel.rules.marks import first_of, has_marks, is_marked, marked, next_word
 
 
 @inner
 def heed_call(car: Record, flights: Array, floor: int, way: int, now_s: float) -> None:
     """What a car does about a call that has just joined its lines."""
+    car.berth = UNASKED if car.asks_to_park else NONE
     if car.direction == 0:
         car.direction = way if floor == car.floor else np.sign(floor - car.floor)
     if car.phase == Phase.IDLE:
@@ -50,27 +51,27 @@ def move_on(car: Record, flights: Array) -> None:
         begin(car, Phase.CLOSING, car.door_close_s)
     else:
         if car.phase == Phase.MOVING:
-            _arrive(car, flights)
+            end_flight(car, flights)
+            car.direction = _direction_on_arrival(car)
         elif _has_lost_its_way(car):
             car.phase, car.direction = Phase.STARTING, -car.direction if car.assigned else 0
         if _must_open(car):
-            _open(car)
+            open_doors(car)
         elif car.event_s < car.level_s:
             car.phase, car.event_s = Phase.STARTING, car.level_s
         else:
-            _depart(car, flights)
+            depart(car, flights)
 
 
 @inner
-def _arrive(car: Record, flights: Array) -> None:
+def end_flight(car: Record, flights: Array) -> None:
     if car.energy_weight:
         spend(car, flight_wh(car, flights[car.floor, car.target], car.load))
     car.floor = car.target
-    car.direction = _direction_on_arrival(car)
 
 
 @inner
-def _open(car: Record) -> None:
+def open_doors(car: Record) -> None:
     if car.energy_weight:
         spend(car, car.opening_wh)
     car.opened_s = car.event_s
@@ -79,19 +80,24 @@ def _open(car: Record) -> None:
 
 
 @inner
-def _depart(car: Record, flights: Array) -> None:
+def depart(car: Record, flights: Array) -> None:
     """With the doors closed: leave for the next stop, or for home, or rest."""
     if car.assigned:
         target = next_stop(car, car.floor + car.direction)
-    elif car.home != NONE and car.home != car.floor:
-        target = car.home
+    elif car.berth != UNASKED and home_of(car) != NONE and home_of(car) != car.floor:
+        target = home_of(car)
         car.direction = np.sign(target - car.floor)
     else:
         car.phase, car.event_s = Phase.IDLE, np.inf
         return
+    start_flight(car)
+    fly_to(car, flights, target)
+
+
+@inner
+def start_flight(car: Record) -> None:
     car.phase, car.moved_s = Phase.MOVING, car.event_s + start_delay_s(car, car.direction)
     car.last_way = car.direction
-    fly_to(car, flights, target)
 
 
 @inner

@@ -1,0 +1,42 @@
+"""The driver that stands in where there is none. Each car sweeps up and down by the collective
+rule, and pays no heed to the others."""
+
+import numpy as np
+
+from simulator.kernel.compiling import entry, inner
+from simulator.kernel.decision import Decision
+from simulator.kernel.records import UP, Array, World, Worlds, world_of
+from simulator.kernel.rules.calls import is_in_set
+from simulator.kernel.rules.driving import STAY, going, idlest_move, serving
+
+
+@entry
+def sweeping_moves(worlds: Worlds) -> Array:
+    moves = np.full(len(worlds.status), STAY)
+    for building, status in enumerate(worlds.status):
+        if status.decision == Decision.MOVE:
+            moves[building] = _sweep(world_of(worlds, building))
+    return moves
+
+
+@inner
+def _sweep(world: World) -> int:
+    status = world.status
+    car = world.cars[status.subject]
+    ahead = car.direction or UP
+    for way in (ahead, -ahead):
+        if status.moves[serving(way)]:
+            return serving(way)
+        if status.moves[going(way)] and _has_call_beyond(world, way):
+            return going(way)
+    return idlest_move(status.moves)
+
+
+@inner
+def _has_call_beyond(world: World, way: int) -> bool:
+    status = world.status
+    for call in world.calls[: status.calls]:
+        button = world.buttons[call.button]
+        if is_in_set(button, status.subject) and (button.floor - status.origin) * way > 0:
+            return bool(world.cars[status.subject].in_service)
+    return False
