@@ -11,6 +11,7 @@ from controllers.neural.acting import Module
 from controllers.neural.calibration import ENOUGH, calibrate
 from controllers.neural.checks import check_network
 from controllers.neural.learning import Learner
+from controllers.observations import num_choices
 from controllers.parts.spec import CALIBRATION, AgentSpec, network_of
 from controllers.policy_files import Policy, Weights, flat_network_of
 from controllers.transitions import Transitions
@@ -37,7 +38,7 @@ def _padded(batch: Transitions) -> tuple[Transitions, NDArray[np.float32]]:
     """
     rows = len(batch.fvs)
     places = np.arange(max(_LEAST_ROWS, 1 << (rows - 1).bit_length()))
-    batches = Transitions(*(array[places % rows][None, :, None] for array in batch))
+    batches = batch.each(lambda array: array[places % rows][None, :, None])
     return batches, np.where(places < rows, len(places) / rows, 0).astype(np.float32)
 
 
@@ -115,6 +116,8 @@ class DQNPureJax(Learner):
         discounts: ArrayLike = 0,
     ) -> float:
         """One update. `rewards` are discounted returns, and `discounts` weighs the bootstrap."""
+        if self.hparams.on_policy or self.hparams.critic_inputs:
+            raise InputError("this agent needs what only learn.py collects: use --init-from there")
         rows, cars = self.checked_rows(fvs), np.ravel(actions)
         weights = np.ravel(discounts).astype(np.float32)
         batch = Transitions(
@@ -124,11 +127,13 @@ class DQNPureJax(Learner):
             self.checked_rows(next_fvs),
             weights.repeat(len(rows)) if len(weights) == 1 else weights,
         )
-        if not len(rows) or any(len(array) != len(rows) for array in batch):
-            raise InputError(f"the arguments need one length, not {[len(a) for a in batch]}")
-        if not np.isin(cars, np.arange(self.hparams.num_elevators)).all():
-            raise InputError(f"actions must be cars from 0 to {self.hparams.num_elevators - 1}")
-        if not all(np.isfinite(array).all() for array in batch):
+        arrays, choices = batch[:-1], num_choices(self.hparams)
+        if not len(rows) or any(len(array) != len(rows) for array in arrays):
+            raise InputError(f"the arguments need one length, not {[len(a) for a in arrays]}")
+        if not np.isin(cars, np.arange(choices)).all():
+            kind = "moves" if self.hparams.drives else "cars"
+            raise InputError(f"actions must be {kind} from 0 to {choices - 1}")
+        if not all(np.isfinite(array).all() for array in arrays):
             raise InputError("a feature, a reward or a discount is not finite")
         self._learn_about_rewards(batch)
         self.uses += 1
@@ -137,11 +142,11 @@ class DQNPureJax(Learner):
 
     def _learn_about_rewards(self, batch: Transitions) -> None:
         """Keep the first batches, and calibrate once when they hold enough transitions."""
-        if self._first is None or self.spec.own_code:
+        if self._first is None or self.spec.own_code or self.hparams.is_raw:
             return
         self._first.append(batch)
         if sum(len(each.fvs) for each in self._first) >= ENOUGH:
-            seen = Transitions(*map(np.concatenate, zip(*self._first, strict=True)))
+            seen = Transitions.joined(self._first, axis=0)
             self._first = None
             self._calibrate(seen)
 

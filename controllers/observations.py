@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.batch import Batch
-from simulator.kernel.records import NONE
-from simulator.kernel.rows import relative
+from simulator.kernel.decision import Control
+from simulator.kernel.records import MOVES, NONE
+from simulator.kernel.rows import driver, raw, relative, truth
 from simulator.kernel.rows.flat import COST_UNIT, LARGEST, layout
 from simulator.stepping.view import View
 from simulator.worlds.decisions import Decisions
@@ -18,19 +19,37 @@ from utils.hyper_params import HyperParams
 
 
 class Inputs(NamedTuple):
-    """The parts of some rows."""
+    """The parts of some rows. Those that an agent does not have are None."""
 
-    eligible: Any  # [row, car] whether the car can make the trip
+    eligible: Any  # [row, car] whether the car can make the trip; for a driver, [row, move]
     reward: Any  # [row, car] the known reward, scaled as Q is
     plans: Any  # [row, 2, car, input] without the rider, then with
     rider: Any  # [row, 2 × floor] the origin and then the destination, each one-hot
     traffic: Any  # [row, input] recent arrivals
     extra: Any  # [row, input] an agent's further inputs
+    raw: Any = None  # [row, car, input] of an agent that assigns, and [row, input] of a driver
+    truth: Any = None  # [row, input] for a driver's critic. It is all zeros outside training
+
+
+def control_for(hparams: HyperParams) -> Control:
+    return Control[hparams.control.upper()]
+
+
+def num_choices(hparams: HyperParams) -> int:
+    return MOVES if hparams.drives else hparams.num_elevators
+
+
+def truth_size(hparams: HyperParams) -> int:
+    return truth.size(hparams.num_floors) if hparams.critic_inputs else 0
 
 
 def row_size(hparams: HyperParams) -> int:
     """A row of `FV`, then the agent's further inputs, then its own reward for each car."""
     cars = hparams.num_elevators
+    if hparams.drives:
+        return driver.size(hparams.num_floors) + hparams.extra_features + truth_size(hparams)
+    if hparams.is_raw:
+        return raw.layout(hparams.num_floors, cars).size + hparams.extra_features
     if hparams.any_building:  # where the further inputs come first, and the cars last
         return hparams.extra_features + relative.BLOCKS + cars * relative.BLOCK_SIZE
     return (
@@ -57,6 +76,8 @@ def split_features(fvs: Any, hparams: HyperParams) -> Inputs:
     check_rows(fvs, hparams)
     if hparams.any_building:
         return _split_relative(fvs, hparams)
+    if hparams.is_raw:
+        return _split_driver(fvs, hparams) if hparams.drives else _split_raw(fvs, hparams)
     cars = hparams.num_elevators
     at = layout(hparams.num_floors, cars)
     reward = COST_UNIT * fvs[:, -cars:] if hparams.own_reward else -marginal_costs(fvs, hparams)
@@ -67,6 +88,33 @@ def split_features(fvs: Any, hparams: HyperParams) -> Inputs:
         rider=fvs[:, at.rider : at.traffic],
         traffic=fvs[:, at.traffic : at.plans],
         extra=fvs[:, at.size : at.size + hparams.extra_features],
+    )
+
+
+def _split_driver(fvs: Any, hparams: HyperParams) -> Inputs:
+    size = driver.size(hparams.num_floors)
+    return Inputs(
+        eligible=fvs[:, :MOVES] > 0,
+        reward=None,
+        plans=None,
+        rider=None,
+        traffic=fvs[:, driver.TRAFFIC : driver.FLOOR],
+        extra=fvs[:, size : size + hparams.extra_features],
+        raw=fvs[:, :size],
+        truth=fvs[:, size + hparams.extra_features :] if hparams.critic_inputs else None,
+    )
+
+
+def _split_raw(fvs: Any, hparams: HyperParams) -> Inputs:
+    at = raw.layout(hparams.num_floors, hparams.num_elevators)
+    return Inputs(
+        eligible=fvs[:, : at.rider] > 0,
+        reward=None,
+        plans=None,
+        rider=fvs[:, at.rider : at.traffic],
+        traffic=fvs[:, at.traffic : at.blocks],
+        extra=fvs[:, at.size :],
+        raw=fvs[:, at.blocks : at.size].reshape(len(fvs), hparams.num_elevators, at.block_size),
     )
 
 
@@ -158,22 +206,26 @@ class Observer(NamedTuple):
         [Decisions], NDArray[np.float64]
     ]  # [building, car] what each choice would earn
     any_building: bool = False
+    is_raw: bool = False
+    truth_size: int = 0
 
     def unit(self, batch: Decisions) -> float:
         """What the rewards of this building are divided by, before they are learned from."""
         return batch.installation.profile.unit_cost if self.any_building else 1.0
 
     def rows(self, batch: Decisions) -> NDArray[np.float32]:
+        """A controller gets a view, which does not have the truth, so that part is left at zero."""
         if self.any_building:
             return self._relative_rows(batch)
-        rows, further = batch.features(), []
+        rows, further = batch.raw_features() if self.is_raw else batch.features(), []
         if self.features is not plan_features:
-            further.append(self.features(batch))
+            further.append(self.features(batch).clip(-LARGEST, LARGEST))
         if self.rewards is not minus_marginal_cost:
-            further.append(self.rewards(batch) / COST_UNIT)
-        if not further:
-            return rows
-        return np.hstack([rows, np.hstack(further).clip(-LARGEST, LARGEST)], dtype=np.float32)
+            further.append((self.rewards(batch) / COST_UNIT).clip(-LARGEST, LARGEST))
+        if self.truth_size:
+            hidden = np.zeros((len(batch), self.truth_size))
+            further.append(batch.truth() if isinstance(batch, Batch) else hidden)
+        return np.hstack([rows, *further], dtype=np.float32) if further else rows
 
     def step(self, batch: Batch, cars: NDArray[np.integer]) -> NDArray[np.float64]:
         """Move the batch on, and return each building's reward."""

@@ -30,9 +30,9 @@ def policy_file(name: StrPath) -> Path:
     is_own = path.is_file() or (path / "config.json").exists() or (path / "policy.npz").exists()
     if name == "general" and not is_own:
         return GENERAL
-    if name == "pretrained" and not is_own:
+    if name in ("pretrained", "pretrained-driver") and not is_own:
         raise InputError(
-            "pretrained is another policy for each scenario: load general, or one of the files "
+            f"{name} is another policy for each scenario: load general, or one of the files "
             f"in {PRETRAINED}"
         )
     return path / "policy.npz" if path.is_dir() else path

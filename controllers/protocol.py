@@ -1,24 +1,32 @@
-"""A controller is any object with `pick(state, rider)`. Built-in ones also pick for a batch."""
+"""A controller is any object with `pick(state, rider)`, or one with `drive(state, car)`. Built-in
+ones decide for a whole batch."""
 
-from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.kernel.decision import Control
 from simulator.kernel.records import NONE
-from simulator.state import Call, Controller, Rider, State
+from simulator.state import Call, Controller, Driver, Rider, State
+from simulator.stepping.questions import control_of
 from simulator.worlds.decisions import Decisions
 
-__all__ = ["BatchController", "Controller", "explore", "random_eligible"]
+__all__ = ["BatchController", "Controller", "Driver", "explore", "random_eligible"]
 
 
-class BatchController(ABC):
-    """A rule written once, on arrays with a row per building."""
+class BatchController:
+    """A rule written once, on arrays with a row per building. A subclass has `pick_batch`, or else
+    `drive_batch`."""
 
-    @abstractmethod
+    def __new__(cls, *_: Any, **__: Any) -> Self:
+        if cls.pick_batch is BatchController.pick_batch and control_of(cls) != Control.DRIVE:
+            raise TypeError(f"{cls.__name__} has neither pick_batch nor drive_batch")
+        return super().__new__(cls)
+
     def pick_batch(self, batch: Decisions) -> NDArray[np.integer]:
         """A car for the next rider or call of each building. For a call, -1 is no car for now."""
+        raise NotImplementedError
 
     def pick(self, state: State, rider: Rider | Call) -> int | None:
         car = int(self.pick_batch(state.as_batch(rider))[0])

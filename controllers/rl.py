@@ -1,4 +1,4 @@
-"""The controller that asks an agent, and the features that it shows it."""
+"""The controllers that ask an agent, and the features that it shows it."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from utils.errors import InputError, check_number
 from utils.hyper_params import HyperParams
 from utils.settings.seeds import Stream, generator
 
-__all__ = ["FV", "NumFeatures", "RLAssigner", "split_features", "zero_inputs"]
+__all__ = ["FV", "NumFeatures", "RLAssigner", "RLDriver", "split_features", "zero_inputs"]
 
 
 def NumFeatures(num_floors: int, num_elevators: int) -> int:
@@ -41,6 +41,8 @@ class RLAssigner(BatchController):
         check_number("epsilon", epsilon, 0, 1)
         self.hparams = hparams
         self.agent = DQNPureJax(hparams) if agent is None else agent
+        if self.agent.hparams.drives:
+            raise InputError("this agent drives the cars: give it to RLDriver")
         self.epsilon = epsilon
         self._use, self.agent.uses = self.agent.uses, self.agent.uses + 1
         self._rng: np.random.Generator | None = None
@@ -52,3 +54,16 @@ class RLAssigner(BatchController):
             moment = int(batch.time_s[:1].view(np.uint64)[0])
             self._rng = generator(Stream.EXPLORATION, self.hparams.seed, self._use, moment)
         return explore(self._rng, cars, batch.eligible, self.epsilon)
+
+
+class RLDriver:
+    """It makes the move that its agent prefers."""
+
+    def __init__(self, agent: QFunction) -> None:
+        if not agent.hparams.drives:
+            raise InputError("this agent assigns: give it to RLAssigner")
+        self.agent = agent
+
+    def drive_batch(self, batch: Decisions) -> NDArray[np.integer]:
+        self.agent.hparams.check_fit(batch.installation.building.floors, batch.eligible.shape[1])
+        return self.agent.greedy(self.agent.observer.rows(batch))

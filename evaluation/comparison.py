@@ -16,8 +16,8 @@ from evaluation.entrants.stored import (
     unlearned_seed,
 )
 from evaluation.playing.episode_store import Episodes
-from evaluation.playing.episodes import play
-from evaluation.playing.recording import as_stored
+from evaluation.playing.episodes import created, play
+from evaluation.playing.recording import as_stored, recorded_control
 from evaluation.results.breakdowns import Figures, breakdown, parse_by
 from evaluation.results.exports import RIDER_COLUMNS, rider_rows, write_riders_csv
 from evaluation.results.paired import MEANS, Results
@@ -27,6 +27,7 @@ from simulator.parts.clock import ALWAYS, Moment, Window, window_between
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.statistics import warmup_end_s
+from simulator.stepping.questions import control_of
 from simulator.tables.installation import install
 from simulator.traffic import MAX_RIDERS, Arrivals, RandomTraffic
 from utils.errors import InputError, check_number, check_whole, require, suggest
@@ -134,7 +135,7 @@ def compare(
     reference is `etd` if it takes part, and otherwise the first. A name may stand for a list of
     runs, or for a pattern that matches them. By default the baselines race. `between` has the
     first and the last time that count, as `--from` and `--to` take them. A share `epsilon`
-    of the choices goes to random cars. `record` is a file to store the episodes in.
+    of the choices goes to random cars or moves. `record` is a file to store the episodes in.
 
     No rider counts from whom a racing policy has learned.
     """
@@ -181,6 +182,9 @@ class RaceSettings:
             arrivals = draw_episodes(scenario, self.episodes, seed)
             window = _counted(scenario, arrivals, self.warmup_s, self.between, held_out)
             made = factories(entrants, scenario, seed, self.trust_code)
+            if self.keeps_choices:
+                each = (pair for name in made for pair in _by_run(name, made[name]).items())
+                recorded_control({run: control_of(created(run, make)) for run, make in each})
             logged = self.epsilon if self.epsilon or self.keeps_choices else None
             result = play_all(made, scenario, arrivals, seed, epsilon=logged)
         result = replace(result, warmup_s=self.warmup_s, window=window, epsilon=self.epsilon)
@@ -204,13 +208,17 @@ def play_all(
     """Every rider counts, and the first controller is the reference."""
     installation, played = install(scenario), {name: Episodes() for name in made}
     for name, each in made.items():
-        for run, make in (each if isinstance(each, dict) else {name: each}).items():
+        for run, make in _by_run(name, each).items():
             with LongWork(f"Playing {run}") as work:
                 played[name].extend(
                     play(run, make, installation, arrivals, seed, work, expects_saturation, epsilon)
                 )
     runs = {name: list(each) for name, each in made.items() if isinstance(each, dict)}
     return Comparison(scenario, seed, 0.0, next(iter(made)), played, runs)
+
+
+def _by_run(name: str, made: Factory | dict[str, Factory]) -> dict[str, Factory]:
+    return made if isinstance(made, dict) else {name: made}
 
 
 def named(controllers: Entrants) -> dict[str, Any]:

@@ -26,8 +26,8 @@ class Stop:
     """When to stop. Any of these replaces the default budget, and the first one reached wins."""
 
     stop_iters: Annotated[int | None, Between(0, 10**9)] = None
-    """Iterations of training. The default budget is 60 per floor, from 360 to 800, and 240
-    under buttons."""
+    """Iterations of training. The default budget is 60 per floor, from 360 to 800, 240
+    under buttons, and 400 for a driver."""
     stop_timesteps: Annotated[int | None, Between(1, 10**15)] = None
     """Decisions collected."""
     stop_seconds: Annotated[float | None, Between(0.001, 1e9)] = None
@@ -106,7 +106,7 @@ class Cluster:
 @remembers_given
 @dataclass(frozen=True)
 class Settings:
-    """Train an elevator dispatcher with DQN on Ray, and race it against the baselines."""
+    """Train an elevator dispatcher with DQN or PPO on Ray, and race it against the baselines."""
 
     building: ScenarioFlags = field(default_factory=ScenarioFlags)
     stop: Stop = field(default_factory=Stop)
@@ -132,9 +132,10 @@ class Settings:
     """A baseline for the final race, such as etd. Repeat it for several. By default all of them
     race, and tuned-etd may have to be tuned first."""
     network: OwnPart = None
-    """Your own network: Name(hparams, rngs) is a Flax module from rows to a Q-value per car."""
-    agent: OwnPart = None
-    """Your own algorithm: a subclass of controllers.dqn.DQN."""
+    """Your own network: Name(hparams, rngs) is a Flax module from rows to a value per choice."""
+    agent: Annotated[str | Callable[..., Any] | None, Flag("dqn|ppo|FILE.py:Name")] = None
+    """The algorithm: dqn, which is the default, ppo, or your own subclass of controllers.dqn.DQN or
+    of controllers.ppo.PPO."""
     features: OwnPart = None
     """Further inputs: Name(batch) gives [building, input]."""
     reward: OwnPart = None

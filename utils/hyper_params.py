@@ -29,6 +29,10 @@ class HyperParams:
     _: KW_ONLY
     seed: Seed = 0
     """Seeds the traffic, the exploration, the replay and the initial weights."""
+    control: Literal["assign", "drive"] = "assign"
+    """What the agent decides: a car for each rider or call, or under buttons each car's moves."""
+    observation: Literal["plans", "raw"] = "plans"
+    """What it sees. raw has no plan and no known reward, and is all that a driver has."""
     hidden_size: Annotated[int, Between(1, 4096)] = 32
     """Units per layer of the default network."""
     any_building: bool = False
@@ -38,9 +42,14 @@ class HyperParams:
     batch_size: Count = 256
     """Decisions per update."""
     gamma: Share = 0.997
-    """The discount per decision."""
+    """The discount per decision or, for a driver, per second."""
     return_steps: Count = 6
     """Rewards in a return before the bootstrap."""
+    return_s: Annotated[float, Between(0, 1e6)] = 10.0
+    """For a driver, the seconds in a return before the bootstrap."""
+    arrival_credit: Annotated[float, Between(0, 10)] = 0.9
+    """For a driver, what each arrival adds to the reward, in units of the reward scale. It cancels
+    most of the luck of who comes, and cannot change which move is best."""
     learning_rate: Annotated[float, Between(0, 10)] = 3e-3
     """The optimiser's first step size. It falls linearly over the budget."""
     final_learning_rate_share: Share = 0.02
@@ -51,16 +60,20 @@ class HyperParams:
     """Let the trained network choose the bootstrap's car, and the averaged one value it."""
     huber_delta: Annotated[float, Between(1e-6, 1e6)] = 1.0
     """Where the loss turns linear, in units of the reward scale."""
+    clip_ratio: Share = 0.2
+    """For PPO, by what share a choice's chance may change before it counts no further."""
+    entropy_weight: Annotated[float, Between(0, 10)] = 0.02
+    """For PPO, the bonus for keeping its choices open."""
     max_gradient_norm: Annotated[float, Between(1e-6, 1e9)] = 10.0
     """Longer gradients are shortened to this."""
     epsilon: Share = 0.01
-    """The share of training decisions that go to a random eligible car."""
+    """The share of training decisions that go to a random eligible car or move."""
     reward_scale: Annotated[float | None, Between(1e-9, 1e12)] = None
     """The cost that is 1 to the network. None: ETD's mean cost per rider."""
     reward_centre: Annotated[float | None, Between(-1e12, 1e12)] = None
     """The reward that is 0 to the network. None: ETD's mean reward per rider."""
     episode_riders: Annotated[int, Between(2, 1_000_000)] = 512
-    """Riders in a training episode."""
+    """Riders in a training episode or, for a driver, decisions."""
     twins: Annotated[int, Between(1, 64)] = 8
     """Buildings that meet the same riders in training, so that their luck can be cancelled."""
     shared_error: Share = 0.2
@@ -76,6 +89,10 @@ class HyperParams:
     # What follows a row of `FV`: this many further inputs, and then perhaps a reward for each car.
     extra_features: Annotated[int, Between(0, 100_000), HIDDEN] = 0
     own_reward: Annotated[bool, HIDDEN] = False
+    # Whether a driver's rows end with the truth, which only its critic reads.
+    critic_inputs: Annotated[bool, HIDDEN] = False
+    # Whether it learns from the latest episodes alone, whose choices it drew by their chances.
+    on_policy: Annotated[bool, HIDDEN] = False
     flags_given: InitVar[frozenset[str]] = frozenset()
 
     def __post_init__(self, flags_given: frozenset[str]) -> None:
@@ -84,6 +101,19 @@ class HyperParams:
             raise InputError("nn_sizes needs the size of at least one layer")
         if self.nn_sizes is not None and self.any_building:
             raise InputError("a flat network fits only one building: leave out --nn-sizes")
+        if self.is_raw and (self.nn_sizes is not None or self.any_building):
+            raise InputError(
+                "a driver, or an agent with raw observations, has a network of its own for one "
+                "building: it takes no --nn-sizes, --any-building or mix of scenarios"
+            )
+
+    @property
+    def drives(self) -> bool:
+        return self.control == "drive"
+
+    @property
+    def is_raw(self) -> bool:
+        return self.drives or self.observation == "raw"
 
     def scaled(self, returns: Any, discounts: Any) -> Any:
         """Returns as a network sees them: each reward centred, and the sum divided by the scale.

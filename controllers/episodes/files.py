@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from simulator.building import MAX_DURATION_S
 from simulator.kernel.decision import Decision
-from simulator.kernel.records import NONE
+from simulator.kernel.records import MOVES, NONE
 from simulator.scenario import Scenario
 from simulator.scenario_files import parse_tables, scenario_from_dict, scenario_to_dict
+from simulator.stepping.questions import ControlName
 from simulator.traces.trace import Trace
 from simulator.traffic import ARRIVAL, Arrivals
 from utils.errors import InputError, located
@@ -22,7 +23,7 @@ from utils.settings.seeds import Seed
 from utils.storage.archives import Arrays, DamagedError, read_archive, write_archive
 from utils.storage.files import StrPath
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the first had no `control`, and no drivers
 MOST_BYTES = 2_000_000_000  # once unpacked
 
 EPISODE = np.dtype([("controller", "i8"), ("decisions", "i8"), ("riders", "i8")])
@@ -41,6 +42,7 @@ class _AboutEpisodes:
     epsilon: Share | None = None
     seed: Seed | None = None
     trace: str | None = None
+    control: ControlName = "assign"
 
     def __post_init__(self) -> None:
         validate(self)
@@ -63,6 +65,7 @@ class StoredEpisodes:
     rewards: NDArray[np.float64] | None = None
     epsilon: float | None = None
     seed: int | None = None  # of the riders
+    control: ControlName = "assign"  # with "drive", each choice's `car` is a move
 
     @cached_property
     def starts(self) -> NDArray[np.int64]:
@@ -108,6 +111,7 @@ class StoredEpisodes:
             "controllers": self.controllers,
             "epsilon": self.epsilon,
             "seed": self.seed,
+            "control": self.control,
             "trace": trace and trace.name,
         }
         arrays, size = self._arrays, self.bytes
@@ -133,9 +137,8 @@ def load_episodes(path: StrPath) -> StoredEpisodes:
         with located("has damaged settings"):
             about = build(_AboutEpisodes, document)
             scenario = _scenario(about, arrays.pop("trace", None))
-        stored = StoredEpisodes(
-            scenario, about.controllers, **arrays, epsilon=about.epsilon, seed=about.seed
-        )
+        how: dict[str, Any] = {key: getattr(about, key) for key in ("epsilon", "seed", "control")}
+        stored = StoredEpisodes(scenario, about.controllers, **(arrays | how))
         _check_choices(stored)
         if stored.riders is None:
             _check_facts(stored)
@@ -169,8 +172,13 @@ def _check_choices(stored: StoredEpisodes) -> None:
         _expect(
             np.array_equal(episodes["riders"], episodes["decisions"]), "the count of its riders"
         )
-    lowest = NONE if Decision.CALL in scenario.building.decisions else 0
-    _expect(_within(choices["car"], lowest, scenario.num_cars - 1), "a chosen car")
+    has_buttons = Decision.CALL in scenario.building.decisions
+    if stored.control == "drive":
+        _expect(has_buttons and stored.riders is not None, "its control")
+        _expect(_within(choices["car"], 0, MOVES - 1), "a chosen move")
+    else:
+        lowest = NONE if has_buttons else 0
+        _expect(_within(choices["car"], lowest, scenario.num_cars - 1), "a chosen car")
     _expect(_within(choices["probability"], 0, 1), "a probability")
 
 

@@ -12,7 +12,7 @@ from controllers.episodes.outside import decision_from_facts
 from controllers.observations import Observer, minus_marginal_cost, plan_features
 from controllers.policy_files import Policy
 from simulator.batch import Batch
-from simulator.kernel.decision import Decision
+from simulator.kernel.decision import Control, Decision
 from simulator.tables.installation import install
 from utils.errors import InputError, check_whole, located
 from utils.storage.archives import Arrays
@@ -43,6 +43,7 @@ class Piece(NamedTuple):
     eligible: NDArray[np.bool_]  # [decision + 1, car]
     choices: NDArray[Any]  # [decision] of CHOICE
     rewards: NDArray[np.float64]  # [decision]
+    times_s: NDArray[np.float64]  # [decision + 1]
 
 
 class Chunk(NamedTuple):
@@ -54,8 +55,13 @@ class Chunk(NamedTuple):
 
 def whole_spans(stored: StoredEpisodes) -> list[Span]:
     """A span for each episode, with all its decisions but the last, which has none after it."""
-    counts = stored.episodes["decisions"].tolist()
-    return [Span(episode, 0, count - 1) for episode, count in enumerate(counts) if count > 1]
+    counts = _lengths(stored).tolist()
+    return [Span(episode, 0, count) for episode, count in enumerate(counts) if count > 0]
+
+
+def _lengths(stored: StoredEpisodes) -> NDArray[np.int64]:
+    """In transitions. A driver's last move is kept, since it pays for any riders who are left."""
+    return np.asarray(stored.episodes["decisions"] - (stored.control != "drive"))
 
 
 def in_chunks(
@@ -109,24 +115,27 @@ class Replayer:
         if chunk.episodes != self._episodes or start < self._step:
             self._episodes, self._step = chunk.episodes, 0
             arrivals = [self._stored.arrivals(episode) for episode in chunk.episodes]
-            self._batch = Batch(self._installation, arrivals)
+            self._batch = Batch(
+                self._installation, arrivals, control=Control[self._stored.control.upper()]
+            )
         while self._step < start:
             self._advance()
         seen, rewards = [self._look()], []
         while self._step < stop:
             rewards.append(self._advance())
             seen.append(self._look())
-        rows, eligible = (np.stack(each, axis=1) for each in zip(*seen, strict=True))
+        rows, eligible, times_s = (np.stack(each, axis=1) for each in zip(*seen, strict=True))
         earned, pieces = np.stack(rewards, axis=1), []
         for span in chunk.spans:
             building = chunk.episodes.index(span.episode)
             first, last = span.start - start, span.stop - start
-            states = rows[building, first : last + 1], eligible[building, first : last + 1]
-            pieces.append(Piece(span, *states, self._choices(span), earned[building, first:last]))
+            states, made = np.s_[building, first : last + 1], np.s_[building, first:last]
+            outcomes = self._choices(span), earned[made]
+            pieces.append(Piece(span, rows[states], eligible[states], *outcomes, times_s[states]))
         return pieces
 
-    def _look(self) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        return self._observer.rows(self._batch), self._batch.eligible
+    def _look(self) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.float64]]:
+        return self._observer.rows(self._batch), self._batch.mask, self._batch.time_s
 
     def _advance(self) -> NDArray[np.float64]:
         """Make the stored choice in each episode, and return the rewards."""
@@ -141,7 +150,7 @@ class Replayer:
 
     def _from_facts(self, span: Span) -> Piece:
         stored, observer = self._stored, self._observer
-        rows, eligible, rewards = [], [], []
+        rows, eligible, rewards, times_s = [], [], [], []
         assert stored.rewards is not None
         for step in range(span.start, span.stop + 1):
             decision = int(stored.starts[span.episode]) + step
@@ -151,9 +160,11 @@ class Replayer:
                 batch = decision_from_facts(stored.scenario, stored.facts_at(decision), car, reward)
             rows.append(observer.rows(batch)[0])
             eligible.append(batch.eligible[0])
+            times_s.append(batch.time_s[0])
             rewards.append(observer.rewards(batch)[0, car] if reward is None else reward)
         states = np.array(rows), np.array(eligible)
-        return Piece(span, *states, self._choices(span), np.array(rewards[:-1], float))
+        outcomes = self._choices(span), np.array(rewards[:-1], float)
+        return Piece(span, *states, *outcomes, np.array(times_s))
 
     def _choices(self, span: Span) -> NDArray[Any]:
         first = self._stored.starts[span.episode]
@@ -167,12 +178,15 @@ def stream_transitions(
     trust_code: bool = False,
     size: int = _CHUNK,
 ) -> Iterator[Arrays]:
-    """Transitions as arrays, at most `size` at a time. Observations are rows of `FV` and rewards
-    are minus the cost, unless a `policy` is given for its agent's own."""
+    """Transitions as arrays, at most `size` at a time. Observations are an environment's, and
+    rewards minus the cost, unless a `policy` is given for its agent's own."""
     check_whole("size", size, 1, 10**9)
     stored = episodes if isinstance(episodes, StoredEpisodes) else load_episodes(episodes)
-    observer = Observer(plan_features, minus_marginal_cost)
+    observer = Observer(plan_features, minus_marginal_cost, is_raw=stored.control == "drive")
     if policy is not None:
+        if policy.hparams.control != stored.control:
+            kinds = f"to {policy.hparams.control}, and these episodes of one to {stored.control}"
+            raise InputError(f"the policy is of an agent {kinds}")
         policy.hparams.check_fit(stored.scenario.building.floors, stored.scenario.num_cars)
         observer = policy.spec.trusted_if(trust_code).observer()
     replayer, chunks = Replayer(stored, observer), in_chunks(whole_spans(stored), size)
@@ -198,10 +212,11 @@ def _as_arrays(piece: Piece, stored: StoredEpisodes) -> Arrays:
         "actions": piece.choices["car"].astype(np.int64),
         "probabilities": piece.choices["probability"],
         "rewards": piece.rewards,
+        "elapsed_s": np.diff(piece.times_s),
         "next_observations": piece.rows[1:],
         "eligible": piece.eligible[:-1],
         "next_eligible": piece.eligible[1:],
-        "truncations": steps == stored.episodes["decisions"][episode] - 2,
+        "truncations": steps == _lengths(stored)[episode] - 1,
         "episodes": np.full(len(steps), episode),
         "steps": steps,
     }

@@ -51,9 +51,9 @@ class Model:
         with own_errors():
             return self.algorithm(self.hparams).values(nnx.merge(self.acting, *variables), fvs)
 
-    def greedy(self, variables: Variables, fvs: jax.Array) -> jax.Array:
+    def preferences(self, variables: Variables, fvs: jax.Array) -> jax.Array:
         eligible = split_features(fvs, self.hparams).eligible
-        return jnp.where(eligible, self.values(variables, fvs), -jnp.inf).argmax(axis=1)
+        return jnp.where(eligible, self.values(variables, fvs), -jnp.inf)
 
 
 @lru_cache(maxsize=64)
@@ -80,8 +80,14 @@ class QFunction:
         return self.spec.hparams
 
     def greedy(self, fvs: NDArray[np.floating]) -> NDArray[np.integer]:
-        """The best eligible car for each row."""
-        return np.asarray(self._greedy(self.variables, fvs))
+        """The best eligible car, or move, for each row."""
+        return np.asarray(self.preferences(fvs).argmax(axis=1))
+
+    def preferences(self, fvs: NDArray[np.floating]) -> NDArray[np.float32]:
+        """[row, choice]: the network's values, and minus infinity for what is not eligible."""
+        if (hidden := self.observer.truth_size) and fvs.shape[1] == self.spec.row_size - hidden:
+            fvs = np.pad(fvs, ((0, 0), (0, hidden)))  # as an environment gives them, with no truth
+        return np.asarray(self._preferences(self.variables, fvs))
 
     def scaled_values(self, fvs: NDArray[np.floating]) -> NDArray[np.floating]:
         """[row, car], as the network gives them. Each number of rows is compiled anew."""
@@ -89,6 +95,8 @@ class QFunction:
 
     def q_values(self, fvs: ArrayLike) -> NDArray[np.floating]:
         """The expected returns, [row, car], in the units of the reward."""
+        if self.hparams.on_policy:
+            raise InputError("a policy of PPO has no Q-values")
         scaled = self.model.values(self.variables, self.checked_rows(fvs))
         return np.asarray(self.hparams.unscaled(scaled))
 
@@ -118,25 +126,31 @@ class QFunction:
         spec, hparams = self.spec, self.hparams
         rngs = nnx.Rngs(int(generator(Stream.WEIGHTS, hparams.seed).integers(2**31)))
         example = jnp.zeros((2, spec.row_size))
-        with own_errors():
-            network = _made(spec.load("network"), hparams, rngs) if network is None else network
-            if isinstance(network, linen.Module):
-                network = nnx.bridge.ToNNX(network, rngs=rngs).lazy_init(example)
-        if not isinstance(network, nnx.Module):
-            raise InputError(f"the network must be a Flax module, not a {type(network).__name__}")
-        acting, training = nnx.clone(network), nnx.clone(network)
+
+        def new_network() -> nnx.Module:
+            with own_errors():
+                made = _made(spec.load("network"), hparams, rngs) if network is None else network
+                if isinstance(made, linen.Module):
+                    made = nnx.bridge.ToNNX(made, rngs=rngs).lazy_init(example)
+            if not isinstance(made, nnx.Module):
+                raise InputError(f"the network must be a Flax module, not a {type(made).__name__}")
+            return made
+
+        algorithm = spec.load("algorithm")
+        whole = algorithm(hparams).assemble(new_network) if hparams.on_policy else new_network()
+        acting, training = nnx.clone(whole), nnx.clone(whole)
         nnx.Module.eval(acting)
         nnx.Module.train(training)
         graphs = nnx.graphdef(acting), nnx.graphdef(training)
-        self.model = Model(*graphs, spec.load("algorithm"), hparams)
-        self._greedy = compiled(Model.greedy, self.model)
+        self.model = Model(*graphs, algorithm, hparams)
+        self._preferences = compiled(Model.preferences, self.model)
         return variables_of(acting)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_greedy"}
+        return {name: value for name, value in vars(self).items() if name != "_preferences"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _greedy=compiled(Model.greedy, state["model"]))
+        vars(self).update(state, _preferences=compiled(Model.preferences, state["model"]))
 
 
 def _made(kind: Any, hparams: HyperParams, rngs: nnx.Rngs) -> Any:

@@ -18,6 +18,7 @@ from controllers.neural.acting import (
     variables_of,
 )
 from controllers.neural.learning import losses
+from controllers.observations import num_choices
 from controllers.transitions import Transitions
 from simulator.kernel.rows.relative import BLOCK_SIZE
 from utils.code.importing import own_errors
@@ -38,7 +39,7 @@ def check_network(agent: QFunction) -> None:
     """Check that the network gives a value per car, and that a row's values depend on that row
     alone, and not on earlier calls. One for any building must also ignore a car that is all zeros.
     """
-    rng, cars = np.random.default_rng(0), agent.hparams.num_elevators
+    rng, cars = np.random.default_rng(0), num_choices(agent.hparams)
     rows, others = rng.random((2, _DECISIONS, agent.spec.row_size), np.float32)
     others[0] = rows[0]
     # The weights get noise, since a layer that starts at zero would hide what comes before it.
@@ -56,8 +57,8 @@ def check_network(agent: QFunction) -> None:
     if (shape := getattr(first, "shape", None)) != (_DECISIONS, cars):
         gave = f"a {type(first).__name__}" if shape is None else f"the shape {shape}"
         raise InputError(
-            f"the network must give {cars} values per row, one for each car, but for "
-            f"{_DECISIONS} rows it gave {gave}"
+            f"the network must give {cars} values per row, one for each "
+            f"{'move' if agent.hparams.drives else 'car'}, but for {_DECISIONS} rows it gave {gave}"
         )
     if not _close(first[0], second[0]):
         raise InputError(_NOT_STEADY)
@@ -119,7 +120,9 @@ def check_loss(agent: QFunction) -> None:
     shape = (_DECISIONS, _TWINS)
     rows = np.zeros((*shape, agent.spec.row_size), np.float16)
     actions, numbers = np.zeros(shape, np.int8), np.zeros(shape, np.float32)
-    batch = Transitions(rows, actions, numbers, rows, numbers)
+    batch = Transitions(
+        rows, actions, numbers, rows, numbers, numbers if agent.hparams.on_policy else None
+    )
     variables, network = agent.variables, nnx.merge(agent.model.acting, *agent.variables)
     if hasattr(network, "chosen"):
         flat = batch.in_single_precision().flat()

@@ -19,7 +19,7 @@ _USUAL_CARS = 4
 Encode = Callable[[jax.Array], jax.Array]
 
 
-def _activate(x: jax.Array) -> jax.Array:
+def activate(x: jax.Array) -> jax.Array:
     """Hard SiLU: it learns better than ReLU here, and needs no exponential."""
     return x * jnp.clip(x * (1 / 6) + 0.5, 0, 1)
 
@@ -33,7 +33,7 @@ class Layers(nnx.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         x = self.layers[0](x)
         for layer in self.layers[1:]:
-            x = layer(_activate(x))
+            x = layer(activate(x))
         return x
 
 
@@ -70,10 +70,10 @@ class PlanNetwork(nnx.Module):
         return jnp.sum(inputs.reward * is_chosen, axis=1) + self.hparams.gamma * value
 
     def _encode(self, plans: jax.Array) -> jax.Array:
-        return _on_rows(lambda rows: _activate(self.encoder(rows)), plans)
+        return on_rows(lambda rows: activate(self.encoder(rows)), plans)
 
     def _value(self, sums: jax.Array, context: jax.Array) -> jax.Array:
-        return _on_rows(self.head, sums + self.traffic(context))[..., 0]
+        return on_rows(self.head, sums + self.traffic(context))[..., 0]
 
 
 class AnyBuildingNetwork(nnx.Module):
@@ -116,15 +116,15 @@ class AnyBuildingNetwork(nnx.Module):
         is_a_car = inputs.plans[:, 0, :, RelativeColumn.IS_A_CAR, None]
 
         def encode(plans: jax.Array) -> jax.Array:
-            read = _activate(_on_rows(self.reader, plans) * (1 + gain) + offset)
-            return jnp.asarray(is_a_car * _activate(_on_rows(self.encoder, read)))
+            read = activate(on_rows(self.reader, plans) * (1 + gain) + offset)
+            return jnp.asarray(is_a_car * activate(on_rows(self.encoder, read)))
 
         cars = jnp.maximum(is_a_car.sum(axis=1, keepdims=True), 1)
-        hidden = _on_rows(self.head, sums(encode) * (_USUAL_CARS / cars) + background)
-        return room * self.value(_activate(hidden))[..., 0]
+        hidden = on_rows(self.head, sums(encode) * (_USUAL_CARS / cars) + background)
+        return room * self.value(activate(hidden))[..., 0]
 
 
-def _on_rows(layer: Encode, x: jax.Array) -> jax.Array:
+def on_rows(layer: Encode, x: jax.Array) -> jax.Array:
     """XLA multiplies one tall matrix faster than a stack of them."""
     return layer(x.reshape(-1, x.shape[-1])).reshape(*x.shape[:-1], -1)
 
@@ -171,7 +171,7 @@ class FlatNetwork(nnx.Module):
     def __call__(self, fvs: jax.Array) -> jax.Array:
         x = fvs
         for layer in self.layers:
-            x = _activate(layer(x))
+            x = activate(layer(x))
         advantages = self.advantages(x * jax.lax.rsqrt(1 + jnp.sum(x * x, axis=1, keepdims=True)))
         weight = jax.lax.stop_gradient(self.known_weight[...])
         known = weight * split_features(fvs, self.hparams).reward

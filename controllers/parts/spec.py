@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.observations import Observer, OwnFeatures, OwnReward, row_size
+from controllers.observations import Observer, OwnFeatures, OwnReward, row_size, truth_size
 from simulator.kernel.rows.flat import layout
 from utils.code.bundle import Code
 from utils.errors import InputError, located, suggest
@@ -33,10 +33,13 @@ _BUILT_IN = {
         "any-building": "controllers.neural.networks:AnyBuildingNetwork",
         "duelling": "controllers.neural.networks:FlatNetwork",
         "flat": "controllers.neural.networks:plain_flat_network",
+        "raw": "controllers.neural.raw_networks:RawNetwork",
+        "driver": "controllers.neural.raw_networks:DriverNetwork",
     },
-    "algorithm": {"dqn": "controllers.dqn:DQN"},
+    "algorithm": {"dqn": "controllers.dqn:DQN", "ppo": "controllers.ppo:PPO"},
     "reward": {"cost": "controllers.observations:minus_marginal_cost"},
 }
+ALGORITHMS = tuple(_BUILT_IN["algorithm"])
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,8 @@ class AgentSpec:
         chosen: dict[str, Any] = {"network": "default" if hparams.nn_sizes is None else "duelling"}
         if hparams.any_building:
             chosen["network"] = "any-building"
+        if hparams.is_raw:
+            chosen["network"] = "driver" if hparams.drives else "raw"
         for part, value in (parts or {}).items():
             with located(part):
                 chosen[part] = Code.from_table(value) if isinstance(value, Mapping) else value
@@ -114,7 +119,8 @@ class AgentSpec:
             features = OwnFeatures(features, str(self.features), self.hparams.extra_features)
         if isinstance(self.reward, Code):
             reward = OwnReward(reward, str(self.reward))
-        return Observer(features, reward, self.hparams.any_building)
+        hparams = self.hparams
+        return Observer(features, reward, hparams.any_building, hparams.is_raw, truth_size(hparams))
 
     def load(self, part: str) -> Any:
         """The class or function that a part names."""

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.heuristics import ETD
 from controllers.observations import OwnFeatures, OwnReward
 from controllers.parts.spec import AgentSpec
 from simulator.batch import Batch
@@ -27,7 +26,7 @@ def check_stateless(spec: AgentSpec, batch: Batch) -> None:
     decisions = [copy.deepcopy(batch)]
     while len(decisions) < _DECISIONS:
         later = copy.deepcopy(decisions[-1])
-        later.step(ETD().pick_batch(later))
+        later.step(later.usual_choices())
         decisions.append(later)
     for part, checked in _CHECKED.items():
         if (code := spec.own_code.get(part)) is None:

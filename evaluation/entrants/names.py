@@ -6,23 +6,27 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from controllers import heuristics
+from controllers.observations import control_for
 from controllers.parts.spec import AgentSpec
 from controllers.policy_files import Weights
-from controllers.protocol import Controller
+from controllers.protocol import Controller, Driver
 from evaluation.entrants.policies import SHIPPED_NAMES, differences, find_policy, policy_path, shown
 from evaluation.entrants.tuning import tuned_etd
 from simulator.kernel.decision import Decision
 from simulator.scenario import Scenario
+from simulator.stepping.questions import control_of, is_controller
+from simulator.tables.installation import install
 from utils.code.gathering import gather
 from utils.errors import InputError, located, suggest
 from utils.machine.limits import jax_on_the_cpu
 from utils.messages.notices import notify
 from utils.storage.files import StrPath
 
-Factory = Callable[[], Controller]
-Entrant = StrPath | Controller | Factory
+Factory = Callable[[], Any]  # gives a controller of either kind
+Entrant = StrPath | Controller | Driver | Factory
 
 _HEURISTICS: dict[str, Factory] = {
     "round-robin": heuristics.RoundRobin,
@@ -63,10 +67,12 @@ def factory(entrant: Entrant, scenario: Scenario, seed: int, trust_code: bool = 
     """Each call of the result gives a fresh controller. An instance is copied."""
     if isinstance(entrant, str | os.PathLike):
         return _from_text(os.fspath(entrant), scenario, seed, trust_code)
-    if not isinstance(entrant, type) and hasattr(entrant, "pick"):
-        return partial(copy.deepcopy, entrant)
-    if not callable(entrant) or (isinstance(entrant, type) and not hasattr(entrant, "pick")):
-        raise InputError(f"{entrant_name(entrant)} has no method pick(state, rider)")
+    if is_controller(entrant):
+        install(scenario).check_control(control_of(entrant), entrant_name(entrant))
+        return entrant if isinstance(entrant, type) else partial(copy.deepcopy, entrant)
+    if not callable(entrant) or isinstance(entrant, type):
+        methods = "pick(state, rider), nor drive(state, car)"
+        raise InputError(f"{entrant_name(entrant)} has no method {methods}")
     return entrant
 
 
@@ -92,6 +98,7 @@ def _from_text(text: str, scenario: Scenario, seed: int, trust_code: bool) -> Fa
     if not (text in SHIPPED_NAMES or path.suffix or path.exists() or len(path.parts) > 1):
         raise InputError(f"no controller {text!r}; {suggest(text, _NAMES)}")
     policy, spec = find_policy(text, scenario, trust_code)
+    install(scenario).check_control(control_for(spec.hparams), text)
     with located(text):
         make = policy_factory(spec, policy.weights)
     for difference in differences(policy, scenario):
@@ -102,8 +109,12 @@ def _from_text(text: str, scenario: Scenario, seed: int, trust_code: bool) -> Fa
 def policy_factory(spec: AgentSpec, weights: Weights) -> Factory:
     with jax_on_the_cpu():  # imported here, so that a race between heuristics never loads JAX
         from controllers.neural.acting import QFunction
-        from controllers.rl import RLAssigner
+        from controllers.rl import RLAssigner, RLDriver
 
     agent = QFunction(spec)
     agent.set_weights(weights)
-    return partial(RLAssigner, spec.hparams, agent)
+    return (
+        partial(RLDriver, agent)
+        if spec.hparams.drives
+        else partial(RLAssigner, spec.hparams, agent)
+    )

@@ -12,7 +12,7 @@ from utils import SOURCE_ROOT
 from utils.code.copies import check_copies
 from utils.errors import InputError, located
 
-SHIPPED_NAMES = ("pretrained", "general")
+SHIPPED_NAMES = ("pretrained", "general", "pretrained-driver")
 _SIZES = {"floors": "floors", "cars": "cars", "capacity": "riders per car", "speed_m_s": "m/s"}
 _CALLS = {False: "destination calls, not buttons", True: "buttons, not destination calls"}
 _FAR_BELOW, _FAR_ABOVE = 0.5, 1.5  # times the least and the most that a policy has met
@@ -35,7 +35,17 @@ def find_policy(text: str, scenario: Scenario | None, trust_code: bool) -> tuple
 
 
 def policy_path(text: str, scenario: Scenario | None) -> Path:
-    return _pretrained(scenario) if text == "pretrained" else policy_file(text)
+    if text == "pretrained":
+        return _specialist(scenario, "assign") or GENERAL
+    if text != "pretrained-driver":
+        return policy_file(text)
+    if (path := _specialist(scenario, "drive")) is None:
+        names = [path.stem.removesuffix("-driver") for path in PRETRAINED.glob("*-driver.npz")]
+        raise InputError(
+            f"pretrained-driver is shipped only for {', '.join(sorted(names))}, unchanged and with "
+            "--calls buttons. learn.py --control drive trains one for any other scenario"
+        )
+    return path
 
 
 def shown(path: Path) -> str:
@@ -69,15 +79,14 @@ def _outside(mix: Mix, scenario: Scenario) -> list[str]:
     return remarks
 
 
-def _pretrained(scenario: Scenario | None) -> Path:
-    """The scenario's specialist, or else the general policy."""
+def _specialist(scenario: Scenario | None, control: str) -> Path | None:
     tables = ("building", "cars", "objective", "traffic")
     if scenario is None:
-        return GENERAL
+        return None
     for path, policy in _specialists().items():
-        if not policy.differences(scenario, tables):
+        if policy.hparams.control == control and not policy.differences(scenario, tables):
             return path
-    return GENERAL
+    return None
 
 
 @cache

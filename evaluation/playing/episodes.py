@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from controllers.heuristics import ETD
-from controllers.protocol import BatchController, Controller
+from controllers.protocol import BatchController
 from evaluation.playing.episode_store import Episodes
 from evaluation.playing.progress import Watch
 from evaluation.playing.recording import Explorer
 from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.evolver import state_of
-from simulator.kernel.decision import Decision
+from simulator.kernel.decision import Control, Decision
+from simulator.stepping.questions import control_of, question
 from simulator.stepping.view import View
 from simulator.tables.installation import Installation
 from simulator.traffic import Arrivals
@@ -31,7 +32,7 @@ _BUILDINGS_PER_BATCH, _BUILDINGS_IN_KERNEL = 256, 5
 _STEPS_PER_LOOK = 16  # at the progress
 _MOST_IN_KERNEL, _PLANNED_IN_KERNEL = 2048, 100_000  # choices, and choices times the longest queue
 
-Assign = Callable[[Any, str], None]  # takes the cars, and who chose them
+Assign = Callable[[Any, str], None]  # takes the choices, and who made them
 
 
 class ControllerError(RuntimeError):
@@ -56,9 +57,14 @@ def blamed(describe: Callable[[], str]) -> Iterator[None]:
         raise ControllerError(describe()) from error
 
 
+def created(name: str, make: Callable[[], Any]) -> Any:
+    with blamed(lambda: f"controller {name} could not be created"):
+        return make()
+
+
 def play(
     name: str,
-    make: Callable[[], Controller],
+    make: Callable[[], Any],
     installation: Installation,
     arrivals: Sequence[Arrivals],
     seed: int = 0,
@@ -72,18 +78,15 @@ def play(
     Hoistway's own rules play on all the cores. Each part of the episodes has a controller of its
     own, and the parts are the same on any number of cores, so the results are too.
     """
-
-    def new_controller() -> Controller:
-        with blamed(lambda: f"controller {name} could not be created"):
-            return make()
-
     if not arrivals:
         return Episodes()
-    first = new_controller()
+    first = created(name, make)
+    control = control_of(first)
+    installation.check_control(control, f"controller {name}")
     # A user's own function may hand out one controller again and again, which threads cannot share.
     is_own_rule = type(first).__module__ == ETD.__module__ and isinstance(make, type | partial)
     in_kernel = type(first) is ETD and epsilon is None
-    together = _picks_by_batch(first)
+    together = _decides_by_batch(first, control)
     size = _BUILDINGS_IN_KERNEL if in_kernel else _BUILDINGS_PER_BATCH if together else 1
     watch = Watch(name, len(arrivals), work, expects_saturation)
 
@@ -91,7 +94,8 @@ def play(
         part = arrivals[number : number + size]
         if in_kernel:
             return _play_in_kernel(Batch(installation, part), watch, number)
-        controller, batch = new_controller() if number else first, Batch(installation, part)
+        controller = created(name, make) if number else first
+        batch = Batch(installation, part, control=control)
         explorer = None if epsilon is None else Explorer(controller, batch, epsilon, seed, number)
         where = f"seed {seed}, {'episodes from' if together else 'episode'} {number}"
         steps = _play_together if together else _play_alone
@@ -114,9 +118,14 @@ def play(
     return episodes
 
 
-def _picks_by_batch(controller: Controller) -> bool:
-    """A subclass that has its own `pick` means it to be used."""
-    return isinstance(controller, BatchController) and type(controller).pick is BatchController.pick
+def _decides_by_batch(controller: Any, control: Control) -> bool:
+    """One that has its own `pick` or `drive` means it to be used, and `park` needs a state."""
+    if control == Control.DRIVE:
+        return not hasattr(controller, "drive")
+    is_batched = isinstance(controller, BatchController)
+    return (
+        control == Control.ASSIGN and is_batched and type(controller).pick is BatchController.pick
+    )
 
 
 def _play_in_kernel(batch: Batch, watch: Watch, part: int) -> Episodes:
@@ -137,31 +146,34 @@ def _play_together(
     name: str, controller: Any, batch: Batch, assign: Assign, episodes: str
 ) -> Iterator[int]:
     """Yields the number of each decision when it is made."""
+    decide = controller.drive_batch if batch.control == Control.DRIVE else controller.pick_batch
     for index in count():
         if not batch.active.any():
             return
         with blamed(partial(_raised_at, name, episodes, batch, index)):
-            cars = controller.pick_batch(View(batch))
-        assign(cars, f"controller {name}")
+            choices = decide(View(batch))
+        assign(choices, f"controller {name}")
         yield index
 
 
 def _play_alone(
-    name: str, controller: Controller, batch: Batch, assign: Assign, episode: str
+    name: str, controller: Any, batch: Batch, assign: Assign, episode: str
 ) -> Iterator[int]:
     for index in count():
         if not batch.active[0]:
             return
         state = state_of(batch, 0)
         with blamed(partial(_raised_at, name, episode, batch, index, state.rider)):
-            car = controller.pick(state, state.rider)
+            choice = question(controller, state)()
         with located(_place(episode, batch, index)):
             chooser = f"controller {name}"
-            assign(batch.picked(car, chooser), chooser)
+            assign(batch.picked(choice, chooser), chooser)
         yield index
 
 
 def _place(episode: str, batch: Batch, index: int) -> str:
+    if batch.control != Control.ASSIGN:
+        return f"{episode}, decision {index}"
     is_call = Decision.CALL in batch.decision
     return f"{episode}, {'offer' if is_call else 'rider'} {index}"
 

@@ -1,6 +1,6 @@
 """Exploring in a race, and keeping its choices so that others can learn from them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,25 +8,27 @@ from numpy.typing import NDArray
 
 from controllers.episodes.files import CHOICE, EPISODE, StoredEpisodes
 from controllers.heuristics import Random
-from controllers.protocol import Controller
 from simulator.batch import Batch
 from simulator.episode import Episode
+from simulator.kernel.decision import Control, Decision
 from simulator.kernel.records import NONE
 from simulator.scenario import Scenario
+from simulator.stepping.questions import ControlName
 from simulator.traffic import ARRIVAL
+from utils.errors import InputError
 from utils.settings.seeds import Stream, generator
 
 _DRAWN_AHEAD = 256  # decisions
 
 
 class Explorer:
-    """Gives a share `epsilon` of a batch's decisions to random eligible cars, and logs them all.
+    """Gives a share `epsilon` of a batch's decisions to random cars or moves, and logs them all.
 
     Each episode has its own stream of chance, so every controller explores at the same decisions.
     """
 
     def __init__(
-        self, controller: Controller, batch: Batch, epsilon: float, seed: int, first_episode: int
+        self, controller: object, batch: Batch, epsilon: float, seed: int, first_episode: int
     ) -> None:
         episodes = range(first_episode, first_episode + len(batch))
         self._rngs = [generator(Stream.RECORDING, seed, episode) for episode in episodes]
@@ -36,9 +38,12 @@ class Explorer:
 
     def assign(self, picks: Any, chooser: str) -> None:
         batch, step = self._batch, len(self._log) % _DRAWN_AHEAD
+        if batch.decision[0] == Decision.PARK:  # such a controller plays alone, and is not recorded
+            batch.assign(picks, chooser)
+            return
         if not step:
             self._chance = np.stack([rng.random((_DRAWN_AHEAD, 2)) for rng in self._rngs], axis=2)
-        picks, eligible = batch.as_choices(picks, chooser), batch.eligible
+        picks, eligible = batch.as_choices(picks, chooser), batch.mask
         options, (whether, which) = np.maximum(eligible.sum(axis=1), 1), self._chance[step]
         drawn = (eligible.cumsum(axis=1) > (which * options)[:, None]).argmax(axis=1)
         cars = np.where(whether < self._epsilon, drawn, picks)
@@ -59,6 +64,19 @@ class Explorer:
         return [logged[:count, building].copy() for building, count in enumerate(self._counts)]
 
 
+def recorded_control(controls: Mapping[str, Control]) -> ControlName:
+    """What all these controllers decide, since a file of episodes has one kind of choice."""
+    by_control = {control: name for name, control in controls.items()}
+    if Control.PARK in by_control:
+        raise InputError(f"{by_control[Control.PARK]} parks cars, which episodes cannot store")
+    if len(by_control) > 1:
+        driver, other = by_control[Control.DRIVE], by_control[Control.ASSIGN]
+        raise InputError(
+            f"{driver} drives and {other} assigns: record each kind in a race of its own"
+        )
+    return "drive" if Control.DRIVE in by_control else "assign"
+
+
 def as_stored(
     scenario: Scenario, labelled: Sequence[tuple[str, int, Episode]], epsilon: float, seed: int
 ) -> StoredEpisodes:
@@ -71,4 +89,5 @@ def as_stored(
         choices.append(episode.choices)
         riders.append(episode.riders[list(ARRIVAL.names or ())].astype(ARRIVAL))
     arrays = np.array(episodes, EPISODE), np.concatenate(choices), np.concatenate(riders)
-    return StoredEpisodes(scenario, names, *arrays, epsilon=epsilon, seed=seed)
+    control = recorded_control({name: episode.control for name, _, episode in labelled})
+    return StoredEpisodes(scenario, names, *arrays, epsilon=epsilon, seed=seed, control=control)

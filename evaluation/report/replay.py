@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from evaluation.comparison import Comparison
 from evaluation.plots.races import busiest_start_s, contenders
 from evaluation.plots.style import colours
-from simulator.episode import Episode
+from simulator.episode import Episode, ends_s
 from simulator.kernel.records import Array
 from simulator.parts.clock import DAY_S, Clock
 
@@ -84,7 +84,7 @@ def _day(clock: Clock, number: int, first_s: float, last_s: float) -> dict[str, 
 def _last_exit_s(riders: Array, times_s: NDArray[np.float64]) -> float:
     """When the last rider leaves, of those who arrive from the first of these times to the last."""
     first, last = riders["arrival_s"].searchsorted([times_s[0], np.nextafter(times_s[-1], np.inf)])
-    return float(riders["exit_s"][first:last].max())
+    return float(ends_s(riders[first:last]).max())
 
 
 def _busiest(times_s: NDArray[np.float64], count: int) -> NDArray[np.float64]:
@@ -100,7 +100,10 @@ def _records(episode: Episode, spans_s: NDArray[np.float64]) -> dict[str, Any]:
         return ((from_s[:, None] <= spans_s[:, 1]) & (to_s[:, None] >= spans_s[:, 0])).any(axis=1)
 
     riders, presses, cars = episode.riders, episode.presses, []
-    riders = riders[is_shown(riders["arrival_s"], riders["exit_s"])]
+    riders = riders[is_shown(riders["arrival_s"], ends_s(riders))]
+    # JSON has no infinity. A rider for whom no car came waits to the end, and then is gone.
+    riders["exit_s"] = ends_s(riders)
+    riders["board_s"] = np.minimum(riders["board_s"], riders["exit_s"])
     for car in range(episode.installation.num_cars):
         legs, doors_s = episode.legs[episode.legs["car"] == car], door_times_s(episode, car)
         # A leg also says where the car stands until the next one.

@@ -11,6 +11,7 @@ from evaluation.results.paired import Results
 from simulator.kernel.records import Array
 from simulator.parts.clock import DAY_S, HOUR_S, time_of_day
 from simulator.statistics import LONG_WAIT_S, wait_quantiles, waits_s
+from simulator.tables.installation import install
 from utils.errors import InputError, suggest
 
 By = Literal["floor", "bank", "hour", "day"]
@@ -52,7 +53,9 @@ def _keys(result: Results, riders: Array, by: By) -> tuple[NDArray[Any], Callabl
     if by == "bank":
         bank_of = {car: n for n, bank in enumerate(scenario.banks) for car in bank.cars}
         numbers = np.array([bank_of[car] for car in range(scenario.num_cars)])
-        return numbers[riders["car"]], lambda number: scenario.banks[number].name
+        return numbers[
+            install(scenario).cars_for(riders)
+        ], lambda number: scenario.banks[number].name
     readings_s = scenario.clock.readings_s(riders["arrival_s"])
     if by == "hour":
         return readings_s % DAY_S // HOUR_S, lambda hour: time_of_day(hour * HOUR_S)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from evaluation.intervals import Estimate, over_runs, paired
 from simulator.episode import Episode
+from simulator.kernel.decision import Control
 from simulator.kernel.records import Array
 from simulator.parts.banks import Bank
 from simulator.parts.clock import Window
@@ -54,8 +55,14 @@ class Results:
         if self.epsilon:
             notices.append(f"{100 * self.epsilon:g}% of each controller's choices were random")
         for name, file in self.policies.items():
-            if name.partition(" #")[0] == "pretrained":
+            if name.partition(" #")[0] in ("pretrained", "pretrained-driver"):
                 notices.append(f"{name} is {file} on {self.scenario.name}")
+        for name, episodes in self.episodes.items():
+            if episodes and episodes[0].control == Control.DRIVE and self.abandoned_riders(name):
+                notices.append(
+                    f"{name} has left riders waiting for an hour on {self.scenario.name}. Those "
+                    "who were never fetched count only with their waits, so its real cost is higher"
+                )
         return list(dict.fromkeys(notices))
 
     @property
@@ -116,11 +123,16 @@ class Results:
     def difference(
         self, name: str, figure: str = "mean_time_to_destination_s", reference: str | None = None
     ) -> Estimate:
-        """This controller minus the reference, paired by episode. Below zero is better."""
+        """This controller minus the reference, paired by episode. Below zero is better.
+
+        It is NaN if it would favour a driver that has abandoned riders, whose waits were cut off.
+        """
         ours, other = self._by_run(name, figure), reference or self.reference
         if other == name:
             return self._estimate(ours - ours)
-        return self._estimate(ours, -self._by_run(other, figure))
+        difference = self._estimate(ours, -self._by_run(other, figure))
+        better = name if difference.mean < 0 else other
+        return Estimate(math.nan, None) if self.abandoned_riders(better) else difference
 
     def difference_from(
         self, other: "Results", name: str, figure: str = "mean_time_to_destination_s"
@@ -140,6 +152,10 @@ class Results:
 
     def saturated_episodes(self, name: str) -> int:
         return int(self._column(name, "saturated").sum())
+
+    def abandoned_riders(self, name: str) -> int:
+        """Of those who count."""
+        return int((self._column(name, "riders") - self._column(name, "delivered")).sum())
 
     def waits_s(self, name: str) -> NDArray[np.float64]:
         return np.concatenate([waits_s(self.scope.riders(each)) for each in self.episodes[name]])

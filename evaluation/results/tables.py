@@ -120,7 +120,7 @@ def breakdown_table(result: Results, by: By, names: Sequence[str] | None = None)
 
     rows = [
         {
-            "controller": name,
+            "controller": label(result, name),
             by: part,
             "riders": f"{figures['riders']:,}",
             WAIT: mean(figures, "mean_wait_s"),

@@ -2,7 +2,8 @@
 
 python examples/agents/ppo.py [SCENARIO] [ITERATIONS]
 
-It needs the `gym` extra. A car's logit starts as minus its marginal cost, so PPO starts near ETD.
+It shows a loop of one's own round the loss of `learn.py --agent ppo`, and needs the `gym` extra.
+A car's logit starts as minus its marginal cost, so PPO starts near ETD.
 """
 
 import sys
@@ -16,6 +17,7 @@ import numpy as np
 import optax
 from flax import nnx
 
+from controllers.ppo import clipped_loss
 from controllers.protocol import BatchController
 from controllers.rl import split_features, zero_inputs
 from evaluation.comparison import compare
@@ -76,11 +78,8 @@ class Greedy(BatchController):
 def loss(params: Any, graph: Any, samples: Samples) -> Any:
     log_chances, values = run(graph, params, samples.fvs)
     taken = log_chances[jnp.arange(len(values)), samples.actions]
-    ratio = jnp.exp(taken - samples.log_chances)
-    centred = samples.advantages - samples.advantages.mean()
-    advantages = centred / (samples.advantages.std() + 1e-8)
-    gain = jnp.minimum(ratio * advantages, ratio.clip(1 - CLIP, 1 + CLIP) * advantages)
-    return optax.huber_loss(values, samples.returns).mean() - gain.mean()
+    of_the_actor = clipped_loss(taken, samples.log_chances, samples.advantages, CLIP)
+    return optax.huber_loss(values, samples.returns).mean() + of_the_actor.mean()
 
 
 def collect(env: Any, fvs: Any, graph: Any, params: Any, rng: Any) -> tuple[Samples, Any]:

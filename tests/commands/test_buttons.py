@@ -141,7 +141,7 @@ def test_twins_stay_in_step_and_their_rewards_are_about_a_riders_cost(reassign):
     setup = RunSetup.new(with_flags(Settings(), {"episode_riders": 200}), scenario).calibrated()
     costs = slice(scenario.num_cars, 2 * scenario.num_cars)  # in a row of FV
     simulator = Simulator(scenario, setup.agent, 2, 0)
-    _, episodes = simulator.collect_with(lambda rows: rows[:, costs].argmin(axis=1), 0, 0)
+    _, episodes = simulator.collect_with(lambda rows: -rows[:, costs], 0, 0)
     for episode in episodes:
         assert episode.rewards.shape == episode.actions.shape == (200, setup.hparams.twins)
         assert episode.rewards.mean() == pytest.approx(setup.hparams.reward_centre, rel=0.3)

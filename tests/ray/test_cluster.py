@@ -249,7 +249,7 @@ with joined_ray(address) as ray:
     assert asked == [{"CPU": 1}] * 131  # which is what an autoscaler reads
 
     sys.path.insert(0, other_version)  # for this process alone
-    refusal = r"the node 127.0.0.1 has Hoistway .*, and the driver has 0.0.7\\+"
+    refusal = r"the node 127.0.0.1 has Hoistway .*, and the main process has 0.0.7\\+"
     with pytest.raises(InputError, match=refusal):
         open_backend(Settings(cluster=Cluster(address=address)), 0).__enter__()
     with pytest.raises(InputError, match=refusal):  # as in a grid search's trial
@@ -266,7 +266,7 @@ with joined_ray(address) as ray:
 """
 
 
-def test_a_cluster_is_asked_for_whole_cpus_and_must_have_the_drivers_version(cluster, tmp_path):
+def test_a_cluster_is_asked_for_whole_cpus_and_must_have_the_same_version(cluster, tmp_path):
     (about := tmp_path / "other/hoistway-0.0.7.dist-info").mkdir(parents=True)
     (about / "METADATA").write_text("Name: hoistway\nVersion: 0.0.7\n")
     (tmp_path / "joined.py").write_text(JOINED)

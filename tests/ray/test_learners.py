@@ -85,7 +85,7 @@ def trials(tmp_path_factory):
 @pytest.mark.slow
 def test_two_learners_on_half_batches_make_the_update_of_one_on_the_whole(trials):
     alone, halves, (one, other) = trials["default"]
-    whole = Transitions(*(np.concatenate(each, axis=1) for each in zip(*halves, strict=True)))
+    whole = Transitions.joined(halves, axis=1)
     first = {name: array for name, array in alone.state().items() if name.startswith("averaged")}
     losses = [alone.update(whole, alone.hparams.learning_rate) for _ in range(2)]
     last = {name: alone.state()[name] for name in first}

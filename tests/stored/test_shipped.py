@@ -12,8 +12,8 @@ from simulator.scenario_files import load_scenario, shipped_scenarios
 
 def scenario_of(path):
     """The shipped scenario that the file's name gives, with its calls and its price of energy."""
-    name, _, price = path.stem.partition("-energy-")
-    if name not in shipped_scenarios():
+    name, _, price = path.stem.removesuffix("-driver").partition("-energy-")
+    if name not in shipped_scenarios() or path.stem.endswith("-driver"):
         return load_scenario(name.removesuffix("-buttons"), calls="buttons")
     scenario = load_scenario(name)
     priced = dataclasses.replace(scenario.objective, energy=float(price or 0))
@@ -24,7 +24,7 @@ def scenario_of(path):
 @pytest.mark.parametrize("path", sorted(PRETRAINED.glob("*.npz")), ids=lambda path: path.stem)
 def test_a_shipped_policy_is_found_for_its_scenario_and_is_ahead_of_etd(path):
     scenario = load_scenario("tower") if path == GENERAL else scenario_of(path)
-    assert policy_path("pretrained", scenario) == path
+    assert policy_path("pretrained" + "-driver" * path.stem.endswith("-driver"), scenario) == path
     if scenario.building.calls == "buttons" and len(scenario.traffic) == 1:  # it has many offers
         shorter = dataclasses.replace(scenario.traffic[0], duration_s=900)
         scenario = dataclasses.replace(scenario, traffic=(shorter,))

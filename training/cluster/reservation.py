@@ -86,22 +86,22 @@ class Reservation:
 
 def version_check(ray: Any) -> Callable[[], None]:
     """A function that raises `InputError` on any node whose Hoistway is not this process's."""
-    drivers, has_one_node = version(), is_local(ray)
+    ours, has_one_node = version(), is_local(ray)
 
     def check() -> None:
         from ray import util
 
-        if not has_one_node and (theirs := version()) != drivers:
+        if not has_one_node and (theirs := version()) != ours:
             address = util.get_node_ip_address()  # type: ignore[no-untyped-call]
-            raise _another_version(address, theirs, drivers)
+            raise _another_version(address, theirs, ours)
 
     return check
 
 
-def _another_version(address: str, theirs: str | None, drivers: str) -> InputError:
+def _another_version(address: str, theirs: str | None, ours: str) -> InputError:
     has = "cannot import Hoistway" if theirs is None else f"has Hoistway {theirs}"
     return InputError(
-        f"the node {address} {has}, and the driver has {drivers}: "
+        f"the node {address} {has}, and the main process has {ours}: "
         "install the same code on every node"
     )
 

@@ -54,8 +54,8 @@ class Collector:
         self.requests += 1
         how: tuple[Any, ...] = ("collect", workers.weights)
         if workers.inference is not None:
-            greedy = partial(ask_actor, workers.inference.actor, "greedy")
-            how = ("collect_with", greedy, workers.snapshot.version)
+            prefer = partial(ask_actor, workers.inference.actor, "preferences")
+            how = ("collect_with", prefer, workers.snapshot.version)
         return supervisor.call_for_data(source, *how, self.requests)._replace(number=self.requests)
 
     def store(self, requests: list[Call]) -> None:

@@ -17,5 +17,6 @@ class Aggregator:
     def aggregate(self, episodes: list[Experience]) -> tuple[Report, Rows]:
         started = time.perf_counter()
         parts = [self._returns.rows(episode) for episode in episodes]
-        block = Rows(*map(np.concatenate, zip(*parts, strict=True)))
+        arrays = [part.arrays() for part in parts]
+        block = Rows(**{name: np.concatenate([own[name] for own in arrays]) for name in arrays[0]})
         return Report(time.perf_counter() - started, len(episodes)), block

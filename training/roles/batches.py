@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.observations import Observer, row_size
+from controllers.observations import Observer, num_choices, row_size
 from utils.hyper_params import HyperParams
 
 
@@ -26,11 +26,10 @@ class Batches:
         return self._filled(parts, row_size(self._hparams))
 
     def eligible(self) -> NDArray[np.bool_]:
-        parts = [batch.eligible for batch, _ in self._places]
-        return self._filled(parts, self._hparams.num_elevators)
+        return self._filled([batch.mask for batch, _ in self._places], num_choices(self._hparams))
 
-    def is_active(self) -> bool:
-        return any(batch.active.any() for batch, _ in self._places)
+    def active(self) -> NDArray[np.bool_]:
+        return np.concatenate([batch.active for batch, _ in self._places])
 
     def assign(self, cars: NDArray[np.integer]) -> None:
         for batch, place in self._places:

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controllers.heuristics import ETD
+from controllers.observations import control_for
 from controllers.parts.spec import AgentSpec
 from evaluation.entrants.windows import longest_window
 from simulator.batch import Batch
 from simulator.episode import Episode
+from simulator.kernel.decision import Control
 from simulator.mixes.mix import Mix, scenario_of
 from simulator.scenario import Scenario
 from simulator.statistics import measure
@@ -41,12 +43,16 @@ class Evaluator:
             window = drawn.source.window(rng, longest_window(drawn, riders))
             self._arrivals.setdefault(install(drawn), []).append(window)
         self._q = QFunction(agent)
-        self._etd = self._figures(lambda each, _: np.concatenate([*map(ETD().pick_batch, each)]))
+        self._etd = self._figures(
+            lambda each, _: np.concatenate([*map(ETD().pick_batch, each)]), Control.ASSIGN
+        )
 
     def evaluate(self, snapshot: Snapshot) -> Score:
         started = time.perf_counter()
         self._q.set_weights(snapshot.policy)
-        own = self._figures(lambda _, batches: self._q.greedy(batches.rows()))
+        own = self._figures(
+            lambda _, batches: self._q.greedy(batches.rows()), control_for(self._q.hparams)
+        )
         reward, _, wait_s, time_s = own.mean(axis=0).tolist()
         etd_reward, _, _, etd_time_s = self._etd.mean(axis=0).tolist()
         counts = np.array([len(episodes) for episodes in self._arrivals.values()])
@@ -63,13 +69,15 @@ class Evaluator:
             busy_s=time.perf_counter() - started,
         )
 
-    def _figures(self, choose: Choose) -> NDArray[np.float64]:
+    def _figures(self, choose: Choose, control: Control) -> NDArray[np.float64]:
         """Per episode: the agent's reward, the cost, the wait and the time to destination."""
         figures: list[list[float]] = []
         waiting: list[Batch] = []
         for installation, arrivals in self._arrivals.items():
             for start in range(0, len(arrivals), _BUILDINGS):
-                waiting.append(Batch(installation, arrivals[start : start + _BUILDINGS]))
+                waiting.append(
+                    Batch(installation, arrivals[start : start + _BUILDINGS], control=control)
+                )
                 if sum(map(len, waiting)) >= _BUILDINGS:
                     figures, waiting = figures + self._play(choose, waiting), []
         return np.array(figures + (self._play(choose, waiting) if waiting else []))
@@ -77,7 +85,7 @@ class Evaluator:
     def _play(self, choose: Choose, each: list[Batch]) -> list[list[float]]:
         batches = Batches(each, self._q.observer, self._q.hparams)
         earned = np.zeros(len(batches.units))
-        while batches.is_active():
+        while batches.active().any():
             cars = choose(each, batches)
             if self._q.hparams.own_reward:
                 earned += batches.own_rewards(cars)

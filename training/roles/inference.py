@@ -16,12 +16,12 @@ class Inference:
         from controllers.neural.acting import QFunction
 
         self._q, self._simulators = QFunction(agent), simulators
-        self._waiting: list[tuple[NDArray[np.float32], asyncio.Future[NDArray[np.integer]]]] = []
+        self._waiting: list[tuple[NDArray[np.float32], asyncio.Future[NDArray[np.float32]]]] = []
 
     async def load(self, snapshot: Snapshot) -> None:
         self._q.set_weights(snapshot.weights)
 
-    async def greedy(self, rows: NDArray[np.float32]) -> NDArray[np.integer]:
+    async def preferences(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
         """Every simulator sends the same number of rows."""
         answer = asyncio.get_running_loop().create_future()
         self._waiting.append((rows, answer))
@@ -36,6 +36,6 @@ class Inference:
         # Padded to a power of two, since each size of batch is compiled anew.
         padded = min(self._simulators, 1 << (len(waiting) - 1).bit_length())
         rows = [waiting[index % len(waiting)][0] for index in range(padded)]
-        cars = self._q.greedy(np.concatenate(rows)).reshape(padded, -1)
-        for (_, answer), own in zip(waiting, cars, strict=False):
+        answers = np.split(self._q.preferences(np.concatenate(rows)), padded)
+        for (_, answer), own in zip(waiting, answers, strict=False):
             answer.set_result(own)

@@ -26,6 +26,8 @@ class Experience(NamedTuple):
     actions: NDArray[np.int8]  # [decision, twin]
     rewards: NDArray[np.float32]  # [decision, twin]
     carried: int = 0  # the last decisions, which will come again with the rest of their returns
+    times_s: NDArray[np.float64] | None = None  # [decision + 1] of a driver, who has no twin
+    log_chances: NDArray[np.float32] | None = None  # [decision, twin] if it is on-policy
 
 
 class Played(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from controllers.observations import control_for
 from controllers.parts.spec import AgentSpec
 from simulator.batch import Batch
 from simulator.mixes.mix import Mix
@@ -13,8 +14,8 @@ from simulator.scenario import Scenario
 from simulator.tables.installation import install
 from training.roles.batches import Batches
 from training.roles.messages import Experience, Report, Snapshot
-from training.roles.returns import centred, played
-from training.roles.samples import Greedy, play_sampled
+from training.roles.returns import centred, credited, played
+from training.roles.samples import Prefer, play_sampled
 from utils.settings.seeds import Stream, generator
 
 
@@ -30,21 +31,32 @@ class Simulator:
 
     def collect(self, snapshot: Snapshot, request: int) -> tuple[Report, list[Experience]]:
         self._q.set_weights(snapshot.weights)
-        return self.collect_with(self._q.greedy, snapshot.version, request)
+        return self.collect_with(self._q.preferences, snapshot.version, request)
 
     def collect_with(
-        self, greedy: Greedy, version: int, request: int
+        self, prefer: Prefer, version: int, request: int
     ) -> tuple[Report, list[Experience]]:
-        """`greedy` may run the network elsewhere, as central inference does."""
+        """`prefer` may run the network elsewhere, as central inference does."""
         started, keys = time.perf_counter(), (self._hparams.seed, self._index, request)
-        batches = self._new_batches(generator(Stream.TRAINING, *keys))
+        each = self._new_batches(generator(Stream.TRAINING, *keys))
+        batches = Batches(each, self._observer, self._hparams)
         rng = generator(Stream.EXPLORATION, *keys)
-        episodes = play_sampled(batches, self._agent, greedy, rng)
+        episodes = play_sampled(batches, self._agent, prefer, rng)
         sums = played(episodes, self._hparams.gamma, self._hparams.episode_riders)
-        if self._hparams.any_building:
-            episodes = [centred(each, self._hparams.reward_centre or 0) for each in episodes]
+        if self._hparams.any_building or self._hparams.drives:
+            episodes = self._with_less_luck(episodes, each)
             sums = sums._replace(returns=played(episodes, self._hparams.gamma).returns)
         return Report(time.perf_counter() - started, len(episodes), version, sums), episodes
+
+    def _with_less_luck(self, episodes: list[Experience], batches: list[Batch]) -> list[Experience]:
+        hparams = self._hparams
+        if hparams.any_building:
+            return [centred(episode, hparams.reward_centre or 0) for episode in episodes]
+        credit = hparams.arrival_credit * hparams.scale
+        pairs = zip(episodes, batches[0].worlds.arrivals["arrival_s"], strict=True)
+        return [
+            credited(episode, arrivals_s, credit, hparams.gamma) for episode, arrivals_s in pairs
+        ]
 
     @cached_property
     def _q(self) -> Any:
@@ -54,17 +66,15 @@ class Simulator:
 
         return QFunction(self._agent)
 
-    def _new_batches(self, rng: np.random.Generator) -> Batches:
+    def _new_batches(self, rng: np.random.Generator) -> list[Batch]:
         """In a mix, each set of twins has a building of its own."""
         source, sets = self._scenario, self._sets_of_twins
         if isinstance(source, Mix):
-            batches = [self._new_batch(source.draw(rng), 1, rng) for _ in range(sets)]
-        else:
-            batches = [self._new_batch(source, sets, rng)]
-        return Batches(batches, self._observer, self._hparams)
+            return [self._new_batch(source.draw(rng), 1, rng) for _ in range(sets)]
+        return [self._new_batch(source, sets, rng)]
 
     def _new_batch(self, scenario: Scenario, sets: int, rng: np.random.Generator) -> Batch:
         riders = self._hparams.episode_riders + 1
         windows = [scenario.source.window(rng, riders) for _ in range(sets)]
         arrivals = [window for window in windows for _ in range(self._hparams.twins)]
-        return Batch(install(scenario), arrivals, sampling=True)
+        return Batch(install(scenario), arrivals, sampling=True, control=control_for(self._hparams))

@@ -58,9 +58,7 @@ class Trainer:
         from controllers.neural.diagnostics import diagnose
 
         started, hparams = time.perf_counter(), self._learner.hparams
-        batches = parts[0]
-        if len(parts) > 1:
-            batches = Transitions(*(np.hstack(each) for each in zip(*parts, strict=True)))
+        batches = Transitions.joined(parts, axis=1) if len(parts) > 1 else parts[0]
         rate = hparams.learning_rate * (1 - budget_used * (1 - hparams.final_learning_rate_share))
         before = self.snapshot().policy
         loss = self._learner.update(batches, rate)
@@ -69,7 +67,7 @@ class Trainer:
         snapshot = self.snapshot()
         if not all(np.isfinite(array).all() for array in snapshot.weights.values()):
             loss = np.nan  # the last step's own loss was taken before it
-        figures = diagnose(self._learner, Transitions(*(array[-1] for array in batches)))
+        figures = diagnose(self._learner, batches.each(lambda array: array[-1]))
         figures["gradient_norm"] = self._learner.gradient_norm
         return Update(snapshot, loss, rate, time.perf_counter() - started, figures)
 

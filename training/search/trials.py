@@ -21,7 +21,7 @@ from utils.errors import CodeError, InputError, RunError
 from utils.terminal.console import console
 
 UNFINISHED = "it was interrupted"
-_DRIVER = {"CPU": 0.01}  # a trial's own loop mostly waits
+_LOOP = {"CPU": 0.01}  # a trial's own loop mostly waits
 
 Train = Callable[[Run], None]
 
@@ -73,10 +73,10 @@ def _on_tune(train: Train, folder: Path, trials: list[Trial], at_once: int) -> l
         factories = []
         for settings in every:
             placements = place_workers(settings)
-            loop = Placement("trial", 0, _DRIVER, placements[-1].bundle + 1)
+            loop = Placement("trial", 0, _LOOP, placements[-1].bundle + 1)
             # Tune would wait for ever for a missing resource, so each trial is placed once here.
             with placed(ray, [*placements, loop], settings.cluster):
-                wanted = [_DRIVER, *bundles(placements)]
+                wanted = [_LOOP, *bundles(placements)]
                 factories.append(tune.PlacementGroupFactory(wanted, settings.cluster.placement))
         os.environ.setdefault("TUNE_DISABLE_AUTO_CALLBACK_LOGGERS", "1")  # each run logs itself
         # Setups may hold stored episodes, which are too large to travel inside a function.

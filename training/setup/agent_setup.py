@@ -3,16 +3,16 @@
 All of it is tried here, so that a mistake costs one line and no start of Ray.
 """
 
+import copy
 import dataclasses
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from controllers.heuristics import ETD
-from controllers.observations import OwnFeatures
+from controllers.observations import OwnFeatures, control_for
 from controllers.parts.seen_riders import Learned
-from controllers.parts.spec import CALIBRATION, AgentSpec, flat_sizes, network_of
+from controllers.parts.spec import ALGORITHMS, CALIBRATION, AgentSpec, flat_sizes, network_of
 from controllers.parts.statelessness import check_stateless
 from controllers.policy_files import Policy, Weights
 from evaluation.entrants.held_out import learned_by
@@ -24,13 +24,15 @@ from simulator.tables.installation import install
 from training.settings import PART_FLAGS, Settings
 from utils.code.bundle import Code
 from utils.code.gathering import gather
-from utils.errors import InputError, located
+from utils.errors import InputError, located, suggest
 from utils.hyper_params import HyperParams
 from utils.settings.seeds import Stream, generator
 
 # A policy's weights were made for these, so a run that starts from it takes them by default.
 _INHERITED = ("nn_sizes", "hidden_size", "gamma")
 _BUILDINGS, _RIDERS = 5, 20  # on which a user's features and reward are tried
+
+Parts = dict[str, Code | str]
 
 
 class Start(NamedTuple):
@@ -51,16 +53,36 @@ def find_start(settings: Settings, scenario: Scenario | Mix) -> Start | None:
     return Start(policy, spec, settings.given(), learned)
 
 
+def is_on_policy(parts: Parts, start: Start | None) -> bool:
+    """Whether the run's algorithm is PPO, or one that is derived from it."""
+    algorithm = parts.get("algorithm")
+    if algorithm is None:
+        return start is not None and start.spec.hparams.on_policy
+    if not isinstance(algorithm, Code):
+        return algorithm == "ppo"
+    with located("--agent"):
+        return bool(getattr(_algorithm(algorithm), "on_policy", False))
+
+
 def new_agent(
-    settings: Settings, hparams: HyperParams, scenario: Scenario | Mix, start: Start | None
+    settings: Settings,
+    given: Parts,
+    hparams: HyperParams,
+    scenario: Scenario | Mix,
+    start: Start | None,
 ) -> tuple[AgentSpec, Weights | None]:
     """The agent of a new run, and its first weights unless they are to be random."""
-    parts: dict[str, Any] = given_parts(settings)
+    parts: dict[str, Any] = dict(given)
     if isinstance(algorithm := parts.get("algorithm"), Code):
         with located("--agent"):
             network = getattr(_algorithm(algorithm), "network", None)
         if network is not None and "network" not in parts:
             parts["network"] = network_of(algorithm)
+    if hparams.is_raw and "reward" in parts:
+        raise InputError("--reward gives a known reward, which raw observations do not have")
+    # A network of the user's might let its choices depend on the truth, and a race has none.
+    has_critic = "network" not in parts and (start is None or start.spec.hparams.critic_inputs)
+    hparams = dataclasses.replace(hparams, critic_inputs=hparams.drives and has_critic)
     if start is None:
         if hparams.nn_sizes is not None:
             # The duelling head keeps a bare loop stable, but with replay and twins it learns less.
@@ -75,6 +97,11 @@ def new_agent(
     spec = dataclasses.replace(old, hparams=hparams, **parts).with_hparams(**inherited)
     weights = {name: array for name, array in policy.weights.items() if name != CALIBRATION}
     with located(f"--init-from {settings.init_from}"):
+        for name in ("control", "observation"):
+            if (own := getattr(old.hparams, name)) != getattr(hparams, name):
+                raise InputError(f"it was trained with --{name} {own}, which cannot change")
+        if hparams.on_policy != old.hparams.on_policy and old.network not in ("raw", "driver"):
+            raise InputError("PPO has two copies of its network, and DQN one: leave out --agent")
         if spec.hparams.nn_sizes != old.hparams.nn_sizes and old.network == "default":
             raise InputError("it has the default network, so leave out --nn-sizes")
         if _tried(spec, scenario, None).hparams.extra_features != old.hparams.extra_features:
@@ -82,11 +109,17 @@ def new_agent(
         return _tried(spec, scenario, weights), weights
 
 
-def given_parts(settings: Settings) -> dict[str, Code]:
-    """The user's own code, by the part of the agent that it replaces."""
-    parts = {}
+def given_parts(settings: Settings) -> Parts:
+    """The user's own code, or the name of an algorithm, by the part of the agent that it is."""
+    parts: Parts = {}
     for part, flag in PART_FLAGS.items():
-        if (given := getattr(settings, flag)) is not None:
+        given = getattr(settings, flag)
+        if part == "algorithm" and isinstance(given, str) and given.isalnum():
+            if given not in ALGORITHMS:
+                hint = suggest(given, (*ALGORITHMS, "FILE.py:Name"))
+                raise InputError(f"--agent: there is no algorithm {given!r}; {hint}")
+            parts[part] = given
+        elif given is not None:
             with located(f"--{flag}"):
                 if _is_flax_instance(given):
                     raise InputError("give the network's class, since each worker makes its own")
@@ -139,8 +172,9 @@ def _with_row_size(spec: AgentSpec, source: Scenario | Mix) -> AgentSpec:
         # With as many buildings as cars, a result whose axes are swapped would pass.
         buildings = _BUILDINGS + 1 if scenario.num_cars == _BUILDINGS else _BUILDINGS
         windows = [scenario.source.window(rng, _RIDERS) for _ in range(buildings)]
-        spec = _observed(spec, Batch(install(scenario), windows))
-    check_stateless(spec, Batch(install(scenario), windows))
+        batch = Batch(install(scenario), windows, control=control_for(spec.hparams))
+        spec = _observed(spec, copy.copy(batch))
+    check_stateless(spec, batch)
     return spec
 
 
@@ -152,7 +186,7 @@ def _observed(spec: AgentSpec, batch: Batch) -> AgentSpec:
     observer = spec.observer()
     for _ in range(_RIDERS):
         observer.rows(batch)
-        batch.step(ETD().pick_batch(batch))
+        batch.step(batch.usual_choices())
     return spec
 
 
@@ -160,7 +194,7 @@ def _algorithm(code: Code) -> Any:
     """Load a user's algorithm, and check that it has the methods of one."""
     kind = code.load()
     if not (isinstance(kind, type) and hasattr(kind, "values") and hasattr(kind, "loss")):
-        raise InputError(f"{code} must be a subclass of controllers.dqn.DQN")
+        raise InputError(f"{code} must be a subclass of controllers.dqn.DQN or controllers.ppo.PPO")
     _check_call(f"{code}", inspect.getattr_static(kind, "__init__"), ("self", "hparams"))
     _check_call(f"{code}.values", kind.values, ("self", "network", "fvs"))
     _check_call(f"{code}.loss", kind.loss, ("self", "trained", "averaged", "batch"))

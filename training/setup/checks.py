@@ -6,6 +6,7 @@ from training.cluster.backends import cluster_address
 from training.cluster.placement import place_workers, total
 from training.settings import Cluster
 from training.setup.run_setup import RunSetup
+from utils.code.bundle import Code
 from utils.errors import InputError
 from utils.machine.limits import memory_limit_bytes
 from utils.ray_startup import check_address, check_shared_memory, ray_is_running
@@ -31,6 +32,17 @@ def _unused(setup: RunSetup) -> dict[str, str]:
             reasons["hidden_size"] = "on a flat network, whose layers --nn-sizes gives"
         if setup.hparams.twins == 1:
             reasons["shared_error"] = "without twins"
+    if not isinstance(agent.algorithm, Code):
+        if agent.algorithm == "ppo":
+            reasons["double_dqn"] = "on PPO"
+        else:
+            reasons |= dict.fromkeys(("clip_ratio", "entropy_weight"), "on DQN")
+    if setup.hparams.on_policy:
+        reasons["epsilon"] = "on PPO, which draws its choices by their chances"
+    if setup.hparams.drives:
+        reasons["return_steps"] = "on a driver, whose returns --return-s measures"
+    else:
+        reasons |= dict.fromkeys(("return_s", "arrival_credit"), "without --control drive")
     if not collecting.aggregators:
         reasons["aggregator_resources"] = "without --aggregators"
     if not collecting.simulators and not setup.offline:

@@ -11,6 +11,7 @@ import numpy as np
 
 from controllers.episodes import StoredEpisodes, load_episodes
 from controllers.heuristics import ETD
+from controllers.observations import control_for
 from controllers.parts.seen_riders import Learned, joined
 from controllers.parts.spec import AgentSpec
 from controllers.policy_files import Policy, Weights
@@ -19,9 +20,9 @@ from evaluation.entrants.held_out import first_unseen_s
 from evaluation.entrants.names import baselines
 from simulator.batch import Batch
 from simulator.facts import check_facts_apply
-from simulator.kernel.decision import Decision
+from simulator.kernel.decision import Control, Decision
 from simulator.kernel.rows.flat import store_halves
-from simulator.mixes.mix import Mix, training_to_dict
+from simulator.mixes.mix import Mix, scenario_of, training_to_dict
 from simulator.scenario import Scenario
 from simulator.tables.installation import install
 from training.roles.reader import Reader
@@ -29,7 +30,7 @@ from training.roles.replay import ReplayShape
 from training.roles.returns import Returns
 from training.settings import PART_FLAGS, Collecting, Settings
 from training.setup import defaults
-from training.setup.agent_setup import find_start, new_agent
+from training.setup.agent_setup import find_start, given_parts, is_on_policy, new_agent
 from training.setup.offline import Offline, check_offline_flags
 from training.setup.unseen import list_parts, stored_riders
 from utils.errors import InputError, located, suggest
@@ -79,9 +80,9 @@ class RunSetup:
         _check_batch_size(hparams, settings.cluster.learners)
         _check_replay_size(agent, collecting)
 
-        self.returns = Returns(hparams.gamma, hparams.return_steps)
+        self.returns = Returns(hparams.gamma, hparams.return_steps, hparams.return_s)
         shard_megabytes = hparams.replay_megabytes / collecting.replay_shards
-        self.replay_shape = ReplayShape.within(shard_megabytes, hparams.twins, agent.row_size)
+        self.replay_shape = ReplayShape.within(shard_megabytes, *defaults.replay_row(hparams))
         self.sets_of_twins = math.ceil(collecting.evolvers / hparams.twins)  # in each simulator
         self.decisions_per_request = self.sets_of_twins * hparams.twins * hparams.episode_riders
         requests = 1 if isinstance(source, StoredEpisodes) else collecting.simulators
@@ -120,15 +121,18 @@ class RunSetup:
         scenario, given = _scenario_of(source), settings.given()
         start = find_start(settings, scenario)
         inherited = start.learned if start else ()
-        settings = defaults.with_its_agents_defaults(settings, scenario, start)
+        parts = given_parts(settings)
+        on_policy = is_on_policy(parts, start)
+        settings = defaults.with_its_agents_defaults(settings, scenario, start, on_policy)
         if isinstance(source, Scenario) and source.trace:
             trace = dataclasses.replace(source.trace, keeps_time=source.has_timetable)
             scenario = source = dataclasses.replace(source, trace=trace)
             settings = defaults.within_the_list(settings, list_parts(source, inherited)[0], given)
-        hparams = defaults.fitted_hparams(settings, scenario, given)
-        agent, weights = new_agent(settings, hparams, scenario, start)
+        hparams = defaults.fitted_hparams(settings, scenario, given, on_policy)
+        _check_kind_of_agent(hparams, settings.collecting, source)
+        agent, weights = new_agent(settings, parts, hparams, scenario, start)
         _warn_of_fixed_calls(scenario, agent)
-        settings = defaults.with_room_for_replay(settings, agent.hparams)
+        settings = defaults.with_room_for_replay(settings, agent.hparams, given)
         # The agent holds the user's own parts now, so the settings need not name them.
         settings = with_flags(settings, dict.fromkeys(PART_FLAGS.values()))
         agent = agent.with_hparams(replay_megabytes=settings.learner.replay_megabytes)
@@ -160,6 +164,8 @@ class RunSetup:
         size = abs(mean)
         if hparams.own_reward:  # a user's reward may have any sign, or a mean of zero
             size = float(np.sqrt(np.mean(np.square(rewards)) * per_transition))
+        if hparams.drives:  # its rewards are per second, and have the credits in them
+            mean *= (1 - hparams.arrival_credit) * self._riders_per_s()
         calibrated = copy.copy(self)
         calibrated.agent = self.agent.with_hparams(
             reward_scale=hparams.reward_scale or max(size, 1e-3),
@@ -182,13 +188,20 @@ class RunSetup:
         rewards = []
         for scenario in scenarios:
             windows = [scenario.source.window(rng, riders) for _ in range(episodes)]
-            batch = Batch(install(scenario), windows)
             # The results are not needed. This compiles what the simulators will call.
+            batch = Batch(install(scenario), windows, control=control_for(self.hparams))
             rows, at = observer.rows(batch), np.flatnonzero(batch.samples()["is_due"])
             store_halves(np.empty(rows.shape, np.uint16), at, rows.view(np.int32), at)
+            batch = Batch(install(scenario), windows)
             while batch.active.any():
                 rewards.append(observer.step(batch, ETD().pick_batch(batch)) / observer.unit(batch))
         return rewards, len(rewards) / (len(scenarios) * riders)
+
+    def _riders_per_s(self) -> float:
+        rng, riders = generator(Stream.TRAINING, self.hparams.seed), self.hparams.episode_riders
+        source = scenario_of(Mix.of(self.training).parts[0], rng).source
+        windows = [source.window(rng, riders) for _ in range(_CALIBRATION_EPISODES)]
+        return riders / max(1.0, float(np.mean([np.ptp(each["arrival_s"]) for each in windows])))
 
     def policy(self, weights: Weights) -> Policy:
         # The seed of the race whose stored riders the run learns from. A passenger list has none.
@@ -211,6 +224,28 @@ class RunSetup:
 
 def _scenario_of(source: Source) -> Scenario | Mix:
     return source.scenario if isinstance(source, StoredEpisodes) else source
+
+
+def _check_kind_of_agent(hparams: HyperParams, collecting: Collecting, source: Source) -> None:
+    if isinstance(source, StoredEpisodes) and (hparams.drives or source.control == "drive"):
+        raise InputError(
+            "--offline trains only agents that assign: read_transitions gives a driver's episodes "
+            "to a learner of your own"
+        )
+    if collecting.offline and hparams.is_raw:
+        raise InputError(
+            "--offline judges a policy by the cars' plans: leave out --observation raw"
+        )
+    if hparams.on_policy and collecting.replay_shards > max(1, collecting.simulators):
+        raise InputError("PPO keeps one round of each simulator: use no more shards than those")
+    if hparams.on_policy and (collecting.offline or collecting.listen):
+        raise InputError("PPO learns from its own simulators' episodes: use --agent dqn")
+    if hparams.drives and isinstance(source, Scenario):
+        install(source).check_control(Control.DRIVE)
+        if hparams.observation != "raw":
+            raise InputError("a driver has no plans to see: leave out --observation")
+        if hparams.twins != 1:
+            raise InputError("a driver's decisions cannot be kept in step: leave out --twins")
 
 
 def _check_final_race(setup: RunSetup) -> None:
@@ -250,7 +285,7 @@ def _check_replay_size(agent: AgentSpec, collecting: Collecting) -> None:
     hparams = agent.hparams
     least = defaults.least_replay_megabytes(hparams, collecting)
     if hparams.replay_megabytes < least:
-        shape = ReplayShape.within(hparams.replay_megabytes, hparams.twins, agent.row_size)
+        shape = ReplayShape.within(hparams.replay_megabytes, *defaults.replay_row(hparams))
         raise InputError(
             f"replay_megabytes = {hparams.replay_megabytes:g} holds "
             f"{shape.rows * shape.twins:,} decisions of this building, and must hold an "
@@ -262,8 +297,9 @@ def _check_replay_size(agent: AgentSpec, collecting: Collecting) -> None:
 def _warn_of_fixed_calls(scenario: Scenario | Mix, agent: AgentSpec) -> None:
     buildings = [part.building for part in Mix.of(scenario).parts if isinstance(part, Scenario)]
     is_fixed = any(Decision.CALL in each.decisions and not each.reassign for each in buildings)
-    if is_fixed and agent.network not in ("default", "any-building"):
+    values_plans = agent.network in ("default", "any-building") and not agent.hparams.on_policy
+    if is_fixed and not (values_plans or agent.hparams.drives):
         notify(
             "with reassign = false, training stores states but no choices, so only a network that "
-            "values the plans after a choice can learn, as the default one does"
+            "values the plans after a choice can learn, as the default one does under DQN"
         )

@@ -97,13 +97,16 @@ def _with_its_code(agent: AgentSpec, given: Settings, folder: RunFolder) -> Agen
     own = agent.own_code
     named: dict[str, Any] = {}  # the user has just given these, so they are trusted
     for part, code in given_parts(given).items():
-        named[part] = own[part].vouched_for_by(code) if part in own else None
+        if isinstance(code, str):
+            named[part] = code if code == getattr(agent, part) else None
+        else:
+            named[part] = own[part].vouched_for_by(code) if part in own else None
         if named[part] is None:
             raise InputError(
                 f"--resume keeps the run's own code, so --{PART_FLAGS[part]} cannot change. "
                 "To go on with other code, start a run with --init-from"
             )
-    if "algorithm" in named and "network" in own:
+    if "algorithm" in named and own.keys() >= {"algorithm", "network"}:
         network = own["network"].vouched_for_by(network_of(named["algorithm"]))
         if network is not None:
             named["network"] = network
