@@ -41,6 +41,8 @@ def _in_crites_and_bartos_terms(check: Check, races: dict[str, Comparison]) -> N
         with_buttons = races[f"crites-barto-buttons{end}"]
         with_panels = race(RIVALS, f"crites-barto{end}", check.episodes)
         rows += [crites_barto.row(traffic, with_buttons, name) for name in shown]
+        driven = race(["pretrained-driver"], with_buttons.scenario, check.episodes)
+        rows.append(crites_barto.row(traffic, driven, "pretrained-driver"))
         rows += [crites_barto.row(traffic, with_panels, name) for name in RIVALS]
     rows += [crites_barto.row("`lunch`", races["lunch"], name) for name in shown]
     check.table(crites_barto.HEADER, rows, keys=3)

@@ -5,6 +5,7 @@ import numpy as np
 from evaluation.comparison import Comparison
 
 TRAFFIC = {"": "down only", "-up2": "2 up a minute", "-up4": "4 up a minute"}  # by a name's end
+_IN_WORDS = {"pretrained": "specialist", "learned": "specialist", "pretrained-driver": "driver"}
 HEADER = (
     *("traffic", "calls", "controller"),
     *("mean wait (s)", "mean squared wait (s²)", "system time (s)", "over 60 s"),
@@ -18,7 +19,7 @@ def row(traffic: str, result: Comparison, name: str) -> list[str]:
     return [
         traffic,
         result.scenario.building.calls,
-        "specialist" if name in ("pretrained", "learned") else f"`{name}`",
+        _IN_WORDS.get(name, f"`{name}`"),
         f"{wait_s.mean():.1f}",
         f"{(wait_s**2).mean():.0f}",
         f"{system_s.mean():.1f}",

@@ -15,6 +15,7 @@ from contextlib import redirect_stdout
 from benchmarks.command_line import by_name, parse_parts
 from benchmarks.quality.building_options import calls, parking
 from benchmarks.quality.buttons import buttons
+from benchmarks.quality.drivers import drivers
 from benchmarks.quality.energy import energy
 from benchmarks.quality.general_policy import changed_scenarios, random_buildings
 from benchmarks.quality.method import EPISODES
@@ -24,7 +25,9 @@ from benchmarks.quality.standard_scenarios import standard
 from utils.machine.threads import ONE_THREAD
 
 # The longest come first, so that the workers end at about the same time.
-_USUAL = by_name(energy, buttons, short_trainings, standard, changed_scenarios, calls, parking)
+_USUAL = by_name(
+    energy, buttons, drivers, short_trainings, standard, changed_scenarios, calls, parking
+)
 _PARTS = by_name(random_buildings) | _USUAL
 
 

@@ -3,9 +3,11 @@
 import shutil
 
 from benchmarks.command_line import run_parts
+from benchmarks.quality import drivers as driven
 from benchmarks.quality.buttons import SCENARIOS
 from benchmarks.quality.energy import PRICES
-from benchmarks.quality.method import PAGES
+from benchmarks.quality.method import PAGES, race
+from benchmarks.tables import as_text
 from benchmarks.training_runs import RUNS, default_run, print_cost, trained
 from controllers.policy_files import PRETRAINED
 from evaluation.plots import learning_curves
@@ -31,6 +33,20 @@ def buttons() -> None:
         _ship(name, trained(name, *flags))
 
 
+def drivers() -> None:
+    """PPO's are shipped. DQN trains on the first scenario too, for the picture."""
+    flags = ("--calls", "buttons", "--control", "drive", "--scenario")
+    runs = [trained(f"{name}-driver", *flags, name, "--agent", "ppo") for name in driven.SCENARIOS]
+    for run in runs:
+        _ship(run.path.name, run)
+    by_dqn = trained("driver-by-dqn", *flags, driven.SCENARIOS[0])
+    curves = {"PPO": runs[0].metrics(), "DQN": by_dqn.metrics()}
+    learning_curves(curves).savefig(PAGES / "driver_curves.png")
+    racing = {"etd": "etd", "dqn": by_dqn.path}
+    lead = race(racing, driven.SCENARIOS[0]).gain("dqn", "mean_cost")
+    print(f"DQN's driver is {as_text(lead)} ahead of etd.")
+
+
 def energy() -> None:
     RUNS.mkdir(parents=True, exist_ok=True)
     for scenario, prices in PRICES.items():
@@ -51,4 +67,4 @@ def _ship(name: str, run: RunFolder) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, standard, buttons, energy, general)
+    run_parts(__doc__, standard, buttons, drivers, energy, general)
