@@ -20,6 +20,8 @@ from utils.settings.seeds import Stream, generator
 
 LUNCH = load_scenario("lunch", calls="buttons")
 _ROUNDS, _BUILDINGS = 5, 256
+_SHORT_RUN = """--scenario lunch --calls buttons --control drive --stop-iters 30
+    --eval-every-iterations 0 --test-episodes 0"""
 
 
 class Chance:
@@ -29,7 +31,7 @@ class Chance:
         self.decisions, self._many, self._one = 0, np.random.default_rng(0), random.Random(0)
 
     def drive_batch(self, batch: Any) -> Any:
-        self.decisions += np.count_nonzero(batch.active)
+        self.decisions += int(batch.active.sum())
         return (self._many.random(batch.moves.shape, np.float32) + batch.moves).argmax(axis=1)
 
     def __call__(self, question: Any) -> int:
@@ -44,7 +46,7 @@ def against_simpy() -> None:
         compare({"timed": lambda: driver}, LUNCH, episodes=_BUILDINGS)
 
     def simpy(driver: Chance) -> None:
-        simulate_driving(LUNCH, arrivals, driver)  # type: ignore[no-untyped-call]
+        simulate_driving(LUNCH, arrivals, driver)
 
     _, *rounds = [(_rate(ours), _rate(simpy)) for _ in range(1 + _ROUNDS)]  # the first compiles
     cells = [f"{median(each):,.0f}" for each in zip(*rounds, strict=True)]
@@ -55,15 +57,7 @@ def against_simpy() -> None:
 def training() -> None:
     rows = []
     for agent in ("dqn", "ppo"):
-        flags = f"--scenario lunch --calls buttons --control drive --agent {agent} --stop-iters 40"
-        run = trained(
-            f"driver-speed-{agent}",
-            *flags.split(),
-            "--eval-every-iterations",
-            0,
-            "--test-episodes",
-            0,
-        )
+        run = trained(f"driver-speed-{agent}", *_SHORT_RUN.split(), "--agent", agent)
         print_cost(run)
         figures = rates(run)
         per_cpu_s = 1e6 / sum(figures["us"][role] for role in ("simulator", "replay", "trainer"))

@@ -138,7 +138,7 @@ def load_episodes(path: StrPath) -> StoredEpisodes:
             about = build(_AboutEpisodes, document)
             scenario = _scenario(about, arrays.pop("trace", None))
         how: dict[str, Any] = {key: getattr(about, key) for key in ("epsilon", "seed", "control")}
-        stored = StoredEpisodes(scenario, about.controllers, **(arrays | how))
+        stored = StoredEpisodes(scenario, about.controllers, **how, **arrays)
         _check_choices(stored)
         if stored.riders is None:
             _check_facts(stored)

@@ -78,7 +78,8 @@ def comparison_table(result: Results, fold: Container[str] = ()) -> Table:
         overall = result.overall(name)
         difference, gain = result.difference(name, figure), result.gain(name, figure).mean
         noise = " ~" if difference.clear_of_zero is False else ""
-        against = f"{shown(difference, '+')} ({0 - gain:+.1%}){noise}"
+        share = "" if math.isnan(gain) else f" ({0 - gain:+.1%})"
+        against = f"{shown(difference, '+')}{share}{noise}"
         return {
             "controller": label(result, name),
             WAIT: shown(result.mean(name, "mean_wait_s")),

@@ -68,10 +68,8 @@ class Greedy:
 
     def drive_batch(self, batch: Any) -> Any:
         rows, torch = batch.observation(), importlib.import_module("torch")
-        logits = self.module.forward_inference({"obs": torch.from_numpy(rows)})[
-            "action_dist_inputs"
-        ]
-        return moves_of(logits.argmax(1).numpy(), rows, batch.moves)
+        outputs = self.module.forward_inference({"obs": torch.from_numpy(rows)})
+        return moves_of(outputs["action_dist_inputs"].argmax(1).numpy(), rows, batch.moves)
 
 
 def for_rllib(config: Any) -> Any:
@@ -86,17 +84,15 @@ def train(scenario: str, iterations: int) -> Greedy:
         from ray.tune import register_env
 
         register_env("cars", for_rllib)
-        config: Any = PPOConfig()
+        config: Any = PPOConfig()  # type: ignore[no-untyped-call]
         config.environment("cars", env_config={"scenario": scenario})
         config.multi_agent(policies={"car"}, policy_mapping_fn=lambda *_, **__: "car")
         config.training(gamma=0.95, lambda_=0.8, lr=1e-3, num_epochs=4, minibatch_size=256)
         config.rl_module(model_config={"fcnet_hiddens": [96, 96]})
         algorithm = config.env_runners(num_env_runners=0).debugging(seed=0).build_algo()
         for iteration in range(1, iterations + 1):
-            episodes = algorithm.train()["env_runners"]
-            print(
-                f"iteration {iteration}: return {episodes['episode_return_mean']:.0f}", flush=True
-            )
+            mean = algorithm.train()["env_runners"]["episode_return_mean"]
+            print(f"iteration {iteration}: return {mean:.0f}", flush=True)
         return Greedy(algorithm.get_module("car"))
 
 
