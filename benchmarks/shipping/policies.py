@@ -8,7 +8,7 @@ from benchmarks.quality.buttons import SCENARIOS
 from benchmarks.quality.energy import PRICES
 from benchmarks.quality.method import PAGES, race
 from benchmarks.tables import as_text
-from benchmarks.training_runs import RUNS, default_run, print_cost, trained
+from benchmarks.training_runs import ROOT, RUNS, default_run, print_cost, trained
 from controllers.policy_files import PRETRAINED
 from evaluation.plots import learning_curves
 from simulator.scenario_files import STANDARD_SCENARIOS
@@ -34,16 +34,18 @@ def buttons() -> None:
 
 
 def drivers() -> None:
-    """PPO's are shipped. DQN trains on the first scenario too, for the picture."""
+    """PPO's are shipped. Those for Crites and Barto's up traffic start from the one for down."""
     flags = ("--calls", "buttons", "--control", "drive", "--scenario")
-    runs = [trained(f"{name}-driver", *flags, name, "--agent", "ppo") for name in driven.SCENARIOS]
-    for run in runs:
-        _ship(run.path.name, run)
-    by_dqn = trained("driver-by-dqn", *flags, driven.SCENARIOS[0])
-    curves = {"PPO": runs[0].metrics(), "DQN": by_dqn.metrics()}
+    down, runs = driven.SCENARIOS[0], dict[str, RunFolder]()
+    for name in driven.SCENARIOS:
+        start = ("--init-from", runs[down].path.relative_to(ROOT)) if "-up" in name else ()
+        runs[name] = trained(f"{name}-driver", *flags, name, "--agent", "ppo", *start)
+        _ship(f"{name}-driver", runs[name])
+    by_dqn = trained("driver-by-dqn", *flags, down)
+    curves = {"PPO": runs[down].metrics(), "DQN": by_dqn.metrics()}
     learning_curves(curves).savefig(PAGES / "driver_curves.png")
     racing = {"etd": "etd", "dqn": by_dqn.path}
-    lead = race(racing, driven.SCENARIOS[0]).gain("dqn", "mean_cost")
+    lead = race(racing, down).gain("dqn", "mean_cost")
     print(f"DQN's driver is {as_text(lead)} ahead of etd.")
 
 
