@@ -49,22 +49,12 @@ def evaluations(run):
     return [line["evaluation"]["mean_reward"] for line in run.metrics() if "evaluation" in line]
 
 
-@pytest.mark.parametrize("agent", ["dqn", "ppo"])
-def test_a_driver_learns_to_serve_and_races_without_the_truth(agent, tmp_path):
+@pytest.mark.parametrize(("agent", "iterations"), [("dqn", 25), ("ppo", 80)])
+def test_a_driver_learns_to_serve_and_races_without_the_truth(agent, iterations, tmp_path):
     (tmp_path / "down.toml").write_text(DOWN)
-    flags = [
-        *DRIVE,
-        *SMALL,
-        "--agent",
-        agent,
-        "--evolvers",
-        32,
-        "--scenario",
-        tmp_path / "down.toml",
-    ]
-    run = trained(
-        tmp_path / "run", *flags, "--learning-rate", 0.01, "--stop-iters", 25, *BRIEF_RACE
-    )
+    flags = [*DRIVE, *SMALL, *BRIEF_RACE, "--evolvers", 32, "--scenario", tmp_path / "down.toml"]
+    learning = ["--agent", agent, "--learning-rate", 0.01, "--stop-iters", iterations]
+    run = trained(tmp_path / "run", *flags, *learning)
     first, last = evaluations(run)
     test = run.summary()["test"]["controllers"]
     assert first < -1000 and last > -60
