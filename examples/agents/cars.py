@@ -20,15 +20,16 @@ from simulator.scenario_files import load_scenario
 from simulator.state import Move
 from utils.ray_startup import local_ray
 
-ITERATIONS, HORIZON_S, REWARD_UNIT = 10, 1800, 200.0
+ITERATIONS, HORIZON_S, RATE_UNIT = 10, 600, 50.0
 UP, DOWN, SERVE_UP, SERVE_DOWN, STAY = Move
 DIRECTION = 5  # the column of a row
 
-# RLlib's own network reads no mask. So an action is an order of preference among the moves: to stop
-# for a call, or to pass it. Each is given for a car that goes up, and for one that goes down.
+# RLlib's own network reads no mask. So the cars sweep from end to end, and an action is an order of
+# preference among the moves: to stop for a call on the way, or to pass it. Each is given for a car
+# that goes up, and for one that goes down.
 ORDERS = np.array(
     [
-        [[SERVE_UP, SERVE_DOWN, UP, DOWN, STAY], [SERVE_DOWN, DOWN, SERVE_UP, UP, STAY]],
+        [[SERVE_UP, UP, SERVE_DOWN, DOWN, STAY], [SERVE_DOWN, DOWN, SERVE_UP, UP, STAY]],
         [[UP, SERVE_UP, SERVE_DOWN, DOWN, STAY], [DOWN, SERVE_DOWN, SERVE_UP, UP, STAY]],
     ]
 )
@@ -40,7 +41,8 @@ def moves_of(actions: Any, rows: Any, masks: Any) -> Any:
 
 
 class Plain(BaseWrapper):  # type: ignore[misc]
-    """An observation is just its row, and rewards are near 1 in size."""
+    """An observation is just its row, and a reward is per second. Otherwise a learner that
+    discounts by steps would pass every call, since a stop is a long step."""
 
     def observation_space(self, agent: str) -> Any:
         return self.env.observation_space(agent)["observation"]
@@ -52,8 +54,9 @@ class Plain(BaseWrapper):  # type: ignore[misc]
         return self.env.observe(agent)["observation"]
 
     def last(self, observe: bool = True) -> Any:
-        seen, reward, *rest = super().last(observe)
-        return seen, reward / REWARD_UNIT, *rest
+        seen, reward, terminated, truncated, info = super().last(observe)
+        rate = reward / info["elapsed_s"] if info["elapsed_s"] else 0.0
+        return seen, rate / RATE_UNIT, terminated, truncated, info
 
     def step(self, action: Any) -> None:
         if action is not None:
@@ -92,7 +95,7 @@ def train(scenario: str, iterations: int) -> Greedy:
         algorithm = config.env_runners(num_env_runners=0).debugging(seed=0).build_algo()
         for iteration in range(1, iterations + 1):
             mean = algorithm.train()["env_runners"]["episode_return_mean"]
-            print(f"iteration {iteration}: return {mean:.0f}", flush=True)
+            print(f"iteration {iteration}: return {mean:.1f}", flush=True)
         return Greedy(algorithm.get_module("car"))
 
 

@@ -1,5 +1,7 @@
 """The environments in which the agent drives: PettingZoo's, and Gymnasium's."""
 
+import runpy
+
 import gymnasium
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from evaluation.comparison import compare
 from simulator import multi_agent
 from simulator.scenario_files import load_scenario
 from simulator.state import Move
-from tests.support.helpers import BANKS
+from tests.support.helpers import BANKS, EXAMPLES
 from utils.errors import InputError
 
 ID, SHORT = "simulator.env:Hoistway-v0", {"scenario": "lunch", "calls": "buttons", "horizon": 120}
@@ -104,3 +106,20 @@ def test_an_episode_that_is_cut_short_delivers_its_riders_without_the_agent():
 def test_what_cannot_be_driven_is_refused(make, words):
     with pytest.raises(InputError, match=words):
         make()
+
+
+def test_the_examples_wrapper_makes_legal_moves_and_pays_for_stopping():
+    example = runpy.run_path(str(EXAMPLES / "cars.py"))
+
+    def mean_reward(action):
+        cars, rewards = example["Plain"](multi_agent.env(horizon=300)), []
+        cars.reset(seed=0)
+        for agent in cars.agent_iter(300):
+            seen, reward, _, truncated, info = cars.last()
+            assert seen in cars.observation_space(agent) and not info["masked_action"]
+            cars.step(None if truncated else action)
+            rewards.append(reward)
+        return np.mean(rewards)
+
+    stopping, passing = map(mean_reward, (0, 1))
+    assert passing < stopping < 0
