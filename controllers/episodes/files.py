@@ -137,8 +137,9 @@ def load_episodes(path: StrPath) -> StoredEpisodes:
         with located("has damaged settings"):
             about = build(_AboutEpisodes, document)
             scenario = _scenario(about, arrays.pop("trace", None))
-        how: dict[str, Any] = {key: getattr(about, key) for key in ("epsilon", "seed", "control")}
-        stored = StoredEpisodes(scenario, about.controllers, **how, **arrays)
+        how = {"epsilon": about.epsilon, "seed": about.seed, "control": about.control}
+        fields: dict[str, Any] = how | arrays
+        stored = StoredEpisodes(scenario, about.controllers, **fields)
         _check_choices(stored)
         if stored.riders is None:
             _check_facts(stored)

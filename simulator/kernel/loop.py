@@ -122,7 +122,7 @@ def _meet_rider(world: World) -> None:
         ask(world, Decision.RIDER, status.rides - 1)
 
 
-@seldom
+@inner
 def _meet_car(world: World, index: int, needs_cars: bool) -> None:
     status, car = world.status, world.cars[index]
     if not (status.is_driven and driving.is_to_decide(car)):

@@ -114,7 +114,7 @@ def follow_timetable(world: World) -> None:
         start_round(world, NONE)
 
 
-@seldom
+@inner
 def step_car(world: World, index: int) -> None:
     """End a car's present phase and begin its next, with all that this means for the halls."""
     car = world.cars[index]
