@@ -110,8 +110,8 @@ class Batch(Decisions):
         That is infinite beyond the end, and from where the cars had more than this many riders."""
         costs, done = np.full(decisions, np.inf), 0
         while True:
-            worlds, plan = self._worlds, room_for_plans(self._worlds)
-            done += stepping.choose_cheapest(worlds, plan, building, costs[done:], most_under_way)
+            worlds, room = self._worlds, room_for_plans(self._worlds)
+            done += stepping.choose_cheapest(worlds, room, building, costs[done:], most_under_way)
             if worlds.status["decision"][building] != Decision.PENDING.value:
                 return costs
             self._go_on()

@@ -4,7 +4,7 @@ import numpy as np
 
 from simulator.kernel import books
 from simulator.kernel.belief.offers import make_offer
-from simulator.kernel.belief.plans import Plan
+from simulator.kernel.belief.plans import Room, plan_in
 from simulator.kernel.compiling import inner, lean_entry
 from simulator.kernel.decision import Decision
 from simulator.kernel.loop import ask, go_on
@@ -24,10 +24,11 @@ SAMPLE = record(
 
 
 @lean_entry
-def step(worlds: Worlds, plan: Plan, choices: Array, with_rewards: bool) -> int:
+def step(worlds: Worlds, room: Room, choices: Array, with_rewards: bool) -> int:
     """Make each building's choice, or none if they are empty, and go on. Returns DONE, or LOGS_FULL
     if some are still PENDING, or the first building whose choice breaks the rules: then nothing has
     changed."""
+    plan = plan_in(room)
     for building in range(len(choices)):
         if not _is_allowed(world_of(worlds, building), choices[building]):
             return building
@@ -94,11 +95,12 @@ def _choose(world: World, index: int) -> None:
 
 @lean_entry
 def choose_cheapest(
-    worlds: Worlds, plan: Plan, building: int, costs: Array, most_under_way: int
+    worlds: Worlds, room: Room, building: int, costs: Array, most_under_way: int
 ) -> int:
     """ETD in one building, with no call of Python for each decision. Notes what each choice has
     added in `costs`, and returns their number. It stops early at the end, when the logs are full,
     or when the cars have more than this many riders."""
+    plan = plan_in(room)
     world = world_of(worlds, building)
     for number in range(len(costs)):
         cheapest = under_way = 0
@@ -135,8 +137,9 @@ def ask_again(worlds: Worlds) -> None:
 
 
 @lean_entry
-def take_samples(worlds: Worlds, plan: Plan, samples: Array, everyone: bool) -> None:
+def take_samples(worlds: Worlds, room: Room, samples: Array, everyone: bool) -> None:
     """Only the buildings that stand at a sample, or else everyone, get a `total`."""
+    plan = plan_in(room)
     for building, sample in enumerate(samples):
         world = world_of(worlds, building)
         sample.is_due, sample.rides = world.status.is_sample, world.status.rides

@@ -110,10 +110,10 @@ class Decisions:
 
     def stops(self, building: int, car: int) -> NDArray[np.int64]:
         """The floors at which a car plans to open its doors, in order."""
-        plan = room_for_plans(self._worlds)
-        shown.walk_plan(self._worlds, plan, building, car)
-        end, count = plan.summary["stops"], plan.summary["stops_to_come"]
-        floors, own = plan.stops["floor"][end - count : end], self._worlds.cars[building, car]
+        room = room_for_plans(self._worlds)
+        shown.walk_plan(self._worlds, room, building, car)
+        end, count = room.summary["stops"][0], room.summary["stops_to_come"][0]
+        floors, own = room.stops["floor"][end - count : end], self._worlds.cars[building, car]
         if own["move"] in (Move.SERVE_UP, Move.SERVE_DOWN) and own["target"] not in floors:
             floors = np.append(own["target"], floors)  # a plan knows nothing of a driver's choice
         return floors.astype(np.int64)
@@ -144,13 +144,13 @@ class Decisions:
         if self.control == Control.DRIVE:
             return self.seen_by(self.car)
         layout = raw.layout(self.installation.building.floors, self.installation.num_cars)
-        rows = np.zeros((len(self), layout.size), np.float32)
+        rows = self._zero_rows(layout.size)
         raw.write_rows(rows, layout, self._with_recent())
         return rows
 
     def seen_by(self, cars: NDArray[np.integer]) -> NDArray[np.float32]:
         """The row of one driven car in each building, whether or not it is its turn."""
-        rows = np.zeros((len(self), driver.size(self.installation.building.floors)), np.float32)
+        rows = self._zero_rows(driver.size(self.installation.building.floors))
         checked = np.arange(self.installation.num_cars)[np.broadcast_to(cars, len(self))]
         driver.write_rows(rows, self._driven(), checked)
         return rows
@@ -158,7 +158,7 @@ class Decisions:
     def features(self) -> NDArray[np.float32]:
         self._with_plans()
         layout = flat.layout(self.installation.building.floors, self.installation.num_cars)
-        rows = np.zeros((len(self), layout.size), np.float32)
+        rows = self._zero_rows(layout.size)
         flat.write_rows(rows, layout, self._with_recent(), room_for_plans(self._worlds))
         return rows
 
@@ -166,11 +166,17 @@ class Decisions:
         """The rows of an agent for any building."""
         self._with_plans()
         size = relative.BLOCKS + self.installation.num_cars * relative.BLOCK_SIZE
-        rows = np.zeros((len(self), size), np.float32)
+        rows = self._zero_rows(size)
         relative.write_rows(
             rows, self.installation.profile, self._with_recent(), room_for_plans(self._worlds)
         )
         return rows
+
+    def _zero_rows(self, size: int) -> NDArray[np.float32]:
+        """They start at a multiple of 64 bytes, so JAX reads them with no copy."""
+        numbers = np.zeros(len(self) * size + 16, np.float32)
+        first = -numbers.ctypes.data % 64 // 4
+        return numbers[first : first + len(self) * size].reshape(-1, size)
 
     def _status(self, field: str) -> Array:
         return np.array(self._worlds.status[field])

@@ -60,10 +60,13 @@ class Simulator:
 
     @cached_property
     def _q(self) -> Any:
-        from controllers.neural.acting import (
-            QFunction,  # with central inference, JAX is never loaded
-        )
+        """With central inference, JAX is never loaded."""
+        import jax
 
+        from controllers.neural.acting import QFunction
+
+        # Each step waits for its choices, so handing the network to another thread only costs time.
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
         return QFunction(self._agent)
 
     def _new_batches(self, rng: np.random.Generator) -> list[Batch]:

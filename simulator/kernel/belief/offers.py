@@ -5,6 +5,8 @@ import numpy as np
 from simulator.kernel.belief.cars import believe
 from simulator.kernel.belief.plans import (
     Plan,
+    Room,
+    plan_in,
     price,
     price_whole,
     walk,
@@ -17,7 +19,8 @@ _COST_STEPS = 1e9  # costs are rounded to this, so that rounding noise cannot br
 
 
 @lean_entry
-def make_offers(worlds: Worlds, plan: Plan) -> None:
+def make_offers(worlds: Worlds, room: Room) -> None:
+    plan = plan_in(room)
     for building in range(len(worlds.status)):
         for index in range(worlds.cars.shape[1]):
             make_offer(world_of(worlds, building), plan, index)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.kernel.compiling import inner
+from simulator.kernel.compiling import inner, pasted
 from simulator.kernel.records import (
     ABOARD,
     CAR,
@@ -61,28 +61,36 @@ class Plan(NamedTuple):
     entered: Array  # [floor] in a quick plan, how many have entered to ride there
 
 
+# A `Plan` whose two records are arrays of one. Python passes those several times as fast.
+Room = Plan
 _ROOMS = threading.local()
 
 
-def room_for_plans(worlds: Worlds) -> Plan:
+@pasted
+def plan_in(room: Room) -> Plan:
+    car, lines, rides, shares, summary, stops, entered = room
+    return Plan(car[0], lines, rides, shares, summary[0], stops, entered)
+
+
+def room_for_plans(worlds: Worlds) -> Room:
     """Enough for any of their cars. Each thread keeps its own, for each number of floors."""
     rides = worlds.rides.shape[1] + (1 + len(worlds.buttons)) * MOST_EXPECTED
     rooms, floors = vars(_ROOMS), str(len(worlds.halls))
     if floors not in rooms or len(rooms[floors].rides) < rides:
         rooms[floors] = _new_room(len(worlds.halls), 2 * rides)
-    room: Plan = rooms[floors]
+    room: Room = rooms[floors]
     return room
 
 
-def _new_room(floors: int, rides: int) -> Plan:
+def _new_room(floors: int, rides: int) -> Room:
     lines = np.empty((floors, LINES_PER_FLOOR), LINE)
     lines["first"] = NONE
-    return Plan(
-        np.empty(1, CAR)[0],
+    return Room(
+        np.empty(1, CAR),
         lines,
         np.empty(rides, RIDE),
         np.empty(rides, SHARE),
-        np.empty(1, SUMMARY)[0],
+        np.empty(1, SUMMARY),
         np.empty(2 * rides + 1, STOP),
         np.zeros(len(lines), np.int64),
     )

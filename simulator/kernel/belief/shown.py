@@ -3,7 +3,7 @@
 import numpy as np
 
 from simulator.kernel.belief.cars import believe
-from simulator.kernel.belief.plans import Plan, walk
+from simulator.kernel.belief.plans import Room, plan_in, walk
 from simulator.kernel.compiling import entry, inner, lean_entry
 from simulator.kernel.decision import Decision
 from simulator.kernel.records import NONE, Array, Phase, Record, Worlds, record, world_of
@@ -84,8 +84,9 @@ def positions_m(worlds: Worlds) -> Array:
 
 
 @lean_entry
-def walk_plan(worlds: Worlds, plan: Plan, building: int, index: int) -> None:
+def walk_plan(worlds: Worlds, room: Room, building: int, index: int) -> None:
     """Of a car as it is."""
+    plan = plan_in(room)
     world = world_of(worlds, building)
     believe(world, plan, index, np.False_)
     walk(plan, world.flights[plan.car.kind], world.status.now_s)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.kernel.belief.offers import extra_cost, make_plan
-from simulator.kernel.belief.plans import Plan, time_left_s
+from simulator.kernel.belief.plans import Plan, Room, plan_in, time_left_s
 from simulator.kernel.compiling import inner, lean_entry
 from simulator.kernel.decision import Decision
 from simulator.kernel.records import (
@@ -100,8 +100,9 @@ def layout(floors: int, cars: int) -> Layout:
 
 
 @lean_entry
-def write_rows(rows: Array, at: Layout, worlds: Worlds, plan: Plan) -> None:
+def write_rows(rows: Array, at: Layout, worlds: Worlds, room: Room) -> None:
     """Fill a row of zeros per building. The offers come with it, from the same plans."""
+    plan = plan_in(room)
     floors, cars = len(worlds.halls), worlds.cars.shape[1]
     for building, row in enumerate(rows):
         world = world_of(worlds, building)

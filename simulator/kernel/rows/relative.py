@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.kernel.belief.offers import extra_cost, make_plan
-from simulator.kernel.belief.plans import Plan, time_left_s
+from simulator.kernel.belief.plans import Plan, Room, plan_in, time_left_s
 from simulator.kernel.compiling import inner, lean_entry
 from simulator.kernel.records import (
     DOWN,
@@ -82,8 +82,9 @@ BLOCK_SIZE = PLANS + 2 * PLAN_SIZE
 
 
 @lean_entry
-def write_rows(rows: Array, profile: Profile, worlds: Worlds, plan: Plan) -> None:
+def write_rows(rows: Array, profile: Profile, worlds: Worlds, room: Room) -> None:
     """Fill a row of zeros per building. The offers come with it, from the same plans."""
+    plan = plan_in(room)
     for building, row in enumerate(rows):
         world = world_of(worlds, building)
         if has_no_row(world):
