@@ -9,7 +9,7 @@ from flax import nnx
 
 from controllers.dqn import Network, cancel_shared_noise
 from controllers.observations import split_features
-from controllers.transitions import Transitions
+from controllers.transitions import OnPolicyTransitions, Transitions
 from utils.hyper_params import HyperParams
 
 __all__ = ["PPO", "clipped_loss", "log_chances"]
@@ -67,6 +67,7 @@ class PPO:
 
     def loss(self, trained: Network, averaged: Network, batch: Transitions) -> jax.Array:
         """For each transition, [decision, twin]."""
+        assert isinstance(batch, OnPolicyTransitions)
         hparams, flat, shape = self.hparams, batch.flat(), batch.actions.shape
         errors = self.td_errors(trained, averaged, flat).reshape(shape)
         errors = cancel_shared_noise(errors, hparams.shared_error)

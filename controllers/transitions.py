@@ -1,7 +1,8 @@
 """What the agent learns from."""
 
+from collections import namedtuple
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,20 +15,24 @@ class Transitions(NamedTuple):
     returns: Any  # the discounted sum of the raw rewards from this decision up to the next one
     next_fvs: Any  # [..., feature]
     discounts: Any  # the weight of the bootstrap from `next_fvs`
-    log_chances: Any = None  # for an algorithm that is on-policy, how likely each action was
 
-    def each(self, change: Callable[[Any], Any]) -> "Transitions":
-        return Transitions(*(None if array is None else change(array) for array in self))
+    def each(self, change: Callable[[Any], Any]) -> Self:
+        return type(self)(*map(change, self))
 
-    @classmethod
-    def joined(cls, parts: Sequence["Transitions"], axis: int) -> "Transitions":
-        arrays = (each for each in zip(*parts, strict=True) if each[0] is not None)
-        return cls(*(np.concatenate(each, axis) for each in arrays))
+    @staticmethod
+    def joined(parts: Sequence["Transitions"], axis: int) -> "Transitions":
+        return type(parts[0])(*(np.concatenate(each, axis) for each in zip(*parts, strict=True)))
 
-    def flat(self) -> "Transitions":
+    def flat(self) -> Self:
         """With one axis for decisions and twins."""
         return self.each(lambda array: array.reshape(-1, *array.shape[2:]))
 
-    def in_single_precision(self) -> "Transitions":
+    def in_single_precision(self) -> Self:
         """Replay holds features as 16-bit floats."""
         return self._replace(fvs=self.fvs.astype("f4"), next_fvs=self.next_fvs.astype("f4"))
+
+
+class OnPolicyTransitions(  # type: ignore[misc]
+    namedtuple("Arrays", "fvs actions returns next_fvs discounts log_chances"), Transitions
+):
+    """With one more array: the log of the chance with which each action was drawn."""

@@ -19,7 +19,7 @@ from controllers.neural.acting import (
 )
 from controllers.neural.learning import losses
 from controllers.observations import num_choices
-from controllers.transitions import Transitions
+from controllers.transitions import OnPolicyTransitions, Transitions
 from simulator.kernel.rows.relative import BLOCK_SIZE
 from utils.code.importing import own_errors
 from utils.errors import InputError
@@ -120,9 +120,9 @@ def check_loss(agent: QFunction) -> None:
     shape = (_DECISIONS, _TWINS)
     rows = np.zeros((*shape, agent.spec.row_size), np.float16)
     actions, numbers = np.zeros(shape, np.int8), np.zeros(shape, np.float32)
-    batch = Transitions(
-        rows, actions, numbers, rows, numbers, numbers if agent.hparams.on_policy else None
-    )
+    batch = Transitions(rows, actions, numbers, rows, numbers)
+    if agent.hparams.on_policy:
+        batch = OnPolicyTransitions(*batch, log_chances=numbers)
     variables, network = agent.variables, nnx.merge(agent.model.acting, *agent.variables)
     if hasattr(network, "chosen"):
         flat = batch.in_single_precision().flat()

@@ -15,7 +15,7 @@ from gymnasium.spaces import Discrete
 from pettingzoo.utils import BaseWrapper
 
 from evaluation.comparison import compare
-from simulator import multi_agent
+from simulator.multi_agent import env
 from simulator.scenario_files import load_scenario
 from simulator.state import Move
 from utils.ray_startup import local_ray
@@ -78,7 +78,7 @@ class Greedy:
 def for_rllib(config: Any) -> Any:
     from ray.rllib.env import PettingZooEnv
 
-    return PettingZooEnv(Plain(multi_agent.env(config["scenario"], horizon=HORIZON_S)))
+    return PettingZooEnv(Plain(env(config["scenario"], horizon=HORIZON_S)))
 
 
 def train(scenario: str, iterations: int) -> Greedy:

@@ -10,7 +10,7 @@ from simulator.kernel.records import NONE
 from simulator.scenario import Scenario
 
 # How long a call may be left with no car while all cars are idle. Every second of it is a step.
-PATIENCE_S = 300.0
+MOST_UNASSIGNED_S = 300.0
 
 Choices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -33,7 +33,7 @@ class Assigning:
     def masks(self, batch: Batch) -> Mask:
         if not self._has_calls:
             return batch.eligible
-        is_overdue = batch.active & (batch.time_s - batch.call()["arrival_s"] > PATIENCE_S)
+        is_overdue = batch.active & (batch.time_s - batch.call()["arrival_s"] > MOST_UNASSIGNED_S)
         is_busy = batch.worlds.cars["assigned"].any(axis=1)
         return np.column_stack([batch.eligible, is_busy | ~is_overdue])
 

@@ -210,4 +210,5 @@ def test_split_features_names_every_column_and_works_under_jit():
     expected = (50 - state.marginal_cost[state.eligible]) / 10
     np.testing.assert_allclose(inputs.reward[0][state.eligible], expected, atol=1e-5)
     assert np.flatnonzero(inputs.rider).tolist() == [rider.origin, 6 + rider.destination]
-    assert inputs.plans.shape[:3] == (1, 2, 4) and sum(part.size for part in inputs) == SIZE
+    assert inputs.plans.shape[:3] == (1, 2, 4)
+    assert sum(part.size for part in inputs if part is not None) == SIZE

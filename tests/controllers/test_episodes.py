@@ -14,6 +14,7 @@ from controllers.episodes import (
     read_transitions,
     stream_transitions,
 )
+from controllers.episodes.files import FORMAT_VERSION
 from controllers.episodes.replaying import Replayer, in_chunks, whole_spans
 from controllers.heuristics import ETD
 from controllers.parts.spec import AgentSpec
@@ -138,15 +139,15 @@ def changed(array, field, index, value):
         (changed("episodes", "riders", 0, -1), "the count of its riders"),
         (lambda about, arrays: arrays.pop("riders"), "does not have the arrays"),
         (lambda about, arrays: arrays.update(riders=np.zeros(3)), "the type of its riders"),
-        (lambda about, arrays: about.update(format_version=2), "upgrade"),
+        (lambda about, arrays: about.update(format_version=FORMAT_VERSION + 1), "upgrade"),
         (lambda about, arrays: about.update(scenario={"cars": 3}), "damaged settings"),
     ],
 )
 def test_a_file_that_cannot_be_right_never_reaches_the_kernel(path, damage, cause):
     compare(["etd"], BANKS, episodes=2, record=path)
-    about, arrays = read_archive(path, 1, "")
+    about, arrays = read_archive(path, FORMAT_VERSION, "")
     damage(about, arrays)
-    write_archive(path, 1, about, arrays)
+    write_archive(path, FORMAT_VERSION, about, arrays)
     with pytest.raises(InputError, match=cause):
         read_transitions(path)
 

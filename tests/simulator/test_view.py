@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from simulator.batch import Batch
 from simulator.building import Cars
 from simulator.evolver import Evolver, EvolverConfig, state_of
 from simulator.scenario import Scenario
+from simulator.scenario_files import load_scenario
 from simulator.state import Rider
 from simulator.traffic import Period
 from tests.support.helpers import BANKS, run, scripted
@@ -40,8 +42,9 @@ def scribble(thing, depth=3):
             scribble(part, depth)
     elif depth and type(thing).__module__.startswith("simulator"):
         for name in dir(thing):
-            if not name.startswith("_") and not callable(value := getattr(thing, name)):
-                scribble(value, depth - 1)
+            with suppress(InputError):  # some names are only for drivers, and some not for them
+                if not name.startswith("_") and not callable(value := getattr(thing, name)):
+                    scribble(value, depth - 1)
 
 
 @pytest.mark.parametrize("clone", COPIES)
@@ -71,6 +74,21 @@ def test_a_batched_controllers_edits_are_harmless():
 
     expected = riders(ETD)
     assert riders(Vandal) == expected == riders(ETD)
+
+
+def test_a_drivers_edits_are_harmless():
+    class Sweeper(BatchController):
+        def drive_batch(self, batch):
+            return batch.usual_choices()
+
+    class Vandal(Sweeper):
+        def drive_batch(self, batch):
+            scribble((batch, batch.observation(), batch.calls(), batch.cars()))
+            return super().drive_batch(batch)
+
+    scenario = load_scenario(SHORT, calls="buttons")
+    race = compare({"plain": Sweeper, "vandal": Vandal}, scenario, episodes=2)
+    assert race.statistics["vandal"] == race.statistics["plain"]
 
 
 def test_the_load_can_be_shifted_in_place():

@@ -13,7 +13,9 @@ from simulator.scenario_files import load_scenario, shipped_scenarios
 def scenario_of(path):
     """The shipped scenario that the file's name gives, with its calls and its price of energy."""
     name, _, price = path.stem.removesuffix("-driver").partition("-energy-")
-    if name not in shipped_scenarios() or path.stem.endswith("-driver"):
+    if path.stem.endswith("-driver"):
+        return load_scenario(name, calls="buttons")
+    if name not in shipped_scenarios():
         return load_scenario(name.removesuffix("-buttons"), calls="buttons")
     scenario = load_scenario(name)
     priced = dataclasses.replace(scenario.objective, energy=float(price or 0))

@@ -112,7 +112,7 @@ def test_a_simulator_repeats_a_request_and_its_twins_share_riders_but_not_choice
     np.testing.assert_equal(simulator.collect(snapshot, 1)[1], episodes)
     other = Simulator(BANKS, agent, 3, index=1).collect(snapshot, 1)[1]
     assert not np.array_equal(other[0].fvs[:, 0, 8:20], episodes[0].fvs[:, 0, 8:20])
-    for fvs, actions, rewards, _ in episodes:
+    for fvs, actions, rewards, *_ in episodes:
         assert (len(fvs), actions.shape) == (41, (40, 2))
         assert (fvs[:, 0, 8:20] == fvs[:, 1, 8:20]).all()
         assert (actions[:, 0] != actions[:, 1]).any()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.transitions import Transitions
+from controllers.transitions import OnPolicyTransitions, Transitions
 from training.roles.messages import BufferSize, Experience, Report
 from training.roles.returns import Returns, Rows
 from utils.settings.seeds import Stream, generator
@@ -85,14 +85,16 @@ class ReplayBuffer:
             discounts = discounts[..., None].repeat(self._twins, axis=-1)
         else:
             discounts = ring.discounts[rows]
-        return Transitions(
+        batch = Transitions(
             fvs=ring.fvs[rows],
             actions=ring.actions[rows],
             returns=ring.returns[rows],
             next_fvs=ring.fvs[(rows + steps) % len(ring.steps)],
             discounts=discounts,
-            log_chances=None if ring.log_chances is None else ring.log_chances[rows],
         )
+        if ring.log_chances is None:
+            return batch
+        return OnPolicyTransitions(*batch, log_chances=ring.log_chances[rows])
 
     def state(self) -> Arrays:
         filled = {name: array[: self._written] for name, array in self._ring.arrays().items()}

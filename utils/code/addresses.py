@@ -15,13 +15,14 @@ _DOCUMENTED = {
         "Recorder StoredEpisodes load_episodes read_transitions stream_transitions"
     ),
     "controllers.heuristics": "Collective HUFF",
-    "controllers.protocol": "Controller",
+    "controllers.protocol": "Controller Driver",
     "controllers.rl": "split_features zero_inputs",
     "evaluation.plots": (
         "demand_sweep designs floors_by_car learning_curves space_time table_figure through_time "
         "trade_off wait_distribution"
     ),
     "evaluation.studies": "Study load_criteria study",
+    "simulator.state": "Move",
 }
 _MODULE_OF = {name: module for module, names in _DOCUMENTED.items() for name in names.split()}
 _FROM_A_HOME_OF_FORMAT_2 = re.compile(
