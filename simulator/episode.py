@@ -38,12 +38,12 @@ class Episode:
 
     @property
     def end_s(self) -> float:
-        return float(ends_s(self.riders).max(initial=0))
+        return last_end_s(self.riders)
 
     @property
     def is_abandoned(self) -> bool:
         """Whether a driver has left riders in the halls."""
-        return bool(np.isinf(self.riders["exit_s"]).any())
+        return self.control == Control.DRIVE and bool(np.isinf(self.riders["exit_s"]).any())
 
     def waiting(self, times_s: NDArray[np.float64]) -> NDArray[np.int64]:
         """How many riders wait in the halls at each time."""
@@ -66,3 +66,8 @@ class Episode:
 def ends_s(riders: Array) -> NDArray[np.float64]:
     """When each has left the car or, if none came, was given up."""
     return np.where(np.isinf(riders["exit_s"]), riders["pickup_s"], riders["exit_s"])
+
+
+def last_end_s(riders: Array) -> float:
+    last_s = riders["exit_s"].max(initial=0)
+    return float(last_s if last_s < np.inf else ends_s(riders).max())

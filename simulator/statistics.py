@@ -2,16 +2,18 @@
 
 import math
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.episode import Episode, ends_s
+from simulator.episode import Episode, last_end_s
 from simulator.kernel import tallies
 from simulator.kernel.records import Array
 from simulator.parts.banks import Bank
 from simulator.parts.clock import HOUR_S, Window
+from simulator.tables.installation import Installation
 
 LONG_WAIT_S = 60.0
 _FIVE_MINUTES_S = 300.0
@@ -225,28 +227,20 @@ def is_saturated(episode: Episode, window: Window | None = None, bank: Bank | No
 def _delivery_rate(spells: list[Array], delivered: int) -> float:
     if not len(spells[0]):
         return math.nan
-    span_s = sum(ends_s(riders).max() - riders["arrival_s"][0] for riders in spells)
+    span_s = sum(last_end_s(riders) - riders["arrival_s"][0] for riders in spells)
     return float(delivered * _FIVE_MINUTES_S / span_s)
 
 
 def _lobby_figures(
     episode: Episode, legs: Array, spells: list[Array], scope: Scope
 ) -> dict[str, Any]:
-    """Each bank's lobby is its own main entrance, which it leaves upwards unless it only goes down.
-
-    No gap between departures reaches over a night, or over a time that does not count. A car that
-    leaves to park after the last rider of a spell makes no departure.
-    """
-    installation, cars = episode.installation, episode.installation.cars
-    bank_of_car, way = np.zeros(len(cars), int), np.ones(len(cars), int)
-    for number, bank in enumerate(installation.banks):
-        its, entrance = list(bank.cars), installation.building.main_entrance(bank.floors)
-        bank_of_car[its], cars["lobby"][its] = number, entrance
-        way[its] = 1 if entrance < bank.floors[-1] else -1
+    """No gap between departures reaches over a night, or over a time that does not count. A car
+    that leaves to park after the last rider of a spell makes no departure."""
+    cars, bank_of_car, way = _at_their_lobbies(episode.installation)
     own = Scope(bank=scope.bank)
     whole = list(filter(len, spells if own == scope else split_into_spells(own.riders(episode))))
     firsts_s = np.array([riders["arrival_s"][0] for riders in whole])
-    lasts_s = np.maximum.accumulate([ends_s(riders).max() for riders in whole])
+    lasts_s = np.maximum.accumulate([last_end_s(riders) for riders in whole])
     counts = tallies.departures(legs, cars, way, firsts_s, lasts_s)
     starts_s = [riders["arrival_s"][0] for riders in spells[1:]]
     edges_s = np.array(sorted([*starts_s, *(scope.window.edges_s if scope.window else [])]), float)
@@ -257,3 +251,16 @@ def _lobby_figures(
         "load_factor": load_factor,
         "arrival_load_factor": arrival_load_factor,
     }
+
+
+@lru_cache(maxsize=16)
+def _at_their_lobbies(installation: Installation) -> tuple[Array, Array, Array]:
+    """The cars, their banks, and their ways. Each bank's lobby is its own main entrance, which it
+    leaves upwards unless it only goes down."""
+    cars = installation.cars
+    bank_of_car, way = np.zeros(len(cars), int), np.ones(len(cars), int)
+    for number, bank in enumerate(installation.banks):
+        its, entrance = list(bank.cars), installation.building.main_entrance(bank.floors)
+        bank_of_car[its], cars["lobby"][its] = number, entrance
+        way[its] = 1 if entrance < bank.floors[-1] else -1
+    return cars, bank_of_car, way

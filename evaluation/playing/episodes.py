@@ -28,7 +28,7 @@ from utils.machine.parallel import in_threads
 from utils.terminal.interrupts import Terminated
 from utils.terminal.progress import LongWork
 
-_BUILDINGS_PER_BATCH, _BUILDINGS_IN_KERNEL = 256, 5
+_BUILDINGS_PER_BATCH, _BUILDINGS_IN_KERNEL = 256, 10
 _STEPS_PER_LOOK = 16  # at the progress
 _MOST_IN_KERNEL, _PLANNED_IN_KERNEL = 2048, 100_000  # choices, and choices times the longest queue
 

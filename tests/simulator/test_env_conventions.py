@@ -177,7 +177,7 @@ def test_the_last_action_leaves_a_call_with_no_car_but_not_for_ever():
         if truncated:
             break
     assert truncated and info["statistics"].delivered == 1
-    assert MOST_UNASSIGNED_S < info["statistics"].mean_wait_s < PATIENCE_S + 60
+    assert MOST_UNASSIGNED_S < info["statistics"].mean_wait_s < MOST_UNASSIGNED_S + 60
 
 
 def test_what_cannot_be_played_is_refused_when_the_environment_is_made():
