@@ -13,7 +13,7 @@ from simulator.kernel.belief.plans import room_for_plans
 from simulator.kernel.decision import Control, Decision, Move
 from simulator.kernel.records import NONE, Array, Worlds
 from simulator.kernel.rows import truth
-from simulator.tables.installation import Installation, copy_records
+from simulator.tables.installation import Installation
 from simulator.traffic import MAX_RIDERS, Arrivals
 from simulator.worlds import arrays
 from simulator.worlds.decisions import Decisions
@@ -159,16 +159,15 @@ class Batch(Decisions):
             self.assign(np.where(self.holder == NONE, self.usual_choices(), self.holder))
 
     def delivered(self, building: int) -> tuple[Array, ...]:
-        """The logs of one building once it has been finished, in a copy if need be."""
+        """The logs of one building once it has been finished, in a copy if need be. They may be
+        views of the batch's own."""
         worlds = self._worlds
         if self.active[building] or worlds.cars["event_s"][building].min() < np.inf:
             alone = Batch.around(self.installation, arrays.copy_of(worlds, building))
             alone.finish()
             worlds, building = alone.worlds, 0
         status = worlds.status[building]
-        return tuple(
-            copy_records(getattr(worlds, log)[building, : status[log]]) for log in arrays.LOGS
-        )
+        return tuple(getattr(worlds, log)[building, : status[log]] for log in arrays.LOGS)
 
     def picked(self, car: Any, chooser: str) -> list[Any]:
         """What `pick`, `drive` or `park` returned, as the choices of a batch of one."""

@@ -9,7 +9,7 @@ from simulator.batch import Batch
 from simulator.kernel.decision import Control
 from simulator.kernel.records import Array
 from simulator.kernel.rules import motion
-from simulator.tables.installation import Installation
+from simulator.tables.installation import Installation, copy_records
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +28,11 @@ class Episode:
     control: Control = Control.ASSIGN
 
     @classmethod
-    def of(cls, batch: Batch, building: int) -> "Episode":
-        """Deliver the riders who have called so far, in a copy of the building."""
-        rides, legs, openings, presses = batch.delivered(building)
+    def of(cls, batch: Batch, building: int, copied: bool = True) -> "Episode":
+        """Deliver the riders who have called so far, in a copy of the building. An episode that is
+        not `copied` may share the batch's arrays."""
+        logs = batch.delivered(building)
+        rides, legs, openings, presses = map(copy_records, logs) if copied else logs
         if start_s := float(batch.worlds.status["logged_from_s"][building]):
             rides = rides[rides["arrival_s"].argsort(kind="stable")]  # a snapshot's go by car
         lit = presses if len(batch.worlds.buttons) else None

@@ -139,7 +139,8 @@ def wait_quantiles(wait_s: NDArray[np.float64]) -> dict[str, Any]:
     if not len(wait_s):
         return dict.fromkeys(_QUANTILES, math.nan)
     ranks = [share * (len(wait_s) - 1) for share in _QUANTILES.values()]
-    found_s = np.interp(ranks, np.arange(len(wait_s), dtype=float), np.sort(wait_s))
+    near = sorted({*map(math.floor, ranks), *map(math.ceil, ranks)})
+    found_s = np.interp(ranks, near, np.sort(wait_s)[near])
     return dict(zip(_QUANTILES, found_s.tolist(), strict=True))
 
 

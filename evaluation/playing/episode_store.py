@@ -4,6 +4,7 @@ So memory does not grow with the episodes, the controllers or the designs of a s
 no name, and go when their last episode does, or when the process ends.
 """
 
+import math
 import mmap
 import os
 import tempfile
@@ -11,15 +12,18 @@ import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from simulator.episode import Episode
 from simulator.kernel.records import Array
+from simulator.tables.installation import copy_records
 from utils.errors import RunError
 
 IN_MEMORY_BYTES = 100_000_000  # of all the races in a process
 _FILE_BYTES = 64_000_000  # episodes share a file, since each map takes a file descriptor
+_PAGE = bytes(1 << 16)
 
 
 class Episodes(list[Episode]):
@@ -42,35 +46,40 @@ class _Store:
         self._files = weakref.WeakValueDictionary[int, mmap.mmap]()  # the newest of each process
 
     def keep(self, episode: Episode) -> Episode:
+        """A copy, so that a batch whose arrays it shares can go."""
         arrays = {name: a for name, a in vars(episode).items() if isinstance(a, np.ndarray)}
         size = sum(array.nbytes for array in arrays.values())
         with self._lock:
-            if self._held_bytes + size > IN_MEMORY_BYTES:
-                return replace(episode, **{name: self._mapped(a) for name, a in arrays.items()})  # type: ignore[arg-type]
-            self._count(size)
-        weakref.finalize(episode, self._count, -size)
-        return episode
+            has_room = self._held_bytes + size <= IN_MEMORY_BYTES
+            copy: Any = copy_records if has_room else self._mapped
+            kept = replace(episode, **{name: copy(array) for name, array in arrays.items()})
+            if has_room:
+                self._count(size)
+                weakref.finalize(kept, self._count, -size)
+        return kept
 
     def _count(self, size: int) -> None:
         self._held_bytes += size
 
     def _mapped(self, array: Array) -> Array:
-        content = array.tobytes() + bytes(-array.nbytes % 8)  # so that the next one is aligned
         file = self._files.get(os.getpid())
-        if file is None or file.tell() + len(content) > len(file):
-            file = self._files[os.getpid()] = _new_file(max(len(content), _FILE_BYTES))
+        if file is None or file.tell() + array.nbytes > len(file):
+            pages = math.ceil(max(array.nbytes, _FILE_BYTES) / len(_PAGE))
+            file = self._files[os.getpid()] = _new_file(pages)
         offset = file.tell()
-        file.write(content)
+        file.write(np.ascontiguousarray(array).view(np.uint8).data)
+        file.write(bytes(-array.nbytes % 8))  # so that the next one is aligned
         file.madvise(mmap.MADV_DONTNEED)
         return np.ndarray(array.shape, array.dtype, file, offset)
 
 
-def _new_file(size: int) -> mmap.mmap:
+def _new_file(pages: int) -> mmap.mmap:
     try:
         with tempfile.TemporaryFile() as file:
-            file.write(bytes(size))  # a full disk raises here. In a map, it would kill the process
+            # A full disk raises here. In a map, it would kill the process.
+            file.writelines([_PAGE] * pages)
             file.flush()
-            return mmap.mmap(file.fileno(), size)
+            return mmap.mmap(file.fileno(), 0)
     except OSError as error:
         raise RunError(
             f"the episodes could not be kept in a temporary file: {error.strerror}. "

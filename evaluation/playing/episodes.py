@@ -106,7 +106,7 @@ def play(
         batch.finish()
         choices = explorer.choices() if explorer else [None] * len(batch)
         return Episodes(
-            replace(Episode.of(batch, building), choices=own)
+            replace(Episode.of(batch, building, copied=False), choices=own)
             for building, own in enumerate(choices)
         )
 
@@ -139,7 +139,7 @@ def _play_in_kernel(batch: Batch, watch: Watch, part: int) -> Episodes:
             watch.look(part, batch)
     watch.finished(part, batch)
     batch.finish()
-    return Episodes(Episode.of(batch, building) for building in range(len(batch)))
+    return Episodes(Episode.of(batch, building, copied=False) for building in range(len(batch)))
 
 
 def _play_together(
