@@ -105,7 +105,7 @@ class Policy:
             return list(tables)
         given: dict[str, Any] = vars(scenario) | {"cars": scenario.timed_cars}
         for parts in (trained_on, given):
-            parts["cars"] = as_dispatched(parts["cars"], parts["objective"])
+            parts["cars"] = as_dispatched(parts["cars"], parts["objective"], parts["riders"])
         return [table for table in tables if trained_on[table] != given[table]]
 
 

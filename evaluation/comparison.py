@@ -18,7 +18,7 @@ from evaluation.entrants.stored import (
 from evaluation.playing.episode_store import Episodes
 from evaluation.playing.episodes import created, play
 from evaluation.playing.recording import as_stored, recorded_control
-from evaluation.results.breakdowns import Figures, breakdown, parse_by
+from evaluation.results.breakdowns import Figures, breakdown, parse_by, with_kinds
 from evaluation.results.exports import RIDER_COLUMNS, rider_rows, write_riders_csv
 from evaluation.results.paired import MEANS, Results
 from evaluation.results.tables import race_tables
@@ -53,7 +53,7 @@ class Comparison(Results):
         for name, entry in entries.items():
             entry["policy"] = self.policies.get(name)
             entry["banks"] = {bank: own._entry(name) for bank, own in self.banks.items()}
-            if parts := parse_by(by):
+            if parts := with_kinds(self, parse_by(by)):
                 entry["by"] = {part: self.breakdown(name, part) for part in parts}
         window = {"from": self.window.start, "to": self.window.end} if self.window else {}
         return {
@@ -72,13 +72,14 @@ class Comparison(Results):
         }
 
     def breakdown(self, name: str, by: str) -> dict[str, Figures]:
-        """A controller's figures by floor, bank, hour or day."""
+        """A controller's figures by floor, bank, kind, hour or day."""
         (part,) = parse_by(by)
         return breakdown(self, name, part)
 
     def row(self, name: str) -> dict[str, Any]:
         """Every figure, the margins, and the paired differences."""
         row = vars(self.overall(name)) | {"saturated_episodes": self.saturated_episodes(name)}
+        del row["kinds"]
         for figure in MEANS:
             difference = self.difference(name, figure)
             row[f"{figure}_margin"] = self.mean(name, figure).margin
@@ -129,7 +130,8 @@ def compare(
     epsilon: float = 0.0,
     record: StrPath | None = None,
 ) -> Comparison:
-    """Race controllers on the same riders. A trace is one episode, played whole.
+    """Race controllers on the same riders. A trace is one episode, played whole, unless its
+    riders' kinds or behaviour are drawn.
 
     A controller is anything that `compare.py` takes, a class, or an instance to be copied. The
     reference is `etd` if it takes part, and otherwise the first. A name may stand for a list of
@@ -277,9 +279,11 @@ def draw_episodes(scenario: Scenario, episodes: int, seed: int) -> Sequence[Arri
     check_whole("episodes", episodes, 1, MAX_EPISODES)
     check_whole("seed", seed, 0, MAX_SEED)
     source = scenario.source
-    if isinstance(source, RandomTraffic) and episodes * source.mean_riders > MAX_RIDERS:
+    episodes = episodes if scenario.is_random else 1
+    riders = source.mean_riders if isinstance(source, RandomTraffic) else len(scenario.trace or ())
+    if episodes * riders > MAX_RIDERS:
         raise InputError(f"{episodes:,} episodes have over {MAX_RIDERS:,} riders: run fewer")
-    return _Drawn(scenario, 1 if scenario.trace else episodes, seed)
+    return _Drawn(scenario, episodes, seed)
 
 
 def check_warmup(warmup_s: float, arrivals: Sequence[Arrivals], is_list: bool = False) -> float:

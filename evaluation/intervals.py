@@ -60,11 +60,14 @@ def paired(*sides: tuple[NDArray[np.float64], NDArray[np.float64]]) -> Estimate:
     """
     if not all(riders.any() for _, riders in sides):
         return Estimate(math.nan, None)
-    pulls = []
-    for means, riders in sides:
-        mean = estimate(means.mean(axis=0), riders).mean
-        pulls.append(mean + np.where(riders > 0, means - mean, 0) * riders / riders.mean())
-    return over_runs(np.ones(pulls[0].shape[1]), pulls[0] - pulls[1])
+    first, second = (pulls(*side) for side in sides)
+    return over_runs(np.ones(first.shape[1]), first - second)
+
+
+def pulls(means: NDArray[np.float64], riders: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Values that count alike, and have the mean and the spread of these weighted ones."""
+    mean = estimate(means.mean(axis=0), riders).mean
+    return np.asarray(mean + np.where(riders > 0, means - mean, 0) * riders / (riders.mean() or 1))
 
 
 def with_runs(episodes: Estimate, episode_count: int, *sides: ArrayLike) -> Estimate:

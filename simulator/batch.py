@@ -73,10 +73,10 @@ class Batch(Decisions):
 
     @property
     def waiting(self) -> NDArray[np.int64]:
-        """How many riders really wait for a car in each building's halls."""
+        """How many wait for a car in each building's halls. A false call counts as one."""
         cars = self._worlds.cars
-        assigned = cars["assigned"] - cars["calls"] - cars["load"]
-        return np.asarray(self._worlds.status["queuing"] + assigned.sum(axis=1))
+        assigned, status = cars["assigned"] - cars["calls"] - cars["aboard"], self._worlds.status
+        return np.asarray(status["queuing"] + status["following"] + assigned.sum(axis=1))
 
     def truth(self) -> NDArray[np.float32]:
         """A row for each building whose cars are driven, with its real queues."""
@@ -148,26 +148,27 @@ class Batch(Decisions):
         return other
 
     def finish(self) -> None:
-        """Let no one else come, and deliver the riders who have called. A rider who stands at a
-        panel is left out, and what is still to be decided gets the usual choice."""
+        """Let no one else come, and deliver the riders who have called. A rider who has just come
+        to a panel is left out, and what is still to be decided gets the usual choice."""
         status = self._worlds.status
         status["arrivals"], status["plans_hold"] = status["next_arrival"], False
-        status["rides"] -= self.decision == Decision.RIDER.value
+        status["rides"] -= (self.decision == Decision.RIDER.value) & ~status["is_late"]
         status["decision"][~np.isin(self.decision, _STILL_DUE)] = Decision.PENDING.value
         self._go_on()
         while self.active.any():
             self.assign(np.where(self.holder == NONE, self.usual_choices(), self.holder))
 
     def delivered(self, building: int) -> tuple[Array, ...]:
-        """The logs of one building once it has been finished, in a copy if need be. They may be
-        views of the batch's own."""
+        """The people and the logs of one building once it has been finished, in a copy if need be.
+        They may be views of the batch's own."""
         worlds = self._worlds
         if self.active[building] or worlds.cars["event_s"][building].min() < np.inf:
             alone = Batch.around(self.installation, arrays.copy_of(worlds, building))
             alone.finish()
             worlds, building = alone.worlds, 0
         status = worlds.status[building]
-        return tuple(getattr(worlds, log)[building, : status[log]] for log in arrays.LOGS)
+        logs = (getattr(worlds, log)[building, : status[log]] for log in arrays.LOGS)
+        return worlds.people[building], *logs
 
     def picked(self, car: Any, chooser: str) -> list[Any]:
         """What `pick`, `drive` or `park` returned, as the choices of a batch of one."""
@@ -230,6 +231,10 @@ class Batch(Decisions):
             return f"car {car}, which is out of service (see state.eligible)"
         if is_call:
             return f"car {car}, which cannot answer {call} (see state.eligible)"
+        kind = self.kind[building]
+        if not self._worlds.fits["is_open"][self._worlds.cars["kind"][building, car], kind]:
+            name = self.installation.riders[kind].name
+            return f"car {car}, which is not open to the kind {name!r} (see state.eligible)"
         trip = f"floor {origin} and floor {labels[self.destination[building]]}"
         return f"car {car}, which does not serve both {trip} (see state.eligible)"
 

@@ -12,13 +12,13 @@ import numpy as np
 from pydantic import StrictInt
 
 from simulator.kernel.decision import Decision
+from simulator.kernel.riders import RIDER_KG
 from utils.errors import InputError
 from utils.settings.schema import NOT_EMPTY, Between, Share, validate
 
 MAX_FLOORS = 250
 MAX_CARS = 64
 MAX_DURATION_S = 1e9  # times stay exact to a microsecond
-RIDER_KG = 75.0
 _MAX_CAPACITY = 1000
 _GROUND = re.compile(r"g|gf|l|0|eg|erdgeschoss|rdc|(ground|lobby)( floor| level)?", re.IGNORECASE)
 _BASEMENT = re.compile(
@@ -43,7 +43,7 @@ class _LeftOut(int):
 
 
 _USUAL_CAPACITY = _LeftOut(13)
-ENERGY_KEYS = (  # of cars. They change neither how a car moves nor how it fills
+ENERGY_KEYS = (  # of cars. They change neither how a car moves nor how riders of 75 kg fill it
     "rated_load_kg",
     "capacity_factor",
     "balance",
@@ -275,6 +275,7 @@ class Cars:
     door_w: Watts = 350
     idle_w: Watts = 500
     bank: str | None = None  # its name. Banks themselves follow from the trips that cars share
+    reopenings: Annotated[int, Between(0, 100)] = 0  # the most at one stop
 
     def __post_init__(self) -> None:
         has_capacity = self.capacity is not _USUAL_CAPACITY
@@ -308,6 +309,11 @@ class Cars:
         """The rated load, and the empty car."""
         rated_kg = self.rated_load_kg or self.capacity * RIDER_KG / self.capacity_factor
         return rated_kg, self.car_mass_kg or 1.1 * rated_kg
+
+    @property
+    def most_kg(self) -> float:
+        """That may be aboard. A stored car may take more riders than its rated load allows."""
+        return max(self.masses_kg[0], self.capacity * RIDER_KG)
 
     def served(self, building: Building) -> list[int]:
         """The indices of the floors that these cars serve, from the lowest."""

@@ -36,7 +36,7 @@ def draw_state(state: State) -> Figure:
         box = {"boxstyle": "square", "facecolor": "#0072b2", "linewidth": 0}
         text = f"{car.load}{_ARROWS[car.direction]}"
         axes.text(index, car.position_m, text, color="white", ha="center", va="center", bbox=box)
-        origins = [rider.origin for rider in car.riders[car.load :]]
+        origins = [rider.origin for rider in car.riders[car.aboard :]]
         for floor in set(origins):
             waiting = str(origins.count(floor))
             axes.text(index + 0.3, levels_m[floor], waiting, color="#d55e00", va="center")

@@ -1,15 +1,19 @@
 """The record of a finished episode: one row per ride, and one per leg that a car flew."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator.batch import Batch
 from simulator.kernel.decision import Control
-from simulator.kernel.records import Array
+from simulator.kernel.records import NOBODY, RIDE, Array, Doing
+from simulator.kernel.riders import Outcome, Role
 from simulator.kernel.rules import motion
 from simulator.tables.installation import Installation, copy_records
+
+_NO_ONE = np.empty(0, RIDE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +21,7 @@ class Episode:
     """Floors are indices from 0, and `installation.building.labels` names them."""
 
     installation: Installation
-    riders: Array  # of RIDE, in order of arrival
+    riders: Array  # of RIDE, in order of arrival: those who came for a lift
     legs: Array  # of LEG, in order of time within each car
     openings: Array  # of OPENING
     presses: Array | None = None  # of PRESS: where there are buttons, when each call was lit
@@ -26,17 +30,31 @@ class Episode:
         None  # each decision's choice and its probability, if they were recorded
     )
     control: Control = Control.ASSIGN
+    walkers: Array = field(default_factory=lambda: _NO_ONE)  # of RIDE: those who took the stairs
+    drawn: Array | None = None  # of PERSON: with `choices`, all that is needed to play it again
 
     @classmethod
     def of(cls, batch: Batch, building: int, copied: bool = True) -> "Episode":
         """Deliver the riders who have called so far, in a copy of the building. An episode that is
         not `copied` may share the batch's arrays."""
-        logs = batch.delivered(building)
+        people, *logs = batch.delivered(building)
         rides, legs, openings, presses = map(copy_records, logs) if copied else logs
+        walkers = _NO_ONE
+        if not batch.installation.is_ideal or len(people):
+            rides, walkers = _as_it_happened(rides, people)
         if start_s := float(batch.worlds.status["logged_from_s"][building]):
             rides = rides[rides["arrival_s"].argsort(kind="stable")]  # a snapshot's go by car
         lit = presses if len(batch.worlds.buttons) else None
-        return cls(batch.installation, rides, legs, openings, lit, start_s, control=batch.control)
+        further: dict[str, Any] = {"control": batch.control, "walkers": walkers}
+        return cls(batch.installation, rides, legs, openings, lit, start_s, **further)
+
+    @property
+    def everyone(self) -> Array:
+        """The riders and the walkers, in order of arrival."""
+        if not len(self.walkers):
+            return self.riders
+        both = np.append(self.riders, self.walkers)
+        return both.take(both["rider"].argsort(kind="stable"))
 
     @property
     def end_s(self) -> float:
@@ -45,7 +63,7 @@ class Episode:
     @property
     def is_abandoned(self) -> bool:
         """Whether a driver has left riders in the halls."""
-        return self.control == Control.DRIVE and bool(np.isinf(self.riders["exit_s"]).any())
+        return self.control == Control.DRIVE and Outcome.ABANDONED in self.riders["outcome"]
 
     def waiting(self, times_s: NDArray[np.float64]) -> NDArray[np.int64]:
         """How many riders wait in the halls at each time."""
@@ -65,8 +83,26 @@ class Episode:
         return np.asarray(levels_m[legs["origin"]] + np.sign(rise_m) * covered_m)
 
 
+def _as_it_happened(calls: Array, people: Array) -> tuple[Array, Array]:
+    """The real riders behind the calls, and those who took the stairs."""
+    if not len(people):  # then only a snapshot can have false calls, which are aboard
+        return calls.compress(calls["kind"] != NOBODY), _NO_ONE
+    rides, own = copy_records(calls), people.take(calls["rider"])
+    roles, outcomes = own["role"], rides["outcome"]
+    np.copyto(rides["arrival_s"], own["arrival_s"], where=roles == Role.TAILGATES)
+    walks, is_false = roles == Role.TAKES_STAIRS, roles == Role.FALSE_CALL
+    gave_up = (own["doing"] == Doing.IS_GONE) & ~walks & ~is_false
+    outcomes[walks], outcomes[gave_up] = Outcome.STAIRS, Outcome.GAVE_UP
+    rides["kind"][gave_up] = own["kind"][gave_up]
+    rides["pickup_s"][gave_up] = rides["dropoff_s"][gave_up] = own["gave_up_s"][gave_up]
+    rides["board_s"][gave_up] = rides["exit_s"][gave_up] = np.inf
+    is_real = ~is_false & (rides["kind"] != NOBODY)
+    rides["rider"] -= (~is_real).cumsum(dtype=np.int32)
+    return rides.compress(is_real & ~walks), rides.compress(walks)
+
+
 def ends_s(riders: Array) -> NDArray[np.float64]:
-    """When each has left the car or, if none came, was given up."""
+    """When each has left the car or, if none took them, stopped waiting."""
     return np.where(np.isinf(riders["exit_s"]), riders["pickup_s"], riders["exit_s"])
 
 

@@ -52,7 +52,7 @@ class Evolver:
     def __init__(self, cfg: EvolverConfig) -> None:
         self.cfg = cfg
         self.scenario = _scenario(cfg)
-        if cfg.race and cfg.seed is None and self.scenario.trace is None:
+        if cfg.race and cfg.seed is None and self.scenario.is_random:
             raise InputError("race=True needs the race's seed, which for compare.py is usually 0")
         rng = generator(Stream.TEST if cfg.race else Stream.OWN_LOOP, cfg.seed, cfg.episode or 0)
         is_training = cfg.episode is not None and not cfg.race
@@ -71,7 +71,11 @@ class Evolver:
         self = cls.__new__(cls)
         self.cfg = EvolverConfig(scenario=scenario)
         self.scenario, own = _scenario(self.cfg), snapshot.installation
-        if (self.scenario.building, self.scenario.timed_cars) != (own.building, own.kinds):
+        if (self.scenario.building, self.scenario.timed_cars, self.scenario.rider_kinds) != (
+            own.building,
+            own.kinds,
+            own.riders,
+        ):
             raise InputError(f"the state is not of the building and cars of {self.scenario.name!r}")
         self.horizon = usual_horizon_s(self.scenario, float(snapshot.time_s[0]))
         self._batch = self._with_new_future(snapshot, seed)

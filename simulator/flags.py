@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from simulator.building import MAX_DURATION_S, Calls
 from simulator.mixes.mix import Mix, load_part, to_train_on
+from simulator.people import BehaviourName
 from simulator.scenario import Demand, Scenario
 from simulator.scenario_files import load_scenario
 from utils.errors import InputError
@@ -39,6 +40,9 @@ class ScenarioFlags:
     """Seconds that do not count, at the start of an episode or of a passenger list."""
     calls: Calls | None = None
     """Destination calls, or up and down buttons, in place of the scenario's own."""
+    behaviour: BehaviourName | None = None
+    """In place of the scenario's [behaviour]. Typical riders come in groups, tailgate, hold doors,
+    make false calls and take their own time."""
 
     def __post_init__(self) -> None:
         validate(self, as_flags=True)
@@ -54,7 +58,8 @@ class ScenarioFlags:
     def load_for_training(self) -> Scenario | Mix:
         named = self.scenario if isinstance(self.scenario, tuple) else [self.scenario]
         if (self.trace, self.columns, self.date_order, self.counts) == (None,) * 4:
-            return to_train_on([load_part(each, self.demand, self.calls) for each in named])
+            how = self.demand, self.calls, self.behaviour
+            return to_train_on([load_part(each, *how) for each in named])
         if len(named) > 1:
             raise InputError("a passenger list is of one building: give --scenario once")
         return to_train_on([self.load()])
@@ -70,4 +75,5 @@ class ScenarioFlags:
             counts=self.counts,
             demand=self.demand,
             calls=self.calls,
+            behaviour=self.behaviour,
         )

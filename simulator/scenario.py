@@ -4,19 +4,46 @@ import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.building import ENERGY_KEYS, MAX_CARS, RIDER_KG, Building, Calls, Cars, check_length
+from simulator.building import ENERGY_KEYS, MAX_CARS, Building, Calls, Cars, check_length
+from simulator.kernel.riders import RIDER_KG
 from simulator.parts.banks import Bank, find_banks
 from simulator.parts.clock import Clock
+from simulator.parts.draws import Draws
+from simulator.parts.kinds import check_trips
 from simulator.parts.outages import check_reached, in_seconds
 from simulator.parts.timetable import Homes, fixed_homes, service_table, spread_homes
+from simulator.people import (
+    ANYONE,
+    IDEAL,
+    TYPICAL,
+    TYPICAL_GROUP,
+    Behaviour,
+    BehaviourName,
+    Riders,
+    check_kinds,
+    kind_chances,
+    open_cars,
+    possible_trips,
+)
 from simulator.traces.trace import Trace
-from simulator.traffic import Period, RandomTraffic, Traffic, Trips, rates, trips_made
-from utils.errors import InputError, check_number, located
+from simulator.traffic import (
+    LISTED,
+    UNLISTED,
+    Draw,
+    Period,
+    RandomTraffic,
+    Traffic,
+    Trips,
+    as_they_are,
+    rates,
+    trips_made,
+)
+from utils.errors import InputError, check_number, located, suggest
 from utils.messages.notices import notify
 from utils.settings.schema import Between, validate
 
@@ -31,12 +58,13 @@ _MOST_TRIP_SHARES = 25_000_000  # 200 MB. Each period has one for every pair of 
 @dataclass(frozen=True)
 class Objective:
     """A rider's cost per second of wait, per second of transit, and per squared second of wait,
-    and the cost of one Wh for motors and doors."""
+    the cost of one Wh for motors and doors, and that of a rider who gives up, beside their wait."""
 
     wait: Weight = 1.0
     transit: Weight = 1.0
     squared_wait: Weight = 0.0
     energy: Weight = 0.0
+    give_up: Annotated[float, Between(0, 1e6)] = 300.0
 
     def __post_init__(self) -> None:
         validate(self)
@@ -57,6 +85,8 @@ class Scenario:
     trace: Trace | None = None  # replaces `traffic`
     name: str = field(default="custom", compare=False)
     start: str | None = None  # the clock at time 0, such as "07:00" or "2026-03-02 07:00"
+    behaviour: Behaviour = field(default=IDEAL, kw_only=True)
+    riders: tuple[Riders, ...] = field(default=(), kw_only=True)  # their kinds, if they differ
     # The notices that were given while its files were read.
     remarks: tuple[str, ...] = field(default=(), compare=False, repr=False, kw_only=True)
     # Whether it comes from a run or from episodes, whose cars must stay exactly as they were.
@@ -70,6 +100,7 @@ class Scenario:
             object.__setattr__(self, name, tuple(getattr(self, name)))
             if not getattr(self, name):
                 raise InputError(f"{name} must be a list that is not empty")
+        object.__setattr__(self, "riders", tuple(self.riders))
         validate(self)
         if self.num_cars > MAX_CARS:
             raise InputError(f"there are {self.num_cars} cars; the limit is {MAX_CARS}")
@@ -88,6 +119,9 @@ class Scenario:
                 f"the traffic has trips {trip}, but no car serves both. Riders do not change cars: "
                 "widen a car's `serves`, or give that floor no riders"
             )
+        check_kinds(self.riders, self.cars)
+        listed = None if self.trace is None else self.trace.arrivals
+        check_trips(self.building, self.rider_kinds, self.trips_by_kind, self.trips, listed)
         if self.has_riders:
             _ = self.source  # which checks the number of riders
         self._check_parking()
@@ -138,10 +172,46 @@ class Scenario:
     def source(self) -> Traffic:
         """Where this scenario's riders come from."""
         if self.trace is not None:
-            return self.trace.faster(self.demand)
-        return RandomTraffic(
-            self.traffic, self.building, self.demand, self.has_timetable, self.served_trips
-        )
+            trace = self.trace.faster(self.demand)
+            is_ready = trace.people is self.people
+            return trace if is_ready else dataclasses.replace(trace, people=self.people)
+        own = self.has_timetable, self.served_trips, self.people
+        return RandomTraffic(self.traffic, self.building, self.demand, *own)
+
+    @property
+    def rider_kinds(self) -> tuple[Riders, ...]:
+        return self.riders or (ANYONE,)
+
+    @cached_property
+    def people(self) -> Draw:
+        """What draws each rider's kind and behaviour."""
+        if self.behaviour.is_ideal and not self.riders:
+            return as_they_are
+        behaviour, kinds = self.behaviour, self.rider_kinds
+        if self.building.has_buttons:
+            behaviour = dataclasses.replace(behaviour, tailgating=0)
+        can_walk = np.array([kind.places == 1 for kind in kinds])
+        return Draws(behaviour, kind_chances(kinds, self.trips_by_kind), can_walk)
+
+    @property
+    def is_random(self) -> bool:
+        """Whether its episodes differ. Those of a passenger list do if something is drawn."""
+        if self.trace is None or not self.behaviour.is_ideal:
+            return True
+        listed = self.trace.arrivals
+        is_drawn = listed["kind"] == UNLISTED if listed.dtype == LISTED else True
+        choices = self.trips_by_kind.sum(axis=0)[listed["origin"], listed["destination"]]
+        return bool((is_drawn & (choices > 1)).any())
+
+    @cached_property
+    def open_cars(self) -> NDArray[np.bool_]:
+        """[kind, car]: whether the car is open to that kind of rider."""
+        return open_cars(self.rider_kinds, self.cars)
+
+    @cached_property
+    def trips_by_kind(self) -> NDArray[np.bool_]:
+        """[kind, origin, destination]: whether that kind can make that trip."""
+        return possible_trips(self.open_cars, self.serves)
 
     @cached_property
     def clock(self) -> Clock:
@@ -156,7 +226,7 @@ class Scenario:
 
     @cached_property
     def banks(self) -> tuple[Bank, ...]:
-        return find_banks(self.building, self.cars, self.trips)
+        return find_banks(self.building, self.cars, self.trips, self.rider_kinds)
 
     @cached_property
     def served_trips(self) -> Trips:
@@ -250,6 +320,22 @@ class Scenario:
             return self
         return dataclasses.replace(self, building=dataclasses.replace(self.building, calls=calls))
 
+    def with_behaviour(self, name: BehaviourName | None) -> "Scenario":
+        """The same scenario in the ideal or the typical world. None keeps its own behaviour."""
+        if name is None:
+            return self
+        if name not in (names := get_args(BehaviourName)):
+            raise InputError(f"behaviour cannot be {name!r}; {suggest(str(name), names)}")
+        if name == "ideal":
+            return dataclasses.replace(self, behaviour=IDEAL)
+        traffic = tuple(
+            dataclasses.replace(period, group_size=TYPICAL_GROUP)
+            if period.group_size == 1 and self.trace is None
+            else period
+            for period in self.traffic
+        )
+        return dataclasses.replace(self, behaviour=TYPICAL, traffic=traffic)
+
     def _keep_to_rated_loads(self) -> None:
         kinds, remarks = list(self.cars), list(self.remarks)
         for index, cars in enumerate(self.cars):
@@ -276,23 +362,26 @@ class Scenario:
             return
         from_s = 0.0
         for until_s, possible in self._possible_trips():
-            if trip := self._impossible_trip(possible):
-                raise InputError(
-                    f"out_of_service leaves no car for the trips {trip} "
-                    f"between {from_s:g} s and {until_s:g} s"
-                )
+            for kind, own in zip(self.rider_kinds, possible, strict=True):
+                if trip := self._impossible_trip(own):
+                    whose = f"of the kind {kind.name!r} " * bool(self.riders)
+                    raise InputError(
+                        f"out_of_service leaves no car for the trips {whose}{trip} "
+                        f"between {from_s:g} s and {until_s:g} s"
+                    )
             from_s = until_s
 
     @property
     def safe_trips(self) -> NDArray[np.bool_]:
-        """[origin, destination]: whether at all times some car in service can make that trip."""
-        return np.asarray(np.all([possible for _, possible in self._possible_trips()], axis=0))
+        """[origin, destination]: whether at all times there is a car for whoever makes it."""
+        always = np.all([possible.all(axis=0) for _, possible in self._possible_trips()], axis=0)
+        return np.asarray(always & self.trips_by_kind.any(axis=0))
 
     def _possible_trips(self) -> Iterator[tuple[float, NDArray[np.bool_]]]:
-        """When each spell of service ends, and the trips that its cars can make."""
+        """When each spell of service ends, and by kind the trips that it does not take away."""
         for spell in service_table(self.timed_cars):
-            serves = self.serves[spell["in_service"]].astype(np.float32)
-            yield spell["until_s"][0], serves.T @ serves > 0
+            left = possible_trips(self.open_cars & spell["in_service"], self.serves)
+            yield spell["until_s"][0], left | ~self.trips_by_kind
 
     def _check_parking(self) -> None:
         homes = self.building.parking
@@ -311,11 +400,13 @@ class Scenario:
                 raise InputError(f"[building]: car {car} parks at {home!r} but does not serve it")
 
 
-def as_dispatched(cars: tuple[Cars, ...], objective: Objective) -> tuple[Cars, ...]:
+def as_dispatched(
+    cars: tuple[Cars, ...], objective: Objective, riders: tuple[Riders, ...]
+) -> tuple[Cars, ...]:
     """The cars, with the default for each key that cannot change a controller's choice.
 
     A policy or tuned weights then match a scenario that differs only in such keys.
     """
     keys = ("bank", "idle_w") if objective.energy else ("bank", *ENERGY_KEYS)
-    defaults = {key: getattr(Cars, key) for key in keys}
+    defaults = {key: getattr(Cars, key) for key in (("idle_w",) if riders else keys)}
     return tuple(dataclasses.replace(kind, **defaults) for kind in cars)

@@ -12,7 +12,7 @@ from simulator.batch import Batch
 from simulator.building import Building
 from simulator.kernel import stepping
 from simulator.kernel.decision import Decision, Move
-from simulator.kernel.records import ABOARD, DOWN, NONE, UP
+from simulator.kernel.records import ABOARD, DOWN, NOBODY, NONE, UP
 from simulator.scenario import Scenario
 from simulator.stepping.view import View
 from utils.errors import InputError
@@ -107,6 +107,11 @@ class State:
         return tuple(_call(self._alone, c) for c in self._alone.calls()[0] if c["direction"])
 
     @property
+    def kind(self) -> str | None:
+        """That of the rider at the panel, by its name. A button tells none."""
+        return _kind(self._alone, int(self._alone.kind[0]))
+
+    @property
     def car(self) -> int | None:
         """The car that is to move or to park, if that is the decision."""
         subject = int(self._alone.worlds.status["subject"][0])
@@ -124,7 +129,8 @@ class State:
 
     @property
     def eligible(self) -> NDArray[np.bool_]:
-        """Per car, whether it is in service, and serves both of the rider's floors."""
+        """Per car, whether it is in service, serves both of the rider's floors, and is open to
+        their kind."""
         return _read_only(self._alone.eligible[0])
 
     @property
@@ -176,24 +182,39 @@ class Car:
     floor: int  # the last one that it stood at
     position_m: float  # above the lowest floor
     direction: int  # -1, 0 or 1
-    load: int
+    load: int  # the places that are taken
     capacity: int
     _alone: Batch = field(repr=False, compare=False)
     _index: int = field(repr=False)
 
     @cached_property
     def riders(self) -> tuple[Rider, ...]:
-        """Everyone assigned and not yet delivered: first the `load` aboard, then those who wait.
+        """Everyone assigned and not yet delivered: first those `aboard`, then those who wait.
 
         Under buttons those who wait belong to no car."""
+        return tuple(_rider(self._alone, index) for index in self._rides(ABOARD, UP, DOWN))
+
+    @property
+    def aboard(self) -> int:
+        """How many riders are. That is the `load`, unless some take several places."""
+        return len(self._rides(ABOARD))
+
+    @property
+    def kinds(self) -> tuple[str | None, ...]:
+        """Of each of the `riders`."""
+        kinds = self._alone.worlds.rides["kind"][0, self._rides(ABOARD, UP, DOWN)]
+        return tuple(_kind(self._alone, kind) for kind in kinds.tolist())
+
+    def _rides(self, *lines: int) -> list[int]:
         worlds = self._alone.worlds
-        firsts, behind = worlds.lines["first"][0, self._index], worlds.rides["behind"][0].tolist()
-        riders = []
-        for index in firsts.T[[ABOARD, UP, DOWN]].ravel().tolist():
+        behind, kinds = (worlds.rides[name][0].tolist() for name in ("behind", "kind"))
+        rides = []
+        for index in worlds.lines["first"][0, self._index].T[list(lines)].ravel().tolist():
             while index >= 0:  # and not NONE, or a call
-                riders.append(_rider(self._alone, index))
+                if kinds[index] != NOBODY:
+                    rides.append(index)
                 index = behind[index]
-        return tuple(riders)
+        return rides
 
     @cached_property
     def stops(self) -> tuple[int, ...]:
@@ -228,6 +249,10 @@ def _rider(alone: Batch, index: int) -> Rider:
     record, lowest = alone.worlds.rides[0, index], alone.installation.building.lowest_floor
     origin, destination = int(record["origin"]), int(record["destination"])
     return Rider(origin + lowest, destination + lowest, float(record["arrival_s"]))
+
+
+def _kind(alone: Batch, kind: int) -> str | None:
+    return alone.installation.riders[kind].name if kind >= 0 else None
 
 
 def _call(alone: Batch, record: Any) -> Call:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from simulator.episode import Episode, last_end_s
 from simulator.kernel import tallies
-from simulator.kernel.records import Array
+from simulator.kernel.records import RIDE, Array
 from simulator.parts.banks import Bank
 from simulator.parts.clock import HOUR_S, Window
 from simulator.tables.installation import Installation
@@ -18,6 +18,18 @@ from simulator.tables.installation import Installation
 LONG_WAIT_S = 60.0
 _FIVE_MINUTES_S = 300.0
 _QUANTILES = {"median_wait_s": 0.5, "p95_wait_s": 0.95, "max_wait_s": 1.0}
+COUNTS = ("riders", "delivered", "gave_up", "took_stairs")
+OF_A_KIND = (
+    *COUNTS,
+    "mean_wait_s",
+    *_QUANTILES,
+    "share_over_60s",
+    "mean_transit_s",
+    "mean_time_to_destination_s",
+    "share_gave_up",
+)
+OF_DELIVERED = ("mean_transit_s", "mean_time_to_destination_s")  # and not of those who gave up
+_OF_LOSSES = ("gave_up", "took_stairs", "share_gave_up")
 
 
 def _figure(label: str, form: str = "{:.1f} s", **default: Any) -> Any:
@@ -30,6 +42,8 @@ class Statistics:
 
     riders: int = _figure("riders", "{:,}")
     delivered: int = _figure("delivered", "{:,}")
+    gave_up: int = _figure("gave up", "{:,}", default=0, kw_only=True)
+    took_stairs: int = _figure("took the stairs", "{:,}", default=0, kw_only=True)
     mean_wait_s: float = _figure("mean wait")
     median_wait_s: float = _figure("median wait")
     p95_wait_s: float = _figure("95th-percentile wait")
@@ -39,6 +53,7 @@ class Statistics:
     worst_5min_wait_s: float = _figure("mean wait, worst 5 minutes")
     mean_transit_s: float = _figure("mean transit")
     mean_time_to_destination_s: float = _figure("mean time to destination")
+    share_gave_up: float = _figure("share who gave up", "{:.1%}", default=0.0, kw_only=True)
     mean_cost: float = _figure("mean cost", "{:.1f}")
     riders_per_5min: float = _figure("riders delivered per 5 minutes", "{:.1f}")
     round_trip_s: float = _figure("round-trip time")
@@ -61,17 +76,22 @@ class Statistics:
     motor_kwh_per_car: tuple[float, ...] = _figure("motor per car", "{:.2f} kWh", default=())
     doors_kwh_per_car: tuple[float, ...] = _figure("doors per car", "{:.2f} kWh", default=())
     standing_kwh_per_car: tuple[float, ...] = _figure("standing per car", "{:.2f} kWh", default=())
+    # The figures of `OF_A_KIND` by the name of each kind of rider, if there are several.
+    kinds: dict[str, dict[str, Any]] = field(default_factory=dict, hash=False, kw_only=True)
 
     def __str__(self) -> str:
         lines = []
         for figure in fields(self):
-            if figure.metadata:
+            if figure.metadata and (figure.name not in _OF_LOSSES or self.delivered < self.riders):
                 value = getattr(self, figure.name)
                 values = value if isinstance(value, tuple) else (value,)
                 shown = (
                     "–" if math.isnan(v) else figure.metadata["form"].format(v) for v in values
                 )
                 lines.append(f"{figure.metadata['label']:<32}{', '.join(shown)}")
+        for name, own in self.kinds.items():
+            wait = "–" if math.isnan(own["mean_wait_s"]) else f"{own['mean_wait_s']:.1f} s"
+            lines.append(f"{f'mean wait, {name} ':<32}{wait} of {own['riders']:,}")
         if self.saturated:
             lines.append("SATURATED: the queue keeps growing, so these means grow with the run")
         return "\n".join(lines)
@@ -91,13 +111,17 @@ class Scope(NamedTuple):
         if self.window is not None:
             counts &= self.window.holds(records[time])
         if self.bank is not None:
-            are_riders = records is episode.riders
+            are_riders = records.dtype == RIDE
             cars = episode.installation.cars_for(records) if are_riders else records["car"]
             counts &= np.isin(cars, self.bank.cars)
         return records.compress(counts)  # indexing would copy them field by field
 
     def riders(self, episode: Episode) -> Array:
         return self.select(episode, episode.riders, "arrival_s")
+
+    def walkers(self, episode: Episode) -> Array:
+        """They count in the bank that could have taken them."""
+        return self.select(episode, episode.walkers, "arrival_s")
 
     def cars(self, episode: Episode) -> list[int]:
         return list(self.bank.cars if self.bank else range(episode.installation.num_cars))
@@ -107,7 +131,7 @@ class Scope(NamedTuple):
         gives that, and its warmup with that call's minute."""
         if not (episode.installation.has_list and len(episode.riders)):
             return self.warmup_s
-        first_s = float(episode.riders["arrival_s"][0])
+        first_s = float(min([*episode.riders["arrival_s"][:1], *episode.walkers["arrival_s"][:1]]))
         return max(first_s, warmup_end_s(self.warmup_s, first_s))
 
     def length_s(self, episode: Episode) -> float:
@@ -150,34 +174,51 @@ def measure(
     """Only what is in that `Scope` counts."""
     scope = Scope(warmup_s, window, bank)
     riders, legs = scope.riders(episode), scope.select(episode, episode.legs, "depart_s")
-    figures = _rider_figures(riders) | _car_figures(episode, legs, scope, len(riders))
-    objective, spells = episode.installation.objective, split_into_spells(riders)
+    walkers, spells = scope.walkers(episode), split_into_spells(riders)
+    figures = _rider_figures(riders, walkers) | _car_figures(episode, legs, scope, len(riders))
+    objective, lost = episode.installation.objective, figures["share_gave_up"]
     return Statistics(
         **figures,
         mean_cost=objective.wait * figures["mean_wait_s"]
-        + objective.transit * figures["mean_transit_s"]
+        + objective.transit * (0 if lost == 1 else (1 - lost) * figures["mean_transit_s"])
+        + objective.give_up * lost
         + objective.squared_wait * figures["mean_squared_wait_s2"]
         + objective.energy * figures["motor_and_door_wh_per_rider"],
         riders_per_5min=_delivery_rate(spells, figures["delivered"]),
         **_lobby_figures(episode, legs, spells, scope),
         saturated=is_saturated(episode, window, bank),
+        kinds=figures_by_kind(episode.installation, riders, walkers),
     )
 
 
-def _rider_figures(riders: Array) -> dict[str, Any]:
-    delivered, long_waits, wait_s, squared_s2, transit_s = tallies.sum_riders(riders, LONG_WAIT_S)
-    count = len(riders) or math.nan
+def figures_by_kind(
+    installation: Installation, riders: Array, walkers: Array
+) -> dict[str, dict[str, Any]]:
+    by_kind = {}
+    for index, kind in enumerate(installation.riders if len(installation.riders) > 1 else ()):
+        own = _rider_figures(*(each.compress(each["kind"] == index) for each in (riders, walkers)))
+        by_kind[kind.name] = {figure: own[figure] for figure in OF_A_KIND}
+    return by_kind
+
+
+def _rider_figures(riders: Array, walkers: Array) -> dict[str, Any]:
+    sums = tallies.sum_riders(riders, LONG_WAIT_S)
+    delivered, gave_up, long_waits, wait_s, squared_s2, transit_s, lost_s = sums
+    count, stayed = len(riders) or math.nan, len(riders) - gave_up or math.nan
     worst_s = tallies.worst_mean_wait_s(riders, _FIVE_MINUTES_S) if len(riders) else math.nan
     return {
-        "riders": len(riders),
+        "riders": len(riders) + len(walkers),
         "delivered": delivered,
+        "gave_up": gave_up,
+        "took_stairs": len(walkers),
         "mean_wait_s": wait_s / count,
         **wait_quantiles(waits_s(riders)),
         "mean_squared_wait_s2": squared_s2 / count,
         "share_over_60s": long_waits / count,
         "worst_5min_wait_s": worst_s,
-        "mean_transit_s": transit_s / count,
-        "mean_time_to_destination_s": (wait_s + transit_s) / count,
+        "mean_transit_s": transit_s / stayed,
+        "mean_time_to_destination_s": (wait_s - lost_s + transit_s) / stayed,
+        "share_gave_up": gave_up / count,
     }
 
 
@@ -221,6 +262,8 @@ def is_saturated(episode: Episode, window: Window | None = None, bank: Bank | No
     if not len(arrival_s) or arrival_s[0] == arrival_s[-1]:
         return False
     room = (service["in_service"] * capacities).take(cars, axis=1).sum(axis=1, dtype=float)
+    if not episode.installation.is_ideal:
+        room /= episode.installation.fits["places"][0, riders["kind"]].mean()
     pickup_s = np.sort(riders["pickup_s"])
     return tallies.keeps_filling(arrival_s, pickup_s, until_s, room, float(HOUR_S))
 

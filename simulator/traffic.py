@@ -1,6 +1,7 @@
 """Where riders come from: random arrivals in consecutive periods."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Annotated, Any, Protocol
@@ -19,9 +20,18 @@ LARGEST_GROUP = 1000
 DEFAULT_MIX = {"incoming": 0.85, "outgoing": 0.10, "interfloor": 0.05}
 
 ARRIVAL = np.dtype([("arrival_s", "f8"), ("origin", "i4"), ("destination", "i4")], align=True)
-Arrivals = NDArray[Any]  # of ARRIVAL, in order of time, with floors as indices
+LISTED = np.dtype([*ARRIVAL.descr, ("kind", "i4")], align=True)  # where a list has the kinds
+UNLISTED = -1  # a kind that is still to be drawn
+# In order of time, with floors as indices. An episode's are of ARRIVAL if its riders are all alike
+# and behave ideally, and otherwise of PERSON.
+Arrivals = NDArray[Any]
+Draw = Callable[[np.random.Generator, Arrivals], Arrivals]  # which turns arrivals into people
 Trips = NDArray[np.bool_]  # [origin, destination]
 TripWeight = Annotated[float, Between(0, 1e9)]
+
+
+def as_they_are(rng: np.random.Generator, arrivals: Arrivals) -> Arrivals:
+    return arrivals
 
 
 class Traffic(Protocol):
@@ -172,8 +182,9 @@ class RandomTraffic:
         demand: float,
         keeps_time: bool = False,
         served: Trips | None = None,
+        people: Draw = as_they_are,
     ) -> None:
-        self._periods, self._keeps_time = periods, keeps_time
+        self._periods, self._keeps_time, self._people = periods, keeps_time, people
         self._building, self._served = building, served
         self._riders_per_s = demand * np.array(rates(periods, building))
         self._cumulative_shares: dict[int, NDArray[np.float64]] = {}  # of the periods drawn so far
@@ -195,7 +206,7 @@ class RandomTraffic:
             parts.append(self._draw(rng, index, start_s, period.duration_s))
             start_s += period.duration_s
         arrivals = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, ARRIVAL), *parts])
-        return arrivals.compress(arrivals["arrival_s"] < horizon_s)
+        return self._people(rng, arrivals.compress(arrivals["arrival_s"] < horizon_s))
 
     def window(self, rng: np.random.Generator, riders: int) -> Arrivals:
         index = rng.choice(len(self._periods), p=self._by_period / self.mean_riders)
@@ -211,7 +222,7 @@ class RandomTraffic:
             if left_s <= 0:
                 index = (index + 1) % len(self._periods)
                 left_s = self._periods[index].duration_s
-        return np.concatenate(parts)[:riders]
+        return self._people(rng, np.concatenate(parts)[:riders])
 
     def _draw(
         self, rng: np.random.Generator, index: int, start_s: float, span_s: float

@@ -15,7 +15,7 @@ import filelock
 
 from simulator.parts.clock import Clock
 from simulator.traces.trace import Trace
-from simulator.traffic import ARRIVAL
+from simulator.traffic import ARRIVAL, LISTED
 from training.storage import checkpoint_files
 from utils.errors import InputError, check_whole, located
 from utils.settings.schema import annotations, build, validate
@@ -153,11 +153,12 @@ class RunFolder:
         with located(self.path / "trace.npz"):
             about, arrays = read_archive(self.path / "trace.npz", FORMAT_VERSION, "trace")
             about.pop("format_version")
-            if "riders" not in arrays or arrays["riders"].dtype.names != ARRIVAL.names:
+            types = {each.names: each for each in (ARRIVAL, LISTED)}
+            if "riders" not in arrays or arrays["riders"].dtype.names not in types:
                 raise InputError("is not a Hoistway trace")
             stored = build(_TraceAbout, about)
             clock = _clock(stored.clock) if stored.clock else None
-            riders = arrays["riders"].astype(ARRIVAL)
+            riders = arrays["riders"].astype(types[arrays["riders"].dtype.names])
             return Trace(stored.name, stored.floors, riders, clock, keeps_time=stored.keeps_time)
 
     def _read(self, name: str) -> list[dict[str, Any]]:

@@ -19,6 +19,7 @@ from benchmarks.quality.drivers import drivers
 from benchmarks.quality.energy import energy
 from benchmarks.quality.general_policy import changed_scenarios, random_buildings
 from benchmarks.quality.method import EPISODES
+from benchmarks.quality.people import people
 from benchmarks.quality.published import Check
 from benchmarks.quality.short_trainings import short_trainings
 from benchmarks.quality.standard_scenarios import standard
@@ -26,7 +27,7 @@ from utils.machine.threads import ONE_THREAD
 
 # The longest come first, so that the workers end at about the same time.
 _USUAL = by_name(
-    energy, buttons, drivers, short_trainings, standard, changed_scenarios, calls, parking
+    energy, buttons, drivers, short_trainings, standard, people, changed_scenarios, calls, parking
 )
 _PARTS = by_name(random_buildings) | _USUAL
 

@@ -4,6 +4,7 @@ import shutil
 
 from benchmarks.command_line import run_parts
 from benchmarks.quality import drivers as driven
+from benchmarks.quality import people
 from benchmarks.quality.buttons import SCENARIOS
 from benchmarks.quality.energy import PRICES
 from benchmarks.quality.method import PAGES, race
@@ -49,6 +50,12 @@ def drivers() -> None:
     print(f"DQN's driver is {as_text(lead)} ahead of etd.")
 
 
+def typical() -> None:
+    for scenario in people.SCENARIOS:
+        name = f"{scenario}-typical"
+        _ship(name, trained(name, "--scenario", scenario, "--behaviour", "typical"))
+
+
 def energy() -> None:
     RUNS.mkdir(parents=True, exist_ok=True)
     for scenario, prices in PRICES.items():
@@ -69,4 +76,4 @@ def _ship(name: str, run: RunFolder) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, standard, buttons, drivers, energy, general)
+    run_parts(__doc__, standard, buttons, drivers, typical, energy, general)

@@ -69,11 +69,13 @@ def against_simpy() -> None:
 def harder_work() -> None:
     usual = _batched(LUNCH, BatchedETD, _BUILDINGS)
     priced = replace(LUNCH, objective=Objective(energy=0.3))
+    typical = LUNCH.with_behaviour("typical")
     # The demand keeps a car about as busy as in `lunch`.
     tall = _at_demand(with_building(LUNCH, floors=160), 0.2)
     wide = _at_demand(with_cars(LUNCH, 30), 8)
     works = {
         ("`etd` with a price on energy", "`etd` with none"): (priced, BatchedETD),
+        ("`etd` with typical people", "`etd` with ideal ones"): (typical, BatchedETD),
         ("`etd` on 160 floors", "`etd` on 16"): (tall, BatchedETD),
         ("`etd` with 30 cars", "`etd` with 6"): (wide, BatchedETD),
     }

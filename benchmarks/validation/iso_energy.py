@@ -5,8 +5,9 @@ import dataclasses
 import numpy as np
 
 from benchmarks.tables import print_table
-from simulator.building import RIDER_KG, Building, Cars
+from simulator.building import Building, Cars
 from simulator.kernel.records import LEG
+from simulator.kernel.riders import RIDER_KG
 from simulator.scenario import Objective
 from simulator.tables.installation import Installation
 
@@ -18,7 +19,7 @@ _TRAVEL_M = 75
 def flight_wh(cars: Cars, rise_m: float, load: int) -> float:
     installation = Installation(Building(2, floor_height_m=abs(rise_m)), (cars,), Objective())
     leg = np.zeros(1, LEG)
-    leg["origin"], leg["destination"], leg["load"] = rise_m < 0, rise_m > 0, load
+    leg["origin"], leg["destination"], leg["load_kg"] = rise_m < 0, rise_m > 0, load * RIDER_KG
     return float(installation.legs_wh(leg)[0])
 
 

@@ -12,25 +12,26 @@ from numpy.typing import NDArray
 from simulator.building import MAX_DURATION_S
 from simulator.kernel.decision import Decision
 from simulator.kernel.records import MOVES, NONE
+from simulator.kernel.riders import PERSON, Role
 from simulator.scenario import Scenario
 from simulator.scenario_files import parse_tables, scenario_from_dict, scenario_to_dict
 from simulator.stepping.questions import ControlName
 from simulator.traces.trace import Trace
-from simulator.traffic import ARRIVAL, Arrivals
+from simulator.traffic import ARRIVAL, LISTED, Arrivals, as_they_are
 from utils.errors import InputError, located
 from utils.settings.schema import NOT_EMPTY, Share, build, validate
 from utils.settings.seeds import Seed
 from utils.storage.archives import Arrays, DamagedError, read_archive, write_archive
 from utils.storage.files import StrPath
 
-FORMAT_VERSION = 2  # the first had no `control`, and no drivers
+FORMAT_VERSION = 2  # the first had no `control`, no drivers and no draws
 MOST_BYTES = 2_000_000_000  # once unpacked
 
 EPISODE = np.dtype([("controller", "i8"), ("decisions", "i8"), ("riders", "i8")])
 CHOICE = np.dtype([("car", "i2"), ("probability", "f4")])
-_TYPES = {"episodes": EPISODE, "choices": CHOICE, "trace": ARRIVAL}
-_OF_OUR_SIMULATOR = {"riders": ARRIVAL}
-_OF_ANOTHER = {"facts": np.dtype("u1"), "rewards": np.dtype("f8")}
+_TYPES: dict[str, Any] = {"episodes": [EPISODE], "choices": [CHOICE], "trace": [ARRIVAL, LISTED]}
+_OF_OUR_SIMULATOR: dict[str, Any] = {"riders": [ARRIVAL, PERSON]}
+_OF_ANOTHER: dict[str, Any] = {"facts": [np.dtype("u1")], "rewards": [np.dtype("f8")]}
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,11 @@ class StoredEpisodes:
     epsilon: float | None = None
     seed: int | None = None  # of the riders
     control: ControlName = "assign"  # with "drive", each choice's `car` is a move
+
+    @property
+    def has_a_decision_per_rider(self) -> bool:
+        has_panels = Decision.CALL not in self.scenario.building.decisions
+        return self.riders is None or (has_panels and self.riders.dtype != PERSON)
 
     @cached_property
     def starts(self) -> NDArray[np.int64]:
@@ -153,7 +159,7 @@ def _check_types(arrays: Arrays) -> None:
     if arrays.keys() | {"trace"} != types.keys():  # only the passenger list is optional
         raise DamagedError("is damaged: it does not have the arrays that it should")
     for name, array in arrays.items():
-        _expect(array.ndim == 1 and array.dtype == types[name], f"the type of its {name}")
+        _expect(array.ndim == 1 and array.dtype in types[name], f"the type of its {name}")
 
 
 def _scenario(about: _AboutEpisodes, listed: Arrivals | None) -> Scenario:
@@ -169,7 +175,7 @@ def _check_choices(stored: StoredEpisodes) -> None:
     episodes, choices, scenario = stored.episodes, stored.choices, stored.scenario
     _expect(_add_up(episodes["decisions"], len(choices)), "the count of its choices")
     _expect(_within(episodes["controller"], 0, len(stored.controllers) - 1), "a controller")
-    if stored.riders is None or Decision.CALL not in scenario.building.decisions:
+    if stored.has_a_decision_per_rider:
         _expect(
             np.array_equal(episodes["riders"], episodes["decisions"]), "the count of its riders"
         )
@@ -188,6 +194,24 @@ def _check_riders(stored: StoredEpisodes, riders: Arrivals) -> None:
     _expect(_add_up(counts, len(riders)), "the count of its riders")
     _expect(_are_arrivals(riders, scenario.building.floors, counts.cumsum()), "a rider")
     _expect(scenario.trips[riders["origin"], riders["destination"]].all(), "a trip")
+    _expect((riders.dtype == PERSON) == (scenario.people is not as_they_are), "its riders' type")
+    if riders.dtype == PERSON:
+        _check_people(riders, scenario, counts.cumsum())
+
+
+def _check_people(people: Arrivals, scenario: Scenario, episode_ends: Any) -> None:
+    kinds, roles = people["kind"], people["role"]
+    _expect(_within(kinds, 0, len(scenario.rider_kinds) - 1), "a rider's kind")
+    _expect(scenario.trips_by_kind[kinds, people["origin"], people["destination"]].all(), "a trip")
+    _expect(_within(roles, min(Role), max(Role)), "a rider's role")
+    for name in ("slower_in", "slower_out"):
+        _expect(_within(people[name], -1, 1e4), "a time to transfer")
+    _expect(_within(people["hold_s"], 0, 1e6), "a hold")
+    _expect(_within(people["patience_s"], 0, 1e3 * MAX_DURATION_S), "a patience")
+    behind = np.flatnonzero(roles == Role.TAILGATES)
+    groups = people[["arrival_s", "origin", "destination", "kind"]]
+    are_led = (groups[behind] == groups[behind - 1]) & (roles[behind - 1] <= Role.TAILGATES)
+    _expect(are_led.all() and not np.isin(behind, [0, *episode_ends]).any(), "a tailgater")
 
 
 def _check_facts(stored: StoredEpisodes) -> None:

@@ -12,7 +12,8 @@ from controllers.episodes.outside import decision_from_facts
 from controllers.observations import Observer, minus_marginal_cost, plan_features
 from controllers.policy_files import Policy
 from simulator.batch import Batch
-from simulator.kernel.decision import Control, Decision
+from simulator.kernel.decision import Control
+from simulator.parts.draws import without_false_calls
 from simulator.tables.installation import install
 from utils.errors import InputError, check_whole, located
 from utils.storage.archives import Arrays
@@ -83,15 +84,17 @@ def in_chunks(
 def riders_by_decision(stored: StoredEpisodes, episode: int) -> NDArray[np.int64]:
     """For each decision of an episode, how many riders have arrived when it is made."""
     cars = stored.choices["car"][stored.starts[episode] : stored.starts[episode + 1]]
-    if stored.riders is None or Decision.CALL not in stored.scenario.building.decisions:
+    if stored.has_a_decision_per_rider:
         return np.arange(len(cars)) + 1
     arrivals, times_s = stored.arrivals(episode), []
-    batch = Batch(install(stored.scenario), [arrivals])
+    batch = Batch(install(stored.scenario), [arrivals], control=Control[stored.control.upper()])
     with located("the stored episodes"):
         for step in tracked(range(len(cars)), "Reading the episodes", len(cars)):
             times_s.append(float(batch.time_s[0]))
             batch.assign(cars[step : step + 1])
-    return np.asarray(arrivals["arrival_s"].searchsorted(times_s, side="right"))
+    return np.asarray(
+        without_false_calls(arrivals)["arrival_s"].searchsorted(times_s, side="right")
+    )
 
 
 class Replayer:

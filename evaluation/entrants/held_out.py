@@ -17,6 +17,7 @@ from controllers.episodes.files import StoredEpisodes, load_episodes
 from controllers.episodes.replaying import riders_by_decision, whole_spans
 from controllers.parts.seen_riders import Learned, Marks, joined
 from controllers.policy_files import Policy, policy_file
+from simulator.parts.draws import without_false_calls
 from simulator.scenario import Scenario
 from simulator.scenario_files import scenario_from_dict
 from simulator.traces.trace import JUST_BEFORE_S, SPLIT, Trace
@@ -75,7 +76,9 @@ def from_episodes(stored: StoredEpisodes) -> Learned:
     if stored.seed is None or stored.riders is None:
         return ()
     episodes = int(np.bincount(stored.episodes["controller"]).max())
-    return (replace(Marks.of(stored.arrivals(0), stored.seed), episodes=episodes),)
+    return (
+        replace(Marks.of(without_false_calls(stored.arrivals(0)), stored.seed), episodes=episodes),
+    )
 
 
 def learned_by(policy: Policy, path: Path | None) -> Learned:
@@ -157,4 +160,4 @@ def _stored_list(path: Path) -> Trace:
 
 
 def _first_episode(scenario: Scenario, seed: int) -> Arrivals:
-    return scenario.source.episode(generator(Stream.TEST, seed, 0))
+    return without_false_calls(scenario.source.episode(generator(Stream.TEST, seed, 0)))

@@ -57,7 +57,7 @@ def differences(policy: Policy, scenario: Scenario) -> list[str]:
     """How the scenario lies outside what the policy was trained on."""
     if policy.hparams.any_building and "mix" in (policy.scenario or {}):
         return _outside(Mix.of(training_from_dict(policy.scenario or {})), scenario)
-    changed = policy.differences(scenario, ("building", "cars", "objective"))
+    changed = policy.differences(scenario, ("building", "cars", "objective", "behaviour", "riders"))
     if not changed:
         return []
     tables = ", ".join(f"[{table}]" for table in changed)
@@ -80,7 +80,7 @@ def _outside(mix: Mix, scenario: Scenario) -> list[str]:
 
 
 def _specialist(scenario: Scenario | None, control: str) -> Path | None:
-    tables = ("building", "cars", "objective", "traffic")
+    tables = ("building", "cars", "objective", "traffic", "behaviour", "riders")
     if scenario is None:
         return None
     for path, policy in _specialists().items():

@@ -21,7 +21,12 @@ from utils.storage.files import write_json
 from utils.terminal.console import console
 from utils.terminal.progress import LongWork
 
-SHIPPED = Path(__file__).with_name("tuned_etd.json")  # by the kind of call, then by the scenario
+SHIPPED = Path(__file__).with_name("tuned_etd.json")  # by one of `WORLDS`, then by the scenario
+WORLDS: dict[str, dict[str, Any]] = {  # how those scenarios are loaded
+    "destination": {"calls": "destination"},
+    "buttons": {"calls": "buttons"},
+    "typical": {"behaviour": "typical"},
+}
 _QUICK_EFFORT = 0.003
 
 
@@ -48,10 +53,10 @@ def tuned_etd(scenario: Scenario) -> TunedETD:
 
 def shipped_weights(scenario: Scenario) -> TunedETD | None:
     """Those of a shipped scenario that is equal to this one, whatever its name."""
-    calls, wanted = scenario.building.calls, _as_tuned(scenario)
-    shipped = json.loads(SHIPPED.read_text())[calls]
+    world = scenario.building.calls if scenario.behaviour.is_ideal else "typical"
+    shipped, wanted = json.loads(SHIPPED.read_text())[world], _as_tuned(scenario)
     for name in sorted(shipped, key=lambda name: name != scenario.name):
-        if _as_tuned(load_scenario(name, calls=calls)) == wanted:
+        if _as_tuned(load_scenario(name, **WORLDS[world])) == wanted:
             return TunedETD(**shipped[name])
     return None
 
@@ -74,7 +79,7 @@ def _without_defaults(value: Any) -> Any:
 
 def _as_tuned(scenario: Scenario) -> Scenario:
     """Without what cannot change a controller's choice."""
-    cars = as_dispatched(scenario.timed_cars, scenario.objective)
+    cars = as_dispatched(scenario.timed_cars, scenario.objective, scenario.riders)
     return dataclasses.replace(scenario, cars=cars, start=None)
 
 

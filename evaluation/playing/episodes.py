@@ -19,6 +19,7 @@ from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.evolver import state_of
 from simulator.kernel.decision import Control, Decision
+from simulator.kernel.riders import PERSON
 from simulator.stepping.questions import control_of, question
 from simulator.stepping.view import View
 from simulator.tables.installation import Installation
@@ -105,8 +106,9 @@ def play(
         watch.finished(number, batch)
         batch.finish()
         choices = explorer.choices() if explorer else [None] * len(batch)
+        drawn = [each if explorer and each.dtype == PERSON else None for each in part]
         return Episodes(
-            replace(Episode.of(batch, building, copied=False), choices=own)
+            replace(Episode.of(batch, building, copied=False), choices=own, drawn=drawn[building])
             for building, own in enumerate(choices)
         )
 

@@ -85,9 +85,10 @@ def as_stored(
     episodes, choices, riders = [], [], []
     for name, _, episode in sorted(labelled, key=lambda each: each[1]):
         assert episode.choices is not None
-        episodes.append((names.index(name), len(episode.choices), len(episode.riders)))
+        plain = episode.riders[list(ARRIVAL.names or ())].astype(ARRIVAL)
+        riders.append(plain if episode.drawn is None else episode.drawn)
+        episodes.append((names.index(name), len(episode.choices), len(riders[-1])))
         choices.append(episode.choices)
-        riders.append(episode.riders[list(ARRIVAL.names or ())].astype(ARRIVAL))
     arrays = np.array(episodes, EPISODE), np.concatenate(choices), np.concatenate(riders)
     control = recorded_control({name: episode.control for name, _, episode in labelled})
     return StoredEpisodes(scenario, names, *arrays, epsilon=epsilon, seed=seed, control=control)

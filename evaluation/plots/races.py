@@ -11,7 +11,8 @@ from evaluation.plots.style import BASELINE_COLOURS, add_key, colours, new_figur
 from evaluation.plots.time_axes import Slots, label_times
 from evaluation.results.tables import comparison_table
 from simulator.drawing import label_floors
-from simulator.kernel.records import NONE, Array
+from simulator.kernel.records import Array
+from simulator.kernel.riders import Outcome
 from simulator.statistics import waits_s
 
 _SPAN_S = 600.0
@@ -130,7 +131,7 @@ def floors_by_car(result: Comparison, names: Sequence[str] | None = None) -> Fig
     figure, grid = new_figure(min(7, 2.5 + building.floors / 8), 1, len(names), sharey=True)
     for name, axes in zip(names, grid, strict=True):
         riders = result.counted_riders(name)
-        riders = riders[riders["car"] != NONE]
+        riders = riders[riders["outcome"] == Outcome.DELIVERED]
         counts = np.zeros((building.floors, result.scenario.num_cars))
         for end in ("origin", "destination"):
             np.add.at(counts, (riders[end], riders["car"]), 1)

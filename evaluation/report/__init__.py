@@ -66,7 +66,8 @@ def write_report(
 def _tables(result: Comparison, by: tuple[By, ...], is_first: bool) -> list[Table]:
     """A breakdown that was asked for has every controller. The first race also gets one by floor,
     and by hour or day if it spans several. Those have only the two main controllers."""
-    tables = [*race_tables(result, ["bank"] if "bank" in by else []), energy_table(result)]
+    tables = race_tables(result, [part for part in by if part in ("bank", "kind")])
+    tables.append(energy_table(result))
     for part in ("floor", "hour", "day"):
         if part in by:
             tables.append(breakdown_table(result, part))

@@ -3,6 +3,7 @@
 from itertools import accumulate, groupby
 
 from evaluation.comparison import Comparison
+from evaluation.report.people import people_tables
 from evaluation.results.tables import Row, Table
 from evaluation.studies import Study
 from evaluation.studies.cases import Case, Design
@@ -23,7 +24,10 @@ def input_tables(study: Study, design: Design) -> list[tuple[str, list[Table]]]:
         by_scenario.setdefault(id(each.base), each)
     shown = sorted(by_scenario.values(), key=study.designs.index)
     scenarios = ((each, each.cases[0].result.scenario) for each in shown)
-    return [(each.label, [_floors(own), _cars(own), _traffic(each)]) for each, own in scenarios]
+    return [
+        (each.label, [_floors(own), _cars(own), _traffic(each), *people_tables(own)])
+        for each, own in scenarios
+    ]
 
 
 def _floors(scenario: Scenario) -> Table:
@@ -95,6 +99,10 @@ def _car_remarks(cars: Cars, scenario: Scenario) -> list[str]:
         "turning": cars.turn_s,
     }
     remarks = [f"{name} {value:g} s" for name, value in delays.items() if value]
+    if cars.reopenings:
+        remarks.append(
+            f"the doors reopen up to {cars.reopenings} {plural('time', cars.reopenings)} at a stop"
+        )
     for outage in cars.out_of_service:
         start, end = (scenario.clock.text(float(time_s)) for time_s in outage)
         remarks.append(f"{cars.count} out of service from {start} to {end}")
@@ -153,10 +161,10 @@ def _further(period: Period, scenario: Scenario) -> str:
 def method(study: Study, design: Design) -> list[tuple[str, str]]:
     result = design.cases[0].result
     count, objective = result.episode_count, result.scenario.objective
-    if result.scenario.trace:
-        played = "The passenger list, played once"
-    else:
-        played = f"{count} {plural('episode', count)} of random arrivals, from seed {result.seed}"
+    played = "The passenger list, played once"
+    if result.scenario.is_random:
+        what = "the passenger list, with draws" if result.scenario.trace else "random arrivals,"
+        played = f"{count} {plural('episode', count)} of {what} from seed {result.seed}"
     same = "Every controller and design meets the same riders wherever the traffic is the same."
     terms = [("Simulation", f"{played}. {same}")]
     for key in study.keys:
@@ -171,8 +179,10 @@ def method(study: Study, design: Design) -> list[tuple[str, str]]:
             terms.append((f"Test {case.test.name}", f"{counted} Limits: {limits}."))
         else:
             terms.append(("Counted", counted))
-    if objective != Objective():
-        weights = ", ".join(f"{key} {value:g}" for key, value in vars(objective).items())
+    has_patience = result.scenario.behaviour.patience_s is not None
+    if objective != Objective() or has_patience:
+        keys = [key for key in vars(objective) if key != "give_up" or has_patience]
+        weights = ", ".join(f"{key} {getattr(objective, key):g}" for key in keys)
         terms.append(("Cost", f"The weights are {weights}."))
     return terms
 

@@ -1,6 +1,7 @@
 """The first episode of a race, as the replay's script reads it."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,23 @@ from evaluation.plots.races import busiest_start_s, contenders
 from evaluation.plots.style import colours
 from simulator.episode import Episode, ends_s
 from simulator.kernel.records import Array
+from simulator.kernel.riders import Outcome
 from simulator.parts.clock import DAY_S, Clock
 
 _MOST_RIDERS = 100_000  # over all controllers, which keeps the page to some megabytes
 _MOST_DAYS = 31
 _FIRST_SHOWN_S = 600.0
-_OF_A_RIDER = ("arrival_s", "pickup_s", "board_s", "exit_s", "origin", "destination", "car")
+_OF_A_RIDER = (
+    "arrival_s",
+    "pickup_s",
+    "board_s",
+    "exit_s",
+    "origin",
+    "destination",
+    "car",
+    "kind",
+    "outcome",
+)
 _OF_A_LEG = ("depart_s", "arrive_s", "origin", "destination")
 
 
@@ -29,7 +41,7 @@ def replay_data(result: Comparison) -> dict[str, Any]:
     days, is_whole = _days(result, counted if result.window and len(counted) else first.riders)
     spans_s = np.array([(day["start_s"], day["end_s"]) for day in days])
     pair = [result.names.index(name) for name in contenders(result)]
-    banks = result.scenario.banks
+    banks, walkers_s = result.scenario.banks, first.walkers["arrival_s"]
     return {
         "days": days,
         "is_whole": is_whole,
@@ -39,6 +51,11 @@ def replay_data(result: Comparison) -> dict[str, Any]:
         "labels": building.labels,
         "levels_m": building.levels_m,
         "banks": [(bank.name, bank.cars, bank.floors) for bank in banks],
+        "kinds": [
+            {"name": kind.name, "places": kind.places} for kind in result.scenario.rider_kinds
+        ],
+        "outcomes": {outcome.name: outcome.value for outcome in Outcome},
+        "walkers_s": walkers_s[_is_shown(spans_s, walkers_s, walkers_s)].round(2).tolist(),
         "shown": pair,
         "controllers": [
             {"name": name, "colour": colour, **_records(result.episodes[name][0], spans_s)}
@@ -95,13 +112,15 @@ def _busiest(times_s: NDArray[np.float64], count: int) -> NDArray[np.float64]:
     return times_s[start : start + count]
 
 
-def _records(episode: Episode, spans_s: NDArray[np.float64]) -> dict[str, Any]:
-    def is_shown(from_s: Any, to_s: Any) -> Any:
-        return ((from_s[:, None] <= spans_s[:, 1]) & (to_s[:, None] >= spans_s[:, 0])).any(axis=1)
+def _is_shown(spans_s: NDArray[np.float64], from_s: Any, to_s: Any) -> Any:
+    return ((from_s[:, None] <= spans_s[:, 1]) & (to_s[:, None] >= spans_s[:, 0])).any(axis=1)
 
+
+def _records(episode: Episode, spans_s: NDArray[np.float64]) -> dict[str, Any]:
+    is_shown = partial(_is_shown, spans_s)
     riders, presses, cars = episode.riders, episode.presses, []
     riders = riders[is_shown(riders["arrival_s"], ends_s(riders))]
-    # JSON has no infinity. A rider for whom no car came waits to the end, and then is gone.
+    # JSON has no infinity. A rider whom no car took waits to the end, and then is gone.
     riders["exit_s"] = ends_s(riders)
     riders["board_s"] = np.minimum(riders["board_s"], riders["exit_s"])
     for car in range(episode.installation.num_cars):
@@ -125,15 +144,9 @@ def _records(episode: Episode, spans_s: NDArray[np.float64]) -> dict[str, Any]:
 def door_times_s(episode: Episode, car: int) -> NDArray[np.float64]:
     """[opening, 4]: when the doors start to open, are open, start to close, and are closed."""
     record = episode.installation.cars[car]
-    riders = episode.riders[episode.riders["car"] == car]
-    opened_s = episode.openings["opened_s"][episode.openings["car"] == car]
-    open_s = opened_s + record["door_open_s"]
-    # The dwell starts with the last transfer of each opening, or when the doors are open.
-    transfers_s = np.concatenate([riders["board_s"], riders["exit_s"]])
-    their_openings = np.maximum(opened_s.searchsorted(transfers_s) - 1, 0)
-    last_s = open_s.copy()
-    np.maximum.at(last_s, their_openings, transfers_s)
-    closing_s = last_s + record["dwell_s"]
+    own = episode.openings[episode.openings["car"] == car]
+    opened_s, closing_s = own["opened_s"], own["opened_s"] + own["open_s"]
+    open_s = np.minimum(opened_s + record["door_open_s"], closing_s)
     return np.column_stack([opened_s, open_s, closing_s, closing_s + record["door_close_s"]])
 
 

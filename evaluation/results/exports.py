@@ -9,14 +9,25 @@ from typing import Any
 import numpy as np
 
 from evaluation.results.paired import Results
+from simulator.kernel.riders import Outcome
 from utils.storage.files import Output, StrPath, spreadsheet_text, write_csv
 from utils.terminal.progress import tracked
 
 _OF_A_RIDER = ("car", "arrival_s", "pickup_s", "board_s", "dropoff_s", "exit_s")
 _OF_A_LEG = ("load", "depart_s", "arrive_s")
 _IN_WORDS = ("origin_name", "destination_name", "clock")
+_OUTCOMES = [outcome.name.lower().replace("_", " ") for outcome in Outcome]
 _FLOORS = ("origin", "destination")
-RIDER_COLUMNS = ("controller", "episode", "rider", *_FLOORS, *_OF_A_RIDER, *_IN_WORDS)
+RIDER_COLUMNS = (
+    "controller",
+    "episode",
+    "rider",
+    *_FLOORS,
+    *_OF_A_RIDER,
+    *_IN_WORDS,
+    "kind",
+    "outcome",
+)
 FLIGHT_COLUMNS = ("controller", "episode", "car", *_FLOORS, *_OF_A_LEG, "energy_wh", *_IN_WORDS)
 
 # Each race has the values of further columns, which tell it from the others.
@@ -57,7 +68,11 @@ def write_table_csv(
 
 def write_riders_csv(path: StrPath, races: Races, notices: Sequence[str]) -> None:
     RIDERS_CSV.check(path)
-    total = sum(len(e.riders) for result, _ in races for *_, e in result.labelled_episodes())
+    total = sum(
+        len(e.riders) + len(e.walkers)
+        for result, _ in races
+        for *_, e in result.labelled_episodes()
+    )
     _write(path, RIDER_COLUMNS, rider_rows, races, total, notices)
 
 
@@ -69,11 +84,23 @@ def write_flights_csv(path: StrPath, races: Races, notices: Sequence[str]) -> No
 
 def rider_rows(result: Results, text: Text = str) -> Rows:
     for label, number, episode in result.labelled_episodes():
-        riders = episode.riders
-        columns = [range(len(riders)), *_floor_numbers(result, riders)]
-        columns += [riders[name].tolist() for name in _OF_A_RIDER]
+        riders, kinds = episode.everyone, [text(kind.name) for kind in episode.installation.riders]
+        columns: list[Any] = [range(len(riders)), *_floor_numbers(result, riders)]
+        columns += [_as_far_as_it_happened(riders, name) for name in _OF_A_RIDER]
         columns += _in_words(result, riders, "arrival_s", text)
+        columns.append(map(kinds.__getitem__, riders["kind"].tolist()))
+        columns.append(map(_OUTCOMES.__getitem__, riders["outcome"].tolist()))
         yield from ((text(label), number, *row) for row in zip(*columns, strict=True))
+
+
+def _as_far_as_it_happened(riders: Any, name: str) -> list[Any]:
+    """A spreadsheet leaves empty cells out of its means. `pickup_s` ends every wait."""
+    is_empty = riders["outcome"] != Outcome.DELIVERED
+    if name in ("arrival_s", "car") or not is_empty.any():
+        return list(riders[name].tolist())
+    if name == "pickup_s":
+        is_empty = riders["outcome"] == Outcome.STAIRS
+    return list(np.ma.masked_array(riders[name], is_empty).tolist())
 
 
 def _flight_rows(result: Results, text: Text) -> Rows:

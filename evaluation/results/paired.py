@@ -10,14 +10,24 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluation.intervals import Estimate, over_runs, paired
+from evaluation.intervals import Estimate, over_runs, paired, pulls
 from simulator.episode import Episode
 from simulator.kernel.decision import Control
 from simulator.kernel.records import Array
 from simulator.parts.banks import Bank
 from simulator.parts.clock import Window
-from simulator.scenario import Scenario
-from simulator.statistics import Scope, Statistics, measure, wait_quantiles, waits_s
+from simulator.scenario import Objective, Scenario
+from simulator.statistics import (
+    COUNTS,
+    OF_DELIVERED,
+    Scope,
+    Statistics,
+    figures_by_kind,
+    measure,
+    wait_quantiles,
+    waits_s,
+)
+from simulator.tables.installation import install
 from utils.terminal.progress import tracked
 
 # The figures that are means over riders, and so have intervals and paired differences.
@@ -27,6 +37,7 @@ MEANS = (
     "mean_time_to_destination_s",
     "mean_squared_wait_s2",
     "share_over_60s",
+    "share_gave_up",
     "mean_cost",
     "energy_wh_per_rider",
     "motor_and_door_wh_per_rider",
@@ -111,7 +122,7 @@ class Results:
         }
 
     def mean(self, name: str, figure: str = "mean_time_to_destination_s") -> Estimate:
-        return self._estimate(self._by_run(name, figure))
+        return over_runs(self._weights(name, figure), self._by_run(name, figure))
 
     def margin(self, name: str, figure: str) -> float | None:
         """Half the 95% interval of any figure. Episodes that do not have it are left out."""
@@ -128,9 +139,14 @@ class Results:
         It is NaN if it would favour a driver that has abandoned riders, whose waits were cut off.
         """
         ours, other = self._by_run(name, figure), reference or self.reference
+        weights, their_weights = (self._weights(each, figure) for each in (name, other))
         if other == name:
-            return self._estimate(ours - ours)
-        difference = self._estimate(ours, -self._by_run(other, figure))
+            return over_runs(weights, ours - ours)
+        theirs = self._by_run(other, figure)
+        if not np.array_equal(weights, their_weights):  # as where different riders gave up
+            ours, theirs = pulls(ours, weights), pulls(theirs, their_weights)
+            weights = np.ones(len(weights))
+        difference = over_runs(weights, ours, -theirs)
         better = name if difference.mean < 0 else other
         return Estimate(math.nan, None) if self.abandoned_riders(better) else difference
 
@@ -138,7 +154,7 @@ class Results:
         self, other: "Results", name: str, figure: str = "mean_time_to_destination_s"
     ) -> Estimate:
         """This race minus another of the same seed, for one controller, paired by episode."""
-        sides = ((r._by_run(name, figure), r._by_run(name, "riders")[0]) for r in (self, other))
+        sides = ((r._by_run(name, figure), r._weights(name, figure)) for r in (self, other))
         return paired(*sides)
 
     def gain(
@@ -155,7 +171,19 @@ class Results:
 
     def abandoned_riders(self, name: str) -> int:
         """Of those who count."""
-        return int((self._column(name, "riders") - self._column(name, "delivered")).sum())
+        riders, *ended = (self._column(name, count).sum() for count in COUNTS)
+        return int(riders - sum(ended))
+
+    @property
+    def loses_riders(self) -> bool:
+        """Whether anyone who counts has given up, under any controller."""
+        return any(self._column(name, "gave_up").any() for name in self.names)
+
+    @property
+    def headline(self) -> str:
+        """The figure to rank by. The time to destination would flatter whoever loses riders."""
+        is_time = self.scenario.objective == Objective() and not self.loses_riders
+        return "mean_time_to_destination_s" if is_time else "mean_cost"
 
     def waits_s(self, name: str) -> NDArray[np.float64]:
         return np.concatenate([waits_s(self.scope.riders(each)) for each in self.episodes[name]])
@@ -170,17 +198,26 @@ class Results:
 
     def _pooled(self, name: str) -> Statistics:
         figures: dict[str, Any] = {}
-        for figure in fields(Statistics):
+        for figure in (each for each in fields(Statistics) if each.name != "kinds"):
             mean = np.ma.masked_invalid(self._column(name, figure.name)).mean(axis=0)
             value = np.ma.filled(mean, np.nan).tolist()
             figures[figure.name] = tuple(value) if isinstance(value, list) else value
-        figures |= {
-            count: int(self._by_run(name, count)[0].sum()) for count in ("riders", "delivered")
-        }
+        figures |= {count: int(self._by_run(name, count)[0].sum()) for count in COUNTS}
+        if len(self.scenario.riders) > 1:
+            figures["kinds"] = self._kinds(name)
         figures |= {figure: self.mean(name, figure).mean for figure in MEANS}
         figures |= wait_quantiles(self.waits_s(name))
         figures["saturated"] = self.saturated_episodes(name) > 0
         return Statistics(**figures)
+
+    def _kinds(self, name: str) -> dict[str, dict[str, Any]]:
+        """As for all the riders, the counts of several runs are those of the first."""
+        walkers = np.concatenate(list(map(self.scope.walkers, self.episodes[name])))
+        kinds = figures_by_kind(install(self.scenario), self.counted_riders(name), walkers)
+        first = self.statistics[name][: self.episode_count]
+        for kind, figures in kinds.items():
+            figures |= {count: sum(each.kinds[kind][count] for each in first) for count in COUNTS}
+        return kinds
 
     def counted_riders(self, name: str) -> Array:
         """Those of all the episodes."""
@@ -193,8 +230,12 @@ class Results:
         ends_s = np.array([times_s[[0, -1]] for times_s in each_s if len(times_s)])
         return self.scenario.clock.text(ends_s.min()), self.scenario.clock.text(ends_s.max())
 
-    def _estimate(self, *terms: NDArray[np.float64]) -> Estimate:
-        return over_runs(self._by_run(self.reference, "riders")[0], *terms)
+    def _weights(self, name: str, figure: str) -> NDArray[np.float64]:
+        """In each episode, the riders over whom that figure is a mean."""
+        riders = self._by_run(name, "riders") - self._by_run(name, "took_stairs")
+        if figure in OF_DELIVERED:
+            riders = riders - self._by_run(name, "gave_up")
+        return np.asarray(riders.mean(axis=0))
 
     def _by_run(self, name: str, figure: str) -> NDArray[np.float64]:
         return self._column(name, figure).reshape(self.run_count(name), -1)

@@ -10,15 +10,17 @@ from rich.table import Column
 from rich.table import Table as RichTable
 
 from evaluation.intervals import Estimate
-from evaluation.results.breakdowns import By, breakdown
+from evaluation.results.breakdowns import By, breakdown, with_kinds
 from evaluation.results.paired import Results
-from simulator.scenario import Objective
+from simulator.people import TYPICAL
 from utils.messages.words import plural
 from utils.terminal.console import as_text, printable
 
 WAIT, TIME = "mean\nwait (s)", "time to\ndest. (s)"
 INTERVAL, WH = "inter-\nval (s)", "Wh per\nrider"
+GAVE_UP = "gave\nup (%)"
 _P95, _LONG = "95th\npct (s)", "over\n60 s (%)"
+LOSSES = "Those who gave up count in the waits and the cost, but not in the time to destination."
 
 Row = Mapping[str, str | None]  # cells by their heading. None is for a column that is left out
 
@@ -55,11 +57,13 @@ class Table(NamedTuple):
 
 
 def race_tables(result: Results, by: Sequence[By] = ()) -> list[Table]:
-    """The controllers, the banks if there are several, and these breakdowns."""
+    """The controllers, the banks and kinds if there are several, and these breakdowns."""
     tables = [comparison_table(result)]
     if len(result.banks) > 1 or "bank" in by:
         tables.append(bank_table(result))
-    return tables + [breakdown_table(result, part) for part in by if part != "bank"]
+    return tables + [
+        breakdown_table(result, part) for part in with_kinds(result, by) if part != "bank"
+    ]
 
 
 def comparison_table(result: Results, fold: Container[str] = ()) -> Table:
@@ -69,9 +73,8 @@ def comparison_table(result: Results, fold: Container[str] = ()) -> Table:
         for name in result.names
         if name in fold and name not in ("etd", "tuned-etd") and result.saturated_episodes(name)
     ]
-    objective = result.scenario.objective
-    by_cost = objective != Objective()
-    figure = "mean_cost" if by_cost else "mean_time_to_destination_s"
+    objective, figure = result.scenario.objective, result.headline
+    by_cost = figure == "mean_cost"
     versus = f"{'cost' if by_cost else 'time'}\nvs {result.reference}"
 
     def row(name: str) -> Row:
@@ -86,6 +89,7 @@ def comparison_table(result: Results, fold: Container[str] = ()) -> Table:
             _P95: f"{overall.p95_wait_s:.1f}",
             _LONG: shown(result.mean(name, "share_over_60s"), scale=100),
             TIME: shown(result.mean(name)),
+            GAVE_UP: gave_up(result, name) if result.loses_riders else None,
             WH: f"{overall.motor_and_door_wh_per_rider:.1f}" if objective.energy else None,
             "cost": shown(result.mean(name, figure)) if by_cost else None,
             versus: "reference" if name == result.reference else against,
@@ -105,6 +109,7 @@ def bank_table(result: Results) -> Table:
             WAIT: shown(own.mean(name, "mean_wait_s")),
             _P95: number(own.overall(name).p95_wait_s),
             TIME: shown(own.mean(name)),
+            GAVE_UP: gave_up(own, name) if result.loses_riders else None,
             INTERVAL: number(own.overall(name).lobby_interval_s),
             WH: number(own.overall(name).energy_wh_per_rider),
         }
@@ -119,6 +124,7 @@ def breakdown_table(result: Results, by: By, names: Sequence[str] | None = None)
         ends = figures["intervals"][key]
         return shown(Estimate(figures[key], ends and ends[1] - figures[key]), scale=scale)
 
+    has_stairs = result.overall(result.reference).took_stairs > 0
     rows = [
         {
             "controller": label(result, name),
@@ -128,11 +134,13 @@ def breakdown_table(result: Results, by: By, names: Sequence[str] | None = None)
             _P95: number(figures["p95_wait_s"]),
             _LONG: mean(figures, "share_over_60s", 100),
             TIME: mean(figures, "mean_time_to_destination_s"),
+            GAVE_UP: percent(figures["share_gave_up"]) if result.loses_riders else None,
+            "took the\nstairs": f"{figures['took_stairs']:,}" if has_stairs else None,
         }
         for name in names or result.names
         for part, figures in breakdown(result, name, by).items()
     ]
-    return Table.of(f"By the {by} of the call", rows)
+    return Table.of("By kind of rider" if by == "kind" else f"By the {by} of the call", rows)
 
 
 def energy_table(result: Results) -> Table:
@@ -152,6 +160,15 @@ def energy_table(result: Results) -> Table:
     return Table.of("Energy in a mean episode", rows, notes)
 
 
+def gave_up(result: Results, name: str) -> str:
+    return percent(result.overall(name).share_gave_up)
+
+
+def percent(share: float) -> str:
+    """A share that is not zero never looks like it."""
+    return "<0.1" if 0 < share < 0.0005 else number(100 * share)
+
+
 def label(result: Results, name: str, with_saturation: bool = True) -> str:
     text, runs = name, result.run_count(name)
     if name in result.runs:
@@ -167,8 +184,13 @@ def _title(result: Results) -> str:
     played = f"{count} {plural('episode', count)} of seed {result.seed}"
     parts = [
         f"{scenario.name}: {scenario.trace.name if scenario.trace else played}",
+        *([played] if scenario.trace and scenario.is_random else []),
         f"{riders:,} riders",
     ]
+    if walkers := result.overall(result.reference).took_stairs:
+        parts.append(f"of whom {walkers:,} took the stairs")
+    if scenario.behaviour == TYPICAL:
+        parts.append("typical behaviour")
     if scenario.demand != 1:
         parts.append(f"demand ×{scenario.demand:g}")
     if result.epsilon:
@@ -190,6 +212,8 @@ def _notes(result: Results, has_noise: bool, folded: list[str]) -> list[str]:
             notes.append("For several runs it also covers the spread between them.")
     if result.scenario.objective.energy:
         notes.append("The Wh are those of motors and doors, which the cost includes.")
+    if result.loses_riders:
+        notes.append(LOSSES)
     if has_noise:
         notes.append("~ cannot be told from noise.")
     if any(result.saturated_episodes(name) for name in result.names if name not in folded):

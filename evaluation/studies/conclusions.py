@@ -1,12 +1,32 @@
 """What a study found, in a few sentences."""
 
 import math
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from evaluation.intervals import Estimate
+from evaluation.results.paired import Results
+from evaluation.results.tables import gave_up
 from evaluation.studies.cases import Design, Designs
 from simulator.scenario import Scenario
 
 _MOST_REASONS = 6
+
+
+class _Ranking(NamedTuple):
+    figure: str
+    label: str
+    best: str
+    unit: str
+
+
+_BY_TIME = _Ranking("mean_time_to_destination_s", "mean time to destination", "shortest", " s")
+_BY_COST = _Ranking("mean_cost", "mean cost", "lowest", "")
+
+
+def _ranking(results: Iterable[Results]) -> _Ranking:
+    """The time to destination would flatter whoever loses riders."""
+    return _BY_COST if any(result.loses_riders for result in results) else _BY_TIME
 
 
 def conclusion(study: Designs) -> list[str]:
@@ -92,6 +112,8 @@ def _reasons(design: Design, name: str, passes: bool) -> list[str]:
                 continue
             who = f"With {design.label}, bank {bank}" if has_banks else design.label
             limits = f"{verdict.figures}. Limits: {case.test.describe_limits(with_aim=False)}"
+            if case.result.banks[bank].overall(name).share_gave_up:
+                limits += ". No one may give up, unless a limit allows it"
             cause = "it is saturated" if verdict.saturated else limits
             noise = " That is within noise of the limit." if verdict.within_noise else ""
             lines.append(f"{who} {verb} {case.test.name}: {cause}.{noise}")
@@ -117,18 +139,19 @@ def _best_design(designs: list[Design], name: str) -> str:
     sound = {d: result for d, result in results.items() if not result.saturated_episodes(name)}
     if not sound:
         return f"Under {name}, these are all saturated: {'; '.join(d.label for d in results)}."
-    best = min(sound, key=lambda design: sound[design].mean(name).mean)
-    best_s = sound[best].mean(name).mean
-    equal = [design for design in sound if math.isclose(sound[design].mean(name).mean, best_s)]
+    by = _ranking(sound.values())
+    means = {design: result.mean(name, by.figure).mean for design, result in sound.items()}
+    best = min(means, key=means.__getitem__)
+    equal = [design for design in sound if math.isclose(means[design], means[best])]
+    value = f"{means[best]:.1f}{by.unit}"
     if len(equal) > 1:
         labels = "; ".join(design.label for design in equal)
-        line = f"Under {name}, these designs tie at a mean time to destination of {best_s:.1f} s: "
-        line += f"{labels}."
+        line = f"Under {name}, these designs tie at a {by.label} of {value}: {labels}."
     else:
-        line = f"Under {name}, {best.label} has the shortest mean time to destination, "
-        line += f"{best_s:.1f} s."
+        line = f"Under {name}, {best.label} has the {by.best} {by.label}, {value}."
     if first not in equal and first in sound:
-        line += _lead(sound[best].difference_from(sound[first], name), first.label)
+        line += _lead(sound[best].difference_from(sound[first], name, by.figure), first.label, by)
+    line += _losses(sound[best], name)
     if saturated := [design.label for design in results if design not in sound]:
         line += f" Saturated: {'; '.join(saturated)}."
     return line
@@ -140,25 +163,37 @@ def _best_controller(design: Design) -> list[str]:
     warnings = [f"The queue kept growing under {', '.join(saturated)}."] if saturated else []
     if not (sound := [name for name in result.names if name not in saturated]):
         return warnings
-    best = min(sound, key=lambda name: result.mean(name).mean)
-    time_s, wait_s = result.mean(best).mean, result.mean(best, "mean_wait_s").mean
+    by = _ranking([result])
+    best = min(sound, key=lambda name: result.mean(name, by.figure).mean)
+    value = f"{result.mean(best, by.figure).mean:.1f}{by.unit}"
+    wait_s = result.mean(best, "mean_wait_s").mean
     if len(sound) > 1:
-        line = f"{best} has the shortest mean time to destination, {time_s:.1f} s."
+        line = f"{best} has the {by.best} {by.label}, {value}."
     else:
-        line = f"{best} has a mean time to destination of {time_s:.1f} s."
+        line = f"{best} has a {by.label} of {value}."
     if best != result.reference and result.reference in sound:
-        line += _lead(result.difference(best), result.reference)
+        line += _lead(result.difference(best, by.figure), result.reference, by)
     line += f" Its mean wait is {wait_s:.1f} s."
     banks = {bank: own.overall(best) for bank, own in result.banks.items()}
-    waits = [f"{own.mean_wait_s:.1f} s in bank {bank}" for bank, own in banks.items() if own.riders]
+    waits = [
+        f"{own.mean_wait_s:.1f} s in bank {bank}"
+        for bank, own in banks.items()
+        if own.riders > own.took_stairs
+    ]
     if len(waits) > 1:
         line += f" That is {' and '.join(waits)}."
-    return [line, *warnings]
+    return [line + _losses(result, best), *warnings]
 
 
-def _lead(difference: Estimate, other: str) -> str:
+def _losses(result: Results, name: str) -> str:
+    if not result.overall(name).share_gave_up:
+        return ""
+    return f" Of those who came for a lift, {gave_up(result, name)}% gave up."
+
+
+def _lead(difference: Estimate, other: str, by: _Ranking) -> str:
     margin = "" if difference.margin is None else f" ± {difference.margin:.1f}"
     noise = ", which cannot be told from noise" if difference.clear_of_zero is False else ""
     if difference.margin is None:
         noise = ", in one episode, which cannot show whether that is luck"
-    return f" That is {-difference.mean:.1f}{margin} s less than with {other}{noise}."
+    return f" That is {-difference.mean:.1f}{margin}{by.unit} less than with {other}{noise}."

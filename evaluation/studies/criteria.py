@@ -36,6 +36,7 @@ FIGURES = {
     "max_wait_s": Figure("longest wait"),
     "worst_5min_wait_s": Figure("mean wait in the worst 5 minutes"),
     "share_over_60s": Figure("waits over 60 s", "%", 100),
+    "share_gave_up": Figure("riders who give up", "%", 100),
     "lobby_interval_s": Figure("interval"),
     "energy_wh_per_rider": Figure("energy per rider", " Wh"),
 }

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evaluation.results.breakdowns import breakdown
+from evaluation.results.breakdowns import breakdown, with_kinds
 from evaluation.results.exports import in_one_cell
 from evaluation.results.tables import as_notice
 from evaluation.studies.cases import Case, Design, Designs
@@ -95,7 +95,7 @@ class Study(Designs):
         policy = {"policy": in_one_cell(files) if isinstance(files, list) else files}
         for bank in [None, *(result.banks if "bank" in self.by else result.several_banks)]:
             own = case.of_bank(bank)
-            gain = own.gain(name)
+            gain = own.gain(name, "mean_cost") if own.loses_riders else own.gain(name)
             row: dict[str, Any] = about | {"gain": gain.mean, "gain_margin": gain.margin}
             row |= {key: v for key, v in own.row(name).items() if not key.endswith("_per_car")}
             row |= {key: sum(row[key]) for key in ("starts", "distance_m")}
@@ -107,7 +107,7 @@ class Study(Designs):
                     row[f"{figure}_design_difference"] = difference.mean
                     row[f"{figure}_design_difference_margin"] = difference.margin
             yield row | policy
-        for by in (by for by in self.by if by != "bank"):
+        for by in (by for by in with_kinds(result, self.by) if by != "bank"):
             for label, figures in breakdown(result, name, by).items():
                 margins = {
                     f"{figure}_margin": ends and (ends[1] - ends[0]) / 2

@@ -1,7 +1,21 @@
 """A study's tables."""
 
 from evaluation.results.paired import Results
-from evaluation.results.tables import INTERVAL, TIME, WAIT, WH, Row, Table, label, number, shown
+from evaluation.results.tables import (
+    GAVE_UP,
+    INTERVAL,
+    LOSSES,
+    TIME,
+    WAIT,
+    WH,
+    Row,
+    Table,
+    gave_up,
+    label,
+    number,
+    percent,
+    shown,
+)
 from evaluation.studies.cases import Case, Design, Designs
 from evaluation.studies.up_peak import Calculation, calculate
 from evaluation.studies.verdicts import together
@@ -35,6 +49,7 @@ def trade_off_table(results: list[Results]) -> Table:
             "controller": label(result, name),
             "cost of\na Wh": f"{result.scenario.objective.energy:g}",
             TIME: shown(result.mean(name)),
+            GAVE_UP: gave_up(result, name) if any(each.loses_riders for each in results) else None,
             "motors and doors\n(Wh per rider)": shown(
                 result.mean(name, "motor_and_door_wh_per_rider")
             ),
@@ -47,8 +62,31 @@ def trade_off_table(results: list[Results]) -> Table:
 
 
 def design_tables(study: Designs) -> list[Table]:
-    """One for each test."""
-    return [_design_table(study, index) for index in range(len(study.possible[0].cases))]
+    """One for each test, and another if there are several kinds of rider."""
+    tests = range(len(study.possible[0].cases))
+    tables = (make(study, index) for index in tests for make in (_design_table, _kind_table))
+    return [table for table in tables if table]
+
+
+def _kind_table(study: Designs, index: int) -> Table | None:
+    results = {design: design.cases[index].result for design in study.possible}
+    loses_riders = any(result.loses_riders for result in results.values())
+    rows = [
+        {
+            "design": _short_label(study, design),
+            "controller": label(result, name) if len(study.names) > 1 else None,
+            "kind": kind,
+            "riders": f"{figures['riders']:,}",
+            WAIT: number(figures["mean_wait_s"]),
+            "longest\nwait (s)": number(figures["max_wait_s"]),
+            TIME: number(figures["mean_time_to_destination_s"]),
+            GAVE_UP: percent(figures["share_gave_up"]) if loses_riders else None,
+        }
+        for design, result in results.items()
+        for name in result.names
+        for kind, figures in result.overall(name).kinds.items()
+    ]
+    return Table.of("By kind of rider", rows) if rows else None
 
 
 def _design_table(study: Designs, index: int) -> Table:
@@ -68,6 +106,7 @@ def _design_table(study: Designs, index: int) -> Table:
         "controller": len(study.names) == 1,
         "bank": not any(case.result.several_banks for _, case in pairs),
         "verdict": test is None and not is_saturated,
+        GAVE_UP: not any(case.result.loses_riders for _, case in pairs),
         _AGAINST: len(pairs) == 1,
     }
     notes = [f"Limits: {test.describe_limits()}."] if test else []
@@ -79,6 +118,9 @@ def _design_table(study: Designs, index: int) -> Table:
         notes.append("± is the 95% confidence interval. Differences are paired by episode.")
     if any(str(cell).endswith(" ~") for row in rows for cell in row.values()):
         notes.append("~ cannot be told from noise.")
+    if not is_idle[GAVE_UP]:
+        notes.append(LOSSES)
+        notes += ["A bank fails if anyone gives up, unless a limit allows it."] if test else []
     if is_saturated:
         notes.append(
             "Where the queue kept growing, the means grow with the run. Do not quote them."
@@ -124,6 +166,7 @@ def _design_row(study: Designs, design: Design, case: Case, name: str, bank: str
         "cars": str(len(overall.starts)),
         WAIT: shown(own.mean(name, "mean_wait_s")),
         TIME: shown(own.mean(name)),
+        GAVE_UP: gave_up(own, name),
         INTERVAL: number(overall.lobby_interval_s),
         WH: number(overall.energy_wh_per_rider),
         _AGAINST: against,

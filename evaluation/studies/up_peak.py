@@ -5,6 +5,7 @@ docs/reference/studies.md has the formulas.
 """
 
 import dataclasses
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from simulator.building import Building, Cars
 from simulator.parts.banks import Bank
 from simulator.parts.outages import is_always_out
+from simulator.people import shares_of
 from simulator.scenario import Objective, Scenario
 from simulator.tables.installation import Installation
 from simulator.tables.round_trip import expected_stops, stop_s
@@ -45,16 +47,34 @@ def calculate(scenario: Scenario, bank: Bank) -> Calculation | None:
     Cars that are out of service for the whole of the traffic do not count."""
     kinds = [scenario.timed_cars[table] for table in bank.tables]
     kinds = [cars for cars in kinds if not is_always_out(cars, scenario.duration_s)]
-    trips = {cars: trip for cars in kinds if (trip := up_peak_trip(scenario.building, cars))}
+    loads, trips = {}, {}
+    for cars in kinds:
+        loads[cars], transfer_s = _full_load(scenario, cars)
+        as_used = dataclasses.replace(cars, transfer_s=transfer_s)
+        if loads[cars] and (trip := up_peak_trip(scenario.building, as_used, loads[cars])):
+            trips[cars] = trip
     if not (kinds := [cars for cars in kinds if cars in trips]):
         return None
-    figures = [(cars.capacity, *trips[cars]) for cars in kinds]
+    figures = [(loads[cars], *trips[cars]) for cars in kinds]
     means = np.average(figures, axis=0, weights=[cars.count for cars in kinds]).tolist()
     departures_per_s = np.array([cars.count / trips[cars].round_trip_s for cars in kinds])
-    riders = float(300 * departures_per_s @ [cars.capacity for cars in kinds])
+    riders = float(300 * departures_per_s @ [loads[cars] for cars in kinds])
     population = bank.population(scenario.building)
     percent = 100 * riders / population if population else None
     return Calculation._make([*means, float(1 / departures_per_s.sum()), riders, percent])
+
+
+def _full_load(scenario: Scenario, cars: Cars) -> tuple[float, float]:
+    """How many mean riders of the kinds that may use these cars fit them, and such a rider's time
+    to transfer."""
+    users = [index for index, kind in enumerate(scenario.rider_kinds) if kind.may_use(cars)]
+    if not users:
+        return 0, cars.transfer_s
+    kinds, shares = [scenario.rider_kinds[i] for i in users], shares_of(scenario.rider_kinds)[users]
+    sizes = [(kind.places, kind.mass_kg, kind.seconds_in(cars)) for kind in kinds]
+    places, mass_kg, transfer_s = np.average(sizes, 0, shares if shares.any() else None).tolist()
+    riders = min(cars.capacity / places, cars.most_kg / mass_kg)
+    return math.floor(round(riders, 9)), transfer_s
 
 
 def up_peak_trip(building: Building, cars: Cars, riders: float | None = None) -> UpPeakTrip | None:

@@ -111,7 +111,18 @@ def _why_without_effect(
         return "only buttons' calls are offered again"
     if key == "building.walk_s" and not may_have("calls", "destination"):
         return "riders walk to their car only under destination calls"
-    if key == "cars.bank":
+    if key == "behaviour.tailgating" and not may_have("calls", "destination"):
+        return "tailgaters are ordinary riders under buttons"
+    if (
+        key == "behaviour.tailgating"
+        and not any(each.endswith("group_size") for each in vary)
+        and not any(
+            each.trace or any(period.group_size > 1 for period in each.traffic)
+            for each in scenarios
+        )
+    ):
+        return "no one comes in a group: give [[traffic]] a group_size"
+    if key in ("cars.bank", "riders.name"):
         return "it is only a name"
     return None
 
@@ -134,7 +145,7 @@ def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
     for key in sorted(values, key=lambda key: key not in _TYPES):  # the general keys come first
         general, tables = _target(scenario, key)
         name, _, field = general.rpartition(".")
-        if name in ("cars", "traffic"):
+        if name in ("cars", "traffic", "riders"):
             for index in tables:
                 table = cars[index] if name == "cars" else document[name][index]
                 table.pop(_REPLACES.get(field, ""), None)
@@ -152,7 +163,9 @@ def _target(scenario: Scenario, key: str) -> tuple[str, Sequence[int]]:
     """The key without its bank or its table's number, and the tables in which it is set."""
     name, _, rest = key.partition(".")
     part, _, field = rest.rpartition(".")
-    count = {"cars": len(scenario.cars), "traffic": len(scenario.traffic)}.get(name, 0)
+    count = len(getattr(scenario, name)) if name in ("cars", "traffic", "riders") else 0
+    if name == "riders" and not count:
+        raise InputError(f"{key}: {scenario.name} has no [[riders]] table")
     if not (part and count):
         if path := next((path for path in _TYPES if path.endswith(f".{key}")), None):
             raise InputError(f"unknown key {key!r}; did you mean {path!r}?")
@@ -163,8 +176,10 @@ def _target(scenario: Scenario, key: str) -> tuple[str, Sequence[int]]:
         given = [cars.bank for cars in scenario.cars]  # banks that share no trip may share a name
         parts |= {own: [i for i, each in enumerate(given) if each == own] for own in given if own}
         parts |= {bank.name: bank.tables for bank in scenario.banks}
+    if name == "riders":
+        parts |= {kind.name: (index,) for index, kind in enumerate(scenario.riders)}
     if part not in parts:
-        kind = "bank or [[cars]] table" if name == "cars" else "[[traffic]] table"
+        kind = "bank or [[cars]] table" if name == "cars" else f"[[{name}]] table"
         raise InputError(f"{key}: {scenario.name} has no {kind} {part!r}; {suggest(part, parts)}")
     check_keys([key], [f"{name}.{part}.{each}" for each in annotations(TABLES[name])])
     return f"{name}.{field}", parts[part]

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from evaluation.intervals import Estimate
 from evaluation.results.paired import Results
+from evaluation.results.tables import percent
 from evaluation.studies.criteria import FIGURES, Criterion, Limits
 
 Finding = Literal["pass", "fail", "not tested"]
+_LOST = "share_gave_up"
 
 
 class Verdict(NamedTuple):
@@ -42,19 +45,25 @@ def together(verdicts: Iterable[Verdict]) -> Finding:
 
 def judge(bank: Results, name: str, test: Criterion) -> Verdict:
     """A limit on a figure that the bank does not have is not met, and is not broken either. A bank
-    with no riders has no figures, whatever its empty cars did."""
+    with no riders has no figures, whatever its empty cars did. Giving up shortens the queues, so no
+    one may do so unless a limit allows it."""
     overall = bank.overall(name)
+    has_riders, has_lost = overall.riders > overall.took_stairs, overall.share_gave_up > 0
+    if has_lost:
+        strict = tuple({**limits, _LOST: limits.get(_LOST, 0)} for limits in test.limits)
+        test = replace(test, limits=strict)
     keys = dict.fromkeys(key for limits in (*test.limits, test.aim or {}) for key in limits)
     measured = {
         key: Estimate(getattr(overall, key), bank.margin(name, key))
         for key in keys
-        if overall.riders and not math.isnan(getattr(overall, key))
+        if has_riders and not math.isnan(getattr(overall, key))
     }
 
     def breaks(limits: Limits, margins: int = 0) -> bool:
         """With each figure moved up by this many of its margins."""
         return any(
             value.mean + margins * (value.margin or 0) > limits[key]
+            or (key == _LOST and has_lost and not limits[key])
             for key, value in measured.items()
             if key in limits
         )
@@ -75,9 +84,11 @@ def judge(bank: Results, name: str, test: Criterion) -> Verdict:
         saturated=overall.saturated,
         meets_aim=None if test.aim is None else found(0) == "pass" and keeps_to(test.aim),
         is_near_aim=test.aim is not None and keeps_to(test.aim, -1) != keeps_to(test.aim, 1),
-        figures=" and ".join(
-            f"{FIGURES[key].label} {FIGURES[key].scale * value.mean:.1f}{FIGURES[key].unit}"
-            for key, value in measured.items()
-        ),
-        missing=f"it has no {absent} to measure" if overall.riders else "no rider used it",
+        figures=" and ".join(_in_words(key, value.mean) for key, value in measured.items()),
+        missing=f"it has no {absent} to measure" if has_riders else "no rider used it",
     )
+
+
+def _in_words(key: str, value: float) -> str:
+    figure = FIGURES[key]
+    return f"{figure.label} {percent(value) if figure.unit == '%' else f'{value:.1f}'}{figure.unit}"

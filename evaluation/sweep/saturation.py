@@ -14,7 +14,9 @@ from evaluation.intervals import Estimate
 from evaluation.playing.effort import QUICK, is_quick
 from simulator.parts.banks import Bank
 from simulator.parts.clock import HOUR_S
+from simulator.parts.draws import kinds_of
 from simulator.parts.outages import kept_out
+from simulator.people import kind_chances, possible_trips
 from simulator.scenario import Scenario
 from utils.errors import InputError
 from utils.messages.words import plural
@@ -65,8 +67,14 @@ class DemandSearch:
     """Plays one controller at a time, at any demand."""
 
     def __init__(self, scenario: Scenario, episodes: int, seed: int) -> None:
+        """A queue that riders leave never grows, so here they all wait for a lift."""
+        given = scenario.behaviour
+        patient = dataclasses.replace(given, stairs=0, patience_s=None)
+        scenario = dataclasses.replace(scenario, behaviour=patient)
         self._episodes, self._seed, self._scenario = episodes, seed, scenario
         self._short, self.subject = _shortened(scenario, episodes)
+        if patient != given:
+            self.subject += "; no one gives up or takes the stairs"
         self._long = _steady(scenario, HOUR_S if is_quick() else _STEADY_S)
         if is_quick():
             self.subject += f"; rough, as {QUICK} asks"
@@ -74,7 +82,8 @@ class DemandSearch:
 
     def rate(self, bank: Bank | None = None) -> Rate:
         building, peak = self._scenario.building, self._scenario.peak_riders_per_5min
-        riders = float((peak * self._trips(bank)).sum())
+        chances = kind_chances(self._scenario.rider_kinds, self._scenario.trips_by_kind)
+        riders = float((peak * (chances * self._trips(bank)).sum(axis=0)).sum())
         people = bank.population(building) if bank else building.total_population
         return Rate(riders, 100 * riders / people if people else None)
 
@@ -126,7 +135,9 @@ class DemandSearch:
         except InputError as error:
             raise _NotPlayableError(error) from None
         own = self._trips(bank)
-        arrivals = [each[own[each["origin"], each["destination"]]] for each in drawn]
+        arrivals = [
+            each[own[kinds_of(each), each["origin"], each["destination"]]] for each in drawn
+        ]
         result = play_all(maker, scenario, arrivals, self._seed, expects_saturation=True)
         (name,) = result.names
         if math.isnan((mean := result.mean(name)).mean):
@@ -134,8 +145,9 @@ class DemandSearch:
         return Point(demand, mean, result.saturated_episodes(name) / len(result.episodes[name]))
 
     def _trips(self, bank: Bank | None) -> Any:
-        serves = self._scenario.serves[list(bank.cars) if bank else slice(None)]
-        return serves.T @ serves
+        """[kind, origin, destination]"""
+        cars = list(bank.cars) if bank else slice(None)
+        return possible_trips(self._scenario.open_cars[:, cars], self._scenario.serves[cars])
 
 
 class _NotPlayableError(Exception):

@@ -19,6 +19,7 @@ KEYS = (
     "counts",
     "demand",
     "calls",
+    "behaviour",
     "control",
 )
 

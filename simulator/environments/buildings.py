@@ -12,6 +12,7 @@ from simulator.environments.actions import ACTIONS
 from simulator.episode import Episode
 from simulator.evolver import state_of
 from simulator.kernel.decision import Decision
+from simulator.parts.draws import calls_among, first_call
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.state import State
@@ -37,7 +38,7 @@ class EpisodeStatistics(Statistics):
         return isinstance(other, Statistics) and _figures(self) == _figures(other)
 
     def __hash__(self) -> int:
-        return hash(_figures(self))
+        return Statistics.__hash__(self)
 
     def __str__(self) -> str:
         note = "\nCUT SHORT: the riders who had come were delivered without the agent"
@@ -105,7 +106,10 @@ class Buildings:
         for building in np.flatnonzero(~batch.active & ~self._has_ended).tolist():
             self._has_ended[building], self._episodes[building] = True, Episode.of(batch, building)
             if building in self._beyond:
-                batch.expect(building, self._beyond.pop(building))
+                beyond = self._beyond.pop(building)
+                # Unless plans hold, the clock has run on until the cars came to rest.
+                beyond["arrival_s"] = beyond["arrival_s"].clip(batch.time_s[building])
+                batch.expect(building, beyond)
         return rewards, masked & ~ended
 
     def observations(self) -> NDArray[np.float32]:
@@ -140,7 +144,7 @@ class Buildings:
         self._steps[building], self._warmup_s[building] = 0, warmup_s
         self.started[building], self._has_ended[building] = True, False
         if not self._has_calls:
-            beyond = self._beyond[building] = source.window(rng, 1)
+            beyond = self._beyond[building] = first_call(source.window(rng, 1))
             if self._scenario.trace is not None:  # a window lies anywhere in the list
                 beyond["arrival_s"] = 0
             beyond["arrival_s"] += self._horizon or source.duration_s
@@ -161,6 +165,6 @@ class Buildings:
 
     def _arrivals(self, source: Traffic, rng: np.random.Generator) -> Arrivals:
         for _ in range(_DRAWS):
-            if len(arrivals := source.episode(rng, self._horizon)):
+            if calls_among(arrivals := source.episode(rng, self._horizon)):
                 return arrivals
         raise InputError("no rider arrives before the horizon")

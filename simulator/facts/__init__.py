@@ -16,11 +16,11 @@ from simulator.evolver import state_of
 from simulator.facts.cars import DOORS, CarFacts, Facts, Trip, check_facts, check_list, read_trip
 from simulator.kernel import rebuilding
 from simulator.kernel.decision import Control
-from simulator.kernel.records import RECENT_S, TRIP_KINDS, Phase, Worlds
+from simulator.kernel.records import EXPECTED, NOBODY, RECENT_S, TRIP_KINDS, Phase, Worlds
 from simulator.scenario import Scenario
 from simulator.state import State
 from simulator.tables.installation import Installation, install
-from simulator.traffic import ARRIVAL
+from simulator.traffic import LISTED
 from simulator.worlds.arrays import empty_worlds, reset
 from utils.errors import InputError, check_number, located
 
@@ -101,12 +101,14 @@ def state_from_facts(scenario: Scenario, facts: Facts) -> State:
     check_number("time_s", now_s, 0, MAX_DURATION_S)
     check_list("cars", cars, scenario.num_cars, scenario.num_cars)
     with located("rider"):
-        check_facts(facts["rider"], ("origin", "destination"), ("arrival_s",))
+        check_facts(facts["rider"], ("origin", "destination"), ("arrival_s", "kind"))
         if facts["rider"].get("arrival_s") not in (None, now_s):
             raise InputError("arrival_s differs from time_s, though facts are of the rider's call")
-        newcomer = read_trip(building, facts["rider"], now_s, False)
-        if not scenario.serves[:, newcomer[1:3]].all(axis=1).any():
-            raise InputError("no car serves both floors")
+        newcomer = read_trip(installation, facts["rider"], now_s, False)
+        if newcomer.kind == EXPECTED:
+            raise InputError("the fact 'kind' is missing, and a panel tells it")
+        if not scenario.trips_by_kind[newcomer.kind, newcomer.origin, newcomer.destination]:
+            raise InputError("no car serves both floors" + " for that kind" * bool(scenario.riders))
 
     read = []
     for index, car in enumerate(cars):
@@ -117,7 +119,7 @@ def state_from_facts(scenario: Scenario, facts: Facts) -> State:
         with located(f"car {index}"):
             each.place(worlds)
     alone = Batch.around(installation, worlds)
-    alone.expect(0, np.array([newcomer[:3]], ARRIVAL))
+    alone.expect(0, np.array([(*newcomer[:3], newcomer.kind)], LISTED))
     if not alone.eligible.any():
         raise InputError("rider: every car that serves both floors is out of service")
     return _with_recent(alone, facts.get("recent"))
@@ -133,6 +135,9 @@ def _world_with(installation: Installation, trips: list[list[Trip]], now_s: floa
     rides = worlds.rides[0, : len(under_way)]
     rides[["arrival_s", "origin", "destination"]] = [trip[:3] for trip in under_way]
     rides["rider"], rides["goal"] = np.arange(len(rides)), rides["destination"]
+    rides["kind"] = [trip.kind for trip in under_way]
+    if any(trip.kind < 0 for trip in under_way):
+        worlds.status["plans_hold"] = False  # the short cuts know of one kind of rider
     rides["car"] = np.arange(len(trips)).repeat([len(own) for own in trips])
     # The wait of those aboard is past, so when it ended changes no marginal cost.
     rides["pickup_s"], rides["exit_s"] = rides["arrival_s"], np.nan
@@ -158,25 +163,53 @@ def facts_of(state: State) -> dict[str, Any]:
         raise InputError("facts describe a rider's call, and this state is of parking a car")
     worlds, lowest = state.as_batch(state.rider).snapshot(0).worlds, state.building.lowest_floor
     names = {phase: name for name, (phase, _) in DOORS.items()}
-    names |= {Phase.LEAVING: "open", Phase.HOLDING: "open"}
+    names |= {Phase.LEAVING: "open", Phase.HOLDING: "open", Phase.CUT_SHORT: "closing"}
     cars = []
-    for car, record in zip(state.cars, worlds.cars[0], strict=True):
+    for index, (car, record) in enumerate(zip(state.cars, worlds.cars[0], strict=True)):
         phase = Phase(record["phase"])
-        riders = [r._asdict() | {"aboard": i < car.load} for i, r in enumerate(car.riders)]
+        riders = _riders_of(worlds, state, index)
         facts = {"position_m": car.position_m, "direction": car.direction, "floor": car.floor}
         facts |= {"doors": names.get(phase, "closed"), "riders": riders}  # type: ignore[dict-item]
         if phase == Phase.MOVING:
             facts["next_floor"] = int(record["target"]) + lowest
         if phase >= Phase.MOVING or record["level_s"] > state.time_s:
             until_s = record["level_s" if phase <= Phase.MOVING else "event_s"]
+            if phase == Phase.CUT_SHORT:  # when they would have been closed
+                share = record["reopen_s"] / (record["door_open_s"] or 1)
+                until_s += (1 - share) * record["door_close_s"]
             facts |= {"until_s": float(until_s), "opened_s": float(record["opened_s"])}
+        if record["reopened"]:
+            facts["reopened"] = int(record["reopened"])
         if record["turn_s"]:
             facts["last_direction"] = int(record["last_way"])
         cars.append(facts)
     rider = {"origin": state.rider.origin, "destination": state.rider.destination}
+    rider |= _kind_of(state, int(worlds.status["kind"][0]))
     recent = worlds.status["seen"][0]
     known = {} if np.isnan(recent).any() else {"recent": recent.tolist()}
     return {"time_s": state.time_s, "rider": rider, "cars": cars, **known}
+
+
+def _riders_of(worlds: Worlds, state: State, car: int) -> list[dict[str, Any]]:
+    """A snapshot's rides are in order of their cars, with that of the decision last."""
+    rides, lowest = worlds.rides[0, : worlds.status["rides"][0] - 1], state.building.lowest_floor
+    return [
+        {
+            "origin": int(ride["origin"]) + lowest,
+            "destination": int(ride["destination"]) + lowest,
+            "arrival_s": float(ride["arrival_s"]),
+            "aboard": not np.isnan(ride["board_s"]),
+            **_kind_of(state, int(ride["kind"])),
+        }
+        for ride in rides[rides["car"] == car]
+    ]
+
+
+def _kind_of(state: State, kind: int) -> dict[str, Any]:
+    kinds = state.as_batch().installation.riders
+    if kind == NOBODY:
+        return {"is_false": True}
+    return {"kind": kinds[kind].name} if len(kinds) > 1 and kind != EXPECTED else {}
 
 
 def _recent(rows: Any) -> Any:

@@ -4,13 +4,13 @@ Where the facts leave something to a rule of the building, the kernel is asked.
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from simulator.building import Building
 from simulator.kernel import rebuilding
-from simulator.kernel.records import NONE, Phase, Worlds
+from simulator.kernel.records import EXPECTED, NOBODY, NONE, Phase, Worlds
 from simulator.kernel.rules import motion
 from simulator.tables.installation import Installation
 from utils.errors import InputError, check_number, check_whole, suggest
@@ -34,6 +34,7 @@ class Trip(NamedTuple):
     origin: int
     destination: int
     aboard: bool
+    kind: int  # NOBODY for a call that has turned out to be false
 
     @property
     def way(self) -> int:
@@ -44,7 +45,15 @@ class CarFacts:
     """First its `trips` are read. When those riders are in the world, the car can be placed."""
 
     def __init__(self, installation: Installation, index: int, facts: Facts, now_s: float) -> None:
-        optional = ("floor", "next_floor", "until_s", "opened_s", "last_direction")
+        optional = (
+            "floor",
+            "next_floor",
+            "until_s",
+            "opened_s",
+            "last_direction",
+            "load",
+            "reopened",
+        )
         check_facts(facts, ("position_m", "direction", "doors", "riders"), optional)
         self._installation, self._index, self._now_s = installation, index, now_s
         record = installation.cars[index]
@@ -52,10 +61,11 @@ class CarFacts:
         self._flights = installation.flights[record["kind"]]
         self._served = np.flatnonzero(self._flights["brake_s"][0] > -np.inf).tolist()
         self._check()
-        self.trips = self._trips()
+        self._fits = installation.fits[record["kind"]]
+        self.trips = self._weighed(self._trips(), int(record["capacity"]))
         self._aboard = [trip.destination for trip in self.trips if trip.aboard]
         self._waiting = [trip for trip in self.trips if not trip.aboard]
-        if len(self._aboard) > record["capacity"]:
+        if self._load(self.trips) > record["capacity"]:
             raise InputError(f"{len(self._aboard)} riders are aboard, more than it holds")
 
     def place(self, worlds: Worlds) -> None:
@@ -65,6 +75,7 @@ class CarFacts:
             worlds.cars[0, self._index],
         )
         record["last_way"], record["owed"] = facts.get("last_direction", 0), np.nan
+        record["reopened"] = facts.get("reopened", 0)
         at = min(self._served, key=lambda floor: abs(levels_m[floor] - facts["position_m"]))
         if "next_floor" not in facts and abs(levels_m[at] - facts["position_m"]) <= _LEVEL_M:
             self._stand(worlds, at)
@@ -82,22 +93,43 @@ class CarFacts:
         if "opened_s" in facts:
             check_number("opened_s", facts["opened_s"], 0, self._now_s)
         check_whole("last_direction", facts.get("last_direction", 0), -1, 1)
+        check_whole("reopened", facts.get("reopened", 0), 0, 1000)
+        check_whole("load", facts.get("load", 0), 0, MAX_RIDERS_PER_CAR)
 
     def _trips(self) -> list[Trip]:
         check_list("riders", self._facts["riders"], 0, MAX_RIDERS_PER_CAR)
         trips = []
         for rider in self._facts["riders"]:
-            check_facts(rider, ("origin", "destination", "arrival_s", "aboard"), ())
+            check_facts(
+                rider, ("origin", "destination", "arrival_s", "aboard"), ("kind", "is_false")
+            )
             check_number("arrival_s", rider["arrival_s"], 0, self._now_s)
             if rider["aboard"] not in (True, False):
                 raise InputError(f"aboard must be true or false, not {rider['aboard']!r}")
-            trip = read_trip(
-                self._installation.building, rider, rider["arrival_s"], rider["aboard"]
-            )
+            if rider.get("is_false") not in (None, False, rider["aboard"]):
+                raise InputError("is_false can be true only of a call that counts as aboard")
+            trip = read_trip(self._installation, rider, rider["arrival_s"], rider["aboard"])
+            if not self._fits["is_open"][trip.kind]:
+                raise InputError("it has a rider of a kind to which it is not open")
             if trip.origin not in self._served or trip.destination not in self._served:
                 raise InputError("it has a rider whose floors it does not serve")
             trips.append(trip)
         return sorted(trips, key=lambda trip: trip.arrival_s)
+
+    def _load(self, trips: list[Trip]) -> int:
+        return sum(int(self._fits["places"][trip.kind]) for trip in trips if trip.aboard)
+
+    def _weighed(self, trips: list[Trip], capacity: int) -> list[Trip]:
+        """Where the load and the calls disagree, the last of those aboard were false, or someone
+        has followed them in."""
+        if "load" not in self._facts:
+            return trips
+        excess = self._load(trips) - min(self._facts["load"], capacity)
+        for index, trip in reversed(list(enumerate(trips))):
+            if 0 < (places := self._load([trip])) <= excess:
+                trips[index], excess = trip._replace(kind=NOBODY), excess - places
+        aboard = [trip._replace(kind=EXPECTED) for trip in reversed(trips) if trip.aboard]
+        return trips + list(islice(cycle(aboard), max(0, -excess)))
 
     def _stand(self, worlds: Worlds, floor: int) -> None:
         facts, record, now_s = self._facts, worlds.cars[0, self._index], self._now_s
@@ -115,6 +147,8 @@ class CarFacts:
         record["opened_s"] = facts.get("opened_s", opened_s)
         if phase == Phase.DWELLING and rebuilding.has_transfer_left(worlds, self._index):
             record["phase"], record["event_s"] = Phase.ENTERING, now_s
+        if phase == Phase.CLOSING and record["reopenings"]:
+            rebuilding.heed_latecomers(worlds, self._index, now_s)
 
     def _way_from(self, floor: int) -> int:
         """Its direction if that leads to any work, and otherwise the one that does."""
@@ -181,11 +215,18 @@ class CarFacts:
         return floor
 
 
-def read_trip(building: Building, rider: Facts, arrival_s: float, aboard: bool) -> Trip:
+def read_trip(installation: Installation, rider: Facts, arrival_s: float, aboard: bool) -> Trip:
+    building, names = installation.building, [kind.name for kind in installation.riders]
     origin, destination = (building.index(rider[key], key) for key in ("origin", "destination"))
     if origin == destination:
         raise InputError("a rider's origin and destination are the same")
-    return Trip(arrival_s, origin, destination, aboard)
+    if (name := rider.get("kind")) is None:
+        kind = EXPECTED if len(names) > 1 else 0
+    elif name in names:
+        kind = names.index(name)
+    else:
+        raise InputError(f"[[riders]] has no kind {name!r}; {suggest(str(name), names)}")
+    return Trip(arrival_s, origin, destination, aboard, NOBODY if rider.get("is_false") else kind)
 
 
 def check_facts(facts: object, required: Sequence[str], optional: Sequence[str]) -> None:

@@ -10,9 +10,11 @@ from simulator.kernel.belief.cars import add_waiting, begin_plan, note_known
 from simulator.kernel.belief.offers import planned_cost
 from simulator.kernel.belief.plans import Plan, price, walk
 from simulator.kernel.compiling import inner, seldom
-from simulator.kernel.records import NONE, World
+from simulator.kernel.records import NOBODY, NONE, Doing, Record, World
+from simulator.kernel.riders import Role
 from simulator.kernel.rules.calls import answering_car
-from simulator.kernel.rules.car import cost, wait_cost
+from simulator.kernel.rules.car import wait_cost
+from simulator.kernel.rules.people import is_there
 
 
 @seldom
@@ -46,22 +48,35 @@ def informed_total(world: World, plan: Plan) -> float:
 @seldom
 def _borne(world: World) -> float:
     status, rides = world.status, world.rides
-    car = world.cars[0]  # for the objective's weights
     while status.settled < status.rides and not np.isnan(rides[status.settled].exit_s):
-        status.settled_cost += cost(car, rides[status.settled])
+        status.settled_cost += _borne_by(world, rides[status.settled])
         status.settled += 1
     total: float = status.settled_cost
     for each in world.cars:
         total += each.spent
     for ride in rides[status.settled : status.rides]:
-        if np.isnan(ride.board_s):
-            total += wait_cost(car, status.now_s - ride.arrival_s)
-        elif np.isnan(ride.exit_s):
-            total += wait_cost(car, ride.pickup_s - ride.arrival_s)
-            total += car.transit_weight * (status.now_s - ride.pickup_s)
-        else:
-            total += cost(car, ride)
+        total += _borne_by(world, ride)
     return total
+
+
+@inner
+def _borne_by(world: World, ride: Record) -> float:
+    car, now_s = world.cars[0], world.status.now_s  # the car is for the objective's weights
+    came_s = ride.arrival_s
+    if len(world.people):
+        person = world.people[ride.rider]
+        if person.role == Role.TAILGATES:
+            came_s = person.arrival_s
+        if person.doing == Doing.IS_GONE:
+            if person.role in (Role.FALSE_CALL.value, Role.TAKES_STAIRS.value):
+                return 0.0
+            return float(wait_cost(car, person.gave_up_s - came_s) + car.give_up_cost)
+    if ride.kind == NOBODY:  # in a snapshot
+        return 0.0
+    if np.isnan(ride.board_s):
+        return wait_cost(car, now_s - came_s)
+    transit_s = (now_s if np.isnan(ride.exit_s) else ride.dropoff_s) - ride.pickup_s
+    return float(wait_cost(car, ride.pickup_s - came_s) + car.transit_weight * transit_s)
 
 
 @inner
@@ -75,7 +90,7 @@ def _informed_plan(world: World, plan: Plan, index: int) -> float:
     for call in world.calls[: world.status.calls]:
         if call.car == index:
             _add_queue(world, plan, call.button)
-    walk(plan, world.flights[plan.car.kind], world.status.now_s)
+    walk(world, plan)
     price(plan, world.status.now_s)
     return float(plan.car.owed)
 
@@ -84,6 +99,7 @@ def _informed_plan(world: World, plan: Plan, index: int) -> float:
 def _add_queue(world: World, plan: Plan, button: int) -> None:
     ride = world.queues[button].first
     while ride != NONE:
-        plan.rides[plan.summary.rides] = world.rides[ride]
-        add_waiting(plan, world.buttons[button], 1.0)
+        if is_there(world, world.rides[ride]):
+            plan.rides[plan.summary.rides] = world.rides[ride]
+            add_waiting(plan, world.buttons[button], 1.0)
         ride = world.rides[ride].behind

@@ -6,11 +6,12 @@ from simulator.kernel.belief.offers import planned_cost
 from simulator.kernel.belief.plans import Plan
 from simulator.kernel.compiling import inner, seldom
 from simulator.kernel.decision import Decision
-from simulator.kernel.records import ABOARD, MOVES, NONE, UNASKED, Phase, Record, World
-from simulator.kernel.rules import driving, events
+from simulator.kernel.records import MOVES, NONE, UNASKED, Phase, Record, World
+from simulator.kernel.rules import driving, events, people
 from simulator.kernel.rules.calls import can_move, is_in_set, next_due
 from simulator.kernel.rules.car import cost, transfer, way_of
 from simulator.kernel.rules.estimates import update_rates
+from simulator.kernel.rules.logs import move_and_log
 from simulator.kernel.rules.travel import is_transferring
 
 # A training episode may keep its time of day. If its first rider comes later than this, the cars
@@ -27,7 +28,7 @@ def go_on(world: World, plan: Plan) -> None:
         arrival_s = np.inf
         if status.next_arrival < status.arrivals:
             arrival_s = world.arrivals[status.next_arrival].arrival_s
-        needs_cars = bool(arrival_s < np.inf or status.queuing or status.changing)
+        needs_cars = bool(arrival_s < np.inf or status.queuing + status.changing + status.following)
         change_s = status.change_s if needs_cars else np.inf
         if status.plans_hold and needs_cars:
             _run_cars(world, min(change_s, arrival_s))
@@ -37,8 +38,14 @@ def go_on(world: World, plan: Plan) -> None:
         place = next_due(world) if status.calls and not status.is_driven else NONE
         index = _next_car(world)
         car_s = world.cars[index].event_s
-        now_s = min(change_s, arrival_s, car_s, status.retry_s, status.abandon_s)
-        if place != NONE:
+        late = people.next_to_call(world) if status.left_behind else NONE
+        tired, tired_s = people.next_to_give_up(world) if status.has_patience else (NONE, np.inf)
+        now_s = min(change_s, arrival_s, car_s, status.retry_s, tired_s, status.abandon_s)
+        if late != NONE:
+            events.call_late(world, late)
+            ask(world, Decision.RIDER, late)
+            status.is_late = True
+        elif place != NONE:
             ask(world, Decision.CALL, place)
         elif now_s == np.inf or (status.plans_hold and not needs_cars):
             ask(world, Decision.ENDED, NONE)
@@ -54,6 +61,8 @@ def go_on(world: World, plan: Plan) -> None:
                 _meet_car(world, index, needs_cars)
             elif now_s == status.retry_s:
                 events.retry(world)
+            elif now_s == tired_s:
+                people.give_up(world, tired)
             else:
                 driving.abandon(world)
 
@@ -86,12 +95,12 @@ def _run_cars(world: World, until_s: float) -> None:
         lines = world.lines[index]
         while car.event_s < until_s:
             if is_transferring(car):
-                leaving = lines[car.floor, ABOARD].first
-                transfer(car, lines, world.rides, lines[car.floor, car.direction])
-                if leaving != NONE:
-                    car.owed -= cost(car, world.rides[leaving])
+                queue = lines[car.floor, car.direction]
+                moving = transfer(car, lines, world.rides, queue, world.fits[car.kind])
+                if car.phase == Phase.LEAVING:
+                    car.owed -= cost(car, world.rides[moving])
             elif _has_room(world):
-                events.move_and_log(world, index)
+                move_and_log(world, index)
             else:
                 return
         if not car.assigned:  # it may park or stand, so its return is not fixed
@@ -110,15 +119,15 @@ def _follow_timetable(world: World, plan: Plan) -> None:
 
 @inner
 def _meet_rider(world: World) -> None:
-    status = world.status
-    has_panel = world.halls[world.arrivals[status.next_arrival].origin].has_panel
-    if status.sampling and status.sampled < status.rides and not status.is_driven:
+    status, coming = world.status, world.arrivals[world.status.next_arrival]
+    has_panel, calls = world.halls[coming.origin].has_panel, people.will_call(world, coming)
+    if calls and status.sampling and status.sampled < status.rides and not status.is_driven:
         status.is_sample, status.sampled = True, status.rides
         if not has_panel:
             _offer_in_turn(world)
             return
-    events.arrive(world)
-    if has_panel:
+    events.arrive(world, calls)
+    if calls and has_panel:
         ask(world, Decision.RIDER, status.rides - 1)
 
 
@@ -167,11 +176,13 @@ def ask(world: World, decision: Decision, subject: int) -> None:
     status = world.status
     status.decision, status.subject, status.holder = decision, subject, NONE
     status.origin, status.destination, status.way = world.cars[0].lobby, NONE, 0
-    if len(world.buttons):
+    status.kind, status.is_late = NONE, False
+    if not status.plans_hold:
         update_rates(status)
     if decision == Decision.RIDER:
         ride = world.rides[subject]
         status.origin, status.destination, status.way = ride.origin, ride.destination, way_of(ride)
+        status.kind = ride.kind
         for index, car in enumerate(world.cars):
             flights = world.flights[car.kind]
             there, back = (
@@ -179,7 +190,8 @@ def ask(world: World, decision: Decision, subject: int) -> None:
                 flights[ride.destination, ride.origin],
             )
             serves_both = min(there.brake_s, back.brake_s) > -np.inf
-            _open_offer(world.offers[index], car.in_service and serves_both)
+            is_open = world.fits[car.kind, ride.kind].is_open
+            _open_offer(world.offers[index], car.in_service and serves_both and is_open)
     elif decision == Decision.CALL:
         call = world.calls[subject]
         button = world.buttons[call.button]

@@ -4,7 +4,7 @@ import numpy as np
 
 from simulator.kernel.compiling import entry
 from simulator.kernel.records import ABOARD, NONE, Worlds, world_of
-from simulator.kernel.rules.car import gets_in, line_up, way_of
+from simulator.kernel.rules.car import carry, heed_latecomer, line_up, next_in, way_of
 from simulator.kernel.rules.timetable import make_change, read_timetable
 from simulator.kernel.rules.travel import fly_to, next_stop
 
@@ -30,7 +30,7 @@ def form_lines(worlds: Worlds) -> None:
             line_up(car, lines, ride.origin, way_of(ride), rides, index)
         else:
             line_up(car, lines, ride.destination, ABOARD, rides, index)
-            car.load += 1
+            carry(car, worlds.fits[car.kind, ride.kind], 1)
         car.assigned += 1
 
 
@@ -54,4 +54,14 @@ def has_transfer_left(worlds: Worlds, index: int) -> bool:
     car, lines = worlds.cars[0, index], worlds.lines[0, index]
     if lines[car.floor, ABOARD].first != NONE:
         return True
-    return gets_in(car, worlds.rides[0], lines[car.floor, car.direction], car.event_s)
+    queue = lines[car.floor, car.direction]
+    return next_in(car, worlds.rides[0], queue, worlds.fits[car.kind], car.event_s) != NONE
+
+
+@entry
+def heed_latecomers(worlds: Worlds, index: int, now_s: float) -> None:
+    """Closing doors will reopen for a rider who is about to reach them."""
+    car = worlds.cars[0, index]
+    if car.event_s > now_s and car.door_close_s:
+        heed_latecomer(car, worlds.lines[0, index], worlds.rides[0], worlds.fits[car.kind])
+        car.event_s = max(car.event_s, now_s)

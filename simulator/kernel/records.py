@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from simulator.kernel.compiling import pasted
 from simulator.kernel.decision import Move
+from simulator.kernel.riders import PERSON
 
 Array = NDArray[Any]
 Record = Any  # an element of a structured array; compiled code reads its fields as attributes
@@ -15,6 +16,9 @@ Record = Any  # an element of a structured array; compiled code reads its fields
 NONE = -1  # no rider, floor or car
 HELD = -2  # in place of a first rider, it marks the line of a call that a car has
 UNASKED = -2  # in place of a floor to park at: the controller is still to be asked for one
+# Beside the kinds of rider that a scenario has: one whom a plan expects behind a button, and the
+# rider of a call that has turned out to be false.
+EXPECTED, NOBODY = -2, -1
 UP, DOWN = 1, -1
 # A car has three lines of riders per floor. A direction indexes the line of those who wait to go
 # that way (DOWN is the last of the three), and ABOARD those who ride to that floor.
@@ -41,6 +45,16 @@ class Phase(IntEnum):
     HOLDING = 6  # its doors, for a rider who walks to it
     DWELLING = 7
     CLOSING = 8
+    CUT_SHORT = 9  # closing, until a rider reaches the doors and they reopen
+
+
+class Doing(IntEnum):
+    """What has become of a person."""
+
+    AS_CALLED = 0  # what the ride says is true
+    FOLLOWS = 1  # a tailgater who waits with their leader
+    IS_LEFT_BEHIND = 2  # a tailgater who is to call
+    IS_GONE = 3  # has given up or taken the stairs, or never was there
 
 
 def record(**fields: Any) -> np.dtype[np.void]:
@@ -49,8 +63,10 @@ def record(**fields: Any) -> np.dtype[np.void]:
 
 CAR = record(
     # What the car is.
-    kind="i4",  # its table in `World.flights`
+    kind="i4",  # its table in `World.flights` and in `World.fits`
     capacity="i4",
+    most_g="i4",  # masses are whole grams, so that their sums are exact
+    reopenings="i4",
     floors="i4",  # of its building
     lobby="i4",
     mean_served_floor="f8",
@@ -70,7 +86,7 @@ CAR = record(
     transit_weight="f8",
     squared_wait_weight="f8",
     energy_weight="f8",
-    rider_kg="f8",
+    give_up_cost="f8",
     excess_kg="f8",  # of the counterweight, over the empty car
     moving_kg="f8",  # the empty car and the counterweight
     friction_n="f8",
@@ -90,8 +106,10 @@ CAR = record(
     direction="i4",
     floor="i4",  # the last one that it stood at
     target="i4",
-    load="i4",
-    assigned="i4",  # riders aboard, those who wait for it, and its calls
+    aboard="i4",  # rides, with those of false calls
+    load="i4",  # the places that are taken
+    load_g="i4",
+    assigned="i4",  # rides aboard, those who wait for it, and its calls
     calls="i4",
     last_way="i4",  # of its last flight; 0 before the first
     marks=("i8", (LINES_PER_FLOOR, WORDS)),  # which of its lines hold someone
@@ -99,8 +117,15 @@ CAR = record(
     moved_s="f8",  # when its present or last flight began
     level_s="f8",  # when that flight ends
     opened_s="f8",  # when its doors last started to open
+    reopen_s="f8",  # how long doors that are cut short will take to open
+    reopened="i4",  # at this stop
+    opening="i4",  # its last in the log, or NONE
+    has_left_someone="?",  # a driven car, at the stop that it has not yet left
     stops="i8",  # so far
     spent="f8",  # the cost of its energy so far
+    # Where people take their own time.
+    due_s="f8",  # when the transfer under way would nominally end, or NaN
+    last_in="i4",  # the ride of someone who is entering, or NONE
     # Whom it expects.
     answered="i4",  # the last button that it did
     expected="f8",  # riders from there who are thought to be still to enter
@@ -116,9 +141,13 @@ COMING = record(
     origin="i4",
     destination="i4",  # of the whole journey
     rider="i4",
+    kind="i4",
 )
 
-# A rider's journey is a list of rides, each in one car.
+SOMEONE = record(**{name: PERSON[name] for name in PERSON.names or ()}, gave_up_s="f8", doing="i4")
+
+# A rider's journey is a list of rides, each in one car. While an episode runs, a ride holds what
+# its call says. `simulator.episode` then puts in what really happened.
 RIDE = record(
     arrival_s="f8",
     pickup_s="f8",
@@ -129,11 +158,16 @@ RIDE = record(
     destination="i4",
     car="i4",  # NONE until it is assigned or, behind a button, until the rider enters
     rider="i4",  # whose ride it is, counted in order of their first call
-    goal="i4",  # where that rider's journey ends
+    goal="i2",  # where that rider's journey ends
+    kind="i1",
+    outcome="i1",
     behind="i4",  # the next ride in the same line
 )
 
 LINE = record(first="i4", last="i4")
+
+# How a kind of rider fits a kind of car.
+FIT = record(transfer_s="f8", places="i4", mass_g="i4", is_open="?")
 
 FLIGHT = record(
     flight_s="f8",
@@ -191,11 +225,17 @@ STATUS = record(
     destination="i4",  # NONE if it is not known
     way="i4",  # 0 unless the subject is a rider or a call
     holder="i4",  # the car that has the call now, or NONE
+    kind="i4",  # of a rider, and otherwise NONE
+    is_late="?",  # the rider is a tailgater, who has come before now
     # The riders.
     next_arrival="i8",
     arrivals="i8",  # the place after the last
     queuing="i8",  # behind buttons
     changing="i8",  # those under way who will need a further ride
+    following="i8",  # tailgaters in the halls who have not called
+    left_behind="i8",  # those of them who are to call
+    has_patience="?",  # whether anyone may give up
+    oldest="i8",  # no one whose ride is before this one is in a hall
     calls="i4",
     retry_s="f8",  # when the calls that have no car are offered again
     abandon_s="f8",  # when the episode of a driver ends, unless someone enters or leaves first
@@ -243,9 +283,10 @@ LEG = record(
     origin="i4",
     destination="i4",
     load="i4",
+    load_kg="f8",
 )
 
-OPENING = record(opened_s="f8", car="i4")
+OPENING = record(opened_s="f8", car="i4", open_s="f4")  # `open_s` is until they start to close
 
 PRESS = record(lit_s="f8", out_s="f8", floor="i4", direction="i4")
 
@@ -255,9 +296,10 @@ class World(NamedTuple):
     in front, for any number of copies of it, each with its own riders and its own clock."""
 
     halls: Array  # [floor] of HALL
-    trips: Array  # [origin, destination] of TRIP
+    trips: Array  # [kind of rider, origin, destination] of TRIP
     buttons: Array  # of BUTTON, by floor
     flights: Array  # [kind of car, from, to] of FLIGHT
+    fits: Array  # [kind of car, kind of rider] of FIT
     homes: Array  # [period, car] when the period ends, and the floor. The periods repeat
     service: Array  # [spell, car] when the spell ends, and whether the car is in service
     status: Record  # a STATUS
@@ -267,6 +309,7 @@ class World(NamedTuple):
     queues: Array  # [button] of LINE, behind it
     calls: Array  # of CALL, from the oldest
     arrivals: Array  # of COMING, in order of time: the future
+    people: Array  # [rider] of SOMEONE. It is empty if all do as their calls say
     # The logs.
     rides: Array  # of RIDE, in order of arrival
     legs: Array  # of LEG
@@ -284,6 +327,7 @@ def world_of(worlds: Worlds, building: int) -> World:
         worlds.trips,
         worlds.buttons,
         worlds.flights,
+        worlds.fits,
         worlds.homes,
         worlds.service,
         worlds.status[building],
@@ -293,6 +337,7 @@ def world_of(worlds: Worlds, building: int) -> World:
         worlds.queues[building],
         worlds.calls[building],
         worlds.arrivals[building],
+        worlds.people[building],
         worlds.rides[building],
         worlds.legs[building],
         worlds.openings[building],

@@ -4,6 +4,8 @@ from enum import IntEnum
 
 import numpy as np
 
+RIDER_KG = 75.0
+
 
 class Role(IntEnum):
     """What someone does on coming to a hall."""

@@ -120,11 +120,11 @@ def choose_cheapest(
 
 @lean_entry
 def stop(worlds: Worlds, buildings: Array) -> None:
-    """End these episodes here. No one else comes, and nor does a rider who stands at a panel."""
+    """End these episodes here. No one else comes, and nor does one who has just come to a panel."""
     for building in buildings:
         world = world_of(worlds, building)
         status = world.status
-        status.rides -= status.decision == Decision.RIDER
+        status.rides -= status.decision == Decision.RIDER and not status.is_late
         status.arrivals, status.is_sample = status.next_arrival, False
         ask(world, Decision.ENDED, NONE)
 

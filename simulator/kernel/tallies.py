@@ -4,24 +4,30 @@ import numpy as np
 
 from simulator.kernel.compiling import entry, inner
 from simulator.kernel.records import Array
+from simulator.kernel.riders import Outcome
 from simulator.kernel.rules.energy import flight_wh
 
 _QUARTERS = 4
 
 
 @entry
-def sum_riders(riders: Array, long_wait_s: float) -> tuple[int, int, float, float, float]:
-    """How many were delivered and how many waited long, and the sums of their waits, their squared
-    waits and their transits."""
-    delivered, long_waits, waits_s, squares_s2, transits_s = 0, 0, 0.0, 0.0, 0.0
+def sum_riders(
+    riders: Array, long_wait_s: float
+) -> tuple[int, int, int, float, float, float, float]:
+    """How many were delivered, gave up and waited long. Then the sums of all their waits, squared
+    waits and transits, and that of the waits of those who gave up."""
+    delivered = gave_up = long_waits = 0
+    waits_s = squares_s2 = transits_s = lost_s = 0.0
     for rider in riders:
         wait_s = rider.pickup_s - rider.arrival_s
-        delivered += np.isfinite(rider.exit_s)
+        delivered += rider.outcome == Outcome.DELIVERED
+        if rider.outcome == Outcome.GAVE_UP:
+            gave_up, lost_s = gave_up + 1, lost_s + wait_s
         long_waits += wait_s > long_wait_s
         waits_s += wait_s
         squares_s2 += wait_s * wait_s
         transits_s += rider.dropoff_s - rider.pickup_s
-    return delivered, long_waits, waits_s, squares_s2, transits_s
+    return delivered, gave_up, long_waits, waits_s, squares_s2, transits_s, lost_s
 
 
 @entry
@@ -34,7 +40,7 @@ def sum_cars(legs: Array, openings: Array, cars: Array, flights: Array) -> Array
         flight = flights[car.kind, leg.origin, leg.destination]
         sums[0, leg.car] += 1
         sums[1, leg.car] += abs(flight.rise_m)
-        sums[2, leg.car] += flight_wh(car, flight, leg.load)
+        sums[2, leg.car] += flight_wh(car, flight, leg.load_kg)
     for opening in openings:
         sums[3, opening.car] += cars[opening.car].opening_wh
     return sums

@@ -11,6 +11,7 @@ from numpy.random import Generator
 from simulator.building import Calls
 from simulator.kernel.decision import Decision
 from simulator.mixes.random_buildings import RandomBuildings, Ranges
+from simulator.people import BehaviourName
 from simulator.scenario import Demand, Objective, Scenario
 from simulator.scenario_files import (
     FORMAT_VERSION,
@@ -77,6 +78,7 @@ class _RangesFile:
     any: Ranges
     objective: Objective = dataclasses.field(default_factory=Objective)
     demand: Demand = 1.0
+    behaviour: BehaviourName = "ideal"
     format_version: Any = FORMAT_VERSION
 
     def __post_init__(self) -> None:
@@ -88,7 +90,12 @@ def scenario_of(part: Part, rng: Generator) -> Scenario:
     return part if isinstance(part, Scenario) else part.draw(rng)
 
 
-def load_part(named: str | Scenario, demand: float, calls: Calls | None = None) -> Part:
+def load_part(
+    named: str | Scenario,
+    demand: float,
+    calls: Calls | None = None,
+    behaviour: BehaviourName | None = None,
+) -> Part:
     """Load a scenario, or the random buildings of `any` or of a file with an `[any]` table."""
     with located(named):
         document = {} if isinstance(named, Scenario) else read_toml(str(named))
@@ -98,8 +105,9 @@ def load_part(named: str | Scenario, demand: float, calls: Calls | None = None) 
                 raise InputError(
                     "random buildings have destination calls: with buttons, name scenarios"
                 )
-            return dataclasses.replace(part, demand=part.demand * demand)
-    return load_scenario(named, demand=demand, calls=calls)
+            behaviour = behaviour or part.behaviour
+            return dataclasses.replace(part, demand=part.demand * demand, behaviour=behaviour)
+    return load_scenario(named, demand=demand, calls=calls, behaviour=behaviour)
 
 
 def to_train_on(parts: Sequence[Part]) -> Scenario | Mix:
@@ -141,13 +149,13 @@ def _part_from_dict(table: dict[str, Any]) -> Part:
 
 def _random_buildings(document: Mapping[str, Any], name: str) -> RandomBuildings:
     file = build(_RangesFile, document)
-    return RandomBuildings(file.any, file.objective, file.demand, name)
+    return RandomBuildings(file.any, file.objective, file.demand, name, file.behaviour)
 
 
 def _part_to_dict(part: Part) -> dict[str, Any]:
     if isinstance(part, Scenario):
         return scenario_to_dict(part)
-    return dataclasses.asdict(_RangesFile(part.ranges, part.objective, part.demand))
+    return dataclasses.asdict(_RangesFile(part.ranges, part.objective, part.demand, part.behaviour))
 
 
 def _values(part: Part, name: str) -> tuple[Any, ...]:

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from simulator.batch import Batch
 from simulator.building import MAX_CARS, MAX_FLOORS, Building, Cars
 from simulator.kernel.rows.relative import UNIT_TRIPS
+from simulator.people import BehaviourName
 from simulator.scenario import Objective, Scenario
 from simulator.tables.installation import Installation
 from simulator.traffic import Period, RandomTraffic
@@ -87,6 +88,7 @@ class RandomBuildings:
     objective: Objective = dataclasses.field(default_factory=Objective)
     demand: float = 1.0  # multiplies the rate of arrivals that was drawn
     name: str = dataclasses.field(default="any", compare=False)
+    behaviour: BehaviourName = "ideal"
 
     def draw(self, rng: Generator) -> Scenario:
         ranges = self.ranges
@@ -99,7 +101,8 @@ class RandomBuildings:
         group_size = rng.uniform(1.2, 2.5) if rng.random() < ranges.groups else 1.0
         plain = Period(duration_s=3600 / periods, group_size=group_size)
         traffic = tuple(_period(ranges, installation, plain, rng) for _ in range(periods))
-        return Scenario(building, kinds, traffic, self.objective, self.demand, name=self.name)
+        ideal = Scenario(building, kinds, traffic, self.objective, self.demand, name=self.name)
+        return ideal if self.behaviour == "ideal" else ideal.with_behaviour(self.behaviour)
 
 
 def _floor_count(ranges: Ranges, height: float) -> int:

@@ -1,4 +1,4 @@
-"""Banks: sets of cars that share no trip of the traffic with any other."""
+"""Banks: sets of cars that share no rider with any other."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.building import Building, Cars
+from simulator.people import Riders
 from utils.errors import InputError
 
 
@@ -27,7 +28,7 @@ class Bank(NamedTuple):
 
 
 def find_banks(
-    building: Building, kinds: Sequence[Cars], trips: NDArray[np.bool_]
+    building: Building, kinds: Sequence[Cars], trips: NDArray[np.bool_], riders: Sequence[Riders]
 ) -> tuple[Bank, ...]:
     """`trips` is [origin, destination]. Banks that have no name are called A, B and so on.
     Those that have the same name are told apart by their floors."""
@@ -39,13 +40,19 @@ def find_banks(
         if first == second:
             continue
         both = np.intersect1d(served[one], served[other])
-        shared = both[np.argwhere(trips[np.ix_(both, both)])]
+        users = [each.name for each in riders if all(each.may_use(kinds[i]) for i in (one, other))]
+        shared = both[np.argwhere(trips[np.ix_(both, both)] & bool(users))]
         if len(shared) and names[first] and names[second] and names[first] != names[second]:
             origin, destination = (building.labels[floor] for floor in shared[0])
             raise InputError(
                 f"the banks {names[first]!r} and {names[second]!r} share the trips from floor "
                 f"{origin} to floor {destination}, which makes them one bank: give them one "
-                "name, or let only one of them serve such trips"
+                "name, or let only one of them serve such trips, or "
+                + (
+                    f"keep the kind {users[0]!r} to one of them with its banks in [[riders]]"
+                    if len(riders) > 1
+                    else "give each its own kind of rider, in [[riders]] with a name and banks"
+                )
             )
         is_twin = served[one] == served[other] and kinds[one].bank == kinds[other].bank
         if len(shared) or (is_twin and kinds[one].bank):

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from simulator.building import Building, Calls, Cars
+from simulator.parts.kinds import check_all_come
+from simulator.people import Behaviour, BehaviourName, Riders
 from simulator.scenario import Objective, Scenario
 from simulator.scenario_files.extending import listed, merged
 from simulator.scenario_files.upgrades import from_format_1
@@ -24,8 +26,15 @@ STANDARD_SCENARIOS = ("lobby", "up-peak", "heavy-up-peak", "lunch", "down-peak",
 _LARGEST_CAR = 100  # riders, unless a rated load bears out more
 _MOST_EXTENDED = 50  # files in a chain
 SHIPPED = Path(__file__).parent.with_name("scenarios")
-TABLES = {"building": Building, "cars": Cars, "traffic": Period, "objective": Objective}
-_REPEATED = ("cars", "traffic")  # the tables of which a file may have several
+TABLES = {
+    "building": Building,
+    "cars": Cars,
+    "traffic": Period,
+    "objective": Objective,
+    "behaviour": Behaviour,
+    "riders": Riders,
+}
+_REPEATED = ("cars", "traffic", "riders")  # the tables of which a file may have several
 _VALUES = ("demand", "start")  # a scenario's own keys, which stand before any table
 _TOP_KEYS = (*_VALUES, "format_version", "extends")
 
@@ -43,6 +52,7 @@ def load_scenario(
     demand: float = 1.0,
     calls: Calls | None = None,
     counts: Literal["groups", "intervals"] | None = None,
+    behaviour: BehaviourName | None = None,
 ) -> Scenario:
     """A shipped scenario or a TOML file, with a passenger list as its traffic if one is given."""
     if trace is None and (columns, date_order, counts) != (None, None, None):
@@ -59,12 +69,16 @@ def load_scenario(
                 parts = parse_tables(read_toml(place)) | {"name": Path(place).stem}
                 check_capacities(parts["cars"])
         if trace is not None:
-            parts["trace"] = read_trace(trace, parts["building"], columns, date_order, counts)
+            how = columns, date_order, counts, [kind.name for kind in parts["riders"]]
+            parts["trace"] = read_trace(trace, parts["building"], *how)
             place = f"{trace} in {place}"
     parts["remarks"] = (*parts.get("remarks", ()), *notices)
     with located(place):
         loaded = Scenario(**parts)
         loaded = (loaded if demand == 1 else loaded.scaled(demand)).with_calls(calls)
+        loaded = loaded.with_behaviour(behaviour)
+        if loaded.riders and loaded.trace is None and loaded.has_riders:
+            check_all_come(loaded.riders, loaded.trips_by_kind, loaded.trips)
     if not isinstance(scenario, Scenario):
         for notice in loaded.fitting:
             warnings.warn(f"{loaded.name}: {notice}", InputWarning, stacklevel=2)
@@ -180,7 +194,7 @@ def parse_tables(document: Mapping[str, Any]) -> dict[str, Any]:
     check_keys(document, known)
     parts = {key: document.get(key, getattr(Scenario, key)) for key in _VALUES}
     for name, kind in TABLES.items():
-        given = document.get(name, {})
+        given = document.get(name, [] if name == "riders" else {})
         if name in _REPEATED:
             numbered = enumerate(listed(given), start=1)
             parts[name] = tuple(_parsed(kind, table, f"[[{name}]] {i}") for i, table in numbered)
@@ -204,5 +218,6 @@ def _check_tables_of_keys(keys: Iterable[str], known: Container[str]) -> None:
         if key in keys and key not in known:
             raise InputError(f"{key} belongs at the top of the file, before any table")
     for key, (name, kind) in product(keys, TABLES.items()):
-        if key not in known and key in annotations(kind):
+        # A `name` or `banks` in the wrong place is seldom meant for a kind of rider.
+        if key not in known and key in annotations(kind) and key not in ("name", "banks"):
             raise InputError(f"unknown key {key!r}; it belongs under [{name}]")

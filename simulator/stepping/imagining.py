@@ -1,5 +1,6 @@
 """Riders who might come next, for a controller that looks ahead."""
 
+import dataclasses
 import math
 
 import numpy as np
@@ -9,7 +10,7 @@ from simulator.batch import Batch
 from simulator.kernel.decision import Decision
 from simulator.scenario import Scenario
 from simulator.tables.halls import expected_trips
-from simulator.traffic import ARRIVAL, Arrivals
+from simulator.traffic import ARRIVAL, Arrivals, as_they_are
 from utils.errors import check_whole
 from utils.settings.seeds import MAX_SEED, Stream, generator
 
@@ -27,14 +28,15 @@ def imagined_riders(scenario: Scenario, present: Batch, horizon_s: float, seed: 
         return arrivals[arrivals["arrival_s"] > now_s]
 
     ahead_s = np.clip(horizon_s - now_s, 0, _AHEAD_S)
-    if Decision.CALL in present.installation.decisions:  # the list would tell who waits
+    hides = scenario.behaviour.tailgating or scenario.behaviour.stairs
+    if hides or Decision.CALL in present.installation.decisions:  # the list would tell who came
         rates = present.worlds.status["rates"][0]
         trips = expected_trips(scenario.building, scenario.serves, rates) * scenario.safe_trips
         arrivals = _drawn(trips * ahead_s, rng)
     else:
         arrivals = _like_the_past(scenario, now_s, ahead_s, rng)
     arrivals["arrival_s"] = now_s + ahead_s * np.sort(rng.random(len(arrivals)))
-    return arrivals
+    return scenario.people(rng, arrivals)
 
 
 def _drawn(expected: NDArray[np.float64], rng: np.random.Generator) -> Arrivals:
@@ -49,7 +51,9 @@ def _like_the_past(
     scenario: Scenario, now_s: float, ahead_s: float, rng: np.random.Generator
 ) -> Arrivals:
     """A passenger list is the real future, so only those of its riders who have come are used."""
-    past = scenario.source.episode(rng, now_s) if now_s else np.empty(0, ARRIVAL)
+    assert scenario.trace is not None
+    listed = dataclasses.replace(scenario.trace.faster(scenario.demand), people=as_they_are)
+    past = listed.episode(rng, now_s) if now_s else np.empty(0, ARRIVAL)
     recent = past[past["arrival_s"] >= now_s - _RECENT_S]
     if not len(recent):
         return recent

@@ -1,13 +1,16 @@
 """The riders that users' own training loops meet, which leave others to test on."""
 
-import dataclasses
+import math
 
 import numpy as np
 
+from simulator.parts.draws import calls_among
 from simulator.scenario import Scenario
 from simulator.statistics import warmup_end_s
 from simulator.traces.trace import JUST_BEFORE_S, LEAST_TO_SPLIT, Trace
-from simulator.traffic import Traffic
+from simulator.traffic import Arrivals, Traffic
+
+_SPARE = 1.1
 
 
 def training_traffic(scenario: Scenario) -> Traffic:
@@ -21,9 +24,15 @@ def training_traffic(scenario: Scenario) -> Traffic:
 def other_traffic(scenario: Scenario, rng: np.random.Generator) -> Traffic:
     """For a passenger list, riders drawn anew like those of its training part. No race has them."""
     source = training_traffic(scenario)
-    if isinstance(source, Trace):
-        return dataclasses.replace(source, arrivals=source.window_anew(rng, len(source)))
-    return source
+    return source.anew(rng) if isinstance(source, Trace) else source
+
+
+def window_of_calls(source: Traffic, rng: np.random.Generator, calls: int) -> Arrivals:
+    """A window in which at least that many make a call as they come."""
+    riders = calls
+    while (found := calls_among(window := source.window(rng, riders))) < calls:
+        riders = math.ceil(_SPARE * riders * calls / max(1, found))
+    return window
 
 
 def held_out_warmup_s(scenario: Scenario) -> float:

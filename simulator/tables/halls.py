@@ -1,6 +1,8 @@
 """A building's halls, as the kernel's tables. A hall with no panel has a button for each direction
 and each set of cars that can make a trip from there."""
 
+from itertools import product
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,25 +23,32 @@ _LEAST_WEIGHT = 0.001  # a passenger list may have riders at a floor where no on
 
 
 def make_halls(
-    building: Building, serves: NDArray[np.bool_], has_panel: NDArray[np.bool_]
+    building: Building,
+    serves: NDArray[np.bool_],
+    has_panel: NDArray[np.bool_],
+    is_open: NDArray[np.bool_],
+    chances: NDArray[np.float64],
 ) -> tuple[Array, Array, Array]:
-    """The halls, the trips and the buttons. `serves` is [car, floor], and `has_panel` [floor]."""
-    floors, shares = building.floors, _shares_of_trips(building, serves)
-    trips = np.zeros((floors, floors), TRIP)
+    """The halls, the trips and the buttons. `serves` is [car, floor], `has_panel` [floor],
+    `is_open` [kind of rider, car], and `chances` [kind of rider, origin, destination]."""
+    floors = building.floors
+    trips = np.zeros(chances.shape, TRIP)
     trips["via"], trips["button"] = np.arange(floors), NONE
+    shares = chances * _shares_of_trips(building, serves)
     bits = np.left_shift(1, np.arange(len(serves)))
     rows: list[tuple[object, ...]] = []
     for floor in np.flatnonzero(~has_panel).tolist():
         for way, beyond in ((UP, range(floor + 1, floors)), (DOWN, range(floor))):
-            by_set: dict[tuple[int, ...], list[int]] = {}
-            for destination in beyond:
-                can_go = serves[:, floor] & serves[:, destination]
+            by_set: dict[tuple[int, ...], list[tuple[int, int]]] = {}
+            for kind, destination in product(range(len(is_open)), beyond):
+                can_go = is_open[kind] & serves[:, floor] & serves[:, destination]
                 if cars := tuple(np.flatnonzero(can_go).tolist()):
-                    by_set.setdefault(cars, []).append(destination)
-            for cars, destinations in sorted(by_set.items()):
-                trips["button"][floor, destinations] = len(rows)
-                own = np.where(trips["button"][floor] == len(rows), shares[floor], 0)
-                expected = _expected(floor, own, building.lobby_index)
+                    by_set.setdefault(cars, []).append((kind, destination))
+            for cars, users in sorted(by_set.items()):
+                kinds, destinations = zip(*users, strict=True)
+                trips["button"][kinds, floor, destinations] = len(rows)
+                own = np.where(trips["button"][:, floor] == len(rows), shares[:, floor], 0)
+                expected = _expected(floor, own.sum(axis=0), building.lobby_index)
                 rows.append((floor, way, bits[list(cars)].sum(), *expected))
     buttons, halls = np.array(rows, BUTTON), np.zeros(floors, HALL)
     halls["level_m"], halls["has_panel"] = building.levels_m, has_panel

@@ -6,13 +6,33 @@ from typing import Any
 
 import numpy as np
 
-from simulator.building import RIDER_KG, Building, Cars
+from simulator.building import Building, Cars
 from simulator.kernel.decision import Control, Decision
-from simulator.kernel.records import CAR, FLIGHT, LEG, NONE, STATUS, Array, Phase
+from simulator.kernel.records import (
+    CAR,
+    EXPECTED,
+    FIT,
+    FLIGHT,
+    LEG,
+    NOBODY,
+    NONE,
+    STATUS,
+    Array,
+    Phase,
+)
 from simulator.kernel.rows.relative import Profile
 from simulator.kernel.rules import energy, motion
 from simulator.parts.banks import Bank
 from simulator.parts.timetable import Homes, fixed_homes, home_table, service_table
+from simulator.people import (
+    ANYONE,
+    IDEAL,
+    Behaviour,
+    Riders,
+    kind_chances,
+    open_cars,
+    possible_trips,
+)
 from simulator.scenario import Objective, Scenario
 from simulator.tables.halls import make_halls
 from simulator.tables.profile import make_profile
@@ -31,10 +51,12 @@ class Installation:
         homes: tuple[Homes, ...] | None = None,
         banks: tuple[Bank, ...] = (),
         has_list: bool = False,
+        riders: tuple[Riders, ...] = (ANYONE,),
+        behaviour: Behaviour = IDEAL,
     ) -> None:
         """The outages of `kinds` are in seconds. `homes` are needed where they follow the traffic,
         and `banks` if there are several. With a passenger list, time counts from the first call."""
-        self.banks, self.has_list = banks, has_list
+        self.banks, self.has_list, self.riders, self.behaviour = banks, has_list, riders, behaviour
         self.building, self.kinds, self.objective = building, kinds, objective
         self._homes = homes or fixed_homes(building, kinds)
         self.homes, self.service = home_table(self._homes), service_table(kinds)
@@ -52,7 +74,9 @@ class Installation:
         self._cars = cars.repeat([kind.count for kind in kinds])
         self._cars["phase"], self._cars["lobby"] = Phase.STARTING, building.lobby_index
         self._cars["floors"] = building.floors
-        self._cars["berth"] = self._cars["move"] = NONE
+        for name in ("berth", "move", "opening", "last_in"):
+            self._cars[name] = NONE
+        self._cars["due_s"], self._cars["give_up_cost"] = np.nan, objective.give_up
         self._cars["home"] = self.homes["floor"][0]
         self._cars["in_service"] = self.service["in_service"][0]
         self._cars["walk_s"] = 0 if building.has_buttons else building.walk_s
@@ -61,14 +85,31 @@ class Installation:
         self.num_cars = len(self._cars)
         self._serves = self.flights["brake_s"][self._cars["kind"], 0] > -np.inf  # [car, floor]
         has_panel = np.full(building.floors, not building.has_buttons)
-        self.halls, self.trips, self.buttons = make_halls(building, self._serves, has_panel)
-        for table in (self.halls, self.trips, self.buttons, self.flights):
+        self.fits, is_open = _fits(kinds, riders), open_cars(riders, kinds)
+        chances = kind_chances(riders, possible_trips(is_open, self._serves))
+        halls = make_halls(building, self._serves, has_panel, is_open, chances)
+        self.halls, self.trips, self.buttons = halls
+        for table in (*halls, self.flights, self.fits):
             table.flags.writeable = False
 
     @cached_property
-    def tables(self) -> tuple[Array, Array, Array, Array, Array, Array]:
+    def tables(self) -> tuple[Array, Array, Array, Array, Array, Array, Array]:
         """The parts of a `World` that never change."""
-        return self.halls, self.trips, self.buttons, self.flights, self.homes, self.service
+        return (
+            self.halls,
+            self.trips,
+            self.buttons,
+            self.flights,
+            self.fits,
+            self.homes,
+            self.service,
+        )
+
+    @cached_property
+    def is_ideal(self) -> bool:
+        """Whether all riders are alike, and all happens as a controller expects."""
+        has_reopenings = any(kind.reopenings for kind in self.kinds)
+        return self.behaviour.is_ideal and self.riders == (ANYONE,) and not has_reopenings
 
     @cached_property
     def decisions(self) -> frozenset[Decision]:
@@ -93,8 +134,11 @@ class Installation:
     def cars_for(self, rides: Array) -> Array:
         """Each ride's car or, if none ever came, the first that could have."""
         cars, is_left = rides["car"].copy(), rides["car"] == NONE
-        origins, destinations = rides["origin"][is_left], rides["destination"][is_left]
-        cars[is_left] = (self._serves[:, origins] & self._serves[:, destinations]).argmax(axis=0)
+        left = rides[is_left]
+        can_go = self._serves[:, left["origin"]] & self._serves[:, left["destination"]]
+        cars[is_left] = (can_go & self.fits["is_open"][self._cars["kind"]][:, left["kind"]]).argmax(
+            0
+        )
         return cars
 
     @property
@@ -131,7 +175,7 @@ class Installation:
         """One STATUS record at time 0, with no riders."""
         status = np.zeros(1, STATUS)
         no_one_changes = (self.trips["via"] == np.arange(self.building.floors)).all()
-        status["plans_hold"] = self.halls["has_panel"].all() and no_one_changes
+        status["plans_hold"] = self.halls["has_panel"].all() and no_one_changes and self.is_ideal
         status["reassign"], status["sampled"] = self.building.reassign, NONE
         status["retry_s"] = status["abandon_s"] = np.inf
         status["change_s"] = min(self.homes["until_s"][0, 0], self.service["until_s"][0, 0])
@@ -153,7 +197,7 @@ class Installation:
     def __reduce__(self) -> tuple[Any, ...]:
         """The tables are large and quickly made again, so only the description travels."""
         cars = (self.building, self.kinds, self.objective, self._homes)
-        return _shared, (*cars, self.banks, self.has_list)
+        return _shared, (*cars, self.banks, self.has_list, self.riders, self.behaviour)
 
 
 def _describe(car: Array, kind: Cars) -> None:
@@ -161,10 +205,24 @@ def _describe(car: Array, kind: Cars) -> None:
         if name in CAR.names:  # type: ignore[operator]
             car[name] = value
     rated_kg, empty_kg = kind.masses_kg
-    car["rider_kg"] = RIDER_KG
+    car["most_g"] = _grams(kind.most_kg)
     car["excess_kg"] = kind.balance * rated_kg
     car["moving_kg"] = 2 * empty_kg + car["excess_kg"]
     car["opening_wh"] = kind.door_w * (kind.door_open_s + kind.door_close_s) / energy.JOULES_PER_WH
+
+
+def _fits(kinds: tuple[Cars, ...], riders: tuple[Riders, ...]) -> Array:
+    fits = np.zeros((len(kinds), len(riders) + 2), FIT)
+    for own, cars in zip(fits, kinds, strict=True):
+        for index, rider in [*enumerate(riders), (EXPECTED, ANYONE)]:
+            size = rider.places, _grams(rider.mass_kg)
+            own[index] = rider.seconds_in(cars), *size, rider.may_use(cars)
+    fits["is_open"][:, NOBODY] = True
+    return fits
+
+
+def _grams(mass_kg: float) -> int:
+    return round(1000 * mass_kg)
 
 
 def copy_records(records: Array) -> Array:
@@ -179,4 +237,5 @@ def _shared(*description: Any) -> Installation:
 
 def install(scenario: Scenario) -> Installation:
     cars = (scenario.building, scenario.timed_cars, scenario.objective, scenario.homes)
-    return _shared(*cars, scenario.banks, scenario.trace is not None)
+    people = scenario.rider_kinds, scenario.behaviour
+    return _shared(*cars, scenario.banks, scenario.trace is not None, *people)

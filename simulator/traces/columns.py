@@ -1,6 +1,7 @@
 """Which columns are the time, the origin, the destination and the count, by their names."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -49,6 +50,7 @@ _POSSIBLE_COUNT = (
     r"n|num|number|size|total|volume|flow|demand|amount|boardings|(freq|count ).*"
     rf"|.*\b({_SEVERAL}|trips|journeys|visitors|guests|users|({_ONE}) count)\b.*"
 )
+_KIND = "kind(of(rider|passenger))?|(rider|passenger)(kind|type)"
 NUMBER = re.compile(r"[+-]?\d{1,9}(?:[.,]\d*)?(?:e[+-]\d\d?)?")
 
 Wanted = str | Sequence[str | int] | None  # as --columns gives them
@@ -82,6 +84,27 @@ def known_columns(header: list[Any], rows: list[list[Any]]) -> tuple[int, ...]:
         names = ", ".join(str(header[i]) for i in counts)
         raise InputError(f"the columns {names} could each be the count of riders; {WAY_OUT}")
     return (*used, *counts[:1])
+
+
+def kind_column(
+    header: list[Any], rows: list[list[Any]], used: Sequence[int], kinds: Sequence[str]
+) -> list[int]:
+    """The position of the kind of rider, if there is one. A column whose name does not settle that
+    must hold the name of a kind."""
+    keys, found = set(map(name_key, kinds)), []
+    for position, cell in enumerate(header if kinds else ()):
+        has_one = not keys.isdisjoint(map(name_key, column(rows, position)))
+        if position not in used and (has_one or re.fullmatch(_KIND, "".join(words(cell)))):
+            found.append(position)
+    sure = [i for i in found if re.fullmatch(_KIND, "".join(words(header[i])))] or found
+    if len(sure) > 1:
+        names = ", ".join(str(header[i]) for i in sure)
+        raise InputError(f"the columns {names} could each be the kind of rider: name one `kind`")
+    return sure
+
+
+def name_key(cell: Any) -> str:
+    return unicodedata.normalize("NFC", "" if cell is None else str(cell)).strip().casefold()
 
 
 def wanted_columns(

@@ -63,7 +63,8 @@ def interval_lengths_s(
 def spread(riders: Arrivals, lengths_s: Floats) -> Arrivals:
     """Each rider at a random moment of their interval. The same riders always get the same moments,
     in whatever order they are listed."""
-    order = np.lexsort((riders["destination"], riders["origin"], lengths_s, riders["arrival_s"]))
+    trips = [riders[name] for name in reversed((riders.dtype.names or ())[1:])]
+    order = np.lexsort((*trips, lengths_s, riders["arrival_s"]))
     riders, shares = riders[order], np.random.default_rng(0).random(len(riders))
     riders["arrival_s"] += np.floor(1000 * shares * lengths_s[order]) / 1000
     return riders

@@ -1,7 +1,7 @@
 """Where in a sheet the header and the riders are, and what the header says about them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -33,9 +33,10 @@ class ListLayout(NamedTuple):
     end: list[int]  # the column of times at which the counts' intervals end, if there is one
     events: list[int]  # columns that say what happened, as in a log
     time_name: list[str]  # its words
+    kind: list[int]  # the column for the kind of rider, if there is one
 
 
-def find_layout(sheet: Sheet, wanted: columns.Wanted) -> ListLayout:
+def find_layout(sheet: Sheet, wanted: columns.Wanted, kinds: Sequence[str]) -> ListLayout:
     rest = (row for row in sheet.rows if has_content(row[1]))
     head = list(islice(rest, HEAD_ROWS))
     if not head:
@@ -53,7 +54,8 @@ def find_layout(sheet: Sheet, wanted: columns.Wanted) -> ListLayout:
         used = (0, 1, 2) if index is None else columns.known_columns(rows[best], rows[best + 1 :])
     start = _first_rider(rows, used, wanted) if index is None else index + 1
     header = _header_above(rows, start, wanted) if index is None else rows[index]
-    layout = _described(chain(head[start:], rest), used, header, rows[start:])
+    kind_column = columns.kind_column(header, rows[start:], used, kinds)
+    layout = _described(chain(head[start:], rest), used, kind_column, header, rows[start:])
     if index is None and wanted is None:
         layout.notices.append("with no header, its columns were taken as time, origin, destination")
     if index is None and start > bool(header):
@@ -84,9 +86,13 @@ def _header_above(rows: list[list[Any]], start: int, wanted: columns.Wanted) -> 
 
 
 def _described(
-    rows: Iterable[Row], used: tuple[int, ...], header: list[Any], head: list[list[Any]]
+    rows: Iterable[Row],
+    used: tuple[int, ...],
+    kind: list[int],
+    header: list[Any],
+    head: list[list[Any]],
 ) -> ListLayout:
-    names = {i: words(cell) for i, cell in enumerate(header) if i not in used}
+    names = {i: words(cell) for i, cell in enumerate(header) if i not in (*used, *kind)}
     by_name = {"".join(name): i for i, name in names.items()}
     date = [i for i, name in names.items() if {"date", "datum"} & set(name)][:1]
     if not date and "day" in by_name:
@@ -99,7 +105,7 @@ def _described(
     events = [
         i
         for i in range(max(map(len, head), default=0))
-        if i not in used and _has_events(i, names, head)
+        if i not in (*used, *kind) and _has_events(i, names, head)
     ]
     unread = [header[i] for i in names if i not in (*date, *end) and header[i] != "index"]
     shown = ", ".join(repr(cell) for cell in unread if has_content([cell]))
@@ -109,7 +115,7 @@ def _described(
         notices.append(f"each row is one rider: to read {left[0]!r}, name it last in --columns")
     labels = column([header, *head[:1]], used[0])  # the unit may stand in a row of its own
     time = [word for cell in labels if not looks_like_time(cell) for word in words(cell)]
-    return ListLayout(rows, used, notices, header, date, end, events, time)
+    return ListLayout(rows, used, notices, header, date, end, events, time, kind)
 
 
 def _has_events(position: int, names: dict[int, list[str]], head: list[list[Any]]) -> bool:

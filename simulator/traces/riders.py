@@ -2,9 +2,9 @@
 
 import re
 import sys
-import unicodedata
 from array import array
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -12,13 +12,13 @@ import numpy as np
 
 from simulator.building import Building
 from simulator.parts.clock import Clock
-from simulator.traces.columns import NUMBER, ROLES, whole_number
+from simulator.traces.columns import NUMBER, ROLES, name_key, whole_number
 from simulator.traces.intervals import interval_lengths_s, spread
 from simulator.traces.layouts import ListLayout, has_content
 from simulator.traces.sheets import UNSTORED_FORMULAS, Sheet
 from simulator.traces.times import Times
-from simulator.traffic import ARRIVAL, MAX_RIDERS, Arrivals
-from utils.errors import InputError
+from simulator.traffic import ARRIVAL, LISTED, MAX_RIDERS, UNLISTED, Arrivals
+from utils.errors import InputError, suggest
 from utils.messages.words import plural
 
 _MISSING = frozenset({"", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "<na>", "-", "\\n"})
@@ -30,12 +30,16 @@ _SEVERAL = (
 )
 
 
-class Riders:
-    def __init__(self, layout: ListLayout, sheet: Sheet, date_order: str | None) -> None:
+class ListedRiders:
+    def __init__(
+        self, layout: ListLayout, sheet: Sheet, date_order: str | None, kinds: Sequence[str]
+    ) -> None:
         self._is_workbook, self._is_counted = bool(sheet.name), len(layout.positions) > 3
         self._times = Times(layout.time_name, sheet.is_json, date_order)
         self._time_name, self.notices = layout.time_name, layout.notices
         self._counts = array("q")  # of riders, per row
+        self._names, self._numbers = kinds, {name_key(name): i for i, name in enumerate(kinds)}
+        self._kinds = array("b")  # per row
         self._floors: list[str] = []  # the origin and then the destination, per row with riders
         self._floor_places: dict[str, str] = {}  # where each floor first stands
         self._sheets: dict[str, int] = {}  # where the rows of each begin
@@ -48,7 +52,7 @@ class Riders:
         if (self._is_counted, self._time_name) != (len(layout.positions) > 3, layout.time_name):
             raise InputError(_SEVERAL.format(", ".join(map(repr, self._sheets))))
         positions, counted = layout.positions[:3], layout.positions[3:]
-        width = max(*layout.positions, *layout.date, *layout.end, *layout.events) + 1
+        width = max(*layout.positions, *layout.date, *layout.end, *layout.events, *layout.kind) + 1
         for place, cells in layout.rows:
             if len(self._counts) == MAX_RIDERS:
                 raise InputError(f"has more than {MAX_RIDERS:,} rows, which is the limit")
@@ -64,6 +68,7 @@ class Riders:
                     fault = f"{cell!r} is not a whole number" if cell else "is missing"
                     raise InputError(f"the count of riders {fault}; --columns can leave it unread")
                 self._counts.append(min(count, MAX_RIDERS + 1))
+                self._kinds.append(self._kind(row[layout.kind[0]]) if layout.kind else UNLISTED)
                 date, end = [row[i] for i in layout.date], [row[i] for i in layout.end]
                 self._times.add(row[positions[0]], date, end, place, usual_date)
             except InputError as error:
@@ -76,7 +81,10 @@ class Riders:
         """The riders in order of time, and the clock at time 0. `kind` is what `--counts` says."""
         index_of = _floor_indices(self._floor_places, building, self.notices)
         trips = np.fromiter(map(index_of.__getitem__, self._floors), int).reshape(-1, 2)
-        counts, rows = np.array(self._counts), np.zeros(len(self._counts), ARRIVAL)
+        counts, kinds = np.array(self._counts), np.array(self._kinds)
+        rows = np.zeros(len(counts), LISTED if (kinds != UNLISTED).any() else ARRIVAL)
+        if rows.dtype == LISTED:
+            rows["kind"] = kinds
         rows["origin"][counts > 0], rows["destination"][counts > 0] = trips.T
         nowhere = (rows["origin"] == rows["destination"]) & (counts > 0)  # as from G to 0
         self._left_out["going nowhere"] += ["one floor, spelt in two ways"] * int(nowhere.sum())
@@ -102,6 +110,11 @@ class Riders:
             sizes = " to ".join(dict.fromkeys(f"{s:g}" for s in (min(lengths_s), max(lengths_s))))
             self.notices.append(f"its riders were spread at random over intervals of {sizes} s")
         return np.asarray(riders[riders["arrival_s"].argsort(kind="stable")]), clock
+
+    def _kind(self, cell: Any) -> int:
+        if (key := name_key(cell)) not in self._numbers and key not in _MISSING:
+            raise InputError(f"[[riders]] has no kind {cell!r}; {suggest(str(cell), self._names)}")
+        return self._numbers.get(key, UNLISTED)
 
     def _check_row(self, cells: list[Any], row: list[Any], layout: ListLayout) -> None:
         if layout.header and has_content(cells[len(layout.header) :]):
@@ -182,8 +195,7 @@ def _floor_indices(
 
 
 def _floor_key(text: str) -> str:
-    key = unicodedata.normalize("NFC", text).strip().casefold()
-    key = key.replace("−", "-").replace("–", "-").removeprefix("'")
+    key = name_key(text).replace("−", "-").replace("–", "-").removeprefix("'")
     if NUMBER.fullmatch(key) and (number := float(key.replace(",", "."))).is_integer():
         return str(int(number))
     return key

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -11,7 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.parts.clock import HOUR_S, Clock
-from simulator.traffic import LARGEST_GROUP, MOST_RIDERS_PER_5MIN, Arrivals, Period, check_size
+from simulator.traffic import (
+    LARGEST_GROUP,
+    MOST_RIDERS_PER_5MIN,
+    Arrivals,
+    Draw,
+    Period,
+    as_they_are,
+    check_size,
+)
 from utils.errors import InputError
 
 SPLIT = (0.70, 0.85)  # where the training part and the evaluation part end
@@ -25,8 +32,6 @@ _CHANGED_TRIPS = 0.1  # the share of a window's groups that take the trip of a g
 _NEAR = 20  # groups, before or after
 _RATE_S = 300.0  # riders that are drawn anew follow the list's rate in steps of this length
 
-Change = Callable[[np.random.Generator, Arrivals], Arrivals]
-
 
 @dataclass(frozen=True, eq=False)
 class Trace:
@@ -36,6 +41,9 @@ class Trace:
     clock: Clock | None = None  # if the list has clock times
     whole: "Trace | None" = field(default=None, repr=False)  # of which this is a part
     keeps_time: bool = True  # in its windows. That is needless if the cars follow no timetable.
+    people: Draw = field(
+        default=as_they_are, repr=False
+    )  # what its episodes and windows go through
 
     def __post_init__(self) -> None:
         check_size(len(self.arrivals), self.arrivals["arrival_s"][-1])
@@ -84,12 +92,12 @@ class Trace:
 
     def episode(self, rng: np.random.Generator, horizon_s: float | None = None) -> Arrivals:
         if horizon_s is None:
-            return self.arrivals
+            return self.people(rng, self.arrivals)
         check_size(len(self.arrivals) * horizon_s / self.duration_s, horizon_s)
         rounds = math.ceil(horizon_s / self.duration_s)
         arrivals = np.tile(self.arrivals, rounds)
         arrivals["arrival_s"] += np.arange(rounds).repeat(len(self.arrivals)) * self.duration_s
-        return arrivals[arrivals["arrival_s"] < horizon_s]
+        return self.people(rng, arrivals[arrivals["arrival_s"] < horizon_s])
 
     def window(self, rng: np.random.Generator, riders: int) -> Arrivals:
         """That many consecutive riders, at their own time of day. Times are jittered and some
@@ -99,12 +107,16 @@ class Trace:
         Without `keeps_time`, a window starts at time 0 and skips the nights.
         """
         if not self.keeps_time:
-            return self._closed_up(rng, riders)
-        return self._rounds(rng, riders, _varied)
+            return self.people(rng, self._closed_up(rng, riders))
+        return self.people(rng, self._rounds(rng, riders, _varied))
 
     def window_anew(self, rng: np.random.Generator, riders: int) -> Arrivals:
         """A window of other riders, with the rates, the trips and the groups of the list's own."""
-        return self._rounds(rng, riders, _drawn_anew)
+        return self.people(rng, self._rounds(rng, riders, _drawn_anew))
+
+    def anew(self, rng: np.random.Generator) -> "Trace":
+        """A whole list of such other riders."""
+        return replace(self, arrivals=self._rounds(rng, len(self), _drawn_anew))
 
     def _closed_up(self, rng: np.random.Generator, riders: int) -> Arrivals:
         steps = rng.geometric(1 - _THINNING, riders)
@@ -116,7 +128,7 @@ class Trace:
         arrivals["arrival_s"] = gaps_s.cumsum()
         return arrivals
 
-    def _rounds(self, rng: np.random.Generator, riders: int, change: Change) -> Arrivals:
+    def _rounds(self, rng: np.random.Generator, riders: int, change: Draw) -> Arrivals:
         # Starts beyond the ends are moved inside, or the first and last riders would seldom play.
         start = np.clip(rng.integers(len(self)) - riders // 2, 0, max(0, len(self) - riders))
         stretch = self.arrivals[start : start + riders]
@@ -181,7 +193,7 @@ def _drawn_anew(rng: np.random.Generator, riders: Arrivals) -> Arrivals:
 
 def _groups(riders: Arrivals) -> tuple[Arrivals, NDArray[np.int64]]:
     """One rider of each group that shares an instant and a trip, and the groups' sizes."""
-    ordered = np.lexsort((riders["destination"], riders["origin"], riders["arrival_s"]))
+    ordered = np.lexsort([riders[name] for name in reversed(riders.dtype.names or ())])
     in_order = riders[ordered]
     firsts = np.flatnonzero(np.append(True, in_order[1:] != in_order[:-1]))
     as_listed = ordered[firsts].argsort()

@@ -18,11 +18,15 @@ from simulator.kernel.records import (
     OPENING,
     PRESS,
     RIDE,
+    SOMEONE,
     STATUS,
     UNASKED,
     Array,
+    Doing,
     Worlds,
 )
+from simulator.kernel.riders import PERSON, Role
+from simulator.parts.draws import kinds_of
 from simulator.tables.installation import Installation, copy_records
 from simulator.traffic import Arrivals
 
@@ -35,6 +39,7 @@ _CHANGING = {
     "queues": LINE,
     "calls": CALL,
     "arrivals": COMING,
+    "people": SOMEONE,
     **LOGS,
 }
 
@@ -43,7 +48,7 @@ def present_worlds(installation: Installation, buildings: int, rides: int) -> Wo
     """All zeros, with room for this many rides, and for the presses that one choice can end. It has
     none yet for a future or for another log."""
     cars, buttons = installation.num_cars, len(installation.buttons)
-    arrivals, legs, openings = _no_room(buildings)
+    arrivals, people, legs, openings = _no_room(buildings)
     return Worlds(
         *installation.tables,
         np.zeros(buildings, STATUS),
@@ -53,6 +58,7 @@ def present_worlds(installation: Installation, buildings: int, rides: int) -> Wo
         np.zeros((buildings, buttons), LINE),
         np.zeros((buildings, buttons), CALL),
         arrivals,
+        people,
         np.zeros((buildings, rides), RIDE),
         legs,
         openings,
@@ -63,7 +69,7 @@ def present_worlds(installation: Installation, buildings: int, rides: int) -> Wo
 @lru_cache(maxsize=4)
 def _no_room(buildings: int) -> tuple[Array, ...]:
     """A `State` is made for every decision, so it shares what is empty."""
-    return tuple(np.zeros((buildings, 0), kind) for kind in (COMING, LEG, OPENING))
+    return tuple(np.zeros((buildings, 0), kind) for kind in (COMING, SOMEONE, LEG, OPENING))
 
 
 def empty_worlds(installation: Installation, buildings: int, riders: int) -> Worlds:
@@ -97,9 +103,29 @@ def with_arrivals(worlds: Worlds, building: int, arrivals: Arrivals) -> Worlds:
     for name in ("arrival_s", "origin", "destination"):
         coming[name] = arrivals[name]
     coming["rider"] = status["rides"] + np.arange(len(arrivals))
+    coming["kind"] = kinds_of(arrivals)
     status["next_arrival"], status["arrivals"] = 0, len(arrivals)
     if status["decision"] == Decision.ENDED:
         status["decision"] = Decision.PENDING
+    if arrivals.dtype == PERSON or worlds.people.size:
+        return _with_people(worlds, building, arrivals)
+    return worlds
+
+
+def _with_people(worlds: Worlds, building: int, arrivals: Arrivals) -> Worlds:
+    status = worlds.status[building]
+    first = int(status["rides"])
+    # The other buildings' riders need records too, and zeros are ordinary ones.
+    most = int((worlds.status["rides"] + worlds.status["arrivals"]).max())
+    worlds = worlds._replace(people=_widened(worlds.people, most))
+    people = worlds.people[building, first : first + len(arrivals)]
+    people.view(np.uint8)[:] = 0
+    for name in arrivals.dtype.names or ():
+        people[name] = arrivals[name]
+    is_gone = (people["role"] == Role.FALSE_CALL) | (people["role"] == Role.TAKES_STAIRS)
+    people["doing"][is_gone] = Doing.IS_GONE
+    status["has_patience"] |= people["patience_s"].any()
+    status["plans_hold"] = False
     return worlds
 
 

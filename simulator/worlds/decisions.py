@@ -52,6 +52,11 @@ class Decisions:
         return self._status("destination")
 
     @property
+    def kind(self) -> NDArray[np.int32]:
+        """Of a rider, as a place among the scenario's `riders`. It is -1 for a call."""
+        return self._status("kind")
+
+    @property
     def holder(self) -> NDArray[np.int32]:
         """The car that has the subject now, or -1. Only a call can have one."""
         return self._status("holder")
@@ -113,7 +118,10 @@ class Decisions:
         room = room_for_plans(self._worlds)
         shown.walk_plan(self._worlds, room, building, car)
         end, count = room.summary["stops"][0], room.summary["stops_to_come"][0]
-        floors, own = room.stops["floor"][end - count : end], self._worlds.cars[building, car]
+        floors, own = (
+            room.stops["floor"][max(0, end - count) : end],
+            self._worlds.cars[building, car],
+        )
         if own["move"] in (Move.SERVE_UP, Move.SERVE_DOWN) and own["target"] not in floors:
             floors = np.append(own["target"], floors)  # a plan knows nothing of a driver's choice
         return floors.astype(np.int64)

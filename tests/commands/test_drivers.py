@@ -80,7 +80,7 @@ def test_every_output_takes_a_driver_that_serves_no_one(tmp_path):
     json.dumps(replay_data(race), allow_nan=False)
     race.write_riders_csv(tmp_path / "riders.csv")
     first = next(csv.DictReader((tmp_path / "riders.csv").read_text("utf-8-sig").splitlines()))
-    assert (first["car"], float(first["exit_s"])) == ("-1", math.inf)
+    assert (first["car"], first["exit_s"], first["outcome"]) == ("-1", "", "abandoned")
     state = Evolver(EvolverConfig(scenario=SHORT, control="drive")).state()
     assert "car 0 decides" in draw_state(state).axes[0].get_title()
 

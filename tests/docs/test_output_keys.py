@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("quick")
 OFFICE, BUTTONS = FORMAT_2 / "office.toml", FORMAT_2 / "buttons.toml"
 FIGURES = {*listed("figures.md", "Figures"), *listed("figures.md", "Energy")}
 KEYS = {kind.replace("`", ""): set(quoted(keys)) for kind, keys, _ in rows("outputs.md", "JSON")}
-BY = ["floor", "bank", "hour", "day"]
+BY = ["floor", "bank", "kind", "hour", "day"]
 
 
 def printed_json(*arguments):
@@ -47,7 +47,7 @@ def test_a_race_has_its_keys():
     assert entry["banks"]["High"].keys() >= FIGURES
     assert entry["by"].keys() == set(BY)
     assert entry["intervals"].keys() == entry["differences"].keys() == set(MEANS)
-    assert len(MEANS) == 8
+    assert len(MEANS) == 9
     assert entry["differences"]["mean_wait_s"].keys() == KEYS["a difference"]
 
 
@@ -70,6 +70,7 @@ def test_a_study_has_its_keys_and_its_files_have_their_columns(tmp_path):
     study = printed_json(
         *("etd", "--scenario", OFFICE, "--criteria", FORMAT_2 / "criteria.toml"),
         *("--vary", "cars.Low.count=2,3,0", "--by", "floor", "--by", "hour", "--by", "day"),
+        *("--by", "kind"),
         *(word for flag in files for word in (flag, tmp_path / flag)),
     )
     case = study["cases"][0]
@@ -85,7 +86,7 @@ def test_a_study_has_its_keys_and_its_files_have_their_columns(tmp_path):
         headers[flag] = next(csv.reader((tmp_path / flag).read_text("utf-8-sig").splitlines()))
         assert headers[flag][: len(first)] == first
         assert {"scenario", "test", "cars.Low.count"} <= set(headers[flag])
-    figures = [figure for figure in FIGURES if not figure.endswith("_per_car")]
+    figures = [figure for figure in FIGURES if not figure.endswith(("_per_car", "kinds"))]
     differences = [f"{mean}{kind}_difference" for mean in MEANS for kind in ("", "_design")]
     margins = [f"{column}_margin" for column in (*MEANS, *differences)]
     further = ["from", "to", "error", *BY, *KEYS["an entry with criteria"]]

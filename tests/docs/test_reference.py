@@ -29,6 +29,7 @@ from simulator.evolver import Evolver, EvolverConfig
 from simulator.flags import ScenarioFlags
 from simulator.kernel.rows.flat import FloorBlock, PlanColumn
 from simulator.mixes.random_buildings import Ranges
+from simulator.people import Behaviour, Riders
 from simulator.scenario import Objective
 from simulator.scenario_files import load_scenario, shipped_scenarios
 from simulator.statistics import Statistics
@@ -122,7 +123,13 @@ def test_a_flag_takes_its_names(flag, names):
         assert name in flag_values(parse_flags(Settings, [flag, name])).values()
 
 
-TABLES = {"building": Building, "cars": Cars, "traffic": Period, "objective": Objective}
+TABLES = {
+    "building": Building,
+    "cars": Cars,
+    "traffic": Period,
+    "objective": Objective,
+    "behaviour": Behaviour,
+}
 
 
 def keys_shown():
@@ -155,6 +162,7 @@ def test_the_keys_of_a_scenario_are_those_that_are_shown(tmp_path):
         assert known == keys
     for table, kind in TABLES.items():
         assert fields(kind) <= shown[table]
+    assert fields(Riders) == set(listed("scenarios.md", "Kinds of rider"))
 
 
 def test_the_documented_defaults_are_the_defaults(tmp_path):

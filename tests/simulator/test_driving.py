@@ -205,7 +205,7 @@ def test_riders_who_are_hidden_behind_a_button_change_nothing_that_a_driver_sees
     scenario = with_buttons(case.scenario, reassign=True)
     installation, crowded = install(scenario), case.arrivals.repeat(2)
     for rider in crowded:
-        buttons = installation.trips["button"][rider["origin"]]
+        buttons = installation.trips["button"][0, rider["origin"]]
         rider["destination"] = np.flatnonzero(buttons == buttons[rider["destination"]])[-1]
     batch = Batch(installation, [case.arrivals, crowded], control=Control.DRIVE)
     driver = Chance((1, 1, 0.02, 0.02, 1), seed)

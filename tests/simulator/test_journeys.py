@@ -29,10 +29,11 @@ def installed(building, kinds, objective, has_panel, via=None, change_s=0.0):
     installation = Installation(building, kinds, objective)
     floors = np.arange(building.floors)
     serves = np.ones((installation.num_cars, building.floors), bool)
-    halls, trips, buttons = make_halls(building, serves, np.array(has_panel))
+    one_kind = np.ones((1, len(serves)), bool), np.ones((1, len(floors), len(floors)))
+    halls, trips, buttons = make_halls(building, serves, np.array(has_panel), *one_kind)
     if via is not None:
         passes = (floors[:, None] - via) * (floors - via) < 0
-        trips["via"][passes], trips["change_s"][passes] = via, change_s
+        trips["via"][0, passes], trips["change_s"][0, passes] = via, change_s
     for table in (halls, trips, buttons):
         table.flags.writeable = False
     installation.halls, installation.trips, installation.buttons = halls, trips, buttons

@@ -18,6 +18,7 @@ def test_every_figure_of_a_hand_worked_episode():
     figures = stats([(0, 0, 2)] * 7 + [(400, 0, 2)])
     figures = dict(vars(figures))
     assert (figures.pop("starts"), figures.pop("distance_m")) == ((9,), (72,))
+    assert figures.pop("kinds") == {}
     # In joules: three flights up with two riders, two with one, and four down empty.
     motor_wh = (3 * 9518.125 + 2 * 3021.484375 + 4 * 13196.875) / 3600
     parts_wh = {"motor": motor_wh, "doors": 10 * 5 * 350 / 3600, "standing": 424 * 500 / 3600}
@@ -27,6 +28,7 @@ def test_every_figure_of_a_hand_worked_episode():
         {
             "riders": 8,
             "delivered": 8,
+            **dict.fromkeys(("gave_up", "took_stairs", "share_gave_up"), 0),
             "mean_wait_s": 277 / 8,
             "median_wait_s": 30,
             "p95_wait_s": 60 + 0.65 * 30,

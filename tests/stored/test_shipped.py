@@ -15,6 +15,8 @@ def scenario_of(path):
     name, _, price = path.stem.removesuffix("-driver").partition("-energy-")
     if path.stem.endswith("-driver"):
         return load_scenario(name, calls="buttons")
+    if name.endswith("-typical"):
+        return load_scenario(name.removesuffix("-typical"), behaviour="typical")
     if name not in shipped_scenarios():
         return load_scenario(name.removesuffix("-buttons"), calls="buttons")
     scenario = load_scenario(name)

@@ -11,6 +11,7 @@ from controllers.parts.spec import AgentSpec
 from simulator.batch import Batch
 from simulator.mixes.mix import Mix
 from simulator.scenario import Scenario
+from simulator.stepping.own_riders import window_of_calls
 from simulator.tables.installation import install
 from training.roles.batches import Batches
 from training.roles.messages import Experience, Report, Snapshot
@@ -78,6 +79,6 @@ class Simulator:
 
     def _new_batch(self, scenario: Scenario, sets: int, rng: np.random.Generator) -> Batch:
         riders = self._hparams.episode_riders + 1
-        windows = [scenario.source.window(rng, riders) for _ in range(sets)]
+        windows = [window_of_calls(scenario.source, rng, riders) for _ in range(sets)]
         arrivals = [window for window in windows for _ in range(self._hparams.twins)]
         return Batch(install(scenario), arrivals, sampling=True, control=control_for(self._hparams))

@@ -20,6 +20,7 @@ from evaluation.entrants.policies import find_policy, policy_path
 from simulator.batch import Batch
 from simulator.mixes.mix import Mix, scenario_of
 from simulator.scenario import Scenario
+from simulator.stepping.own_riders import window_of_calls
 from simulator.tables.installation import install
 from training.settings import PART_FLAGS, Settings
 from utils.code.bundle import Code
@@ -171,7 +172,7 @@ def _with_row_size(spec: AgentSpec, source: Scenario | Mix) -> AgentSpec:
         scenario = scenario_of(part, rng)
         # With as many buildings as cars, a result whose axes are swapped would pass.
         buildings = _BUILDINGS + 1 if scenario.num_cars == _BUILDINGS else _BUILDINGS
-        windows = [scenario.source.window(rng, _RIDERS) for _ in range(buildings)]
+        windows = [window_of_calls(scenario.source, rng, _RIDERS) for _ in range(buildings)]
         batch = Batch(install(scenario), windows, control=control_for(spec.hparams))
         spec = _observed(spec, copy.copy(batch))
     check_stateless(spec, batch)

@@ -26,7 +26,7 @@ _MOST_HELD_OUT_BYTES = 80_000_000  # the evaluator keeps their rows, at four byt
 _FOR_SIMULATORS = """listen asynchronous inference aggregators simulator_resources epsilon
     queue_limit eval_episodes eval_riders stop_timesteps columns date_order counts"""
 NO_SIMULATION = {"simulators": 0, "twins": 1}
-_OF_THE_BUILDING = {"scenario", "trace", "demand", "calls"}
+_OF_THE_BUILDING = {"scenario", "trace", "demand", "calls", "behaviour"}
 _UNDER_BUTTONS = (
     "under buttons, stored episodes have taught little so far, and the fitted-Q estimate is far "
     "too hopeful: judge the policy by the final race"
@@ -91,7 +91,7 @@ def check_offline_flags(settings: Settings, stored: StoredEpisodes) -> None:
         if scenario_to_dict(named) != scenario_to_dict(own) or named.trace:
             raise InputError(
                 f"--offline has its own scenario, {own.name}: leave out --scenario, --trace, "
-                "--demand and --calls"
+                "--demand, --calls and --behaviour"
             )
     if Decision.CALL in stored.scenario.building.decisions:
         if "stop_reward" in given:

@@ -23,7 +23,9 @@ from simulator.facts import check_facts_apply
 from simulator.kernel.decision import Control, Decision
 from simulator.kernel.rows.flat import store_halves
 from simulator.mixes.mix import Mix, scenario_of, training_to_dict
+from simulator.parts.draws import calls_among
 from simulator.scenario import Scenario
+from simulator.stepping.own_riders import window_of_calls
 from simulator.tables.installation import install
 from training.roles.reader import Reader
 from training.roles.replay import ReplayShape
@@ -185,17 +187,17 @@ class RunSetup:
         else:
             scenarios = [self.training]
         episodes = _CALIBRATION_EPISODES // len(scenarios)
-        rewards = []
+        rewards, calls = [], 0
         for scenario in scenarios:
-            windows = [scenario.source.window(rng, riders) for _ in range(episodes)]
+            windows = [window_of_calls(scenario.source, rng, riders) for _ in range(episodes)]
             # The results are not needed. This compiles what the simulators will call.
             batch = Batch(install(scenario), windows, control=control_for(self.hparams))
             rows, at = observer.rows(batch), np.flatnonzero(batch.samples()["is_due"])
             store_halves(np.empty(rows.shape, np.uint16), at, rows.view(np.int32), at)
-            batch = Batch(install(scenario), windows)
+            batch, calls = Batch(install(scenario), windows), calls + max(map(calls_among, windows))
             while batch.active.any():
                 rewards.append(observer.step(batch, ETD().pick_batch(batch)) / observer.unit(batch))
-        return rewards, len(rewards) / (len(scenarios) * riders)
+        return rewards, len(rewards) / calls
 
     def _riders_per_s(self) -> float:
         rng, riders = generator(Stream.TRAINING, self.hparams.seed), self.hparams.episode_riders

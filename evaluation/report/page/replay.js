@@ -56,20 +56,36 @@ function census({ riders, cars, presses }, time_s) {
   const loads = cars.map(() => 0);
   const halls = new Map();
   const waits_s = [];
+  const byKind = data.kinds.map(() => 0); // of those who wait
+  let gaveUp = 0;
   for (let i = 0; riders.arrival_s[i] <= time_s; i++) {
     const wait_s = Math.min(time_s, riders.pickup_s[i]) - riders.arrival_s[i];
     if (riders.arrival_s[i] >= day().start_s) waits_s.push(wait_s);
     if (time_s < riders.board_s[i]) {
+      byKind[riders.kind[i]] += 1;
       const floor = riders.origin[i];
       const queue = presses ? Number(riders.destination[i] < floor) : riders.car[i];
       const hall = halls.get(queue * floors + floor) ?? { queue, floor, count: 0, wait_s };
       hall.count += 1;
+      hall.isBulky ||= data.kinds[riders.kind[i]].places > 1;
       halls.set(queue * floors + floor, hall);
     } else if (time_s < riders.exit_s[i]) {
       loads[riders.car[i]] += 1;
+    } else if (riders.outcome[i] === data.outcomes.GAVE_UP && riders.arrival_s[i] >= day().start_s) {
+      gaveUp += 1;
     }
   }
-  return { loads, halls: [...halls.values()], waits_s };
+  return { loads, halls: [...halls.values()], waits_s, byKind, gaveUp };
+}
+
+function kindsInWords(byKind) {
+  const parts = data.kinds.map(({ name }, kind) => `${name} ${byKind[kind]}`);
+  return parts.length > 1 ? ` (${parts.join(", ")})` : "";
+}
+
+function lossesInWords(gaveUp, time_s) {
+  const walkers = data.walkers_s.filter((at_s) => day().start_s <= at_s && at_s <= time_s).length;
+  return (gaveUp ? `, ${gaveUp} gave up` : "") + (walkers ? `, ${walkers} took the stairs` : "");
 }
 
 function inWords(car, index, load) {
@@ -152,7 +168,7 @@ function drawButtons(pen, presses, time_s, buttonX) {
 
 function drawSide(side, time_s) {
   const controller = data.controllers[side.querySelector("select").selectedIndex];
-  const { loads, halls, waits_s } = census(controller, time_s);
+  const { loads, halls, waits_s, byKind, gaveUp } = census(controller, time_s);
   const { presses } = controller;
   const canvas = side.querySelector("canvas");
   const width = side.clientWidth;
@@ -174,16 +190,18 @@ function drawSide(side, time_s) {
   cars.forEach((car, i) => drawCar(pen, car, loads[i], x(i), carWidth, controller.colour));
   pen.textAlign = "left";
   const lit = presses ? `, ${drawButtons(pen, presses, time_s, buttonX)} lit` : "";
-  for (const { queue, floor, count, wait_s } of halls) {
+  for (const { queue, floor, count, wait_s, isBulky } of halls) {
     pen.fillStyle = wait_s > LONG_WAIT_S ? "#d00" : "#222";
     const level = y(data.levels_m[floor]);
-    if (presses) pen.fillText(count, buttonX(queue) + 13, level, BUTTON_WIDTH - 14);
-    else pen.fillText(count, x(queue) + carWidth / 2 + 1, level, lane - carWidth - 1);
+    const text = isBulky ? `${count}■` : count;
+    if (presses) pen.fillText(text, buttonX(queue) + 13, level, BUTTON_WIDTH - 14);
+    else pen.fillText(text, x(queue) + carWidth / 2 + 1, level, lane - carWidth - 1);
   }
   const waiting = halls.reduce((sum, hall) => sum + hall.count, 0);
   const mean_s = waits_s.reduce((sum, wait_s) => sum + wait_s, 0) / (waits_s.length || 1);
   side.querySelector("output").textContent =
-    `${waiting} waiting${lit}, mean wait so far ${mean_s.toFixed(1)} s`;
+    `${waiting} waiting${kindsInWords(byKind)}${lit}, mean wait so far ${mean_s.toFixed(1)} s` +
+    lossesInWords(gaveUp, time_s);
   canvas.setAttribute("aria-label", cars.map((car, i) => inWords(car, i, loads[i])).join(" "));
 }
 

@@ -5,7 +5,7 @@ import numpy as np
 from simulator.kernel.belief.plans import Plan
 from simulator.kernel.compiling import copy_record, inner
 from simulator.kernel.decision import Decision
-from simulator.kernel.records import HELD, LINES_PER_FLOOR, NONE, Array, Record, World
+from simulator.kernel.records import HELD, LINES_PER_FLOOR, NOBODY, NONE, Array, Record, World
 from simulator.kernel.rules.car import join, line_up, resume_entering, take_rider
 from simulator.kernel.rules.estimates import imagine, records_for, riders_behind
 from simulator.kernel.rules.marks import mark, next_marked
@@ -39,15 +39,15 @@ def believe(world: World, plan: Plan, index: int, changed: np.bool_) -> None:
             riders = riders_behind(status, world.buttons[call.button], call.lit_s)
             _expect(world, plan, call.button, riders, call.lit_s, status.now_s)
 
-    flights = world.flights[car.kind]
+    flights, fits = world.flights[car.kind], world.fits[car.kind]
     if changed and status.decision == Decision.RIDER:
-        take_rider(car, plan.lines, plan.rides, flights, summary.newcomer)
+        take_rider(car, plan.lines, plan.rides, flights, fits, summary.newcomer)
     elif changed and status.holder == index:
         forget_call(car, flights, status.now_s)
     elif changed:
         heed_call(car, flights, status.origin, status.way, status.now_s)
         queue = plan.lines[car.floor, car.direction]
-        resume_entering(car, plan.lines, plan.rides, queue, status.now_s)
+        resume_entering(car, plan.lines, plan.rides, queue, fits, status.now_s)
 
 
 @inner
@@ -63,14 +63,23 @@ def note_known(plan: Plan) -> None:
     """What `price` needs to know of them."""
     for ride in range(plan.summary.known):
         share = plan.shares[ride]
-        share.riders, share.is_aboard = 1.0, not np.isnan(plan.rides[ride].board_s)
+        share.riders = plan.rides[ride].kind != NOBODY
+        share.is_aboard = not np.isnan(plan.rides[ride].board_s)
 
 
 @inner
 def copy_car(world: World, index: int, car: Record) -> None:
-    """A controller knows all of a car's record. The copy counts only the energy to come."""
+    """A controller knows a car's record, but for how long a transfer will take. The copy counts
+    only the energy to come."""
     copy_record(car, world.cars[index])
     car.spent = 0.0
+    if not np.isnan(car.due_s):
+        car.event_s, car.due_s, car.last_in = expected_event_s(world, car), np.nan, NONE
+
+
+@inner
+def expected_event_s(world: World, car: Record) -> float:
+    return float(car.event_s if np.isnan(car.due_s) else max(world.status.now_s, car.due_s))
 
 
 @inner
@@ -103,6 +112,8 @@ def copy_known_ride(world: World, index: int, rides: Array, place: int) -> None:
         ride.rider, ride.goal = place, ride.destination
         if not world.halls[ride.origin].has_panel:
             ride.arrival_s = ride.pickup_s
+        if ride.board_s > world.status.now_s:  # it is not known when someone will have entered
+            ride.board_s = world.status.now_s
 
 
 @inner

@@ -47,7 +47,7 @@ def make_plan(world: World, plan: Plan, index: int, with_subject: np.bool_) -> N
     status, car = world.status, world.cars[index]
     changed = np.bool_(status.way != 0 and with_subject != (status.holder == index))
     believe(world, plan, index, changed)
-    walk(plan, world.flights[car.kind], status.now_s)
+    walk(world, plan)
     if status.plans_hold:
         price_whole(plan)
     else:

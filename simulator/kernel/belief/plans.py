@@ -19,6 +19,7 @@ from simulator.kernel.records import (
     Array,
     Phase,
     Record,
+    World,
     Worlds,
     record,
 )
@@ -97,9 +98,10 @@ def _new_room(floors: int, rides: int) -> Room:
 
 
 @inner
-def walk(plan: Plan, flights: Array, now_s: float) -> None:
+def walk(world: World, plan: Plan) -> None:
     """Run the copy until its doors close on an empty car, and fill the summary."""
-    car, summary = plan.car, plan.summary
+    car, summary, now_s = plan.car, plan.summary, world.status.now_s
+    flights, fits = world.flights[car.kind], world.fits[car.kind]
     summary.floor = car.target if car.phase == Phase.MOVING else car.floor
     summary.direction, summary.load, summary.peak_load = car.direction, car.load, car.load
     summary.stops, summary.departure_s, summary.departure_load = 0, np.inf, 0
@@ -107,7 +109,7 @@ def walk(plan: Plan, flights: Array, now_s: float) -> None:
     if doors_open(car):
         _note_stop(plan, way, now_s)
     while car.assigned or doors_open(car):
-        step(car, plan.lines, plan.rides, flights)
+        step(car, plan.lines, plan.rides, flights, fits)
         if car.phase == Phase.OPENING:
             way = car.direction or way
             _note_stop(plan, way, car.opened_s)
@@ -126,9 +128,11 @@ def walk(plan: Plan, flights: Array, now_s: float) -> None:
 
 @inner
 def _note_stop(plan: Plan, way: int, opened_s: float) -> None:
-    stop = plan.stops[plan.summary.stops]
-    stop.floor, stop.way, stop.opened_s = plan.car.floor, way, opened_s
-    plan.summary.stops += 1
+    """The list has room for all, unless the car stops very often for riders who do not fit."""
+    if plan.summary.stops < len(plan.stops):
+        stop = plan.stops[plan.summary.stops]
+        stop.floor, stop.way, stop.opened_s = plan.car.floor, way, opened_s
+        plan.summary.stops += 1
 
 
 @inner
@@ -154,7 +158,7 @@ def price(plan: Plan, now_s: float) -> None:
     for index in range(plan.summary.rides):
         ride, share = plan.rides[index], plan.shares[index]
         if share.is_aboard:
-            car.owed += car.transit_weight * (ride.dropoff_s - now_s)
+            car.owed += share.riders * car.transit_weight * (ride.dropoff_s - now_s)
         else:
             waiting = wait_cost(car, ride.pickup_s - ride.arrival_s)
             borne = wait_cost(car, now_s - ride.arrival_s)

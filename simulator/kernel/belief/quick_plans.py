@@ -14,7 +14,8 @@ from simulator.kernel.belief.cars import copy_car
 from simulator.kernel.belief.plans import Plan, sum_up
 from simulator.kernel.compiling import copy_bytes, inner
 from simulator.kernel.records import ABOARD, NONE, UP, Array, Phase, Record, World
-from simulator.kernel.rules.car import gets_in, join, reaches_s, wait_cost
+from simulator.kernel.riders import RIDER_KG
+from simulator.kernel.rules.car import join, next_in, reaches_s, wait_cost
 from simulator.kernel.rules.energy import flight_wh
 from simulator.kernel.rules.marks import bit_of, first_bit, mark
 from simulator.kernel.rules.travel import heed_call, is_transferring, move_on
@@ -39,7 +40,8 @@ def quick_plan(world: World, plan: Plan, index: int) -> None:
     car.assigned += 1
     heed_call(car, flights, status.origin, way, status.now_s)
     queue = plan.lines[car.floor, car.direction]
-    if car.phase == Phase.DWELLING and gets_in(car, rides, queue, car.event_s):
+    fits = world.fits[car.kind]
+    if car.phase == Phase.DWELLING and next_in(car, rides, queue, fits, car.event_s) != NONE:
         car.phase, car.event_s = Phase.HOLDING, status.now_s
     while not is_transferring(car):
         move_on(car, flights)
@@ -141,7 +143,7 @@ def _let_in(
 def _fly(car: Record, flight: Record, moved_s: float, load: Any) -> tuple[float, float]:
     """Returns when the doors start to open, and when the car is level."""
     if car.energy_weight:
-        car.spent += car.energy_weight * flight_wh(car, flight, load)
+        car.spent += car.energy_weight * flight_wh(car, flight, load * RIDER_KG)
     level_s = moved_s + flight.flight_s
     return max(level_s - car.advance_opening_s, moved_s + flight.brake_s), level_s
 

@@ -89,4 +89,4 @@ def walk_plan(worlds: Worlds, room: Room, building: int, index: int) -> None:
     plan = plan_in(room)
     world = world_of(worlds, building)
     believe(world, plan, index, np.False_)
-    walk(plan, world.flights[plan.car.kind], world.status.now_s)
+    walk(world, plan)

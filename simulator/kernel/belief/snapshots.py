@@ -9,9 +9,8 @@ from simulator.kernel.belief.cars import copy_car, copy_known, copy_known_ride
 from simulator.kernel.compiling import copy_record, entry, inner, lean_entry
 from simulator.kernel.decision import Decision
 from simulator.kernel.records import NONE, Array, World, Worlds, world_of
-from simulator.kernel.rules.calls import hold
+from simulator.kernel.rules.calls import hold, renew_patience
 from simulator.kernel.rules.car import join
-from simulator.kernel.rules.driving import renew_patience
 from simulator.kernel.rules.estimates import MOST_EXPECTED, imagine, records_for, riders_behind
 
 
@@ -39,6 +38,8 @@ def _take_snapshot(world: World, to: World) -> None:
     status = to.status
     copy_record(status, world.status)
     status.next_arrival = status.arrivals = status.queuing = status.changing = 0
+    status.following = status.left_behind = status.oldest = 0
+    status.has_patience = status.is_late = False
     status.rides = status.legs = status.openings = status.presses = 0
     status.logged_from_s, status.sampling, status.sampled = status.now_s, False, 0
     status.settled, status.settled_cost, status.charged, status.reward = 0, 0.0, np.nan, 0.0
@@ -50,6 +51,7 @@ def _take_snapshot(world: World, to: World) -> None:
     for index in range(len(world.cars)):
         car, lines, to.offers[index] = to.cars[index], to.lines[index], world.offers[index]
         copy_car(world, index, car)
+        car.opening = NONE
         status.rides = copy_known(world, index, car, lines, to.rides, status.rides)
     for car in world.cars:
         _fill_queue(to, car.answered, car.expected, car.opened_s, car.opened_s)

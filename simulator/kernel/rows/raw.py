@@ -6,6 +6,7 @@ A car's block is mostly planes, as a driver's row is. They are centred on the fl
 from enum import IntEnum
 from typing import NamedTuple
 
+from simulator.kernel.belief.cars import expected_event_s
 from simulator.kernel.compiling import inner, lean_entry
 from simulator.kernel.records import (
     ABOARD,
@@ -89,7 +90,9 @@ def _describe_car(block: Array, world: World, index: int) -> None:
     block[Column.IS_FLYING.value] = car.phase == Phase.MOVING
     block[Column.IS_OPEN.value] = doors_open(car)
     if car.phase != Phase.IDLE:
-        block[Column.UNTIL_EVENT.value] = bounded((car.event_s - status.now_s) / 10)
+        block[Column.UNTIL_EVENT.value] = bounded(
+            (expected_event_s(world, car) - status.now_s) / 10
+        )
     block[Column.LOAD.value] = car.load / car.capacity
     block[Column.ASSIGNED.value] = bounded((car.assigned - has_the_call) / car.capacity)
     block[_column(world, Plane.CAR.value, next_floor(car))] = 1

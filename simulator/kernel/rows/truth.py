@@ -5,12 +5,14 @@ A critic may read it in training, to tell a bad move from a crowded hall. It hol
 
 from enum import IntEnum
 
+from simulator.kernel.belief.cars import expected_event_s
 from simulator.kernel.compiling import inner, lean_entry
 from simulator.kernel.records import ABOARD, DOWN, NONE, Array, Phase, World, Worlds, world_of
 from simulator.kernel.rows.driver import length_of
 from simulator.kernel.rows.flat import TRAFFIC_COLUMNS, describe_traffic
 from simulator.kernel.rules.driving import next_floor, way_of_move
 from simulator.kernel.rules.marks import is_marked
+from simulator.kernel.rules.people import is_there
 from simulator.kernel.rules.travel import doors_open
 
 MOST = 20.0  # of any column, so that a jam does not swamp the others
@@ -70,13 +72,14 @@ def _describe_halls(row: Array, world: World) -> None:
         index, plane = world.queues[number].first, Plane.WAITING_UP.value + (button.way == DOWN)
         while index != NONE:
             ride = world.rides[index]
-            waited = (world.status.now_s - ride.arrival_s) / _RIDER_S
-            row[_column(world, plane, button.floor)] += 3 / _RIDERS
-            row[_column(world, Plane.WAITED.value, button.floor)] += 3 * waited
-            row[Total.WAITING.value] += 1 / _RIDERS
-            row[Total.WAITED.value] += waited
-            flight_s = flights[ride.origin, ride.destination].flight_s
-            row[Total.THEIR_FLIGHTS.value] += flight_s / _RIDER_S
+            if is_there(world, ride):
+                waited = (world.status.now_s - ride.arrival_s) / _RIDER_S
+                row[_column(world, plane, button.floor)] += 3 / _RIDERS
+                row[_column(world, Plane.WAITED.value, button.floor)] += 3 * waited
+                row[Total.WAITING.value] += 1 / _RIDERS
+                row[Total.WAITED.value] += waited
+                flight_s = flights[ride.origin, ride.destination].flight_s
+                row[Total.THEIR_FLIGHTS.value] += flight_s / _RIDER_S
             index = ride.behind
 
 
@@ -99,7 +102,11 @@ def _describe_stops(row: Array, world: World, index: int) -> None:
     car = world.cars[index]
     flights, last, floor = world.flights[car.kind], car.floor, next_floor(car)
     stop_s = car.door_open_s + car.dwell_s + car.door_close_s + car.start_delay_s
-    leaves_s = car.moved_s if car.phase == Phase.MOVING else car.event_s + car.start_delay_s
+    leaves_s = (
+        car.moved_s
+        if car.phase == Phase.MOVING
+        else expected_event_s(world, car) + car.start_delay_s
+    )
     if doors_open(car):
         leaves_s += car.door_close_s + car.dwell_s * (car.phase != Phase.DWELLING)
     while 0 <= floor < car.floors:

@@ -4,7 +4,8 @@ offered."""
 import numpy as np
 
 from simulator.kernel.compiling import inner, seldom
-from simulator.kernel.records import HELD, NONE, Phase, Record, World
+from simulator.kernel.records import HELD, NONE, PATIENCE_S, Doing, Phase, Record, World
+from simulator.kernel.rules.car import remove, strand
 from simulator.kernel.rules.estimates import riders_behind, update_rates
 from simulator.kernel.rules.marks import mark
 from simulator.kernel.rules.travel import can_brake, doors_open, forget_call, heed_call
@@ -19,8 +20,14 @@ def is_in_set(button: Record, index: int) -> bool:
 
 @inner
 def answers(car: Record, index: int, button: Record) -> bool:
+    return doors_open(car) and would_answer(car, index, button)
+
+
+@inner
+def would_answer(car: Record, index: int, button: Record) -> bool:
+    """If it stood open."""
     is_there = car.floor == button.floor and car.direction == button.way
-    return bool(is_there and doors_open(car) and car.in_service and is_in_set(button, index))
+    return bool(is_there and car.in_service and is_in_set(button, index))
 
 
 @inner
@@ -42,6 +49,28 @@ def update_buttons(world: World, floor: int) -> None:
             _answer(world, place, world.cars[index])
         elif place == NONE and index == NONE:
             _light(world, button)
+        if index != NONE and len(world.people):
+            _drop_false_calls(world, world.queues[button])
+
+
+@inner
+def _drop_false_calls(world: World, queue: Record) -> None:
+    index = queue.first
+    while index != NONE:
+        ride = world.rides[index]
+        if world.people[ride.rider].doing == Doing.IS_GONE:
+            remove(queue, world.rides, index)
+            strand(ride, world.status.now_s)
+            world.status.queuing -= 1
+        index = ride.behind
+    if not world.status.queuing:
+        renew_patience(world.status)
+
+
+@inner
+def renew_patience(status: Record) -> None:
+    """With a driver, who must serve someone before it ends."""
+    status.abandon_s = status.now_s + PATIENCE_S if status.is_driven and status.queuing else np.inf
 
 
 @inner

@@ -1,24 +1,31 @@
 """One car and its riders, from event to event. `travel` has the rules of its way.
 
-`lines` is that car's [floor, line], `rides` the records that its lines point into, and `flights`
-its [from, to] table. Where a car goes depends only on which of its lines are empty, so a line may
-hold a call while the riders queue behind a button.
+`lines` is that car's [floor, line], `rides` the records that its lines point into, `flights` its
+[from, to] table, and `fits` its row for each kind of rider. Where a car goes depends only on which
+of its lines are empty, so a line may hold a call while the riders queue behind a button.
+
+Plans follow these rules too, so every time here is a nominal one. `people` has what really happens.
 """
+
+import numpy as np
 
 from simulator.kernel.compiling import inner
 from simulator.kernel.records import ABOARD, DOWN, NONE, UP, Array, Phase, Record
 from simulator.kernel.rules.marks import mark
-from simulator.kernel.rules.travel import begin, heed_call, is_transferring, move_on
+from simulator.kernel.rules.travel import begin, cut_short, heed_call, is_transferring, move_on
 
 
 @inner
-def take_rider(car: Record, lines: Array, rides: Array, flights: Array, index: int) -> None:
-    """Give the car a rider who calls at this moment."""
+def take_rider(
+    car: Record, lines: Array, rides: Array, flights: Array, fits: Array, index: int
+) -> int:
+    """Give the car a rider who calls at this moment. Returns as `transfer` does."""
     ride = rides[index]
     line_up(car, lines, ride.origin, way_of(ride), rides, index)
     car.assigned += 1
     heed_call(car, flights, ride.origin, way_of(ride), ride.arrival_s)
-    resume_entering(car, lines, rides, lines[car.floor, car.direction], ride.arrival_s)
+    heed_latecomer(car, lines, rides, fits)
+    return resume_entering(car, lines, rides, lines[car.floor, car.direction], fits, ride.arrival_s)
 
 
 @inner
@@ -27,20 +34,46 @@ def way_of(ride: Record) -> int:
 
 
 @inner
-def resume_entering(car: Record, lines: Array, rides: Array, queue: Record, now_s: float) -> None:
-    """A dwelling car turns at once to the first rider of the queue, if that rider gets in."""
-    if car.phase == Phase.DWELLING and gets_in(car, rides, queue, car.event_s):
-        car.event_s = now_s
-        transfer(car, lines, rides, queue)
+def resume_entering(
+    car: Record, lines: Array, rides: Array, queue: Record, fits: Array, now_s: float
+) -> int:
+    """A dwelling car turns at once to the queue, if someone gets in. Returns as `transfer` does."""
+    if car.phase != Phase.DWELLING or next_in(car, rides, queue, fits, car.event_s) == NONE:
+        return NONE
+    car.event_s = now_s
+    return transfer(car, lines, rides, queue, fits)
 
 
 @inner
-def gets_in(car: Record, rides: Array, queue: Record, closing_s: float) -> bool:
-    """Whether the first rider of the queue enters an open car that would start to close then."""
-    if queue.first == NONE or car.load == car.capacity:
-        return False
-    ride = rides[queue.first]
-    return bool(ride.arrival_s <= car.opened_s or reaches_s(car, ride) <= closing_s)
+def heed_latecomer(car: Record, lines: Array, rides: Array, fits: Array) -> None:
+    """Closing doors will reopen if one of the car's own riders reaches them in time."""
+    if car.reopened < car.reopenings and car.phase == Phase.CLOSING and car.direction:
+        index = first_to_fit(car, rides, lines[car.floor, car.direction], fits)
+        if index != NONE and reaches_s(car, rides[index]) < car.event_s:
+            cut_short(car, reaches_s(car, rides[index]))
+
+
+@inner
+def next_in(car: Record, rides: Array, queue: Record, fits: Array, closing_s: float) -> int:
+    """Who of the queue enters an open car that would start to close then, or NONE."""
+    index = first_to_fit(car, rides, queue, fits)
+    if index == NONE:
+        return NONE
+    is_in_time = rides[index].arrival_s <= car.opened_s or reaches_s(car, rides[index]) <= closing_s
+    return index if is_in_time else NONE
+
+
+@inner
+def first_to_fit(car: Record, rides: Array, queue: Record, fits: Array) -> int:
+    index: int = queue.first if car.load < car.capacity else NONE
+    while index >= 0 and not has_room(car, fits[rides[index].kind]):
+        index = rides[index].behind
+    return max(index, NONE)  # a line may hold a call
+
+
+@inner
+def has_room(car: Record, fit: Record) -> bool:
+    return bool(car.load + fit.places <= car.capacity and car.load_g + fit.mass_g <= car.most_g)
 
 
 @inner
@@ -49,37 +82,62 @@ def reaches_s(car: Record, ride: Record) -> float:
 
 
 @inner
-def step(car: Record, lines: Array, rides: Array, flights: Array) -> None:
+def step(car: Record, lines: Array, rides: Array, flights: Array, fits: Array) -> None:
     """End the car's present phase and begin its next."""
     if is_transferring(car):
-        transfer(car, lines, rides, lines[car.floor, car.direction])
+        transfer(car, lines, rides, lines[car.floor, car.direction], fits)
     else:
         move_on(car, flights)
+        heed_latecomer(car, lines, rides, fits)
 
 
 @inner
-def transfer(car: Record, lines: Array, rides: Array, queue: Record) -> None:
-    """With the doors open: the next rider leaves, or else enters, or else the doors dwell."""
-    if lines[car.floor, ABOARD].first != NONE:
+def transfer(car: Record, lines: Array, rides: Array, queue: Record, fits: Array) -> int:
+    """With the doors open: the next rider leaves, or else enters, or else the doors wait. Returns
+    that rider's ride, or NONE."""
+    index: int = lines[car.floor, ABOARD].first
+    if index != NONE:
         ride = rides[pop(lines[car.floor, ABOARD], rides)]
         mark(car, lines, car.floor, ABOARD)
-        begin(car, Phase.LEAVING, car.transfer_s)
+        begin(car, Phase.LEAVING, fits[ride.kind].transfer_s)
         ride.dropoff_s, ride.exit_s = car.opened_s, car.event_s
-        car.load -= 1
+        carry(car, fits[ride.kind], -1)
         car.assigned -= 1
-    elif not gets_in(car, rides, queue, car.event_s + car.dwell_s):
+        return index
+    index = next_in(car, rides, queue, fits, car.event_s + car.dwell_s)
+    if index == NONE:
         begin(car, Phase.DWELLING, car.dwell_s)
-    elif reaches_s(car, rides[queue.first]) > car.event_s:
-        car.phase, car.event_s = Phase.HOLDING, reaches_s(car, rides[queue.first])
+    elif reaches_s(car, rides[index]) > car.event_s:
+        car.phase, car.event_s, index = Phase.HOLDING, reaches_s(car, rides[index]), NONE
     else:
-        index = pop(queue, rides)
+        remove(queue, rides, index)
         mark(car, lines, car.floor, car.direction)
-        ride = rides[index]
-        begin(car, Phase.ENTERING, car.transfer_s)
-        ride.pickup_s = max(car.opened_s, car.returned_s, reaches_s(car, ride))
-        ride.board_s = car.event_s
-        line_up(car, lines, ride.destination, ABOARD, rides, index)
-        car.load += 1
+        let_in(car, lines, rides, index, fits)
+    return index
+
+
+@inner
+def let_in(car: Record, lines: Array, rides: Array, index: int, fits: Array) -> None:
+    ride = rides[index]
+    begin(car, Phase.ENTERING, fits[ride.kind].transfer_s)
+    ride.pickup_s = max(car.opened_s, car.returned_s, reaches_s(car, ride))
+    ride.board_s = car.event_s
+    line_up(car, lines, ride.destination, ABOARD, rides, index)
+    carry(car, fits[ride.kind], 1)
+
+
+@inner
+def carry(car: Record, fit: Record, riders: int) -> None:
+    car.aboard += riders
+    car.load += riders * fit.places
+    car.load_g += riders * fit.mass_g
+
+
+@inner
+def strand(ride: Record, until_s: float) -> None:
+    """End a ride that no car has made."""
+    ride.pickup_s = ride.dropoff_s = until_s
+    ride.board_s = ride.exit_s = np.inf
 
 
 @inner
@@ -115,3 +173,16 @@ def pop(line: Record, rides: Array) -> int:
     index: int = line.first
     line.first = rides[index].behind
     return index
+
+
+@inner
+def remove(line: Record, rides: Array, index: int) -> None:
+    if line.first == index:
+        pop(line, rides)
+        return
+    ahead = line.first
+    while rides[ahead].behind != index:
+        ahead = rides[ahead].behind
+    rides[ahead].behind = rides[index].behind
+    if line.last == index:
+        line.last = ahead

@@ -12,15 +12,15 @@ from simulator.kernel.records import (
     ABOARD,
     DOWN,
     NONE,
-    PATIENCE_S,
     UP,
     Array,
     Phase,
     Record,
     World,
 )
+from simulator.kernel.riders import Outcome
 from simulator.kernel.rules.calls import is_in_set, put_out
-from simulator.kernel.rules.car import pop
+from simulator.kernel.rules.car import pop, strand
 from simulator.kernel.rules.marks import has_marks, is_marked
 from simulator.kernel.rules.travel import (
     doors_open,
@@ -91,7 +91,7 @@ def can_fetch(world: World, index: int, floor: int, way: int) -> bool:
     for call in world.calls[: world.status.calls]:
         button = world.buttons[call.button]
         if button.floor == floor and button.way == way and is_in_set(button, index):
-            return bool(car.in_service and car.load < car.capacity)
+            return bool(car.in_service and car.load < car.capacity and not car.has_left_someone)
     return False
 
 
@@ -112,7 +112,7 @@ def make_move(world: World, index: int, move: int) -> None:
     flights, floor = world.flights[car.kind], next_floor(car)
     if move == going(way) and way:
         if car.phase != Phase.MOVING:
-            car.direction = way
+            car.direction, car.has_left_someone = way, False
             start_flight(car)
         fly_to(car, flights, _floor_beyond(car, flights, floor, way))
         car.event_s = car.moved_s + flights[car.floor, car.target].brake_s
@@ -135,13 +135,9 @@ def reach_floor(world: World, index: int) -> None:
     car.direction, car.move = way_of_move(car.move), NONE
     if is_marked(car, ABOARD, car.floor) or can_fetch(world, index, car.floor, car.direction):
         open_doors(car)
+        car.has_left_someone = False
     else:
         car.phase, car.event_s = Phase.STARTING, car.level_s
-
-
-@inner
-def renew_patience(status: Record) -> None:
-    status.abandon_s = status.now_s + PATIENCE_S if status.is_driven and status.queuing else np.inf
 
 
 @inner
@@ -152,10 +148,10 @@ def abandon(world: World) -> None:
         put_out(world, 0)
     for queue in world.queues:
         while queue.first != NONE:
-            strand(world.rides[pop(queue, world.rides)], status.now_s)
+            leave_in_hall(world.rides[pop(queue, world.rides)], status.now_s)
 
 
 @inner
-def strand(ride: Record, until_s: float) -> None:
-    ride.pickup_s = ride.dropoff_s = until_s
-    ride.board_s = ride.exit_s = np.inf
+def leave_in_hall(ride: Record, until_s: float) -> None:
+    strand(ride, until_s)
+    ride.outcome = Outcome.ABANDONED

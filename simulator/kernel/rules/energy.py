@@ -11,8 +11,7 @@ _INERTIA = 1.15  # times the moving masses, for the ropes and the rotating parts
 
 
 @inner
-def flight_wh(car: Record, flight: Record, load: int) -> float:
-    riders_kg = load * car.rider_kg
+def flight_wh(car: Record, flight: Record, riders_kg: float) -> float:
     force_n = np.sign(flight.rise_m) * (riders_kg - car.excess_kg) * _GRAVITY_M_S2 + car.friction_n
     kinetic_j = _INERTIA * (car.moving_kg + riders_kg) * flight.peak_m_s**2 / 2
     speeding_up_j = force_n * flight.speed_up_m + kinetic_j
@@ -39,9 +38,9 @@ def parking_wh(car: Record, flights: Array) -> float:
     """What a car with no work left will draw until it rests."""
     floor, wh = car.floor, 0.0
     if car.phase == Phase.MOVING:
-        floor, wh = car.target, flight_wh(car, flights[car.floor, car.target], 0)
+        floor, wh = car.target, flight_wh(car, flights[car.floor, car.target], 0.0)
     if home_of(car) != NONE:
-        wh += flight_wh(car, flights[floor, home_of(car)], 0)
+        wh += flight_wh(car, flights[floor, home_of(car)], 0.0)
     return wh
 
 
@@ -56,5 +55,5 @@ def legs_wh(legs: Array, cars: Array, flights: Array) -> Array:
     wh = np.empty(len(legs))
     for index, leg in enumerate(legs):
         car = cars[leg.car]
-        wh[index] = flight_wh(car, flights[car.kind, leg.origin, leg.destination], leg.load)
+        wh[index] = flight_wh(car, flights[car.kind, leg.origin, leg.destination], leg.load_kg)
     return wh

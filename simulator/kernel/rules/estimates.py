@@ -6,7 +6,7 @@ A trip is seen when its destination is: at a panel, or as the rider enters a car
 import numpy as np
 
 from simulator.kernel.compiling import inner
-from simulator.kernel.records import QUANTILES, RECENT_S, TRIP_KINDS, Record
+from simulator.kernel.records import EXPECTED, QUANTILES, RECENT_S, TRIP_KINDS, Record
 
 MOST_EXPECTED = 32  # records for one call. More riders than that make each weigh more
 _PRIOR_RIDERS, _PRIOR_S = 1.0, 30.0  # of each kind, which keep the first rates sane
@@ -64,7 +64,7 @@ def imagine(ride: Record, status: Record, button: Record, lobby: int, i: int, co
     # Rounded, so that noise cannot decide where a share of exactly a half sends a rider.
     share = np.rint(1e9 * to_others / (to_lobby + to_others)) / 1e9
     quantile = (i + 0.5) / count
-    ride.origin, ride.destination = button.floor, lobby
+    ride.origin, ride.destination, ride.kind = button.floor, lobby, EXPECTED
     if quantile < share:
         place = min(int(QUANTILES * quantile / share), QUANTILES - 1)
         ride.destination = button.destinations[place]

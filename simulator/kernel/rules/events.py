@@ -1,57 +1,107 @@
 """What each event does to a building: a rider arrives, a car ends a phase, the timetable changes,
-or the controller chooses. The logs are written here. `kernel.loop` puts the events in order."""
+or the controller chooses. `kernel.loop` puts the events in order."""
 
 import numpy as np
 
 from simulator.kernel.compiling import inner, seldom
-from simulator.kernel.records import ABOARD, NONE, PATIENCE_S, Phase, Record, World
-from simulator.kernel.rules.calls import answers, move, start_round, update_buttons, withdraw_cars
-from simulator.kernel.rules.car import join, resume_entering, take_rider, transfer
-from simulator.kernel.rules.driving import reach_floor, renew_patience, strand
+from simulator.kernel.records import NONE, PATIENCE_S, Phase, Record, World
+from simulator.kernel.riders import Outcome
+from simulator.kernel.rules import people
+from simulator.kernel.rules.calls import (
+    answering_car,
+    answers,
+    move,
+    renew_patience,
+    start_round,
+    update_buttons,
+    withdraw_cars,
+    would_answer,
+)
+from simulator.kernel.rules.car import (
+    first_to_fit,
+    has_room,
+    heed_latecomer,
+    join,
+    resume_entering,
+    take_rider,
+    transfer,
+)
+from simulator.kernel.rules.driving import leave_in_hall, reach_floor
 from simulator.kernel.rules.estimates import count_trip, update_rates
+from simulator.kernel.rules.logs import log_doors, log_leg, move_and_log
 from simulator.kernel.rules.timetable import make_change
-from simulator.kernel.rules.travel import depart, doors_open, is_transferring, move_on
+from simulator.kernel.rules.travel import cut_short, depart, doors_open, is_transferring
 
 RETRY_S = 1.0  # until a call with no car is offered again
 
 
 @inner
-def arrive(world: World) -> None:
+def arrive(world: World, calls: bool) -> None:
     """The next rider comes to a hall, and begins a ride."""
     status = world.status
     coming, ride = world.arrivals[status.next_arrival], world.rides[status.rides]
+    trips = world.trips[coming.kind, coming.origin]
     ride.arrival_s, ride.board_s, ride.exit_s = coming.arrival_s, np.nan, np.nan
-    ride.origin, ride.destination = (
-        coming.origin,
-        world.trips[coming.origin, coming.destination].via,
-    )
+    ride.origin, ride.destination = coming.origin, trips[coming.destination].via
     ride.car, ride.rider, ride.goal = NONE, coming.rider, coming.destination
+    ride.kind, ride.outcome = coming.kind, Outcome.DELIVERED
     status.next_arrival, status.rides = status.next_arrival + 1, status.rides + 1
-    if world.halls[ride.origin].has_panel:
+    if not calls:
+        people.come_without_calling(world, status.rides - 1)
+    elif world.halls[ride.origin].has_panel:
         count_trip(status, ride, world.cars[0].lobby)
     elif status.is_abandoned:
-        strand(ride, ride.arrival_s + PATIENCE_S)
+        leave_in_hall(ride, ride.arrival_s + PATIENCE_S)
     else:
-        button = world.trips[ride.origin, ride.destination].button
+        button = trips[ride.destination].button
         join(world.queues[button], world.rides, status.rides - 1)
         status.queuing += 1
         if status.queuing == 1:
             renew_patience(status)
+        _reopen_for(world, ride, button)
         _serve_hall(world, ride.origin)
+
+
+@inner
+def _reopen_for(world: World, ride: Record, button: int) -> None:
+    for index, car in enumerate(world.cars):
+        may = car.reopened < car.reopenings and car.phase == Phase.CLOSING
+        if may and would_answer(car, index, world.buttons[button]):
+            gets_in = ride.arrival_s < car.event_s and has_room(
+                car, world.fits[car.kind, ride.kind]
+            )
+            if gets_in and answering_car(world, button) == NONE:
+                cut_short(car, ride.arrival_s)
+                move_and_log(world, index)
+                car.has_left_someone = False
+
+
+@inner
+def call_late(world: World, index: int) -> None:
+    """A tailgater who has been left behind goes to the panel."""
+    ride = world.rides[index]
+    ride.arrival_s, ride.car = world.status.now_s, NONE
+    count_trip(world.status, ride, world.cars[0].lobby)
 
 
 @inner
 def give_rider(world: World, index: int) -> None:
     """The rider at the panel gets this car, whose offer becomes its plan."""
-    car, offer, ride = world.cars[index], world.offers[index], world.rides[world.status.subject]
+    car, offer, subject = world.cars[index], world.offers[index], world.status.subject
+    ride, flights, fits = world.rides[subject], world.flights[car.kind], world.fits[car.kind]
     ride.car = index
     world.status.changing += ride.goal != ride.destination
+    if world.status.is_late:
+        people.stop_following(world, ride)
     # A rider may start to enter at once, but none starts to leave, so the offer stays whole.
-    take_rider(car, world.lines[index], world.rides, world.flights[car.kind], world.status.subject)
+    entering = take_rider(car, world.lines[index], world.rides, flights, fits, subject)
     car.owed = offer.owed
     car.free_s += offer.added_free_s
     car.return_s += offer.added_return_s
     car.final_stops += offer.added_stops
+    if len(world.people) and entering != NONE:
+        people.act_out(world, car, entering)
+        car.owed = np.nan
     if len(world.buttons):
         _serve_if_open(world, car)
 
@@ -122,45 +172,20 @@ def step_car(world: World, index: int) -> None:
         _transfer(world, index, _first_queue(world, index))
         return
     arrives, was_open = car.phase == Phase.MOVING, doors_open(car)
+    if was_open and world.status.is_driven:
+        car.has_left_someone = _answers_anyone(world, index)
     if car.move == NONE:
         move_and_log(world, index)
+        heed_latecomer(car, world.lines[index], world.rides, world.fits[car.kind])
     else:
-        _log_leg(world, index)
+        log_leg(world, index)
         reach_floor(world, index)
-        _log_opening(world, index)
+        log_doors(world, index)
     if doors_open(car) != was_open:
         update_buttons(world, car.floor)
     departs = car.phase == Phase.MOVING
     if arrives or departs:
         start_round(world, index if departs and car.load == car.capacity else NONE)
-
-
-@inner
-def move_and_log(world: World, index: int) -> None:
-    car = world.cars[index]
-    _log_leg(world, index)
-    move_on(car, world.flights[car.kind])
-    _log_opening(world, index)
-
-
-@inner
-def _log_leg(world: World, index: int) -> None:
-    """Training reads no leg and no opening, so it is spared their logs."""
-    status, car = world.status, world.cars[index]
-    if not status.sampling and car.phase == Phase.MOVING:
-        leg = world.legs[status.legs]
-        leg.car, leg.load, leg.origin, leg.destination = index, car.load, car.floor, car.target
-        leg.depart_s, leg.arrive_s = car.moved_s, car.level_s
-        status.legs += 1
-
-
-@inner
-def _log_opening(world: World, index: int) -> None:
-    status, car = world.status, world.cars[index]
-    if not status.sampling and car.phase == Phase.OPENING:
-        opening = world.openings[status.openings]
-        opening.car, opening.opened_s = index, car.opened_s
-        status.openings += 1
 
 
 @seldom
@@ -175,40 +200,50 @@ def _serve_hall(world: World, floor: int) -> None:
 
 @inner
 def _first_queue(world: World, index: int) -> int:
-    """Of the buttons that a car answers, that whose first rider came first, or NONE."""
-    car, queues, best = world.cars[index], world.queues, NONE
+    """Of the buttons that a car answers, that with the first rider who fits it, or NONE."""
+    car, best, earliest = world.cars[index], NONE, len(world.rides)
     for button in range(world.halls[car.floor].first_button, world.halls[car.floor].end_button):
-        first = queues[button].first
-        waits = first != NONE and answers(car, index, world.buttons[button])
-        if waits and (best == NONE or first < queues[best].first):
-            best = button
+        if answers(car, index, world.buttons[button]):
+            first = first_to_fit(car, world.rides, world.queues[button], world.fits[car.kind])
+            if NONE < first < earliest:
+                best, earliest = button, first
     return best
 
 
 @inner
+def _answers_anyone(world: World, index: int) -> bool:
+    car = world.cars[index]
+    for button in range(world.halls[car.floor].first_button, world.halls[car.floor].end_button):
+        if world.queues[button].first != NONE and answers(car, index, world.buttons[button]):
+            return True
+    return False
+
+
+@inner
 def _transfer(world: World, index: int, button: int) -> None:
-    """Someone leaves, or enters from the queue behind that button, or else from the car's line."""
+    """Someone leaves, or follows the last rider in, or enters from the queue behind that button,
+    or else from the car's line."""
     status, car, lines, rides = world.status, world.cars[index], world.lines[index], world.rides
-    load, leaving = car.load, lines[car.floor, ABOARD].first
-    if button == NONE:  # a car has no call where it answers, so its line holds only riders
-        transfer(car, lines, rides, lines[car.floor, car.direction])
-    else:
-        queue = world.queues[button]
-        ride = rides[queue.first]
+    fits, moving = world.fits[car.kind], people.let_tailgater_in(world, index)
+    if moving == NONE:
+        # A car has no call where it answers, so its line holds only riders.
+        queue = lines[car.floor, car.direction] if button == NONE else world.queues[button]
         if car.phase == Phase.DWELLING:
-            resume_entering(car, lines, rides, queue, status.now_s)
+            moving = resume_entering(car, lines, rides, queue, fits, status.now_s)
         else:
-            transfer(car, lines, rides, queue)
-        if car.load > load:
+            moving = transfer(car, lines, rides, queue, fits)
+    if moving != NONE:
+        ride = rides[moving]
+        people.act_out(world, car, moving)
+        if car.phase == Phase.LEAVING and ride.goal != car.floor:
+            _change_cars(world, ride)
+        elif car.phase == Phase.ENTERING and button != NONE:
             ride.car, car.assigned = index, car.assigned + 1
             status.queuing -= 1
             status.changing += ride.goal != ride.destination
             car.expected = max(0.0, car.expected - 1)
             count_trip(status, ride, car.lobby)
-    if car.load != load:
         renew_patience(status)
-    if car.load < load and rides[leaving].goal != car.floor:
-        _change_cars(world, rides[leaving])
     if car.phase == Phase.DWELLING:
         car.expected = 0.0
     car.owed = np.nan
@@ -219,12 +254,12 @@ def _change_cars(world: World, ride: Record) -> None:
     """A rider whose journey goes on arrives again. That takes up a place among the arrivals that
     have passed, of which there is one for each rider who is under way."""
     status, arrivals = world.status, world.arrivals
-    arrival_s = ride.exit_s + world.trips[ride.origin, ride.goal].change_s
+    arrival_s = ride.exit_s + world.trips[ride.kind, ride.origin, ride.goal].change_s
     status.next_arrival, status.changing = status.next_arrival - 1, status.changing - 1
     place = status.next_arrival
     while place + 1 < status.arrivals and arrivals[place + 1].arrival_s <= arrival_s:
         arrivals[place] = arrivals[place + 1]
         place += 1
     coming = arrivals[place]
-    coming.arrival_s, coming.rider = arrival_s, ride.rider
+    coming.arrival_s, coming.rider, coming.kind = arrival_s, ride.rider, ride.kind
     coming.origin, coming.destination = ride.destination, ride.goal

@@ -49,6 +49,8 @@ def move_on(car: Record, flights: Array) -> None:
     """The steps in which no rider leaves or enters."""
     if car.phase == Phase.DWELLING:
         begin(car, Phase.CLOSING, car.door_close_s)
+    elif car.phase == Phase.CUT_SHORT:
+        _start_to_open(car, car.reopen_s, car.reopened + 1)
     else:
         if car.phase == Phase.MOVING:
             end_flight(car, flights)
@@ -66,17 +68,29 @@ def move_on(car: Record, flights: Array) -> None:
 @inner
 def end_flight(car: Record, flights: Array) -> None:
     if car.energy_weight:
-        spend(car, flight_wh(car, flights[car.floor, car.target], car.load))
+        spend(car, flight_wh(car, flights[car.floor, car.target], car.load_g / 1000))
     car.floor = car.target
 
 
 @inner
 def open_doors(car: Record) -> None:
+    _start_to_open(car, car.door_open_s, 0)
+
+
+@inner
+def _start_to_open(car: Record, duration_s: float, reopened: int) -> None:
     if car.energy_weight:
         spend(car, car.opening_wh)
-    car.opened_s = car.event_s
+    car.opened_s, car.reopened = car.event_s, reopened
     car.stops += 1
-    begin(car, Phase.OPENING, car.door_open_s)
+    begin(car, Phase.OPENING, duration_s)
+
+
+@inner
+def cut_short(car: Record, at_s: float) -> None:
+    """Its closing doors are to reopen at that time."""
+    car.reopen_s = car.door_open_s * max(0.0, 1 - (car.event_s - at_s) / car.door_close_s)
+    car.phase, car.event_s = Phase.CUT_SHORT, at_s
 
 
 @inner
@@ -126,19 +140,19 @@ def next_stop(car: Record, nearest: int) -> int:
 @inner
 def _direction_on_arrival(car: Record) -> int:
     ahead: int = car.direction
-    may_turn = (car.load == 0) & is_marked(car, -ahead, car.floor)
+    may_turn = (car.aboard == 0) & is_marked(car, -ahead, car.floor)
     if is_marked(car, ahead, car.floor) | (_has_work_ahead(car) & (not may_turn)):
         return ahead
     if may_turn:
         return -ahead
     # With no work ahead, everyone aboard leaves here, and the rest wait here or behind.
-    return -ahead if car.assigned > car.load else 0
+    return -ahead if car.assigned > car.aboard else 0
 
 
 @inner
 def _has_lost_its_way(car: Record) -> bool:
     """Only under buttons, where the call that settled its direction can be taken away."""
-    return not (car.load | (car.direction == 0) | _can_enter(car) | _has_work_ahead(car))
+    return not (car.aboard | (car.direction == 0) | _can_enter(car) | _has_work_ahead(car))
 
 
 @inner
