@@ -190,7 +190,7 @@ class HallCar(Car):
     def take_rider(self, now: float) -> bool:
         """Let in the first of those whose button it answers, if it has room."""
         queue = self.group.queues[self.floor]
-        if len(self.aboard) == self.lift.capacity:
+        if self.is_full():
             return False
         for place, (person, button) in enumerate(queue):
             if self.answers(button):
@@ -289,7 +289,7 @@ class Halls(ABC):
         times_s = {s for car in self.cars for outage in car.lift.out_of_service for s in outage}
         for time_s in sorted(times_s):
             yield self.env.at(time_s, SERVICE_CHANGE)
-            if have_all_entered(people):
+            if self._have_all_entered(people):
                 return
             # Where a car's outages touch or overlap, nothing changes.
             if any(car.is_in_service != car.lift.is_in_service(time_s) for car in self.cars):
@@ -303,6 +303,9 @@ class Halls(ABC):
     @abstractmethod
     def _step(self, car: HallCar) -> None:
         """Advance a car that is due, and follow that up."""
+
+    def _have_all_entered(self, people: Sequence[Person]) -> bool:
+        return all(person.car >= 0 for person in reversed(people))
 
     def _queue(self, person: Person) -> None:
         button = self.buttons[person.origin, person.destination]
@@ -378,6 +381,7 @@ class Group(Halls):
     """The halls, and the offers of their calls to the controller."""
 
     cars: Sequence[ButtonCar]
+    car_class = ButtonCar
 
     def __init__(
         self,
@@ -393,7 +397,7 @@ class Group(Halls):
     ) -> None:
         self.choose, self.reassign = choose, reassign
         self.cost_per_wh, self.park = cost_per_wh, park
-        cars = [ButtonCar(lift, levels_m, n, self) for n, lift in enumerate(lifts)]
+        cars = [self.car_class(lift, levels_m, n, self) for n, lift in enumerate(lifts)]
         super().__init__(env, len(levels_m), cars)
         self.traffic = Traffic(self.buttons, lobby, weights)
         self.retry_s = math.inf
@@ -405,7 +409,7 @@ class Group(Halls):
     def move_homes(self, homes: Homes, people: Sequence[Person]) -> Process:
         for time_s, floors in homes:
             yield self.env.at(time_s, HOMES_CHANGE)
-            if time_s > 0 and have_all_entered(people):
+            if time_s > 0 and self._have_all_entered(people):
                 return
             for car, floor in zip(self.cars, floors, strict=True):
                 car.move_home(floor, time_s)
@@ -419,8 +423,7 @@ class Group(Halls):
         new = self._advance(car)
         departs = car.phase is Phase.MOVING
         if new or departs or arrives:
-            is_full = len(car.aboard) == car.lift.capacity
-            self._round(new, car.waiting if departs and is_full else ())
+            self._round(new, car.waiting if departs and car.is_full() else ())
 
     def _settle_floors(self) -> list[Call]:
         for car in self.cars:
@@ -495,10 +498,6 @@ class Group(Halls):
 
 
 Choose = Callable[[Call, Group], int | None]
-
-
-def have_all_entered(people: Sequence[Person]) -> bool:
-    return all(person.car >= 0 for person in reversed(people))
 
 
 def etd(call: Call, group: Group) -> int | None:

@@ -88,7 +88,7 @@ class DrivenCar(HallCar):
     def _can_fetch(self, direction: int) -> bool:
         return (
             self.is_in_service
-            and len(self.aboard) < self.lift.capacity
+            and not self.is_full()
             and any(
                 (button.floor, button.direction) == (self.target, direction)
                 and self.number in button.cars
@@ -158,6 +158,7 @@ class DrivenGroup(Halls):
     """The halls, the questions to the driver, and the end of the episode."""
 
     cars: Sequence[DrivenCar]
+    car_class = DrivenCar
 
     def __init__(
         self,
@@ -167,7 +168,7 @@ class DrivenGroup(Halls):
         drive: Driver,
         riders: int,
     ) -> None:
-        cars = [DrivenCar(lift, levels_m, n, self) for n, lift in enumerate(lifts)]
+        cars = [self.car_class(lift, levels_m, n, self) for n, lift in enumerate(lifts)]
         super().__init__(env, len(levels_m), cars)
         self.drive = drive
         self.undelivered = riders  # those who have not started to leave a car
@@ -176,7 +177,7 @@ class DrivenGroup(Halls):
 
     def decide(self, question: Question) -> Move:
         allowed = [move for move in IDLEST_FIRST if question.moves[move]]
-        if len(allowed) == 1 or not self.undelivered or self.is_abandoned:
+        if len(allowed) == 1 or self._have_all_left() or self.is_abandoned:
             return allowed[0]
         move = Move(self.drive(question))
         if move not in allowed:
@@ -192,6 +193,9 @@ class DrivenGroup(Halls):
                     self._abandon(people)
                     return
                 yield self.env.at(due_s, NORMAL + len(self.cars))  # after the cars' events
+
+    def _have_all_left(self) -> bool:
+        return not self.undelivered
 
     def _abandon(self, people: Sequence[Person]) -> None:
         self.is_abandoned = True

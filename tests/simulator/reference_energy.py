@@ -31,9 +31,9 @@ def peak(distance_m: float, flight_s: float, top_speed_m_s: float) -> tuple[floa
 
 
 def flight_wh(
-    drive: Drive, rise_m: float, riders: int, flight_s: float, top_speed_m_s: float
+    drive: Drive, rise_m: float, riders: float, flight_s: float, top_speed_m_s: float
 ) -> float:
-    """What the motor draws. `rise_m` is negative on the way down."""
+    """What the motor draws. `rise_m` is negative on the way down, and a rider is 75 kg."""
     distance_m, direction = abs(rise_m), 1 if rise_m > 0 else -1
     speed_m_s, ramp_m = peak(distance_m, flight_s, top_speed_m_s)
     load_kg, excess_kg = riders * RIDER_KG, drive.balance * drive.rated_load_kg

@@ -1,9 +1,18 @@
 """A scenario as the plain inputs of the reference models."""
 
+import math
 from dataclasses import fields
 
-from tests.simulator import reference_buttons, reference_driving, reference_homes, reference_model
+from tests.simulator import (
+    reference_buttons,
+    reference_driving,
+    reference_homes,
+    reference_model,
+    reference_people_halls,
+    reference_people_panels,
+)
 from tests.simulator.reference_energy import RIDER_KG, Drive
+from tests.simulator.reference_people import Kind, Rider, Role
 
 
 def keys_of(kind, record):
@@ -76,3 +85,34 @@ def simulate_buttons(scenario, arrivals, choose, *, park=None):
 def simulate_driving(scenario, arrivals, drive):
     levels_m, lifts = scenario.building.levels_m, lifts_of(scenario)
     return reference_driving.simulate(levels_m, lifts, arrivals.tolist(), drive)
+
+
+def riders_of(scenario, people):
+    """An array of PERSON as the rows of the models of real people."""
+    kinds = [Kind(**keys_of(kind, Kind)) for kind in scenario.riders] or [Kind()]
+    return [
+        Rider(
+            *row[["arrival_s", "origin", "destination"]].item(),
+            kind=kinds[row["kind"]],
+            role=Role(row["role"]),
+            factor_in=1 + float(row["slower_in"]),
+            factor_out=1 + float(row["slower_out"]),
+            hold_s=float(row["hold_s"]),
+            patience_s=float(row["patience_s"]) or math.inf,
+        )
+        for row in people
+    ]
+
+
+def simulate_people(scenario, people, choose):
+    building, lifts = scenario.building, lifts_of(scenario)
+    inputs = building.levels_m, lifts, riders_of(scenario, people), choose
+    homes = homes_of(scenario, lifts)
+    if building.calls == "buttons":
+        return reference_people_halls.simulate(*inputs, building.reassign, homes=homes)
+    return reference_people_panels.simulate(*inputs, walk_s=building.walk_s, homes=homes)
+
+
+def simulate_driving_people(scenario, people, drive):
+    inputs = scenario.building.levels_m, lifts_of(scenario), riders_of(scenario, people)
+    return reference_people_halls.simulate_driving(*inputs, drive)

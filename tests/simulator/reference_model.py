@@ -44,6 +44,8 @@ class Lift:
     levelling_s: float = 0.0
     out_of_service: tuple[tuple[float, float], ...] = ()
     drive: Drive = field(default_factory=Drive)
+    reopenings: int = 0  # only the models of real people read these two
+    bank: str | None = None
 
     def is_in_service(self, now: float) -> bool:
         return not self.out_of_service or not any(a <= now < b for a, b in self.out_of_service)
@@ -145,8 +147,7 @@ class Car:
         if self.phase is Phase.IDLE:
             self.due_s = max(now, self.landed_s)
         elif self.phase is Phase.DWELLING:
-            if (first := self._next_to_enter()) and self._holds_for(first, self.due_s):
-                self.phase, self.due_s = Phase.TRANSFERRING, max(now, first.arrival_s + self.walk_s)
+            self._cut_dwell_short(now)
         elif self.phase is Phase.MOVING and self._can_stop_at(self.target, now):
             self._head_for(self._next_stop(now))
 
@@ -194,6 +195,13 @@ class Car:
             self.step()
         return self.cost_per_wh * (self.motor_wh + self.door_wh)
 
+    def is_full(self) -> bool:
+        return len(self.aboard) == self.lift.capacity
+
+    def _cut_dwell_short(self, now: float) -> None:
+        if (first := self._next_to_enter()) and self._holds_for(first, self.due_s):
+            self.phase, self.due_s = Phase.TRANSFERRING, max(now, first.arrival_s + self.walk_s)
+
     def _is_ahead(self, floor: int) -> bool:
         return (floor - self.floor) * self.direction > 0
 
@@ -207,7 +215,7 @@ class Car:
         return next((p for p in self.aboard if p.destination == self.floor), None)
 
     def _next_to_enter(self) -> Person | None:
-        if len(self.aboard) == self.lift.capacity:
+        if self.is_full():
             return None
         here = (p for p in self.waiting if p.origin == self.floor)
         return next((p for p in here if p.direction == self.direction), None)
@@ -219,7 +227,7 @@ class Car:
         nearest, farthest = (min, max) if self.direction > 0 else (max, min)
         calls = [p for p in self.waiting if self._can_stop_at(p.origin, now)]
         stops = [p.destination for p in self.aboard]
-        if len(self.aboard) < self.lift.capacity:
+        if not self.is_full():
             stops += [p.origin for p in calls if p.direction == self.direction]
         if stops:
             return nearest(stops)
