@@ -104,7 +104,8 @@ def kind_column(
 
 
 def name_key(cell: Any) -> str:
-    return unicodedata.normalize("NFC", "" if cell is None else str(cell)).strip().casefold()
+    text = unicodedata.normalize("NFC", "" if cell is None else str(cell))
+    return " ".join(text.split()).casefold()
 
 
 def wanted_columns(
