@@ -24,6 +24,7 @@ from evaluation.results.paired import MEANS, Results
 from evaluation.results.tables import race_tables
 from simulator.building import MAX_DURATION_S
 from simulator.parts.clock import ALWAYS, Moment, Window, window_between
+from simulator.parts.draws import for_lifts
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.statistics import warmup_end_s
@@ -290,9 +291,12 @@ def check_warmup(warmup_s: float, arrivals: Sequence[Arrivals], is_list: bool = 
     """Returns the time at which the warmup ends."""
     check_number("warmup", warmup_s, 0, MAX_DURATION_S)
     end_s = warmup_end_s(warmup_s, arrivals[0]["arrival_s"][0]) if is_list else warmup_s
-    if not any((riders["arrival_s"] >= end_s).any() for riders in arrivals):
+    if not any((for_lifts(riders)["arrival_s"] >= end_s).any() for riders in arrivals):
         cause = f"after the warmup of {warmup_s:g} s" if warmup_s else "in these episodes"
-        raise InputError(f"no rider arrives {cause}")
+        walks = any((riders["arrival_s"] >= end_s).any() for riders in arrivals)
+        raise InputError(
+            f"no rider arrives {cause}" + ", but for those who take the stairs" * walks
+        )
     if warmup_s and all((riders["arrival_s"] >= end_s).all() for riders in arrivals):
         notify(f"the warmup of {warmup_s:g} s ends before the first rider, so it leaves out no one")
     return float(end_s)
@@ -314,7 +318,7 @@ def _counted(
     if (unseen_s := held_out_from_s(stored, scenario)) is not None:
         window = (asked or ALWAYS).not_before(unseen_s, clock.text(unseen_s))
         from_s, subject = max(from_s, unseen_s), "the calls that no policy has learned from run"
-    each_s = (riders["arrival_s"] for riders in arrivals)
+    each_s = (for_lifts(riders)["arrival_s"] for riders in arrivals)
     if window and not any((window.holds(s) & (s >= from_s)).any() for s in each_s):
         ends = f"{clock.text(from_s)} to {clock.text(scenario.duration_s)}"
         hint = "" if clock.is_set else '; a scenario sets its clock with start = "07:00"'

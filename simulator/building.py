@@ -345,6 +345,6 @@ def check_length(name: str, values: Sized, length: int, why: str) -> None:
         raise InputError(f"{name} needs {length} values ({why}), not {len(values)}")
 
 
-def check_shares(name: str, shares: tuple[float, ...]) -> None:
+def check_shares(name: str, shares: tuple[float, ...], hint: str = "") -> None:
     if abs(sum(shares) - 1) > 0.011:  # thirds are often typed as 0.33
-        raise InputError(f"{name} must add up to 1, not {sum(shares):g}")
+        raise InputError(f"{name} must add up to 1, not {sum(shares):g}{hint}")

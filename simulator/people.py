@@ -1,5 +1,6 @@
 """Kinds of rider, and how people behave, as a scenario file describes them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
@@ -7,7 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.building import MAX_DURATION_S, Cars, Delay
+from simulator.building import MAX_DURATION_S, Cars, Delay, check_shares
 from simulator.kernel.riders import RIDER_KG
 from utils.errors import InputError, located, suggest
 from utils.settings.schema import NOT_EMPTY, Between, Share, validate
@@ -93,7 +94,9 @@ def check_kinds(riders: Sequence[Riders], cars: Sequence[Cars]) -> None:
                     f"can make no trip, since no car{own} has room for {kind.places} place(s) "
                     f"and {kind.mass_kg:g} kg"
                 )
-    shares_of(riders)
+    shares = shares_of(riders).tolist()
+    if riders and not math.isclose(sum(shares), 100) and not all(map(float.is_integer, shares)):
+        check_shares("the shares of [[riders]]", tuple(shares), "; a kind with none gets the rest")
 
 
 def shares_of(riders: Sequence[Riders]) -> NDArray[np.float64]:
@@ -102,7 +105,8 @@ def shares_of(riders: Sequence[Riders]) -> NDArray[np.float64]:
     left = round(1 - sum(kind.share or 0 for kind in riders), 9)
     if unset and left <= 0:
         raise InputError(f"[[riders]] {unset[0]!r} needs a share: the others leave nothing of 1")
-    return np.array([left / len(unset) if kind.share is None else kind.share for kind in riders])
+    shares = [left / len(unset) if kind.share is None else kind.share for kind in riders]
+    return np.array(shares, float)
 
 
 def open_cars(riders: Sequence[Riders], cars: Sequence[Cars]) -> NDArray[np.bool_]:

@@ -120,8 +120,8 @@ class Scenario:
                 "widen a car's `serves`, or give that floor no riders"
             )
         check_kinds(self.riders, self.cars)
-        listed = None if self.trace is None else self.trace.arrivals
-        check_trips(self.building, self.rider_kinds, self.trips_by_kind, self.trips, listed)
+        listed = (None, None) if self.trace is None else (self.trace.arrivals, self.trace.clock)
+        check_trips(self.building, self.rider_kinds, self.trips_by_kind, self.trips, *listed)
         if self.has_riders:
             _ = self.source  # which checks the number of riders
         self._check_parking()
@@ -242,6 +242,9 @@ class Scenario:
         if self.building.floor_names and self.building.is_lobby_assumed:
             lobby = self.building.labels[self.building.lobby_index]
             yield f"the lobby is taken to be floor {lobby}, since the scenario names none"
+        has_groups = self.trace or any(period.group_size > 1 for period in self.traffic)
+        if self.behaviour.tailgating and not has_groups:
+            yield "no one tailgates, since [[traffic]] has no group_size"
         first_s = self.trace.arrivals["arrival_s"][0] / self.demand if self.trace else 0
         for number, cars in enumerate(self.timed_cars, start=1):
             if cars.out_of_service and all(float(end) <= first_s for _, end in cars.out_of_service):

@@ -201,8 +201,10 @@ class Car:
 
     @property
     def kinds(self) -> tuple[str | None, ...]:
-        """Of each of the `riders`."""
-        kinds = self._alone.worlds.rides["kind"][0, self._rides(ABOARD, UP, DOWN)]
+        """Of each of the `riders` whose call came from a panel, and otherwise None."""
+        worlds = self._alone.worlds
+        rides = worlds.rides[0, self._rides(ABOARD, UP, DOWN)]
+        kinds = np.where(worlds.halls["has_panel"][rides["origin"]], rides["kind"], NONE)
         return tuple(_kind(self._alone, kind) for kind in kinds.tolist())
 
     def _rides(self, *lines: int) -> list[int]:

@@ -28,7 +28,12 @@ OF_A_KIND = (
     "mean_time_to_destination_s",
     "share_gave_up",
 )
-OF_DELIVERED = ("mean_transit_s", "mean_time_to_destination_s")  # and not of those who gave up
+OF_DELIVERED = (  # and not of those who gave up
+    "mean_transit_s",
+    "mean_time_to_destination_s",
+    "energy_wh_per_rider",
+    "motor_and_door_wh_per_rider",
+)
 _OF_LOSSES = ("gave_up", "took_stairs", "share_gave_up")
 
 
@@ -175,7 +180,9 @@ def measure(
     scope = Scope(warmup_s, window, bank)
     riders, legs = scope.riders(episode), scope.select(episode, episode.legs, "depart_s")
     walkers, spells = scope.walkers(episode), split_into_spells(riders)
-    figures = _rider_figures(riders, walkers) | _car_figures(episode, legs, scope, len(riders))
+    figures = _rider_figures(riders, walkers)
+    figures |= _car_figures(episode, legs, scope, len(riders) - figures["gave_up"])
+    moving_wh = 1000 * (figures["motor_kwh"] + figures["doors_kwh"])
     objective, lost = episode.installation.objective, figures["share_gave_up"]
     return Statistics(
         **figures,
@@ -183,7 +190,7 @@ def measure(
         + objective.transit * (0 if lost == 1 else (1 - lost) * figures["mean_transit_s"])
         + objective.give_up * lost
         + objective.squared_wait * figures["mean_squared_wait_s2"]
-        + objective.energy * figures["motor_and_door_wh_per_rider"],
+        + objective.energy * moving_wh / (len(riders) or math.nan),
         riders_per_5min=_delivery_rate(spells, figures["delivered"]),
         **_lobby_figures(episode, legs, spells, scope),
         saturated=is_saturated(episode, window, bank),

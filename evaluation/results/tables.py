@@ -204,7 +204,7 @@ def _title(result: Results) -> str:
 
 def _notes(result: Results, has_noise: bool, folded: list[str]) -> list[str]:
     notes = [f"Saturated, and left out: {', '.join(folded)}."] if folded else []
-    if result.mean(result.reference).margin is None:
+    if result.mean(result.reference, "mean_wait_s").margin is None:
         notes += ["One episode gives no interval."]
     else:
         notes += ["± is the 95% interval, paired by episode in the last column."]

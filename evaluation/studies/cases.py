@@ -125,6 +125,11 @@ class Designs:
         if self.criteria and demands != [1] and "demand" not in self.keys:
             factors = ", ".join(f"×{demand:g}" for demand in demands)
             of_races.append(f"the demand is not that of the criteria, but {factors}")
+        figures = (case.result.overall(case.result.reference) for _, case in self.each())
+        if self.criteria and (most := max(each.took_stairs / each.riders for each in figures)):
+            of_races.append(
+                f"up to {most:.0%} of the riders took the stairs, and count in no verdict"
+            )
         return list(dict.fromkeys([*of_races, *self.remarks]))
 
     @property

@@ -140,6 +140,8 @@ def _best_design(designs: list[Design], name: str) -> str:
     if not sound:
         return f"Under {name}, these are all saturated: {'; '.join(d.label for d in results)}."
     by = _ranking(sound.values())
+    if by is _BY_COST and len({result.scenario.objective for result in sound.values()}) > 1:
+        return f"Under {name}, riders give up and the objectives differ, so no design is ranked."
     means = {design: result.mean(name, by.figure).mean for design, result in sound.items()}
     best = min(means, key=means.__getitem__)
     equal = [design for design in sound if math.isclose(means[design], means[best])]

@@ -64,8 +64,15 @@ class Criterion:
         if period.group_size == 1 and not self.has_group_size:
             period = dataclasses.replace(period, group_size=scenario.group_size)
         cars = kept_out(scenario.cars, scenario.timed_cars, scenario.duration_s)
+        behaviour, remarks = scenario.behaviour, scenario.remarks
+        if behaviour.stairs:
+            behaviour = dataclasses.replace(behaviour, stairs=0)
+            remarks += (
+                "a test's demand is for the lifts to carry, so no one takes the stairs in it",
+            )
+        people: dict[str, Any] = {"behaviour": behaviour, "remarks": remarks}
         applied = dataclasses.replace(
-            scenario, cars=cars, traffic=(period,), trace=None, start=start
+            scenario, cars=cars, traffic=(period,), trace=None, start=start, **people
         )
         self._check_outages_count(applied, period.duration_s - self.cooldown_s)
         return applied

@@ -21,7 +21,8 @@ from evaluation.studies.up_peak import Calculation, calculate
 from evaluation.studies.verdicts import together
 from evaluation.sweep.saturation import Rate
 
-_AGAINST, _SIMULATED_CAPACITY = "time vs\nreference (s)", "sim.\ncapacity"
+_AGAINST = {False: "time vs\nreference (s)", True: "cost vs\nreference"}  # by whether any gave up
+_SIMULATED_CAPACITY = "sim.\ncapacity"
 
 
 def study_tables(study: Designs) -> list[Table]:
@@ -94,8 +95,9 @@ def _design_table(study: Designs, index: int) -> Table:
     test = pairs[0][1].test
     # Where designs divide their cars differently, only whole buildings can be compared.
     banks_differ = len({tuple(case.result.banks) for _, case in pairs}) > 1
+    by_cost = any(case.result.loses_riders for _, case in pairs)
     rows = [
-        _design_row(study, design, case, name, bank)
+        _design_row(study, design, case, name, bank, by_cost)
         for name in study.names
         for design, case in pairs
         if name in case.result.names
@@ -106,8 +108,8 @@ def _design_table(study: Designs, index: int) -> Table:
         "controller": len(study.names) == 1,
         "bank": not any(case.result.several_banks for _, case in pairs),
         "verdict": test is None and not is_saturated,
-        GAVE_UP: not any(case.result.loses_riders for _, case in pairs),
-        _AGAINST: len(pairs) == 1,
+        GAVE_UP: not by_cost,
+        _AGAINST[by_cost]: len(pairs) == 1,
     }
     notes = [f"Limits: {test.describe_limits()}."] if test else []
     if pairs[0][1].result.episode_count == 1:
@@ -118,7 +120,7 @@ def _design_table(study: Designs, index: int) -> Table:
         notes.append("± is the 95% confidence interval. Differences are paired by episode.")
     if any(str(cell).endswith(" ~") for row in rows for cell in row.values()):
         notes.append("~ cannot be told from noise.")
-    if not is_idle[GAVE_UP]:
+    if by_cost:
         notes.append(LOSSES)
         notes += ["A bank fails if anyone gives up, unless a limit allows it."] if test else []
     if is_saturated:
@@ -142,14 +144,21 @@ def _short_label(study: Designs, design: Design) -> str:
     return design.label.removeprefix(f"{study.keys[0]}=") if _by_key(study) else design.label
 
 
-def _design_row(study: Designs, design: Design, case: Case, name: str, bank: str | None) -> Row:
+def _design_row(
+    study: Designs, design: Design, case: Case, name: str, bank: str | None, by_cost: bool
+) -> Row:
     """Of one bank, or else of the whole building."""
     first, other = study.reference(design, case)
     own = case.of_bank(bank)
     overall = own.overall(name)
     against = "reference" if first is design else "–"
-    if first is not design and (differences := case.differences_from(other, name, bank)):
-        difference = differences["mean_time_to_destination_s"]
+    is_alike = not by_cost or own.scenario.objective == other.result.scenario.objective
+    if (
+        first is not design
+        and is_alike
+        and (differences := case.differences_from(other, name, bank))
+    ):
+        difference = differences["mean_cost" if by_cost else "mean_time_to_destination_s"]
         is_noise = difference.clear_of_zero is False and bool(difference.margin)
         against = shown(difference, "+") + (" ~" if is_noise else "")
     verdict = "saturated" if overall.saturated else ""
@@ -169,7 +178,7 @@ def _design_row(study: Designs, design: Design, case: Case, name: str, bank: str
         GAVE_UP: gave_up(own, name),
         INTERVAL: number(overall.lobby_interval_s),
         WH: number(overall.energy_wh_per_rider),
-        _AGAINST: against,
+        _AGAINST[by_cost]: against,
     }
 
 

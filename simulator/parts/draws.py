@@ -76,6 +76,11 @@ def first_call(arrivals: Arrivals) -> Arrivals:
     return first
 
 
+def for_lifts(arrivals: Arrivals) -> Arrivals:
+    """The real people who do not take the stairs."""
+    return arrivals[arrivals["role"] <= Role.TAILGATES] if arrivals.dtype == PERSON else arrivals
+
+
 def without_false_calls(arrivals: Arrivals) -> Arrivals:
     return arrivals[arrivals["role"] != Role.FALSE_CALL] if arrivals.dtype == PERSON else arrivals
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.building import Building
+from simulator.parts.clock import Clock
 from simulator.people import Riders, shares_of
 from simulator.traffic import LISTED, UNLISTED, Arrivals, Trips
 from utils.errors import InputError
@@ -17,15 +18,18 @@ def check_trips(
     possible: NDArray[np.bool_],
     made: Trips,
     listed: Arrivals | None,
+    clock: Clock | None,
 ) -> None:
-    """`possible` is [kind, origin, destination], and `listed` the riders of a passenger list."""
+    """`possible` is [kind, origin, destination]. `listed` and `clock` are of a passenger list."""
     if listed is not None and listed.dtype == LISTED:
         given = listed[listed["kind"] != UNLISTED]
         if not ((given["kind"] >= 0) & (given["kind"] < len(kinds))).all():
             raise InputError("the passenger list has kinds of rider that [[riders]] does not")
         for rider in given[~possible[given["kind"], given["origin"], given["destination"]]][:1]:
+            time_s = float(rider["arrival_s"])
+            when = clock.text(time_s) if clock else f"{time_s:.12g} s"
             raise InputError(
-                f"the rider at {rider['arrival_s']:.12g} s is of the kind "
+                f"the rider at {when} is of the kind "
                 f"{kinds[rider['kind']].name!r}, which cannot go "
                 f"{_in_words(building, rider['origin'], rider['destination'])}: no car that is "
                 "open to it serves both"

@@ -205,7 +205,11 @@ def parse_tables(document: Mapping[str, Any]) -> dict[str, Any]:
 
 def _parsed(kind: type, table: object, place: str) -> Any:
     with located(place):
+        if kind is Behaviour and isinstance(table, str):
+            raise InputError(f"must be a table of keys; for a named one, give --behaviour {table}")
         if isinstance(table, dict):
+            if kind is Riders and "bank" in table:
+                check_keys(["bank"], annotations(Riders))
             _check_tables_of_keys(table, annotations(kind))
             if isinstance(table.get("floor_names"), list | tuple):
                 table = {"floors": len(table["floor_names"])} | table

@@ -127,12 +127,30 @@ def test_losing_riders_never_makes_a_design_pass(ward):
     assert outcome(mean_wait_s=200, share_gave_up=0.9).first_passing("etd")
 
 
+def test_the_stairs_take_nothing_from_a_tests_own_demand_and_are_told_of_otherwise(ward):
+    period, limits = ward.traffic[0], ({"mean_wait_s": 200},)
+    tests = Criterion("set", limits, period=period), Criterion("own", limits)
+    outcome = study(["etd"], ward, criteria=Criteria("the brief", tests), episodes=2)
+    walkers = [case.result.overall("etd").took_stairs for case in outcome.designs[0].cases]
+    assert walkers[0] == 0 < walkers[1]
+    assert "took the stairs, and count in no verdict" in outcome.closing_lines()[-1]
+
+
+def test_a_race_in_which_everyone_takes_the_stairs_is_refused(ward):
+    walking = replace(ward, riders=(), behaviour=replace(ward.behaviour, stairs=0.95))
+    with pytest.raises(InputError, match="but for those who take the stairs"):
+        compare.compare(["etd"], scripted(walking, [(0, 0, 1)]), episodes=1)
+
+
 def test_designs_that_lose_riders_are_ranked_by_cost_and_their_keys_can_vary(ward):
     vary = {"behaviour.patience_s": [5, 500], "riders.visitor.transfer_s": [1]}
     outcome = study(["etd"], ward, episodes=2, vary=vary)
     hasty, patient = (design.cases[0].result.mean("etd").mean for design in outcome.designs)
     assert hasty < patient
     assert "patience_s=500, riders.visitor.transfer_s=1 has the lowest mean cost" in repr(outcome)
+    assert "cost vs" in repr(outcome)
+    priced = study(["etd"], ward, episodes=2, vary={"objective.give_up": [0, 300]})
+    assert "no design is ranked" in repr(priced)
 
 
 def test_handling_capacity_is_that_of_riders_who_stay(ward):

@@ -96,6 +96,15 @@ def test_a_false_call_only_lights_a_button_until_it_is_answered():
     assert (len(episode.riders), len(episode.openings), len(episode.legs)) == (0, 1, 1)
 
 
+def test_a_dwelling_car_that_answers_a_call_with_no_one_behind_it_expects_no_one():
+    batch = begun(person(0, 0, 2), person(17.5, 2, 0, role=Role.FALSE_CALL), calls="buttons")
+    while batch.time_s[0] < 17.5:
+        batch.assign([0])
+    batch.assign([0])
+    assert batch.worlds.cars["expected"].tolist() == [[0]]
+    assert Episode.of(batch, 0).riders["exit_s"][0] == 17
+
+
 @pytest.mark.parametrize(
     "how", [{}, {"calls": "buttons"}, {"calls": "buttons", "control": Control.DRIVE}]
 )
@@ -106,6 +115,14 @@ def test_a_bed_waits_for_an_empty_enough_car_and_the_one_behind_passes_it(how):
     assert times(episode) == [(0, 3, 28, 31), (43, 50, 61, 68), (14, 17, 28, 32)]
     assert episode.legs[["load", "load_kg"]].tolist() == [(1, 75), (2, 150), (0, 0), (3, 200)]
     assert [own["mean_wait_s"] for own in measure(episode).kinds.values()] == [6, 42]
+
+
+@EITHER_CALL
+def test_only_a_panel_names_the_kind_of_a_rider_aboard(calls):
+    batch = begun(person(0, 0, 4, kind=1), person(9, 5, 0), calls=calls, riders=KINDS, capacity=3)
+    batch.assign([0])
+    (car,) = state_of(batch, 0).cars
+    assert (car.load, car.aboard, car.kinds) == (3, 1, (None if calls == "buttons" else "bed",))
 
 
 def test_no_one_enters_beyond_the_rated_load():
@@ -161,7 +178,9 @@ def test_someone_whose_patience_ran_out_at_an_open_car_gives_up_when_it_leaves_t
     people = person(0, 2, 5), person(1, 2, 5, patience_s=7)
     episode, _ = played(*people, calls=calls, capacity=1)
     assert episode.riders[["pickup_s", "outcome"]].tolist() == [(7, 0), (11, Outcome.GAVE_UP)]
-    assert measure(episode).mean_time_to_destination_s == 23
+    figures = measure(episode)
+    assert figures.mean_time_to_destination_s == 23
+    assert figures.energy_wh_per_rider == pytest.approx(1000 * figures.energy_kwh)
 
 
 def test_a_tailgater_calls_when_their_leader_gives_up():

@@ -14,7 +14,9 @@ from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.evolver import state_of
 from simulator.kernel.decision import Control
+from simulator.kernel.riders import Outcome
 from simulator.people import Behaviour, Riders
+from simulator.statistics import measure
 from simulator.stepping.view import View
 from simulator.tables.installation import install
 from tests.simulator import reference_people_halls as halls
@@ -140,7 +142,7 @@ def with_kinds(scenario, rng, seconds):
 
     def kind(name, places, mass_kg, banks):
         transfer_s = seconds() if rng.random() < 0.5 else None
-        share, banks = rng.uniform(0.2, 1), banks if has_banks else None
+        share, banks = int(rng.integers(1, 6)), banks if has_banks else None
         return Riders(name, share, places, mass_kg, transfer_s, banks)
 
     banks = ["main", *rng.choice(["main", "goods"], len(scenario.cars) - 1).tolist()]
@@ -299,3 +301,19 @@ def test_the_kernel_has_the_same_questions_and_times_for_a_driver(world, likings
     assert kernel.questions == model.questions
     assert_close(kernel.times_s, model.times_s, "questions")
     assert_same_episode(scenario, episode, reward, outcome)
+
+
+@pytest.mark.slow
+@settings(max_examples=60)
+@given(worlds(rows=30), st.sampled_from([None, True, False]))
+def test_every_plan_ends_and_every_snapshot_can_be_played_on(world, reassign):
+    scenario = world[0] if reassign is None else with_buttons(world[0], reassign)
+
+    def choose(batch):
+        assert np.isfinite(batch.features()).all()
+        assert (Episode.of(batch.snapshot(), 0).riders["outcome"] == Outcome.DELIVERED).all()
+        return batch.usual_choices()[0]
+
+    episode, reward = played(scenario, world[1], choose)
+    cost = np.nan_to_num(measure(episode).mean_cost) * len(episode.riders)
+    assert -(reward or 0) == pytest.approx(cost, abs=1e-6)

@@ -196,6 +196,8 @@ def _serve_hall(world: World, floor: int) -> None:
             button = _first_queue(world, index)
             if button != NONE:
                 _transfer(world, index, button)
+            else:  # any call that it has just answered was false, or of riders who do not fit
+                car.expected = 0.0
 
 
 @inner
