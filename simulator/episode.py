@@ -13,7 +13,7 @@ from simulator.kernel.riders import Outcome, Role
 from simulator.kernel.rules import motion
 from simulator.tables.installation import Installation, copy_records
 
-_NO_ONE = np.empty(0, RIDE)
+NO_ONE = np.empty(0, RIDE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Episode:
         None  # each decision's choice and its probability, if they were recorded
     )
     control: Control = Control.ASSIGN
-    walkers: Array = field(default_factory=lambda: _NO_ONE)  # of RIDE: those who took the stairs
+    walkers: Array = field(default_factory=lambda: NO_ONE)  # of RIDE: those who took the stairs
     drawn: Array | None = None  # of PERSON: with `choices`, all that is needed to play it again
 
     @classmethod
@@ -39,7 +39,7 @@ class Episode:
         not `copied` may share the batch's arrays."""
         people, *logs = batch.delivered(building)
         rides, legs, openings, presses = map(copy_records, logs) if copied else logs
-        walkers = _NO_ONE
+        walkers = NO_ONE
         if not batch.installation.is_ideal or len(people):
             rides, walkers = _as_it_happened(rides, people)
         if start_s := float(batch.worlds.status["logged_from_s"][building]):
@@ -86,7 +86,7 @@ class Episode:
 def _as_it_happened(calls: Array, people: Array) -> tuple[Array, Array]:
     """The real riders behind the calls, and those who took the stairs."""
     if not len(people):  # then only a snapshot can have false calls, which are aboard
-        return calls.compress(calls["kind"] != NOBODY), _NO_ONE
+        return calls.compress(calls["kind"] != NOBODY), NO_ONE
     rides, own = copy_records(calls), people.take(calls["rider"])
     roles, outcomes = own["role"], rides["outcome"]
     np.copyto(rides["arrival_s"], own["arrival_s"], where=roles == Role.TAILGATES)

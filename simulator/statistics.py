@@ -155,8 +155,10 @@ def warmup_end_s(warmup_s: float, first_call_s: float) -> float:
 def split_into_spells(riders: Array) -> list[Array]:
     """After an hour without a rider, such as a night, a new spell of traffic begins."""
     arrival_s = riders["arrival_s"]
+    if not len(riders) or arrival_s[-1] - arrival_s[0] <= HOUR_S:
+        return [riders]
     starts = np.flatnonzero(arrival_s[1:] - arrival_s[:-1] > HOUR_S) + 1
-    return np.split(riders, starts) if len(starts) else [riders]
+    return np.split(riders, starts)
 
 
 def waits_s(riders: Array) -> NDArray[np.float64]:

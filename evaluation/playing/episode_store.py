@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.episode import Episode
+from simulator.episode import NO_ONE, Episode
 from simulator.kernel.records import Array
 from simulator.tables.installation import copy_records
 from utils.errors import RunError
@@ -48,6 +48,7 @@ class _Store:
     def keep(self, episode: Episode) -> Episode:
         """A copy, so that a batch whose arrays it shares can go."""
         arrays = {name: a for name, a in vars(episode).items() if isinstance(a, np.ndarray)}
+        arrays = {name: array for name, array in arrays.items() if array is not NO_ONE}
         size = sum(array.nbytes for array in arrays.values())
         with self._lock:
             has_room = self._held_bytes + size <= IN_MEMORY_BYTES
