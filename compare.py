@@ -2,9 +2,10 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, redirect_stdout
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,19 +28,22 @@ from evaluation.studies.cases import Case
 from evaluation.studies.running import run_study
 from evaluation.studies.tables import study_tables
 from evaluation.studies.variants import parse_vary
+from evaluation.suite import race_suite, race_task
+from evaluation.suite.scores import TaskResult
 from evaluation.sweep import sweep_table
 from simulator.flags import ScenarioFlags
 from simulator.scenario_files import SHIPPED, scenario_paths
 from training.run_folder import belongs_to_a_run
 from utils.errors import InputError, RunError, located
-from utils.settings.flags import Flag
-from utils.settings.schema import Between, Share, validate
+from utils.settings.flags import HIDDEN, Flag
+from utils.settings.schema import Between, Share, flag_name, validate
 from utils.settings.seeds import Seed
 from utils.storage.files import Output, is_standard_output, to_json
 from utils.terminal.command_line import run_command
 from utils.terminal.console import console, printable
 
 __all__ = ["compare", "main", "study"]
+_OF_A_TASK = {"controllers", "json", "trust_code", "riders_csv", "flights_csv"}  # it fixes the rest
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class CompareFlags:
     NAME=PATTERN for the runs that match, as one entrant. By default, the baselines."""
     building: ScenarioFlags = field(default_factory=ScenarioFlags)
     episodes: Annotated[int, Between(1, MAX_EPISODES)] = DEFAULT_EPISODES
-    """Episodes per controller. A trace is always one."""
+    """Episodes per controller. A passenger list in which nothing is drawn is always one."""
     seed: Seed = 0
     """Chooses the riders."""
     reference: Annotated[str | None, Flag("CONTROLLER")] = None
@@ -77,7 +81,7 @@ class CompareFlags:
     the bank High. Repeat it for every combination."""
     criteria: Annotated[str | None, Flag("bco|FILE")] = None
     """Run these tests, and say which banks and designs pass them."""
-    by: Annotated[tuple[str, ...], Flag("{floor,bank,hour,day}", form="repeated")] = ()
+    by: Annotated[tuple[str, ...], Flag("{floor,bank,kind,hour,day}", form="repeated")] = ()
     """Break the results down. Repeat it for several breakdowns."""
     from_: Annotated[str | None, Flag("TIME")] = None
     """Count only the calls from this time on, such as 08:00 or '2026-03-02 08:00'."""
@@ -89,6 +93,13 @@ class CompareFlags:
     """Store the episodes, for `learn.py --offline` or another library to learn from."""
     epsilon: Share = 0.0
     """The share of each controller's choices that goes to a random eligible car."""
+    task: Annotated[str | None, Flag("ID")] = None
+    """Race on one task of the benchmark, such as Assign-Lunch-v1, and give the score."""
+    suite: Annotated[str | None, Flag("v1")] = None
+    """Race on all its tasks, and give the overall score."""
+    flags_given: Annotated[frozenset[str], HIDDEN] = field(
+        default=frozenset(), compare=False, repr=False, kw_only=True
+    )
 
     def __post_init__(self) -> None:
         validate(self, as_flags=True)
@@ -102,6 +113,44 @@ class CompareFlags:
         paths = (self.riders_csv, self.flights_csv, self.report, self.csv, self.record)
         kinds = (RIDERS_CSV, FLIGHTS_CSV, REPORT, TABLE_CSV, EPISODES_FILE)
         return [(path, kind) for path, kind in zip(paths, kinds, strict=True) if path]
+
+
+def run(flags: CompareFlags) -> int:
+    try:
+        return race(flags) if flags.task is flags.suite is None else score(flags)
+    except ControllerError as error:
+        print(f"{user_traceback(error)}error: {error}", file=sys.stderr)
+        return 1
+
+
+def score(flags: CompareFlags) -> int:
+    mode = "suite" if flags.task is None else "task"
+    for name in sorted(flags.flags_given - _OF_A_TASK - {mode}):
+        raise InputError(f"--{mode} fixes the race and its riders: leave out {flag_name(name)}")
+    _check_outputs(flags)
+    run_races: Any = race_suite if flags.task is None else race_task
+    with redirect_stdout(sys.stderr):
+        result = run_races(
+            flags.controllers or None, getattr(flags, mode), trust_code=flags.trust_code
+        )
+    tasks = [result] if isinstance(result, TaskResult) else list(result.tasks.values())
+    races = [(race, {"scenario": race.scenario.name}) for each in tasks for race in each.races]
+    notices = list(dict.fromkeys(notice for each in tasks for notice in each.notices))
+    writers = {
+        path: partial(write, races=races, notices=notices)
+        for path, write in (
+            (flags.riders_csv, write_riders_csv),
+            (flags.flights_csv, write_flights_csv),
+        )
+        if path
+    }
+    failures = [_write(path, write) for path, write in writers.items()]
+    with _beside(writers):
+        if flags.json:
+            print(to_json(result.to_dict(), indent=2))
+        else:
+            console().print(result.table())
+    return _status(failures)
 
 
 def race(flags: CompareFlags) -> int:
@@ -125,22 +174,26 @@ def race(flags: CompareFlags) -> int:
     )
     sweep: Any = flags.sweep or ("featured" if flags.report and not flags.epsilon else False)
     controllers, bases = flags.controllers or None, [each.load() for each in flags.building.each()]
-    try:
-        with redirect_stdout(sys.stderr):  # a controller's own prints must not spoil the results
-            outcome = run_study(controllers, bases, settings, vary, flags.criteria, flags.by, sweep)
-    except ControllerError as error:
-        print(f"{user_traceback(error)}error: {error}", file=sys.stderr)
-        return 1
+    with redirect_stdout(sys.stderr):  # a controller's own prints must not spoil the results
+        outcome = run_study(controllers, bases, settings, vary, flags.criteria, flags.by, sweep)
 
     writers = _writers(flags, outcome)
     # The report is slow to make, so the table does not wait for it.
     failures = [_write(path, write) for path, write in writers.items() if path != flags.report]
-    # A file that goes to the standard output has it to itself.
-    is_taken = any(map(is_standard_output, writers)) and not sys.stdout.isatty()
-    with redirect_stdout(sys.stderr if is_taken else sys.stdout):
+    with _beside(writers):
         _print(flags, outcome)
     if flags.report:
         failures.append(_write(flags.report, writers[flags.report]))
+    return _status(failures)
+
+
+def _beside(outputs: Iterable[str]) -> AbstractContextManager[Any]:
+    """A file that goes to the standard output has it to itself."""
+    is_taken = any(map(is_standard_output, outputs)) and not sys.stdout.isatty()
+    return redirect_stdout(sys.stderr if is_taken else sys.stdout)
+
+
+def _status(failures: list[str | None]) -> int:
     if any(failures):
         raise RunError("; ".join(filter(None, failures)))
     return 0
@@ -239,7 +292,7 @@ def _check_outputs(flags: CompareFlags) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    return run_command(CompareFlags, race, arguments)
+    return run_command(CompareFlags, run, arguments)
 
 
 if __name__ == "__main__":

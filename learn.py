@@ -2,14 +2,14 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from evaluation.entrants.names import baselines
 from evaluation.results.tables import comparison_table
 from training.cluster.backends import WorkerError
 from training.loop.final_race import race_and_record
 from training.loop.run import Run, start_run
-from training.run_folder import RunFolder
+from training.run_folder import Line, RunFolder
 from training.settings import Settings
 from training.start.runs import open_folder
 from utils.errors import RunError
@@ -18,10 +18,14 @@ from utils.terminal.command_line import run_command
 from utils.terminal.console import console
 
 
-def learn(settings: Settings) -> RunFolder:
-    """Train, race the result against the baselines, and return the folder that holds it all."""
+def learn(settings: Settings, on_iteration: Callable[[Line], object] | None = None) -> RunFolder:
+    """Train, race the result against the baselines, and return the folder that holds it all.
+
+    `on_iteration` gets each iteration's metrics, once any evaluation of it is among them.
+    """
     with jax_on_the_cpu(one_thread=True), open_folder(settings) as (setup, folder, server):
         with start_run(setup, folder, server) as run:
+            run.metrics.on_iteration = on_iteration
             train(run)
         results = race_and_record(setup, folder)
     for result in results:
@@ -63,6 +67,7 @@ def iterate(run: Run) -> None:
             run.metrics.say("there is no evaluator, so the final weights have no evaluation")
     run.save()
     run.checkpoints.wait()
+    run.metrics.pass_on_the_rest()
 
 
 def _command(settings: Settings) -> int:

@@ -1,4 +1,4 @@
-"""A grid search over settings and seeds, on Ray Tune. Each trial is a whole run of `learn.py`."""
+"""A grid or random search over settings, on Ray Tune. Each trial is a whole run of `learn.py`."""
 
 import sys
 from collections.abc import Sequence
@@ -24,7 +24,10 @@ class Grid:
     """Train with every combination of the varied settings, and say which was best."""
 
     vary: Annotated[tuple[str, ...], Flag("NAME=A,B,...", form="repeated")] = ()
-    """A setting and its values, such as seed=0,1,2 or network=default,mine.py:Net. Repeat it."""
+    """A setting and its values, such as seed=0,1,2 or network=default,mine.py:Net. With
+    --samples, they may be drawn, as in gamma='uniform(0.98,1)' or by loguniform. Repeat it."""
+    samples: Annotated[int | None, Between(1, 10_000)] = None
+    """Draws of the settings that are drawn. Each is tried with every combination of the others."""
     at_once: Annotated[int, Between(1, 10_000)] = 1
     """Trials that run at the same time."""
     run: Settings = field(default_factory=Settings)
@@ -35,7 +38,7 @@ class Grid:
 
 def search(flags: Grid) -> int:
     with jax_on_the_cpu(one_thread=True), collected() as notices:
-        folder, trials = set_up_trials(flags.run, flags.vary, flags.at_once)
+        folder, trials = set_up_trials(flags.run, flags.vary, flags.at_once, flags.samples)
         results = run_trials(train, folder, trials, flags.at_once)
     console().print(summarise(folder, trials, results, notices))
     if {"error": UNFINISHED} in results:  # Tune takes Ctrl-C for itself

@@ -12,7 +12,7 @@ from simulator.kernel.records import MOVES, NONE
 from simulator.kernel.rows import driver, raw, relative, truth
 from simulator.kernel.rows.flat import COST_UNIT, LARGEST, layout
 from simulator.stepping.view import View
-from simulator.worlds.decisions import Decisions
+from simulator.worlds.decisions import Decisions, Sight
 from utils.code.importing import own_errors
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
@@ -26,7 +26,7 @@ class Inputs(NamedTuple):
     plans: Any  # [row, 2, car, input] without the rider, then with
     rider: Any  # [row, 2 × floor] the origin and then the destination, each one-hot
     traffic: Any  # [row, input] recent arrivals
-    extra: Any  # [row, input] an agent's further inputs
+    extra: Any  # [row, input] an agent's further inputs, and then its history
     raw: Any = None  # [row, car, input] of an agent that assigns, and [row, input] of a driver
     truth: Any = None  # [row, input] for a driver's critic. It is all zeros outside training
 
@@ -43,18 +43,28 @@ def truth_size(hparams: HyperParams) -> int:
     return truth.size(hparams.num_floors) if hparams.critic_inputs else 0
 
 
-def row_size(hparams: HyperParams) -> int:
-    """A row of `FV`, then the agent's further inputs, then its own reward for each car."""
-    cars = hparams.num_elevators
-    if hparams.drives:
-        return driver.size(hparams.num_floors) + hparams.extra_features + truth_size(hparams)
+def observation_size(hparams: HyperParams) -> int:
+    """Of what an environment gives."""
+    floors, cars = hparams.num_floors, hparams.num_elevators
+    if hparams.any_building:
+        return relative.BLOCKS + cars * relative.BLOCK_SIZE
     if hparams.is_raw:
-        return raw.layout(hparams.num_floors, cars).size + hparams.extra_features
-    if hparams.any_building:  # where the further inputs come first, and the cars last
-        return hparams.extra_features + relative.BLOCKS + cars * relative.BLOCK_SIZE
-    return (
-        layout(hparams.num_floors, cars).size + hparams.extra_features + hparams.own_reward * cars
-    )
+        return driver.size(floors) if hparams.drives else raw.layout(floors, cars).size
+    return layout(floors, cars).size
+
+
+def history_columns(hparams: HyperParams) -> slice:
+    """The earlier observations are the last of an agent's further inputs."""
+    size = observation_size(hparams)
+    return slice(size + hparams.extra_features, hparams.history * size + hparams.extra_features)
+
+
+def row_size(hparams: HyperParams) -> int:
+    """The observation, then the agent's further inputs, and then its own reward for each car or a
+    driver's truth. In a row for any building the further inputs come first, and the cars last."""
+    has_rewards = hparams.own_reward and not (hparams.any_building or hparams.is_raw)
+    end: int = history_columns(hparams).stop
+    return end + has_rewards * hparams.num_elevators + truth_size(hparams)
 
 
 def check_rows(fvs: Any, hparams: HyperParams) -> None:
@@ -87,21 +97,21 @@ def split_features(fvs: Any, hparams: HyperParams) -> Inputs:
         plans=fvs[:, at.plans : at.size].reshape(len(fvs), 2, cars, at.plan_size),
         rider=fvs[:, at.rider : at.traffic],
         traffic=fvs[:, at.traffic : at.plans],
-        extra=fvs[:, at.size : at.size + hparams.extra_features],
+        extra=fvs[:, at.size : history_columns(hparams).stop],
     )
 
 
 def _split_driver(fvs: Any, hparams: HyperParams) -> Inputs:
-    size = driver.size(hparams.num_floors)
+    size, end = observation_size(hparams), history_columns(hparams).stop
     return Inputs(
         eligible=fvs[:, :MOVES] > 0,
         reward=None,
         plans=None,
         rider=None,
         traffic=fvs[:, driver.TRAFFIC : driver.FLOOR],
-        extra=fvs[:, size : size + hparams.extra_features],
+        extra=fvs[:, size:end],
         raw=fvs[:, :size],
-        truth=fvs[:, size + hparams.extra_features :] if hparams.critic_inputs else None,
+        truth=fvs[:, end:] if hparams.critic_inputs else None,
     )
 
 
@@ -164,9 +174,10 @@ class OwnFeatures(NamedTuple):
     function: Callable[[Decisions], Any]
     label: str
     width: int | None = None  # for each building; None until it is known
+    sight: Sight | None = None  # that of the agent's task
 
     def __call__(self, batch: Decisions) -> NDArray[np.float64]:
-        values = _numbers(self.function, self.label, batch)
+        values = _numbers(self.function, self.label, View(batch, self.sight))
         if values.shape[:1] != (len(batch),) or not values.size:
             raise InputError(
                 f"{self.label} must return [building, input], but for {len(batch)} buildings "
@@ -185,7 +196,7 @@ class OwnReward(NamedTuple):
     label: str
 
     def __call__(self, batch: Decisions) -> NDArray[np.float64]:
-        values, eligible = _numbers(self.function, self.label, batch), batch.eligible
+        values, eligible = _numbers(self.function, self.label, View(batch)), batch.eligible
         if values.shape != eligible.shape:
             raise InputError(
                 f"{self.label} must return [building, car], here {eligible.shape}, "
@@ -208,18 +219,22 @@ class Observer(NamedTuple):
     any_building: bool = False
     is_raw: bool = False
     truth_size: int = 0
+    history_size: int = 0
 
     def unit(self, batch: Decisions) -> float:
         """What the rewards of this building are divided by, before they are learned from."""
         return batch.installation.profile.unit_cost if self.any_building else 1.0
 
     def rows(self, batch: Decisions) -> NDArray[np.float32]:
-        """A controller gets a view, which does not have the truth, so that part is left at zero."""
+        """A controller gets a view, which does not have the truth, so that part is left at zero.
+        So is any history, which a `History` fills in."""
         if self.any_building:
             return self._relative_rows(batch)
         rows, further = batch.raw_features() if self.is_raw else batch.features(), []
         if self.features is not plan_features:
             further.append(self.features(batch).clip(-LARGEST, LARGEST))
+        if self.history_size:
+            further.append(np.zeros((len(batch), self.history_size)))
         if self.rewards is not minus_marginal_cost:
             further.append((self.rewards(batch) / COST_UNIT).clip(-LARGEST, LARGEST))
         if self.truth_size:
@@ -245,10 +260,10 @@ class Observer(NamedTuple):
         return np.hstack([self.features(batch).clip(-LARGEST, LARGEST), rows], dtype=np.float32)
 
 
-def _numbers(function: Callable[[Decisions], Any], label: str, batch: Decisions) -> NDArray[Any]:
+def _numbers(function: Callable[[Decisions], Any], label: str, view: View) -> NDArray[Any]:
     # Cars that are not eligible have infinite costs, whose arithmetic need not be warned of.
     with own_errors(f"{label} raised an error"), np.errstate(invalid="ignore"):
-        result = function(View(batch))
+        result = function(view)
     try:
         if (values := np.asarray(result)).dtype.kind in "biuf":
             return values

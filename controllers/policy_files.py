@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from simulator.scenario import Scenario, as_dispatched
 from simulator.scenario_files import parse_stored
 from utils.errors import InputError, located
 from utils.hyper_params import HyperParams
-from utils.settings.schema import build, validate
+from utils.settings.schema import Between, build, validate
 from utils.storage.archives import read_archive, write_archive
 from utils.storage.files import StrPath
 
@@ -49,6 +49,7 @@ class _AboutPolicy:
     agent: dict[str, Any] | None = None
     stored_seed: int | None = None
     learned: tuple[dict[str, Any], ...] = ()
+    riders: Annotated[int | None, Between(0, 10**18)] = None
 
     def __post_init__(self) -> None:
         validate(self)
@@ -62,6 +63,7 @@ class Policy:
     parts: dict[str, Any] | None = None  # as `AgentSpec.parts_table` gives
     stored_seed: int | None = None  # the seed of the stored riders that it has learned from
     learned: Learned = ()  # the riders that it must not be tested on, with those of --init-from
+    riders: int | None = None  # how many were simulated to make it, if that is known
 
     @property
     def spec(self) -> AgentSpec:
@@ -75,6 +77,7 @@ class Policy:
             "agent": spec.parts_table(),
             "stored_seed": self.stored_seed,
             "learned": [asdict(marks) for marks in self.learned],
+            "riders": self.riders,
         }
         write_archive(path, FORMAT_VERSION, about, self.weights)
 
@@ -90,7 +93,8 @@ class Policy:
             if not all(w.dtype == np.float32 and np.isfinite(w).all() for w in weights.values()):
                 raise InputError("has weights that are not finite 32-bit numbers")
             scenario = about.scenario or {}
-            return cls(about.hparams, weights, scenario, about.agent, about.stored_seed, learned)
+            met = about.stored_seed, learned, about.riders
+            return cls(about.hparams, weights, scenario, about.agent, *met)
 
     def differences(self, scenario: Scenario, tables: tuple[str, ...]) -> list[str]:
         """Which of these tables had other values when the policy was trained.

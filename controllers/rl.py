@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from controllers.agents import DQNPureJax
 from controllers.neural.acting import QFunction
 from controllers.observations import split_features, zero_inputs
+from controllers.parts.history import History
 from controllers.protocol import BatchController, explore
 from simulator.kernel.rows.flat import layout
 from simulator.state import Rider, State
@@ -43,13 +44,13 @@ class RLAssigner(BatchController):
         self.agent = DQNPureJax(hparams) if agent is None else agent
         if self.agent.hparams.drives:
             raise InputError("this agent drives the cars: give it to RLDriver")
-        self.epsilon = epsilon
+        self.epsilon, self._history = epsilon, History(self.agent.hparams)
         self._use, self.agent.uses = self.agent.uses, self.agent.uses + 1
         self._rng: np.random.Generator | None = None
 
     def pick_batch(self, batch: Decisions) -> NDArray[np.integer]:
         self.agent.hparams.check_fit(batch.installation.building.floors, batch.eligible.shape[1])
-        cars = self.agent.greedy(self.agent.observer.rows(batch))
+        cars = self.agent.greedy(self._history.fill(self.agent.observer.rows(batch), batch.time_s))
         if self._rng is None:
             moment = int(batch.time_s[:1].view(np.uint64)[0])
             self._rng = generator(Stream.EXPLORATION, self.hparams.seed, self._use, moment)
@@ -62,8 +63,8 @@ class RLDriver:
     def __init__(self, agent: QFunction) -> None:
         if not agent.hparams.drives:
             raise InputError("this agent assigns: give it to RLAssigner")
-        self.agent = agent
+        self.agent, self._history = agent, History(agent.hparams)
 
     def drive_batch(self, batch: Decisions) -> NDArray[np.integer]:
         self.agent.hparams.check_fit(batch.installation.building.floors, batch.eligible.shape[1])
-        return self.agent.greedy(self.agent.observer.rows(batch))
+        return self.agent.greedy(self._history.fill(self.agent.observer.rows(batch), batch.time_s))

@@ -1,7 +1,8 @@
 """Many copies of one building, each with its own riders, stepped together."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,12 @@ from simulator.kernel.rows import truth
 from simulator.tables.installation import Installation
 from simulator.traffic import MAX_RIDERS, Arrivals
 from simulator.worlds import arrays
-from simulator.worlds.decisions import Decisions
+from simulator.worlds.decisions import WHOLE_SIGHT, Decisions, Sight
+from simulator.worlds.meter import IMAGINED
 from utils.errors import InputError
 
 _NO_CHOICES = np.empty(0, np.int64)
+_UNMETERED = nullcontext()
 _STILL_DUE = (Decision.CALL, Decision.MOVE, Decision.PARK)  # when no one else comes
 
 
@@ -41,6 +44,7 @@ class Batch(Decisions):
         sampling: bool = False,
         short_cuts: bool = True,
         control: Control = Control.ASSIGN,
+        sight: Sight = WHOLE_SIGHT,
     ) -> None:
         """With `sampling`, a building also stops as each rider comes to a button, as training
         needs. One call is offered again then, in place of the rounds that offer them all, and the
@@ -53,12 +57,15 @@ class Batch(Decisions):
         worlds.status["sampling"] = sampling
         worlds.status["plans_hold"] &= short_cuts
         self.installation, self._worlds = installation, worlds
+        self.sight, self._is_real = sight, True
         self._go_on()
 
     @classmethod
-    def around(cls, installation: Installation, worlds: Worlds) -> "Batch":
+    def around(
+        cls, installation: Installation, worlds: Worlds, sight: Sight = WHOLE_SIGHT
+    ) -> "Batch":
         batch = cls.__new__(cls)
-        batch.installation, batch._worlds = installation, worlds
+        batch.installation, batch._worlds, batch.sight = installation, worlds, sight
         return batch
 
     @property
@@ -70,6 +77,11 @@ class Batch(Decisions):
         """The share of their riders that the buildings have met."""
         status = self._worlds.status
         return float(status["next_arrival"].sum() / max(1, status["arrivals"].sum()))
+
+    @property
+    def riders_met(self) -> int:
+        """In all the buildings together."""
+        return int(self._worlds.status["rides"].sum())
 
     @property
     def waiting(self) -> NDArray[np.int64]:
@@ -86,6 +98,7 @@ class Batch(Decisions):
 
     def samples(self, everyone: bool = False) -> Array:
         """What training needs to know of each building, as SAMPLE records."""
+        self._check_shown("reading the books")
         samples = np.zeros(len(self), stepping.SAMPLE)
         stepping.take_samples(self._worlds, room_for_plans(self._worlds), samples, everyone)
         return samples
@@ -110,8 +123,11 @@ class Batch(Decisions):
         That is infinite beyond the end, and from where the cars had more than this many riders."""
         costs, done = np.full(decisions, np.inf), 0
         while True:
-            worlds, room = self._worlds, room_for_plans(self._worlds)
-            done += stepping.choose_cheapest(worlds, room, building, costs[done:], most_under_way)
+            worlds, room = self._with_plans(), room_for_plans(self._worlds)
+            with self._metered():
+                done += stepping.choose_cheapest(
+                    worlds, room, building, costs[done:], most_under_way
+                )
             if worlds.status["decision"][building] != Decision.PENDING.value:
                 return costs
             self._go_on()
@@ -139,7 +155,7 @@ class Batch(Decisions):
         room = snapshots.room_needed(self._worlds.status, self._worlds.cars, buildings)
         worlds = arrays.present_worlds(self.installation, len(buildings), room)
         snapshots.take_snapshots(self._worlds, buildings, worlds)
-        return Batch.around(self.installation, worlds)
+        return Batch.around(self.installation, worlds, self.sight)
 
     def with_later_riders(self, arrivals: Arrivals) -> "Batch":
         """A copy of a batch of one with this future. It keeps its past if that hides nothing."""
@@ -164,6 +180,7 @@ class Batch(Decisions):
         worlds = self._worlds
         if self.active[building] or worlds.cars["event_s"][building].min() < np.inf:
             alone = Batch.around(self.installation, arrays.copy_of(worlds, building))
+            alone.sight, alone._is_real = self.sight, self._is_real
             alone.finish()
             worlds, building = alone.worlds, 0
         status = worlds.status[building]
@@ -197,14 +214,25 @@ class Batch(Decisions):
     def _go_on(
         self, choices: NDArray[np.int64] = _NO_CHOICES, rewards: bool = False, chooser: str = ""
     ) -> None:
-        outcome = stepping.step(self._worlds, room_for_plans(self._worlds), choices, rewards)
-        while outcome == stepping.LOGS_FULL:
-            self._worlds = arrays.with_wider_logs(self._worlds)
-            outcome = stepping.step(
-                self._worlds, room_for_plans(self._worlds), _NO_CHOICES, rewards
-            )
+        with self._metered():
+            outcome = stepping.step(self._worlds, room_for_plans(self._worlds), choices, rewards)
+            while outcome == stepping.LOGS_FULL:
+                self._worlds = arrays.with_wider_logs(self._worlds)
+                room = room_for_plans(self._worlds)
+                outcome = stepping.step(self._worlds, room, _NO_CHOICES, rewards)
         if outcome != stepping.DONE:
             raise ChoiceError(f"{chooser} chose {self._fault(outcome, int(choices[outcome]))}")
+
+    def _metered(self) -> AbstractContextManager[None]:
+        """Around whatever moves the buildings on."""
+        return _UNMETERED if self._is_real else self._imagining()
+
+    @contextmanager
+    def _imagining(self) -> Iterator[None]:
+        self._check_shown("playing a copy of the building, which would give its plans")
+        before = self.riders_met
+        yield
+        IMAGINED.add(self.riders_met - before)
 
     def _fault(self, building: int, choice: int) -> str:
         status, labels = self._worlds.status[building], self.installation.building.labels
@@ -238,8 +266,8 @@ class Batch(Decisions):
         trip = f"floor {origin} and floor {labels[self.destination[building]]}"
         return f"car {car}, which does not serve both {trip} (see state.eligible)"
 
-    def __getstate__(self) -> tuple[Installation, dict[str, Any]]:
-        return self.installation, arrays.packed(self._worlds)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_worlds": arrays.packed(self._worlds)}
 
-    def __setstate__(self, state: tuple[Installation, dict[str, Any]]) -> None:
-        self.installation, self._worlds = state[0], arrays.unpacked(*state)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _worlds=arrays.unpacked(state["installation"], state["_worlds"]))

@@ -31,7 +31,7 @@ def draw_state(state: State) -> Figure:
     axes = figure.subplots()
     axes.hlines(building.levels_m, -0.6, len(state.cars) - 0.4, color="0.9", zorder=0)
     for index, car in enumerate(state.cars):
-        stops_m = [levels_m[floor] for floor in car.stops]
+        stops_m = [] if state.as_batch().sight.is_raw else [levels_m[floor] for floor in car.stops]
         axes.plot([index] * len(stops_m), stops_m, "o", color="0.6", markersize=4)
         box = {"boxstyle": "square", "facecolor": "#0072b2", "linewidth": 0}
         text = f"{car.load}{_ARROWS[car.direction]}"

@@ -22,8 +22,10 @@ from simulator.environments.arguments import (
     race_of,
 )
 from simulator.environments.buildings import Buildings, EpisodeStatistics
+from simulator.environments.tasks import AnyBuildings, buildings_for
 from simulator.scenario import Scenario
 from simulator.state import State
+from simulator.tasks import NAMESPACE, TASKS
 from utils.errors import InputError, check_whole, require
 from utils.settings.schema import check_keys
 from utils.storage.files import StrPath
@@ -40,6 +42,7 @@ from gymnasium.wrappers import TimeLimit  # noqa: E402
 Observation = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 _RENDERING = {"render_modes": ["rgb_array"], "render_fps": 4}
+_MOST_SEED = 2**128  # a longer one could spell out a stream of `utils.settings.seeds`
 _NO_EPISODE = "there is no episode under way: call reset()"
 
 
@@ -50,7 +53,7 @@ class HoistwayEnv(gymnasium.Env[Observation, np.int64]):
 
     def __new__(
         cls,
-        scenario: Any = "lobby",
+        scenario: Any = None,
         horizon: Any = None,
         render_mode: Any = None,
         *_: Any,
@@ -63,7 +66,7 @@ class HoistwayEnv(gymnasium.Env[Observation, np.int64]):
 
     def __init__(
         self,
-        scenario: Scenario | StrPath | Mapping[str, Any] = "lobby",
+        scenario: Scenario | StrPath | Mapping[str, Any] | None = None,
         horizon: float | None = None,
         render_mode: str | None = None,
         **more: Any,
@@ -72,7 +75,7 @@ class HoistwayEnv(gymnasium.Env[Observation, np.int64]):
         check_keys(given, KEYS)
         self.render_mode = checked_render_mode(given.pop("render_mode", None))
         self.metadata = dict(self.metadata)  # Gymnasium's vector environments write in it
-        self._buildings = Buildings(1, **given)
+        self._buildings = buildings_for(1, **given)
         self.observation_space = Box(*self._buildings.actions.bounds)
         self.action_space = Discrete(self._buildings.actions.count)
         self._limits: list[Any] = []
@@ -81,6 +84,7 @@ class HoistwayEnv(gymnasium.Env[Observation, np.int64]):
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
         race = race_of(checked_options(options), seed)
+        check_whole("the seed", seed or 0, 0, _MOST_SEED)
         super().reset(seed=seed)
         if race is None:
             self._buildings.restart(0, self.np_random)
@@ -139,7 +143,7 @@ class HoistwayVectorEnv(VectorEnv[Any, Any, Any]):
         self.render_mode = checked_render_mode(given.pop("render_mode", None))
         self.autoreset_mode = _autoreset_mode(given.pop("autoreset_mode", AutoresetMode.NEXT_STEP))
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
-        self._buildings = Buildings(self.num_envs, **given)
+        self._buildings = buildings_for(self.num_envs, **given)
         self._rngs = [np.random.default_rng() for _ in range(self.num_envs)]
         self.single_observation_space = Box(*self._buildings.actions.bounds)
         self.single_action_space = Discrete(self._buildings.actions.count)
@@ -223,12 +227,12 @@ class HoistwayVectorEnv(VectorEnv[Any, Any, Any]):
         if seed is None:
             return [None] * self.num_envs
         if np.ndim(seed) == 0:
-            check_whole("the seed", seed, 0, 2**128)
+            check_whole("the seed", seed, 0, _MOST_SEED)
             return [int(seed) + building for building in range(self.num_envs)]
         if len(seed) != self.num_envs:
             raise InputError(f"there are {len(seed)} seeds for {self.num_envs} buildings")
         for each in seed:
-            check_whole("each seed", 0 if each is None else each, 0, 2**128)
+            check_whole("each seed", 0 if each is None else each, 0, _MOST_SEED)
         return [None if each is None else int(each) for each in seed]
 
     def _reset_mask(self, given: Any) -> Mask:
@@ -249,7 +253,7 @@ def _autoreset_mode(mode: Any) -> AutoresetMode:
         raise InputError(f"autoreset_mode must be one of {modes}, not {mode!r}") from None
 
 
-def _started(buildings: Buildings) -> Buildings:
+def _started(buildings: Buildings | AnyBuildings) -> Buildings | AnyBuildings:
     if not buildings.started.all():
         raise ResetNeeded(_NO_EPISODE)
     return buildings
@@ -274,8 +278,11 @@ def _time_limits(env: HoistwayEnv) -> list[Any]:
     return [wrapper for wrapper in wrappers if wrapper.unwrapped is env]
 
 
-gymnasium.register(
-    "Hoistway-v0",
-    entry_point="simulator.env:HoistwayEnv",
-    vector_entry_point="simulator.env:HoistwayVectorEnv",
-)
+def _register(name: str, **arguments: Any) -> None:
+    one, many = "simulator.env:HoistwayEnv", "simulator.env:HoistwayVectorEnv"
+    gymnasium.register(name, entry_point=one, vector_entry_point=many, kwargs=arguments)
+
+
+_register("Hoistway-v0")
+for _task in TASKS:
+    _register(f"{NAMESPACE}/{_task}", task=_task)

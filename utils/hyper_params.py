@@ -29,10 +29,15 @@ class HyperParams:
     _: KW_ONLY
     seed: Seed = 0
     """Seeds the traffic, the exploration, the replay and the initial weights."""
+    task: Annotated[str | None, Flag("ID")] = None
+    """A task of the benchmark, such as Assign-Lunch-v1. It fixes the scenario, what the agent
+    decides and sees, and a budget of riders."""
     control: Literal["assign", "drive"] = "assign"
     """What the agent decides: a car for each rider or call, or under buttons each car's moves."""
     observation: Literal["plans", "raw"] = "plans"
     """What it sees. raw has no plan and no known reward, and is all that a driver has."""
+    history: Annotated[int, Between(1, 64)] = 1
+    """How many observations the agent sees: the present one, and those just before it."""
     hidden_size: Annotated[int, Between(1, 4096)] = 32
     """Units per layer of the default network."""
     any_building: bool = False
@@ -101,6 +106,8 @@ class HyperParams:
             raise InputError("nn_sizes needs the size of at least one layer")
         if self.nn_sizes is not None and self.any_building:
             raise InputError("a flat network fits only one building: leave out --nn-sizes")
+        if self.history > 1 and self.any_building:
+            raise InputError("an agent for any building has rows of any length, so no --history")
         if self.is_raw and (self.nn_sizes is not None or self.any_building):
             raise InputError(
                 "a driver, or an agent with raw observations, has a network of its own for one "

@@ -190,6 +190,8 @@ def stream_transitions(
         if policy.hparams.control != stored.control:
             kinds = f"to {policy.hparams.control}, and these episodes of one to {stored.control}"
             raise InputError(f"the policy is of an agent {kinds}")
+        if policy.hparams.history > 1:
+            raise InputError("the policy has a history, which transitions do not")
         policy.hparams.check_fit(stored.scenario.building.floors, stored.scenario.num_cars)
         observer = policy.spec.trusted_if(trust_code).observer()
     replayer, chunks = Replayer(stored, observer), in_chunks(whole_spans(stored), size)

@@ -130,7 +130,12 @@ def check_loss(agent: QFunction) -> None:
             chosen = nnx.eval_shape(lambda n, *a: n.chosen(*a), network, flat.fvs, flat.actions)
         if getattr(chosen, "shape", None) != flat.actions.shape:
             raise InputError("the network's `chosen` must return one value per row, [row]")
-    loss, _ = jax.eval_shape(partial(losses, agent.model), variables.params, variables, batch)
+    loss, own, _ = jax.eval_shape(partial(losses, agent.model), variables.params, variables, batch)
+    is_named = isinstance(own, dict) and all(isinstance(name, str) for name in own)
+    if not is_named or not all(hasattr(value, "shape") for value in own.values()):
+        raise InputError(
+            "beside its loss, an algorithm may return only a dictionary of arrays by name"
+        )
     if getattr(loss, "shape", None) not in ((), shape, (_DECISIONS * _TWINS,)):
         raise InputError(
             "the algorithm's loss must return one number, or one for each transition, "

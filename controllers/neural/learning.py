@@ -47,6 +47,7 @@ class Learner(QFunction):
         self._trained = self.variables.params
         self._optimiser = _optimiser(self.hparams).init(self._trained)
         self.gradient_norm = 0.0  # before clipping, and the mean of the last `update`
+        self.own_figures: dict[str, float] = {}  # the same of those that the loss gave
 
     @property
     def learning(self) -> Learning:
@@ -64,7 +65,7 @@ class Learner(QFunction):
         `shares` weighs the decisions of a batch, and has a mean of 1.
         """
         self.learning, figures = self._updated(batches, learning_rate, shares)
-        loss, self.gradient_norm = figures.tolist()
+        loss, self.gradient_norm, self.own_figures = jax.tree.map(float, jax.device_get(figures))
         return float(loss)
 
     def _updated(self, batches: Transitions, rate: float, shares: Any) -> tuple[Learning, Any]:
@@ -86,12 +87,15 @@ class Learner(QFunction):
 
 def losses(
     model: Model, trained: Params, averaged: Variables, batch: Transitions
-) -> tuple[Any, Variables]:
-    """Also returns the trained network's variables, which dropout and batch norm have moved on."""
+) -> tuple[Any, Any, Variables]:
+    """Also returns any figures of the algorithm's own, and the trained network's variables, which
+    dropout and batch norm have moved on."""
     network = nnx.merge(model.training, *averaged._replace(params=trained))
     with own_errors():
         algorithm, target = model.algorithm(model.hparams), nnx.merge(model.acting, *averaged)
-        return algorithm.loss(network, target, batch.in_single_precision()), variables_of(network)
+        result = algorithm.loss(network, target, batch.in_single_precision())
+    each, figures = result if isinstance(result, tuple) and len(result) == 2 else (result, {})
+    return each, figures, variables_of(network)
 
 
 def updates(
@@ -102,30 +106,32 @@ def updates(
     learning_rate: jax.Array,
     shares: jax.Array | None,
     pooled: Callable[[Any], Any] = lambda tree: tree,
-) -> tuple[Learning, jax.Array]:
-    """Also gives the mean loss and gradient norm. `pooled` averages over several learners."""
+) -> tuple[Learning, Any]:
+    """Also gives the means of the loss, the gradient norm and the algorithm's own figures. `pooled`
+    averages over several learners."""
     optimiser = _optimiser(model.hparams)
 
     def mean_loss(trained: Params, averaged: Variables, batch: Transitions) -> Any:
-        each, after = losses(model, trained, averaged, batch)
+        each, figures, after = losses(model, trained, averaged, batch)
         if shares is not None and each.ndim:
             each = each.reshape(len(shares), -1) * shares[:, None]
-        return each.mean(), after
+        means = {name: jnp.asarray(own, jnp.float32).mean() for name, own in figures.items()}
+        return each.mean(), (means, after)
 
-    def step(learning: Learning, batch: Transitions) -> tuple[Learning, jax.Array]:
+    def step(learning: Learning, batch: Transitions) -> tuple[Learning, Any]:
         trained, averaged, moments, statistics, draws = learning
-        (loss, after), gradients = jax.value_and_grad(mean_loss, has_aux=True)(
+        (loss, (own, after)), gradients = jax.value_and_grad(mean_loss, has_aux=True)(
             trained, Variables(averaged, statistics, draws, fixed), batch
         )
-        loss, gradients, statistics = pooled((loss, gradients, after.statistics))
+        loss, own, gradients, statistics = pooled((loss, own, gradients, after.statistics))
         changes, moments = optimiser.update(gradients, moments, trained)
         trained = optax.apply_updates(trained, optax.tree.scale(learning_rate, changes))
         averaged = optax.incremental_update(trained, averaged, model.hparams.target_rate)
         learning = Learning(trained, averaged, moments, statistics, after.draws)
-        return learning, jnp.stack([loss, optax.tree.norm(gradients)])
+        return learning, (loss, optax.tree.norm(gradients), own)
 
     learning, figures = jax.lax.scan(step, learning, batches)
-    return learning, figures.mean(axis=0)
+    return learning, jax.tree.map(jnp.mean, figures)
 
 
 def _optimiser(hparams: HyperParams) -> optax.GradientTransformation:

@@ -76,7 +76,7 @@ class LockstepLearner(Learner):
 
     def _own_part(
         self, learning: Learning, fixed: Params, batches: Transitions, rate: jax.Array
-    ) -> tuple[Learning, jax.Array]:
+    ) -> tuple[Learning, Any]:
         apart = jax.lax.axis_index(_AXIS).astype(jnp.uint32) * jnp.uint32(_DRAWS_APART)
         learning = learning._replace(draws=jax.tree.map(lambda n: n + apart, learning.draws))
         learning, figures = updates(self.model, learning, fixed, batches, rate, None, _averaged)

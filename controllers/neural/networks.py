@@ -47,7 +47,7 @@ class PlanNetwork(nnx.Module):
     def __init__(self, hparams: HyperParams, rngs: nnx.Rngs) -> None:
         self.hparams = hparams
         at, width = layout(hparams.num_floors, hparams.num_elevators), hparams.hidden_size
-        context_size = at.plans - at.traffic + hparams.extra_features
+        context_size = _context(zero_inputs(hparams)).shape[1]
         self.encoder = Layers([at.plan_size, width, width], rngs)
         self.traffic = nnx.Linear(context_size, width, use_bias=False, rngs=rngs)
         self.head = Layers([width, width, width, 1], rngs)

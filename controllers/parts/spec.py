@@ -14,8 +14,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.observations import Observer, OwnFeatures, OwnReward, row_size, truth_size
+from controllers.observations import (
+    Observer,
+    OwnFeatures,
+    OwnReward,
+    history_columns,
+    row_size,
+    truth_size,
+)
 from simulator.kernel.rows.flat import layout
+from simulator.tasks import TASKS
+from simulator.worlds.decisions import Sight
 from utils.code.bundle import Code
 from utils.errors import InputError, located, suggest
 from utils.hyper_params import HyperParams
@@ -88,6 +97,11 @@ class AgentSpec:
         return row_size(self.hparams)
 
     @property
+    def sight(self) -> Sight | None:
+        """What its task shows it, if it has one."""
+        return TASKS[self.hparams.task].sight if self.hparams.task in TASKS else None
+
+    @property
     def calibration(self) -> NDArray[np.float32]:
         return np.array([self.hparams.reward_centre or 0, self.hparams.scale], np.float32)
 
@@ -116,11 +130,14 @@ class AgentSpec:
     def observer(self) -> Observer:
         features, reward = self.load("features"), self.load("reward")
         if isinstance(self.features, Code):
-            features = OwnFeatures(features, str(self.features), self.hparams.extra_features)
+            features = OwnFeatures(
+                features, str(self.features), self.hparams.extra_features, self.sight
+            )
         if isinstance(self.reward, Code):
             reward = OwnReward(reward, str(self.reward))
-        hparams = self.hparams
-        return Observer(features, reward, hparams.any_building, hparams.is_raw, truth_size(hparams))
+        hparams, history = self.hparams, history_columns(self.hparams)
+        sizes = truth_size(hparams), history.stop - history.start
+        return Observer(features, reward, hparams.any_building, hparams.is_raw, *sizes)
 
     def load(self, part: str) -> Any:
         """The class or function that a part names."""

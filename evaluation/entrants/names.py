@@ -46,6 +46,10 @@ def baselines(scenario: Scenario) -> tuple[str, ...]:
     return BUTTON_BASELINES if Decision.CALL in scenario.building.decisions else BASELINES
 
 
+def is_baseline(entrant: object) -> bool:
+    return isinstance(entrant, str) and entrant in (*BASELINES, *_FOR_BUTTONS)
+
+
 def entrant_name(entrant: Entrant) -> str:
     if isinstance(entrant, str | os.PathLike):
         return os.fspath(entrant)

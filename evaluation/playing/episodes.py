@@ -24,6 +24,7 @@ from simulator.stepping.questions import control_of, question
 from simulator.stepping.view import View
 from simulator.tables.installation import Installation
 from simulator.traffic import Arrivals
+from simulator.worlds.decisions import WHOLE_SIGHT, Sight
 from utils.errors import CodeError, located
 from utils.machine.parallel import in_threads
 from utils.terminal.interrupts import Terminated
@@ -72,21 +73,24 @@ def play(
     work: LongWork | None = None,
     expects_saturation: bool = False,
     epsilon: float | None = None,
+    control: Control | None = None,
+    sight: Sight = WHOLE_SIGHT,
 ) -> Episodes:
     """One episode per list of arrivals. `name` and `seed` serve to say what went wrong where.
 
     With an `epsilon`, that share of the choices is random, and the episodes keep their `choices`.
+    `control` is by default what the controller's methods say.
     Hoistway's own rules play on all the cores. Each part of the episodes has a controller of its
     own, and the parts are the same on any number of cores, so the results are too.
     """
     if not arrivals:
         return Episodes()
     first = created(name, make)
-    control = control_of(first)
+    control = control_of(first) if control is None else control
     installation.check_control(control, f"controller {name}")
     # A user's own function may hand out one controller again and again, which threads cannot share.
     is_own_rule = type(first).__module__ == ETD.__module__ and isinstance(make, type | partial)
-    in_kernel = type(first) is ETD and epsilon is None
+    in_kernel = type(first) is ETD and epsilon is None and not sight.is_raw
     together = _decides_by_batch(first, control)
     size = _BUILDINGS_IN_KERNEL if in_kernel else _BUILDINGS_PER_BATCH if together else 1
     watch = Watch(name, len(arrivals), work, expects_saturation)
@@ -96,7 +100,7 @@ def play(
         if in_kernel:
             return _play_in_kernel(Batch(installation, part), watch, number)
         controller = created(name, make) if number else first
-        batch = Batch(installation, part, control=control)
+        batch = Batch(installation, part, control=control, sight=sight)
         explorer = None if epsilon is None else Explorer(controller, batch, epsilon, seed, number)
         where = f"seed {seed}, {'episodes from' if together else 'episode'} {number}"
         steps = _play_together if together else _play_alone

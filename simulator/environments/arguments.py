@@ -21,6 +21,7 @@ KEYS = (
     "calls",
     "behaviour",
     "control",
+    "task",
 )
 
 
@@ -30,7 +31,8 @@ def gathered(name: str, first: Any, **others: Any) -> Info:
     for key, value in (first if isinstance(first, Mapping) else {name: first}).items():
         if key in given:
             raise InputError(f"{key} is given both in the dictionary and beside it")
-        given[key] = value
+        if value is not None or key != name:
+            given[key] = value
     return given
 
 

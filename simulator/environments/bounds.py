@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.kernel.records import RECENT_S, TRIP_KINDS
-from simulator.kernel.rows import driver
+from simulator.kernel.rows import driver, raw, relative
 from simulator.kernel.rows.flat import COST_UNIT, LARGEST, CallColumn, PlanColumn, layout
 from simulator.scenario import Scenario
 
@@ -65,6 +65,22 @@ def driver_bounds(scenario: Scenario) -> tuple[NDArray[np.float32], NDArray[np.f
     planes[[driver.Plane.UP_AGE, driver.Plane.DOWN_AGE], :, 1] = driver.MOST_MINUTES
     planes[driver.Plane.OWN_STOP :, :, 1] = _MOST_PER_CAR * scenario.num_cars
     return bounds[:, 0].copy(), bounds[:, 1].copy()
+
+
+def raw_bounds(scenario: Scenario) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    at = raw.layout(scenario.building.floors, scenario.num_cars)
+    bounds = np.tile(np.array([0, 1], np.float32), (at.size, 1))
+    _bound_traffic(bounds[at.traffic : at.blocks])
+    blocks = bounds[at.blocks :].reshape(scenario.num_cars, at.block_size, 2)
+    blocks[:, raw.Column.DIRECTION] = -1, 1
+    blocks[:, [raw.Column.UNTIL_EVENT, raw.Column.ASSIGNED], 1] = _MOST
+    blocks[:, len(raw.Column) :, 1] = _MOST
+    return bounds[:, 0].copy(), bounds[:, 1].copy()
+
+
+def any_building_bounds(cars: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    most = np.full(relative.BLOCKS + cars * relative.BLOCK_SIZE, _MOST_SUM, np.float32)
+    return -most, most
 
 
 def _bound_traffic(bounds: NDArray[np.float32]) -> None:

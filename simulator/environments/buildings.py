@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from simulator.batch import Batch, ChoiceError
 from simulator.building import MAX_DURATION_S
-from simulator.environments.actions import ACTIONS
+from simulator.environments.actions import ACTIONS, Assigning, Driving
 from simulator.episode import Episode
 from simulator.evolver import state_of
 from simulator.kernel.decision import Decision
@@ -20,6 +20,7 @@ from simulator.statistics import Statistics, measure
 from simulator.stepping.own_riders import held_out_warmup_s, training_traffic
 from simulator.tables.installation import install
 from simulator.traffic import ARRIVAL, Arrivals, Traffic
+from simulator.worlds.decisions import WHOLE_SIGHT, Sight
 from utils.errors import InputError, check_number, check_whole, suggest
 from utils.settings.seeds import Stream, generator
 from utils.storage.files import StrPath
@@ -57,6 +58,7 @@ class Buildings:
         horizon: float | None = None,
         max_episode_steps: int | None = None,
         control: str = "assign",
+        sight: Sight = WHOLE_SIGHT,
         **traffic: Any,
     ) -> None:
         if control not in list(ACTIONS):
@@ -70,8 +72,13 @@ class Buildings:
         self._scenario, self._horizon = load_scenario(scenario, **traffic), horizon
         self._scenario.check_playable(horizon)
         self._training = training_traffic(self._scenario)
-        self.actions, no_one = ACTIONS[control](self._scenario), [np.empty(0, ARRIVAL)] * count
-        self.batch = Batch(install(self._scenario), no_one, control=self.actions.control)
+        self.actions, no_one = (
+            ACTIONS[control](self._scenario, sight),
+            [np.empty(0, ARRIVAL)] * count,
+        )
+        self.batch = Batch(
+            install(self._scenario), no_one, control=self.actions.control, sight=sight
+        )
         self.elapsed_s = np.zeros(count)  # in the last step
         self._steps, self._warmup_s = np.zeros(count, int), np.zeros(count)
         self.started = np.zeros(count, bool)
@@ -97,7 +104,7 @@ class Buildings:
         mistake never pays. The action for a building whose episode has ended is ignored.
         """
         batch, ended, masks = self.batch, self.truncated, self.action_masks()
-        given, before_s = self._checked(actions, ended), batch.time_s
+        given, before_s = checked_actions(actions, self.actions, ended), batch.time_s
         given[ended] = masks[ended].argmax(axis=1)
         masked = ~masks[np.arange(len(given)), given]
         rewards = batch.step(self.actions.choices(batch, given, masked), "the agent")
@@ -149,22 +156,25 @@ class Buildings:
                 beyond["arrival_s"] = 0
             beyond["arrival_s"] += self._horizon or source.duration_s
 
-    def _checked(self, actions: Any, ignored: NDArray[np.bool_]) -> NDArray[np.int64]:
-        given, count = np.asarray(actions), len(ignored)
-        if given.size != count or given.shape[:1] not in ((), (count,)):
-            raise ChoiceError(
-                f"each building needs one action, and there are {count}, but the actions have the "
-                f"shape {given.shape}"
-            )
-        if given.dtype.kind not in "iu":
-            raise ChoiceError(f"actions must be whole numbers, not of the type {given.dtype}")
-        given = given.reshape(count)
-        if (wrong := ((given < 0) | (given >= self.actions.count)) & ~ignored).any():
-            raise ChoiceError(f"the agent chose {given[wrong][0]}, but {self.actions.meaning}")
-        return given.astype(np.int64)
-
     def _arrivals(self, source: Traffic, rng: np.random.Generator) -> Arrivals:
         for _ in range(_DRAWS):
             if calls_among(arrivals := source.episode(rng, self._horizon)):
                 return arrivals
         raise InputError("no rider arrives before the horizon")
+
+
+def checked_actions(
+    actions: Any, space: Assigning | Driving, ignored: NDArray[np.bool_]
+) -> NDArray[np.int64]:
+    given, count = np.asarray(actions), len(ignored)
+    if given.size != count or given.shape[:1] not in ((), (count,)):
+        raise ChoiceError(
+            f"each building needs one action, and there are {count}, but the actions have the "
+            f"shape {given.shape}"
+        )
+    if given.dtype.kind not in "iu":
+        raise ChoiceError(f"actions must be whole numbers, not of the type {given.dtype}")
+    given = given.reshape(count)
+    if (wrong := ((given < 0) | (given >= space.count)) & ~ignored).any():
+        raise ChoiceError(f"the agent chose {given[wrong][0]}, but {space.meaning}")
+    return given.astype(np.int64)

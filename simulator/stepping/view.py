@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from simulator.batch import Batch
 from simulator.kernel.records import Array, Worlds
-from simulator.worlds.decisions import Decisions
+from simulator.worlds.decisions import Decisions, Sight
 from utils.errors import InputError
 
 
@@ -19,8 +19,9 @@ class View(Decisions):
     there until the decision is made. A copy of a view is a `Batch` to which no more riders come.
     """
 
-    def __init__(self, batch: Decisions) -> None:
+    def __init__(self, batch: Decisions, sight: Sight | None = None) -> None:
         self.installation, self.__batch = batch.installation, batch
+        self.sight = sight or batch.sight
 
     @property
     def _worlds(self) -> Worlds:  # type: ignore[override]
@@ -28,7 +29,7 @@ class View(Decisions):
         return self.__batch._worlds
 
     def snapshot(self, building: int | None = None) -> Batch:
-        return Batch.around(self.installation, self._worlds).snapshot(building)
+        return Batch.around(self.installation, self._worlds, self.sight).snapshot(building)
 
     @cached_property
     def time_s(self) -> NDArray[np.float64]:

@@ -1,5 +1,7 @@
 """What a controller may know of the decision that is due in each of many buildings."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,13 +14,29 @@ from simulator.tables.installation import Installation, copy_records
 from utils.errors import InputError
 
 
+class Sight(NamedTuple):
+    """What a controller is shown. A task may show it less than there is to know."""
+
+    is_raw: bool = False  # it sees no plan and no offer, and cannot play a copy to find them
+    most_cars: int = 0  # unless 0, its observation is that for any building, of this many cars
+
+
+WHOLE_SIGHT = Sight()
+
+
+class HiddenError(InputError):
+    """A controller has asked for what its task does not show."""
+
+
 class Decisions:
     """Arrays are [building] or [building, car], with floors as indices from 0. They are copies, and
     mean nothing where a building is not `active`. A decision is of a rider, a call or a car.
     """
 
     installation: Installation
+    sight = WHOLE_SIGHT
     _worlds: Worlds
+    _is_real = False  # and not a controller's view or copy, to which `sight` applies
 
     def __len__(self) -> int:
         return len(self._worlds.status)
@@ -115,6 +133,8 @@ class Decisions:
 
     def stops(self, building: int, car: int) -> NDArray[np.int64]:
         """The floors at which a car plans to open its doors, in order."""
+        if self.control != Control.DRIVE:  # a driven car's are only its riders' floors
+            self._check_shown("a car's planned stops")
         room = room_for_plans(self._worlds)
         shown.walk_plan(self._worlds, room, building, car)
         end, count = room.summary["stops"][0], room.summary["stops_to_come"][0]
@@ -145,7 +165,11 @@ class Decisions:
 
     def observation(self) -> NDArray[np.float32]:
         """The rows that an environment gives, but for its clipping."""
-        return self.raw_features() if self.control == Control.DRIVE else self.features()
+        if self.sight.most_cars:
+            spare = max(0, self.sight.most_cars - self.installation.num_cars)
+            return np.pad(self.relative_features(), ((0, 0), (0, spare * relative.BLOCK_SIZE)))
+        is_raw = self.sight.is_raw or self.control == Control.DRIVE
+        return self.raw_features() if is_raw else self.features()
 
     def raw_features(self) -> NDArray[np.float32]:
         """Rows with no plan and no cost in them."""
@@ -194,7 +218,12 @@ class Decisions:
             raise InputError("only a controller that drives has a car to move")
         return self._worlds
 
+    def _check_shown(self, what: str) -> None:
+        if self.sight.is_raw and not self._is_real:
+            raise HiddenError(f"a task with raw observations does not allow {what}")
+
     def _with_plans(self) -> Worlds:
+        self._check_shown("reading a plan or an offer")
         if self._worlds.status["is_driven"][0]:
             raise InputError("a driver has no plans and no offers, since no call belongs to a car")
         return self._worlds

@@ -33,10 +33,11 @@ class _Delivery(NamedTuple):
 class Collector:
     """It reads the workers' reports, and hands their data on by reference."""
 
-    def __init__(self, workers: Workers, requests: int) -> None:
+    def __init__(self, workers: Workers, requests: int, riders: int = 0) -> None:
         self._workers, self._supervisor = workers, workers.supervisor
         self._counters, self._aggregators = workers.supervisor.counters, cycle(workers.aggregators)
         self.requests = requests  # made so far; each one's number seeds its riders
+        self.riders = riders  # that the simulators have met
         self._sizes: list[BufferSize] = workers.supervisor.ask_all(workers.shards, "size")
 
     @property
@@ -109,6 +110,7 @@ class Collector:
         if report is None:
             return None
         self._counters.worked(call.worker.placement.role, report)
+        self.riders += report.riders
         return _Delivery(call.worker, report.episodes, call.data, shard)
 
 

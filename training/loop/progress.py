@@ -19,9 +19,11 @@ class Progress:
         default_iterations: int,
         log: SavedLog,
         clock: Callable[[], float] = time.perf_counter,
+        budget_used: Callable[[], float] | None = None,
     ) -> None:
         """`schedule` is the run's first budget: extending a run never raises its learning rate.
-        The counters go on from those of `log`."""
+        The counters go on from those of `log`. `budget_used` tells the share of a task's riders."""
+        self._budget_used = budget_used
         self._stop, self._schedule, self._default_iterations = stop, schedule, default_iterations
         line, self._clock = log.unwritten[-1], clock
         self.iteration: int = line["iteration"]
@@ -85,12 +87,15 @@ class Progress:
 
     def _shares(self, stop: Stop, iterations: float, timesteps: int) -> dict[str, float]:
         """How much is used of each limit that there is."""
-        most_iterations = self._default_iterations if stop == Stop() else stop.stop_iters
+        is_default = stop == Stop() and self._budget_used is None
+        most_iterations = self._default_iterations if is_default else stop.stop_iters
         limits = [
             ("iterations", iterations, most_iterations),
             ("timesteps", timesteps, stop.stop_timesteps),
             ("seconds", self._now_s(), stop.stop_seconds),
         ]
+        if self._budget_used:
+            limits.append(("budget", self._budget_used(), 1))
         return {
             name: used / most if most else 1.0 for name, used, most in limits if most is not None
         }

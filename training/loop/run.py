@@ -26,7 +26,7 @@ from utils.terminal.interrupts import Interrupts, interrupt
 
 _START_S = 120  # for a lost node to be noticed and replaced, beyond --placement-timeout-s
 _START = About(
-    SavedLog([{"iteration": 0, "elapsed_s": 0.0, "timesteps": 0}], None, None, {}), {}, 0
+    SavedLog([{"iteration": 0, "elapsed_s": 0.0, "timesteps": 0}], None, None, {}), {}, 0, riders=0
 )
 
 
@@ -40,7 +40,7 @@ class Run:
         self._folder, self.metrics, self._inbox = folder, metrics, inbox
         self.checkpoints, self.interrupts = Checkpoints(folder.path, workers), Interrupts()
         self.on_score: Callable[[AnyScore], None] = lambda score: None
-        self._has_begun = False
+        self._has_begun = self._is_counted = False
 
     @property
     def interrupted(self) -> bool:
@@ -67,11 +67,17 @@ class Run:
         self.broadcast(supervisor.ask(workers.trainer, "snapshot"))
 
         log, iterations = about.log, setup.hparams.training_iterations
-        self.progress = Progress(setup.settings.stop, setup.schedule, iterations, log)
+        budget = None if setup.riders_left is None else self._budget_used
+        self.progress = Progress(
+            setup.settings.stop, setup.schedule, iterations, log, budget_used=budget
+        )
         self._best: Snapshot | None = None  # if it is newer than the checkpoint
         self.metrics.begin(log.unwritten, log.roles)
         self._has_begun = True
-        self.collector = Collector(workers, about.requests)
+        self.collector, self._is_counted = (
+            Collector(workers, about.requests, about.riders or 0),
+            about.riders is not None,
+        )
         self.feed = make_feed(workers, self.collector, self._inbox)
         every, scored = setup.settings.eval_every_iterations, (log.score or {}).get("version")
         self.evaluations = Evaluations(workers, every, scored)
@@ -112,7 +118,9 @@ class Run:
         progress, buffer = self.progress, self.collector.buffer
         progress.end_iteration(buffer.timesteps)
         samples = progress.iteration * self.setup.samples_per_iteration
-        self.metrics.trained(update, buffer, progress.elapsed_s, samples, progress.share_done)
+        self.metrics.trained(
+            update, buffer, self.collector.riders, progress.elapsed_s, samples, progress.share_done
+        )
 
     def record_scores(self, scores: Scored) -> None:
         for score, snapshot in scores:
@@ -128,7 +136,8 @@ class Run:
         progress = self.progress
         log = SavedLog(unwritten, progress.score, progress.best_reward, roles, progress.best_score)
         clients = dict(self._inbox.taken) if self._inbox else {}
-        about = About(log, clients, self.collector.requests, self.setup.run_id)
+        riders = self.collector.riders if self._is_counted else None
+        about = About(log, clients, self.collector.requests, self.setup.run_id, riders)
         self.checkpoints.save(about, self._policies())
 
     def close(self, error: BaseException | None, notices: list[str]) -> None:
@@ -149,7 +158,27 @@ class Run:
     def _policies(self) -> Policies:
         folder = self._folder
         snapshots = {folder.policy_path: self.workers.snapshot, folder.best_policy_path: self._best}
-        return {path: self.setup.policy(each.policy) for path, each in snapshots.items() if each}
+        return {
+            path: self.setup.policy(each.policy, self._riders(path == folder.best_policy_path))
+            for path, each in snapshots.items()
+            if each
+        }
+
+    def _riders(self, is_best: bool) -> int | None:
+        """All that are behind a policy. Those of evaluations are, if they have chosen it."""
+        settings, before = self.setup.settings, self.setup.riders_before
+        if before is None or not self._is_counted:
+            return None
+        is_chosen = (is_best or settings.stop.stop_reward is not None) and not self.setup.offline
+        evaluations = self.metrics.counters.roles.get("evaluator", {}).get("batches_out", 0)
+        chosen_by = is_chosen * evaluations * settings.eval_episodes * settings.eval_riders
+        return int(before + self.collector.riders + chosen_by)
+
+    def _budget_used(self) -> float:
+        """With the rounds that will still come in if the run stops now."""
+        collector, setup = self.collector, self.setup
+        per_round = collector.riders / max(1, collector.requests)
+        return (collector.riders + setup.rounds_to_spare * per_round) / (setup.riders_left or 1)
 
 
 @contextmanager

@@ -18,6 +18,8 @@ class MetricsWriter:
         """`tell` prints a line, and `show` takes the share that is done and a status."""
         self._folder, self._tell, self._show = folder, tell, show
         self.counters = Counters()
+        self.on_iteration: Callable[[Line], object] | None = None
+        self._told = 0  # the last iteration that it has had
         self._events: Events | None = None
         self._devices: list[str] = []
         self._said: list[str] = []  # since the last line
@@ -33,6 +35,7 @@ class MetricsWriter:
         else:
             self._events.close()
         first = unwritten[0]["iteration"]
+        self._told = max(self._told, unwritten[-1]["iteration"])
         self._folder.cut_metrics(first)
         self._events = Events(self._folder.path, first)
 
@@ -51,7 +54,13 @@ class MetricsWriter:
         self._tell(event)
 
     def trained(
-        self, update: Update, buffer: BufferSize, elapsed_s: float, samples: int, share_done: float
+        self,
+        update: Update,
+        buffer: BufferSize,
+        riders: int,
+        elapsed_s: float,
+        samples: int,
+        share_done: float,
     ) -> None:
         before, iteration = self._unwritten[-1], update.snapshot.version
         rate = (buffer.timesteps - before["timesteps"]) / (elapsed_s - before["elapsed_s"])
@@ -60,6 +69,7 @@ class MetricsWriter:
             "iteration": iteration,
             "elapsed_s": elapsed_s,
             "timesteps": buffer.timesteps,
+            "riders": riders,
             "decisions_per_s": rate,
             "loss": update.loss,
             "learning_rate": update.learning_rate,
@@ -89,7 +99,18 @@ class MetricsWriter:
         """Write the lines that can no longer get a score. The latest line still can, and so can
         that of the iteration whose score is `awaited`."""
         while len(self._unwritten) > 1 and self._unwritten[0]["iteration"] != awaited:
-            self._write(self._unwritten.pop(0))
+            self._write(line := self._unwritten.pop(0))
+            self._pass_on(line)
+
+    def pass_on_the_rest(self) -> None:
+        """At the end of a run that has gone well."""
+        for line in self._unwritten:
+            self._pass_on(line)
+
+    def _pass_on(self, line: Line) -> None:
+        if self.on_iteration and line["iteration"] > self._told:
+            self._told = line["iteration"]
+            self.on_iteration(copy.deepcopy(line))
 
     def finish(self, summary: dict[str, Any], notices: Sequence[str]) -> None:
         """Events since the last iteration are in no line, so they join the notices."""

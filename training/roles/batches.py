@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controllers.observations import Observer, num_choices, row_size
+from controllers.parts.history import History
 from utils.hyper_params import HyperParams
 
 
@@ -17,13 +18,18 @@ class Batches:
 
     def __init__(self, batches: Sequence[Any], observer: Observer, hparams: HyperParams) -> None:
         self._observer, self._hparams = observer, hparams
+        self._history = History(hparams)
         ends = pairwise(accumulate(map(len, batches), initial=0))
         self._places = [(batch, slice(*span)) for batch, span in zip(batches, ends, strict=True)]
         self.units = np.repeat([observer.unit(batch) for batch in batches], list(map(len, batches)))
 
     def rows(self) -> NDArray[np.float32]:
+        """Call it once for each step."""
         parts = [self._observer.rows(batch) for batch, _ in self._places]
-        return self._filled(parts, row_size(self._hparams))
+        rows = self._filled(parts, row_size(self._hparams))
+        if not self._observer.history_size:
+            return rows
+        return self._history.fill(rows, np.concatenate([b.time_s for b, _ in self._places]))
 
     def eligible(self) -> NDArray[np.bool_]:
         return self._filled([batch.mask for batch, _ in self._places], num_choices(self._hparams))

@@ -48,6 +48,7 @@ class Report(NamedTuple):
     episodes: int = 0  # that it played or took in
     version: int | None = None  # of the weights that played them
     played: Played | None = None
+    riders: int = 0  # that it simulated, twins and imagined ones included
 
 
 class BufferSize(NamedTuple):

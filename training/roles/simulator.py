@@ -13,6 +13,7 @@ from simulator.mixes.mix import Mix
 from simulator.scenario import Scenario
 from simulator.stepping.own_riders import window_of_calls
 from simulator.tables.installation import install
+from simulator.worlds.meter import IMAGINED
 from training.roles.batches import Batches
 from training.roles.messages import Experience, Report, Snapshot
 from training.roles.returns import centred, credited, played
@@ -39,7 +40,7 @@ class Simulator:
     ) -> tuple[Report, list[Experience]]:
         """`prefer` may run the network elsewhere, as central inference does."""
         started, keys = time.perf_counter(), (self._hparams.seed, self._index, request)
-        each = self._new_batches(generator(Stream.TRAINING, *keys))
+        each, imagined = self._new_batches(generator(Stream.TRAINING, *keys)), IMAGINED.riders
         batches = Batches(each, self._observer, self._hparams)
         rng = generator(Stream.EXPLORATION, *keys)
         episodes = play_sampled(batches, self._agent, prefer, rng)
@@ -47,7 +48,8 @@ class Simulator:
         if self._hparams.any_building or self._hparams.drives:
             episodes = self._with_less_luck(episodes, each)
             sums = sums._replace(returns=played(episodes, self._hparams.gamma).returns)
-        return Report(time.perf_counter() - started, len(episodes), version, sums), episodes
+        riders = sum(batch.riders_met for batch in each) + IMAGINED.riders - imagined
+        return Report(time.perf_counter() - started, len(episodes), version, sums, riders), episodes
 
     def _with_less_luck(self, episodes: list[Experience], batches: list[Batch]) -> list[Experience]:
         hparams = self._hparams

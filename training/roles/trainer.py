@@ -69,6 +69,7 @@ class Trainer:
             loss = np.nan  # the last step's own loss was taken before it
         figures = diagnose(self._learner, batches.each(lambda array: array[-1]))
         figures["gradient_norm"] = self._learner.gradient_norm
+        figures |= {f"loss/{name}": value for name, value in self._learner.own_figures.items()}
         return Update(snapshot, loss, rate, time.perf_counter() - started, figures)
 
     def state(self) -> Arrays:

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from evaluation.studies.variants import combinations
 from simulator.flags import ScenarioFlags
 from simulator.mixes.mix import training_to_dict
 from training.run_folder import claim_folder
+from training.search.sampling import Drawn, draw, parse_drawn
 from training.settings import Settings
 from training.setup.checks import PLACING, check_machine, refuse_unused
 from training.setup.run_setup import RunSetup, load_source
@@ -34,6 +36,7 @@ _OF_NO_EFFECT = (
 _USUAL = flag_values(Settings())
 _DEFAULT = object()  # stands for the word `default`, which leaves a flag out
 
+Varied = dict[str, list[Any] | Drawn]  # by the setting
 Result = dict[str, Any]  # a run's summary, or its `error`
 
 
@@ -43,7 +46,7 @@ class Trial(NamedTuple):
 
 
 def set_up_trials(
-    settings: Settings, vary: Sequence[str], at_once: int
+    settings: Settings, vary: Sequence[str], at_once: int, samples: int | None = None
 ) -> tuple[Path, list[Trial]]:
     """Set up a run for each combination of the varied values, then claim the search's folder."""
     if settings.resume or settings.collecting.listen:
@@ -59,12 +62,14 @@ def set_up_trials(
         )
     _check_varied(settings, grid)
     trials, sources = [], {}
-    every = combinations(grid)
+    every = _combinations(grid, samples, settings.learner.seed)
     for values in every:
         left_out = {name: _USUAL[name] for name, value in values.items() if value is _DEFAULT}
         given = (settings.flags_given | grid.keys()) - left_out.keys()
         varied = with_flags(dataclasses.replace(settings, flags_given=given), values | left_out)
-        if (key := (varied.building, varied.collecting.offline)) not in sources:
+        if (
+            key := (varied.building, varied.collecting.offline, varied.learner.task)
+        ) not in sources:
             sources[key] = load_source(varied)  # each file is read once
         setup = RunSetup.new(varied, sources[key])
         check_machine(setup, runs=min(at_once, len(every)))
@@ -76,7 +81,18 @@ def set_up_trials(
     return claim_folder(settings.run_dir, name, "sweep.json").resolve(), trials
 
 
-def _check_varied(settings: Settings, grid: dict[str, list[Any]]) -> None:
+def _combinations(grid: Varied, samples: int | None, seed: int) -> list[dict[str, Any]]:
+    drawn = {name: values for name, values in grid.items() if isinstance(values, Drawn)}
+    if bool(drawn) != (samples is not None):
+        raise InputError(
+            "a random search needs both --samples N and a setting to draw, such as "
+            "--vary 'learning_rate=loguniform(0.001,0.01)'"
+        )
+    listed = combinations({name: values for name, values in grid.items() if name not in drawn})
+    return [sample | values for sample in draw(drawn, samples or 1, seed) for values in listed]
+
+
+def _check_varied(settings: Settings, grid: Varied) -> None:
     given = settings.given()
     is_timed = settings.stop.stop_seconds is not None or "stop_seconds" in grid
     for name in grid:
@@ -105,7 +121,7 @@ def _check_distinct(trials: list[Trial]) -> None:
             raise InputError(f"--vary: {names[0]} has no effect here: {both} give the same run")
 
 
-def _values(text: str) -> tuple[str, list[Any]]:
+def _values(text: str) -> tuple[str, list[Any] | Drawn]:
     """The setting and the values that one --vary names."""
     name, _, words = text.partition("=")
     name = name.strip("-").replace("-", "_")
@@ -113,7 +129,8 @@ def _values(text: str) -> tuple[str, list[Any]]:
         known = [each for each in _USUAL if each not in _FIXED]
         raise InputError(f"--vary: {name!r} cannot be varied; {suggest(name, known)}")
     with located(f"--vary {text}"):
-        return name, [_value(name, word.strip(), _USUAL[name]) for word in words.split(",")]
+        read = partial(_value, name, usual=_USUAL[name])
+        return name, parse_drawn(words, read) or [read(word.strip()) for word in words.split(",")]
 
 
 def _value(name: str, word: str, usual: Any) -> Any:

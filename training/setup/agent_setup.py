@@ -30,7 +30,7 @@ from utils.hyper_params import HyperParams
 from utils.settings.seeds import Stream, generator
 
 # A policy's weights were made for these, so a run that starts from it takes them by default.
-_INHERITED = ("nn_sizes", "hidden_size", "gamma")
+_INHERITED = ("nn_sizes", "hidden_size", "gamma", "history")
 _BUILDINGS, _RIDERS = 5, 20  # on which a user's features and reward are tried
 
 Parts = dict[str, Code | str]
@@ -98,8 +98,8 @@ def new_agent(
     spec = dataclasses.replace(old, hparams=hparams, **parts).with_hparams(**inherited)
     weights = {name: array for name, array in policy.weights.items() if name != CALIBRATION}
     with located(f"--init-from {settings.init_from}"):
-        for name in ("control", "observation"):
-            if (own := getattr(old.hparams, name)) != getattr(hparams, name):
+        for name in ("control", "observation", "history"):
+            if (own := getattr(old.hparams, name)) != getattr(spec.hparams, name):
                 raise InputError(f"it was trained with --{name} {own}, which cannot change")
         if hparams.on_policy != old.hparams.on_policy and old.network not in ("raw", "driver"):
             raise InputError("PPO has two copies of its network, and DQN one: leave out --agent")
@@ -182,7 +182,7 @@ def _with_row_size(spec: AgentSpec, source: Scenario | Mix) -> AgentSpec:
 def _observed(spec: AgentSpec, batch: Batch) -> AgentSpec:
     """Run the agent's features and reward on some decisions, and note how many inputs it adds."""
     if isinstance(spec.features, Code) and not spec.hparams.extra_features:
-        inputs = OwnFeatures(spec.load("features"), str(spec.features))(batch)
+        inputs = OwnFeatures(spec.load("features"), str(spec.features), None, spec.sight)(batch)
         spec = spec.with_hparams(extra_features=inputs.shape[1])
     observer = spec.observer()
     for _ in range(_RIDERS):

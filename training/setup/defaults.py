@@ -79,7 +79,7 @@ def with_its_agents_defaults(
     is_mix, given = isinstance(scenario, Mix), settings.given()
     like = start.spec.hparams if start else settings.learner
     usual: dict[str, Any] = {
-        name: given.get(name, getattr(like, name)) for name in ("control", "observation")
+        name: given.get(name, getattr(like, name)) for name in ("control", "observation", "history")
     }
     if is_mix or settings.learner.any_building or (start and start.spec.hparams.any_building):
         if not given.get("any_building", True):

@@ -27,11 +27,12 @@ from simulator.parts.draws import calls_among
 from simulator.scenario import Scenario
 from simulator.stepping.own_riders import window_of_calls
 from simulator.tables.installation import install
+from simulator.tasks import find_task
 from training.roles.reader import Reader
 from training.roles.replay import ReplayShape
 from training.roles.returns import Returns
 from training.settings import PART_FLAGS, Collecting, Settings
-from training.setup import defaults
+from training.setup import budget, defaults
 from training.setup.agent_setup import find_start, given_parts, is_on_policy, new_agent
 from training.setup.offline import Offline, check_offline_flags
 from training.setup.unseen import list_parts, stored_riders
@@ -43,15 +44,19 @@ from utils.settings.seeds import Stream, generator
 
 TEST_BUILDINGS = 3  # how many random buildings the final table has
 _OUTSIDE_DECISIONS = 2048  # per iteration, when all come from outside simulators
-_CALIBRATION_EPISODES = 16
 
 Source = Scenario | Mix | StoredEpisodes
 
 
 def load_source(settings: Settings) -> Source:
     """What the run is to learn from."""
-    stored = settings.collecting.offline
-    return settings.building.load_for_training() if stored is None else load_episodes(stored)
+    stored, task = settings.collecting.offline, settings.learner.task
+    if task is None:
+        return settings.building.load_for_training() if stored is None else load_episodes(stored)
+    source = find_task(task).training
+    if stored is not None and (episodes := load_episodes(stored)).scenario != source:
+        raise InputError(f"{stored}: is not of the scenario of --task {task}")
+    return source if stored is None else episodes
 
 
 class RunSetup:
@@ -65,8 +70,10 @@ class RunSetup:
         agent: AgentSpec,
         first_weights: Weights | None,
         inherited: Learned,
+        inherited_riders: int | None,
     ) -> None:
-        """`inherited` has the riders that the policy of --init-from has learned from."""
+        """`inherited` has the riders that the policy of --init-from has learned from, and
+        `inherited_riders` is how many were simulated for it."""
         self.settings, self.first_weights, self.inherited = settings, first_weights, inherited
         self.agent = agent  # with the building's size, and once calibrated the scale of its rewards
         self.whole = whole = _scenario_of(source)
@@ -93,6 +100,17 @@ class RunSetup:
         self.updates_per_iteration = max(1, round(samples / hparams.batch_size))
         self.samples_per_iteration = self.updates_per_iteration * hparams.batch_size
 
+        stored = source if isinstance(source, StoredEpisodes) else None
+        self.inherited_riders = inherited_riders
+        self.riders_before = budget.riders_before(settings, inherited_riders, stored)
+        # Simulators play ahead of the trainer, and further if they run freely.
+        self.rounds_to_spare = collecting.simulators * (6 if collecting.asynchronous else 3)
+        self.riders_left: int | None = None  # for its simulators, if it has a budget
+        if hparams.task is not None:
+            spare = self.rounds_to_spare * self.decisions_per_request
+            left = budget.riders_left(hparams.task, self.riders_before, spare)
+            self.riders_left = None if stored else left
+
         # Both are the whole scenario, except that each gets its own part of a passenger list.
         self.training = self.evaluation = whole
         self.offline: Offline | None = None
@@ -111,6 +129,7 @@ class RunSetup:
     def new(cls, settings: Settings, source: Source | None = None) -> "RunSetup":
         """Set up a new run, and fit the settings that were left alone to the building."""
         with collected() as notices:
+            settings = budget.as_its_task_says(settings)
             setup = cls._new(settings, source or load_source(settings))
         parts = [part for part in Mix.of(setup.whole).parts if isinstance(part, Scenario)]
         setup.add_notices([*notices, *(each for part in parts for each in part.remarks)])
@@ -138,7 +157,9 @@ class RunSetup:
         # The agent holds the user's own parts now, so the settings need not name them.
         settings = with_flags(settings, dict.fromkeys(PART_FLAGS.values()))
         agent = agent.with_hparams(replay_megabytes=settings.learner.replay_megabytes)
-        setup = cls(settings, source, agent, weights, inherited)
+        setup = cls(
+            settings, source, agent, weights, inherited, start.policy.riders if start else 0
+        )
         if setup.offline:  # its default budget depends on how the episodes were divided
             setup.offline.warn_if_unread(settings.stop.stop_iters)
             if defaults.chosen_iterations(settings) is None:
@@ -183,10 +204,10 @@ class RunSetup:
         rng = generator(Stream.TRAINING, self.hparams.seed)
         observer, riders = self.agent.observer(), self.hparams.episode_riders
         if isinstance(self.training, Mix):
-            scenarios = [self.training.draw(rng) for _ in range(_CALIBRATION_EPISODES)]
+            scenarios = [self.training.draw(rng) for _ in range(budget.CALIBRATION_EPISODES)]
         else:
             scenarios = [self.training]
-        episodes = _CALIBRATION_EPISODES // len(scenarios)
+        episodes = budget.CALIBRATION_EPISODES // len(scenarios)
         rewards, calls = [], 0
         for scenario in scenarios:
             windows = [window_of_calls(scenario.source, rng, riders) for _ in range(episodes)]
@@ -202,14 +223,14 @@ class RunSetup:
     def _riders_per_s(self) -> float:
         rng, riders = generator(Stream.TRAINING, self.hparams.seed), self.hparams.episode_riders
         source = scenario_of(Mix.of(self.training).parts[0], rng).source
-        windows = [source.window(rng, riders) for _ in range(_CALIBRATION_EPISODES)]
+        windows = [source.window(rng, riders) for _ in range(budget.CALIBRATION_EPISODES)]
         return riders / max(1.0, float(np.mean([np.ptp(each["arrival_s"]) for each in windows])))
 
-    def policy(self, weights: Weights) -> Policy:
+    def policy(self, weights: Weights, riders: int | None) -> Policy:
         # The seed of the race whose stored riders the run learns from. A passenger list has none.
         seed = self.offline.stored.seed if self.offline and not self.whole.trace else None
         trained_on, parts = training_to_dict(self.whole), self.agent.parts_table()
-        return Policy(self.hparams, weights, trained_on, parts, seed, self.learned)
+        return Policy(self.hparams, weights, trained_on, parts, seed, self.learned, riders)
 
     @property
     def hparams(self) -> HyperParams:
@@ -234,6 +255,8 @@ def _check_kind_of_agent(hparams: HyperParams, collecting: Collecting, source: S
             "--offline trains only agents that assign: read_transitions gives a driver's episodes "
             "to a learner of your own"
         )
+    if hparams.history > 1 and (collecting.offline or collecting.listen):
+        raise InputError("--history needs our own simulators: leave out --offline and --listen")
     if collecting.offline and hparams.is_raw:
         raise InputError(
             "--offline judges a policy by the cars' plans: leave out --observation raw"

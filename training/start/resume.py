@@ -51,7 +51,8 @@ def resumed_setup(folder: RunFolder, given: Settings) -> tuple[RunSetup, Cluster
     first = None if settings.init_from is None else Policy.load(folder.first_policy_path)
     inherited = inherited_by_run(first, folder.path, settings.init_from) if first else ()
     with located(folder.config_path):
-        setup = RunSetup(settings, source, agent, first.weights if first else None, inherited)
+        weights, riders = (first.weights, first.riders) if first else (None, 0)
+        setup = RunSetup(settings, source, agent, weights, inherited, riders)
     setup.run_id, setup.schedule, setup.notices = header.run_id, header.schedule, header.notices
     check_machine(setup)
     return setup, stored.cluster

@@ -39,7 +39,8 @@ def open_new(setup: RunSetup) -> Iterator[Opened]:
             if setup.offline:
                 setup.offline.stored.save(folder.episodes_path)
             if setup.first_weights is not None:
-                first = setup.policy(setup.first_weights)  # it has met none of this run's riders
+                first = setup.policy(setup.first_weights, setup.inherited_riders)
+                # It has met none of this run's riders.
                 first = dataclasses.replace(first, stored_seed=None, learned=setup.inherited)
                 first.save(folder.first_policy_path)
             write_copies(folder.path, setup.agent.own_code)

@@ -43,6 +43,7 @@ class About:
     clients: dict[str, int]  # the last sequence number stored of each outside simulator
     requests: int
     run_id: str | None = None
+    riders: int | None = None  # that were simulated. An earlier version did not count them
 
     def __post_init__(self) -> None:
         validate(self)

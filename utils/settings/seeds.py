@@ -25,6 +25,8 @@ class Stream(IntEnum):
     RECORDING = 10  # the random choices of a race
     SHARDS = 11  # how much of a batch each shard of the replay buffer gives
     OWN_LOOP = 12  # the riders of an Evolver that is not told to meet those of a race
+    BENCHMARK = 13  # the test riders and test buildings of its tasks, and nothing else
+    SEARCH = 14  # the values of a random search
 
 
 def generator(stream: Stream, seed: int | None, *keys: int) -> np.random.Generator:

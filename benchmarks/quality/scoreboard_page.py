@@ -1,0 +1,103 @@
+"""The scoreboard's tables and picture, from its figures."""
+
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from evaluation.intervals import Estimate, with_runs
+from simulator.tasks import BUDGET_RIDERS, SUITES
+
+FIGURES = "scoreboard.json"
+_TASKS = SUITES["v1"]
+_AGENTS = {"dqn": "tab:blue", "ppo": "tab:orange"}
+_TABLE = re.compile(r"(?:^\|.*\n)+", re.MULTILINE)
+
+Entry = dict[str, Any]
+Cells = dict[str, list[Entry]]  # one entrant's runs, by task
+
+
+def write_page(entries: Sequence[Entry], folder: Path) -> None:
+    page = folder / "scoreboard.md"
+    page.write_text(with_tables(page.read_text(), entries))
+    _curves(entries).savefig(folder / "scoreboard_curves.png")
+
+
+def with_tables(page: str, entries: Sequence[Entry]) -> str:
+    """The page with these figures in its two tables, of scores and of CPU time."""
+    entrants: dict[str, Cells] = {}
+    for entry in entries:
+        entrants.setdefault(entry["entrant"], {}).setdefault(entry["task"], []).append(entry)
+    tasks = [f"`{task.id}`" for task in _TASKS]
+    scores = [[f"`{name}`", *_scores(cells)] for name, cells in entrants.items()]
+    times = [
+        [f"`{name}`", *_minutes(cells)] for name, cells in entrants.items() if _has_runs(cells)
+    ]
+    tables = iter([[["entrant", *tasks, "score"], *scores], [["entrant", *tasks], *times]])
+    return _TABLE.sub(lambda _: _markdown(next(tables)), page)
+
+
+def _scores(cells: Cells) -> list[str]:
+    scores = {task.id: _score(cells[task.id], task.episodes) for task in _TASKS if task.id in cells}
+    texts = [_text(scores[t.id]) + _marks(cells[t.id]) if t.id in scores else "–" for t in _TASKS]
+    if len(scores) < len(_TASKS) or any(map(_is_over, cells.values())):
+        return [*texts, "–"]
+    margin = math.hypot(*(score.margin or 0 for score in scores.values())) / len(scores)
+    return [*texts, _text(Estimate(fmean(score.mean for score in scores.values()), margin))]
+
+
+def _score(runs: list[Entry], episodes: int) -> Estimate:
+    scores = [run["score"] for run in runs]
+    return with_runs(
+        Estimate(fmean(scores), fmean(run["margin"] for run in runs)), episodes, scores
+    )
+
+
+def _marks(runs: list[Entry]) -> str:
+    few = f" ({len(runs)} of 3)" * ("seed" in runs[0] and len(runs) < 3)
+    return " †" * bool(runs[0]["exempt"]) + r" \*" * _is_over(runs) + few
+
+
+def _is_over(runs: list[Entry]) -> bool:
+    return any(run["riders"] is None or run["riders"] > BUDGET_RIDERS for run in runs)
+
+
+def _has_runs(cells: Cells) -> bool:
+    return any("cpu_s" in run for runs in cells.values() for run in runs)
+
+
+def _minutes(cells: Cells) -> list[str]:
+    means = {task: fmean(run["cpu_s"] for run in runs) for task, runs in cells.items()}
+    return [f"{means[task.id] / 60:.1f}" if task.id in means else "–" for task in _TASKS]
+
+
+def _text(score: Estimate) -> str:
+    return f"{score.mean:.1f} ± {score.margin:.1f}".replace("-", "−")
+
+
+def _markdown(rows: list[list[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |\n" for row in rows]
+    return "".join([lines[0], "|---" * len(rows[0]) + "|\n", *lines[1:]])
+
+
+def _curves(entries: Sequence[Entry]) -> Figure:
+    figure = Figure((10, 5), layout="constrained")
+    *grid, key = figure.subplots(2, 4).flat
+    for axes, task in zip(grid, _TASKS, strict=True):
+        runs = [each for each in entries if each["task"] == task.id and each["entrant"] in _AGENTS]
+        for run in runs:
+            riders, gains = zip(*run["curve"], strict=True)
+            points = [n / 1e6 for n in riders], [100 * gain for gain in gains]
+            axes.plot(*points, color=_AGENTS[run["entrant"]], linewidth=1)
+        last = [100 * run["curve"][-1][1] for run in runs] or [0]
+        axes.set(title=task.id, xlim=(0, BUDGET_RIDERS / 1e6), ylim=(min(last) - 12, max(last) + 2))
+        axes.grid(alpha=0.3)
+    key.axis("off")
+    key.legend(handles=[key.plot([], color=own, label=name)[0] for name, own in _AGENTS.items()])
+    figure.supxlabel("riders simulated (millions)")
+    figure.supylabel("ahead of etd in the run's evaluations (%)")
+    return figure

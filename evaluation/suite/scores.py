@@ -1,0 +1,184 @@
+"""The scores of a task's race, and of a suite's. docs/reference/benchmark.md defines them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evaluation.comparison import Comparison
+from evaluation.intervals import Estimate, estimate, with_runs
+from evaluation.results.paired import MEANS
+from evaluation.results.tables import TIME, WAIT, Table, as_notice, number, shown
+from simulator.statistics import COUNTS
+from simulator.tasks import BUDGET_RIDERS, Task
+from utils.machine.version import version
+
+REFERENCE = "tuned-etd"
+_LEAST = -100.0
+_EXEMPT = "† is a baseline that reads plans, or assigns, where the task allows others neither."
+_OVER = f"* is not known to be within the budget of {BUDGET_RIDERS:,} simulated riders."
+
+
+class Standing(NamedTuple):
+    """Whether an entrant has kept to a task's rules."""
+
+    is_exempt: bool
+    riders: int | None  # the most that were simulated for any of its runs, if that is known
+
+    @property
+    def is_within_budget(self) -> bool:
+        return self.riders is not None and self.riders <= BUDGET_RIDERS
+
+    @property
+    def marks(self) -> str:
+        return " †" * self.is_exempt + " *" * (not self.is_within_budget)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TaskResult:
+    task: Task
+    races: Sequence[Comparison]  # one for each test building
+    standings: Mapping[str, Standing]  # of those who played
+    not_played: Mapping[str, str]  # why
+    notices: Sequence[str]
+
+    def run_scores(self, name: str) -> list[float]:
+        """A percentage for each of an entrant's runs."""
+        return list(np.mean([_scores(race, name)[0] for race in self.races], axis=0).tolist())
+
+    def score(self, name: str) -> Estimate:
+        """Its interval covers the luck of the riders and, for several runs, that of training."""
+        runs, margins = self.run_scores(name), [_scores(race, name)[1] for race in self.races]
+        episodes = Estimate(fmean(runs), math.hypot(*margins) / len(margins))
+        return with_runs(episodes, self.task.episodes * len(self.races), runs)
+
+    def to_dict(self) -> dict[str, Any]:
+        """A race's document, with the scores."""
+        each = [race.to_dict() for race in self.races]
+        document = each[0] if len(each) == 1 else _mean_race(self.task, each)
+        for name, entry in document["controllers"].items():
+            standing, score = self.standings[name], self.score(name)
+            entry |= {"score": score.mean, "score_interval": score.interval}
+            entry |= {"run_scores": self.run_scores(name), "exempt": standing.is_exempt}
+            entry |= {"riders_simulated": standing.riders}
+            entry |= {"within_budget": standing.is_within_budget}
+        about = {"task": self.task.id, "seed": None, "not_played": dict(self.not_played)}
+        return document | about | {"notices": list(self.notices)}
+
+    def table(self) -> Table:
+        def mean(name: str, figure: str) -> str:
+            return number(fmean(race.mean(name, figure).mean for race in self.races))
+
+        rows = [
+            {
+                "controller": name + standing.marks,
+                "runs": str(self.races[0].run_count(name)),
+                "riders\nsimulated": "unknown"
+                if standing.riders is None
+                else f"{standing.riders:,}",
+                WAIT: mean(name, "mean_wait_s"),
+                TIME: mean(name, "mean_time_to_destination_s"),
+                "cost": mean(name, "mean_cost"),
+                "score (%)": shown(self.score(name)),
+            }
+            for name, standing in self.standings.items()
+        ]
+        episodes, buildings = f"{self.task.episodes} episodes", len(self.races)
+        title = f"{self.task.id}: {episodes}" + f" in each of {buildings} buildings" * (
+            buildings > 1
+        )
+        return Table.of(title, rows, _notes([self]))
+
+    def __repr__(self) -> str:
+        return repr(self.table())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SuiteResult:
+    name: str
+    entrants: Sequence[str]
+    tasks: Mapping[str, TaskResult]
+
+    def score(self, name: str) -> Estimate | None:
+        """None unless the entrant has played every task within its budget."""
+        standings = [result.standings.get(name) for result in self.tasks.values()]
+        if not all(standing and standing.is_within_budget for standing in standings):
+            return None
+        scores = [result.score(name) for result in self.tasks.values()]
+        margin = math.hypot(*(score.margin or 0 for score in scores)) / len(scores)
+        return Estimate(fmean(score.mean for score in scores), margin)
+
+    def to_dict(self) -> dict[str, Any]:
+        scores = {name: self.score(name) for name in self.entrants}
+        return {
+            "suite": self.name,
+            "tasks": {task: result.to_dict() for task, result in self.tasks.items()},
+            "scores": {name: score and score.mean for name, score in scores.items()},
+            "notices": _notices(list(self.tasks.values())),
+            "hoistway_version": version(),
+        }
+
+    def table(self) -> Table:
+        def cell(result: TaskResult, name: str) -> str:
+            if name not in result.standings:
+                return "not played"
+            return shown(result.score(name)) + result.standings[name].marks
+
+        rows = [
+            [task, *(cell(result, name) for name in self.entrants)]
+            for task, result in self.tasks.items()
+        ]
+        scores = map(self.score, self.entrants)
+        rows.append(["score", *(shown(score) if score else "none" for score in scores)])
+        title = f"Suite {self.name}: scores in percent"
+        return Table(title, ["task", *self.entrants], rows, _notes(list(self.tasks.values())))
+
+    def __repr__(self) -> str:
+        return repr(self.table())
+
+
+def _scores(race: Comparison, name: str) -> tuple[list[float], float]:
+    """Each run's score in one building, and the margin that the episodes give their mean."""
+    reference = race.statistics[REFERENCE]
+    riders, theirs = np.array([(s.riders - s.took_stairs, s.mean_cost) for s in reference]).T
+    whole = estimate(theirs, riders).mean
+    runs = np.reshape([each.mean_cost for each in race.statistics[name]], (-1, len(riders)))
+    saved = 100 * (theirs - runs) / whole
+    # The waits of riders who were never fetched were cut off, so such a run may look too cheap.
+    has_abandoned = np.reshape([each.is_abandoned for each in race.episodes[name]], runs.shape)
+    scores = np.array([estimate(own, riders).mean for own in saved])
+    is_least = has_abandoned.any(axis=1) | (scores < _LEAST)
+    saved[is_least], scores[is_least] = _LEAST, _LEAST
+    return scores.tolist(), estimate(saved.mean(axis=0), riders).margin or 0.0
+
+
+def _mean_race(task: Task, races: list[dict[str, Any]]) -> dict[str, Any]:
+    """Means are over the buildings, and counts are their sums."""
+    entries = {}
+    for name, first in races[0]["controllers"].items():
+        own = [race["controllers"][name] for race in races]
+        entries[name] = {
+            **{key: sum(each[key] for each in own) for key in (*COUNTS, "saturated_episodes")},
+            **{figure: fmean(each[figure] for each in own) for figure in MEANS},
+            **{key: first[key] for key in ("policy", "runs") if key in first},
+            "mean_cost_by_building": [each["mean_cost"] for each in own],
+        }
+    return races[0] | {"controllers": entries, "scenario": task.id}
+
+
+def _notes(results: list[TaskResult]) -> list[str]:
+    standings = [standing for result in results for standing in result.standings.values()]
+    notes = [f"A score is the share of {REFERENCE}'s cost that is saved. ± is its 95% interval."]
+    notes += [_EXEMPT] * any(standing.is_exempt for standing in standings)
+    notes += [_OVER] * (not all(standing.is_within_budget for standing in standings))
+    for result in results:
+        unplayed = result.not_played.items()
+        notes += [f"{name} has not played {result.task.id}: {why}." for name, why in unplayed]
+    return notes + list(map(as_notice, _notices(results)))
+
+
+def _notices(results: list[TaskResult]) -> list[str]:
+    return list(dict.fromkeys(notice for result in results for notice in result.notices))
