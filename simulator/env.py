@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from simulator.environments.arguments import (
     KEYS,
+    MOST_SEED,
     Info,
     checked_options,
     checked_render_mode,
@@ -42,7 +43,6 @@ from gymnasium.wrappers import TimeLimit  # noqa: E402
 Observation = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 _RENDERING = {"render_modes": ["rgb_array"], "render_fps": 4}
-_MOST_SEED = 2**128  # a longer one could spell out a stream of `utils.settings.seeds`
 _NO_EPISODE = "there is no episode under way: call reset()"
 
 
@@ -84,7 +84,6 @@ class HoistwayEnv(gymnasium.Env[Observation, np.int64]):
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
         race = race_of(checked_options(options), seed)
-        check_whole("the seed", seed or 0, 0, _MOST_SEED)
         super().reset(seed=seed)
         if race is None:
             self._buildings.restart(0, self.np_random)
@@ -227,12 +226,12 @@ class HoistwayVectorEnv(VectorEnv[Any, Any, Any]):
         if seed is None:
             return [None] * self.num_envs
         if np.ndim(seed) == 0:
-            check_whole("the seed", seed, 0, _MOST_SEED)
+            check_whole("the seed", seed, 0, MOST_SEED)
             return [int(seed) + building for building in range(self.num_envs)]
         if len(seed) != self.num_envs:
             raise InputError(f"there are {len(seed)} seeds for {self.num_envs} buildings")
         for each in seed:
-            check_whole("each seed", 0 if each is None else each, 0, _MOST_SEED)
+            check_whole("each seed", 0 if each is None else each, 0, MOST_SEED)
         return [None if each is None else int(each) for each in seed]
 
     def _reset_mask(self, given: Any) -> Mask:

@@ -18,6 +18,8 @@ from simulator.environments.arguments import (
     race_of,
 )
 from simulator.environments.buildings import Buildings
+from simulator.environments.tasks import buildings_for
+from simulator.kernel.decision import Control
 from simulator.kernel.rows import truth
 from simulator.scenario import Scenario
 from utils.errors import InputError, require
@@ -33,9 +35,7 @@ from pettingzoo.utils import OrderEnforcingWrapper  # noqa: E402
 Observation = dict[str, NDArray[Any]]
 
 
-def env(
-    scenario: Scenario | StrPath | Mapping[str, Any] = "crites-barto-buttons", **more: Any
-) -> Any:
+def env(scenario: Scenario | StrPath | Mapping[str, Any] | None = None, **more: Any) -> Any:
     """It takes the arguments of the Gymnasium environments. Every hall has buttons."""
     return OrderEnforcingWrapper(CarsEnv(**gathered("scenario", scenario, **more)))
 
@@ -54,8 +54,16 @@ class CarsEnv(AECEnv):  # type: ignore[misc]
         if given.pop("control", "drive") != "drive":
             raise InputError('the agents are cars, so control can only be "drive"')
         self.render_mode = checked_render_mode(given.pop("render_mode", None))
-        given = {"scenario": "crites-barto-buttons", "calls": "buttons"} | given
-        self._buildings, self._rng = Buildings(1, control="drive", **given), seeding.np_random()[0]
+        if "task" not in given:
+            given = {
+                "scenario": "crites-barto-buttons",
+                "calls": "buttons",
+                "control": "drive",
+            } | given
+        buildings = buildings_for(1, **given)
+        if not isinstance(buildings, Buildings) or buildings.actions.control != Control.DRIVE:
+            raise InputError("the agents are cars, so the task must be one that drives them")
+        self._buildings, self._rng = buildings, seeding.np_random()[0]
         actions, installation = self._buildings.actions, self._buildings.batch.installation
         self.possible_agents = [f"car_{car}" for car in range(installation.num_cars)]
         self.observation_spaces = {

@@ -8,6 +8,7 @@ from utils.messages.notices import notify
 from utils.settings.seeds import MAX_SEED
 
 Info = dict[str, Any]
+MOST_SEED = 2**128  # a longer one could spell out a stream of `utils.settings.seeds`
 KEYS = (
     "scenario",
     "horizon",
@@ -54,6 +55,8 @@ def checked_options(options: Info | None) -> Info:
 
 def race_of(options: Info, seed: Any) -> tuple[int, int] | None:
     """The seed and the episode of the comparison that a building's reset asks for, if any."""
+    if seed is not None and not options.keys() & {"episode", "race_seed"}:
+        check_whole("the seed", seed, 0, MOST_SEED)
     if "episode" in options and "race_seed" in options:
         raise InputError("give episode or race_seed, not both: the seed of reset is the other")
     for key in options.keys() & {"episode", "race_seed"}:

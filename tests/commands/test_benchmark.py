@@ -19,7 +19,7 @@ from controllers.policy_files import PRETRAINED, Policy
 from controllers.protocol import BatchController
 from evaluation.playing.episodes import play
 from evaluation.suite import race_suite, race_task, scores
-from simulator import scenario_files, tasks
+from simulator import multi_agent, scenario_files, tasks
 from simulator.statistics import measure
 from simulator.tables.installation import install
 from simulator.tasks import BUDGET_RIDERS, SUITES, TASKS
@@ -291,9 +291,10 @@ def test_no_seed_reaches_the_test_riders(briefly, capsys):
     # This seed spells out the stream of the first test episode.
     spelt = sum(word << 32 * i for i, word in enumerate([1, 0, 0, 0, Stream.BENCHMARK, 0, 1]))
     assert np.random.default_rng(spelt).random() == generator(Stream.BENCHMARK, 1, 0, 1).random()
-    for make in (gymnasium.make, gymnasium.make_vec):
+    name = "simulator.env:Hoistway/Assign-Lunch-v1"
+    for env in (gymnasium.make(name), gymnasium.make_vec(name), multi_agent.env()):
         with pytest.raises(InputError, match="the seed must be"):
-            make("simulator.env:Hoistway/Assign-Lunch-v1").reset(seed=spelt)
+            env.reset(seed=spelt)
 
 
 @pytest.mark.parametrize(
@@ -365,6 +366,12 @@ def test_a_car_that_a_random_building_lacks_is_masked():
         assert len(mask) == 8 and not mask[count:].any()
         assert env.step(7)[4]["masked_action"] == (not mask[7])
     assert len(cars) > 1
+
+
+def test_pettingzoo_takes_the_tasks_that_drive():
+    assert len(multi_agent.env(task="Drive-Lunch-v1").possible_agents) == 6
+    with pytest.raises(InputError, match="one that drives"):
+        multi_agent.env(task="Assign-Lunch-v1")
 
 
 def test_the_scoreboard_shows_its_figures():
