@@ -36,6 +36,8 @@ class RLAssigner(BatchController):
     first rider's time. So each new assigner explores differently, and a program repeats itself.
     """
 
+    training_riders: int | None = None  # the benchmark cannot know, unless you set it
+
     def __init__(
         self, hparams: HyperParams, agent: QFunction | None = None, epsilon: float = 0
     ) -> None:
@@ -59,6 +61,8 @@ class RLAssigner(BatchController):
 
 class RLDriver:
     """It makes the move that its agent prefers."""
+
+    training_riders: int | None = None  # as for an assigner
 
     def __init__(self, agent: QFunction) -> None:
         if not agent.hparams.drives:

@@ -7,7 +7,7 @@ from evaluation.comparison import Comparison, Entrants, named
 from evaluation.entrants.names import baselines
 from evaluation.playing.episode_store import Episodes
 from evaluation.playing.episodes import ControllerError, play
-from evaluation.suite.entries import Player, players_of
+from evaluation.suite.entries import Player, check_one_algorithm, players_of
 from evaluation.suite.scores import REFERENCE, Standing, SuiteResult, TaskResult
 from simulator.tables.installation import install
 from simulator.tasks import SUITES, Task, find_task
@@ -39,6 +39,8 @@ def race_suite(
     if suite not in SUITES:
         raise InputError(f"there is no suite {suite!r}; {suggest(str(suite), SUITES)}")
     entrants = named(["etd", REFERENCE] if controllers is None else controllers)
+    for name, entrant in entrants.items():
+        check_one_algorithm(name, entrant, SUITES[suite][0])
     results = _race_all(entrants, SUITES[suite], trust_code)
     return SuiteResult(suite, list(entrants), {result.task.id: result for result in results})
 

@@ -15,7 +15,8 @@ from evaluation.playing.episodes import created
 from simulator.kernel.decision import Control
 from simulator.stepping.questions import control_of
 from simulator.tasks import Task, TestBuilding
-from utils.errors import InputError
+from utils.errors import InputError, check_whole
+from utils.messages.notices import remark
 
 
 class Player(NamedTuple):
@@ -38,8 +39,22 @@ def players_of(name: str, entrant: Any, task: Task, trust_code: bool) -> dict[st
     runs = {run: each for run, each in entrant.items() if _task_of(each, task) in (None, task.id)}
     if not runs:
         raise InputError("none of its runs was trained for this task")
-    stored_entrants({name: runs}, task.tests[0].scenario)  # which checks that they are of one agent
+    stored = stored_entrants({name: runs}, task.tests[0].scenario)  # which are of one agent
+    if len({each.policy.hparams.seed for each in stored}) < len(stored):
+        raise InputError("two of its runs have one seed, so they would hide the spread of training")
     return {run: _player(run, each, task, trust_code) for run, each in runs.items()}
+
+
+def check_one_algorithm(name: str, entrant: Any, task: Task) -> None:
+    """Of a set of runs for several tasks. Its networks and settings may differ between them."""
+    runs = entrant.values() if isinstance(entrant, Mapping) else ()
+    paths = filter(None, (stored_policy(run, task.tests[0].scenario) for run in runs))
+    algorithms = {str(Policy.load(path).spec.algorithm) for path in paths}
+    if len(algorithms) > 1:
+        raise InputError(
+            f"the runs of {name} would be scored as one agent, but have the algorithms "
+            f"{' and '.join(sorted(algorithms))}: give each a name and a pattern of its own"
+        )
 
 
 def _task_of(entrant: Entrant, task: Task) -> str | None:
@@ -66,7 +81,7 @@ def _player(name: str, entrant: Entrant, task: Task, trust_code: bool) -> Player
     if not _can(controller, control):
         wanted = "drive or drive_batch" if control == Control.DRIVE else "pick or pick_batch"
         raise InputError(f"it has no method {wanted}")
-    return Player([make] * len(task.tests), control, False, _declared_riders(controller))
+    return Player([make] * len(task.tests), control, False, _declared_riders(name, controller))
 
 
 def _baseline(name: Entrant, test: TestBuilding) -> Factory:
@@ -83,9 +98,12 @@ def _can(controller: Any, control: Control) -> bool:
     return hasattr(controller, "pick")
 
 
-def _declared_riders(controller: Any) -> int:
+def _declared_riders(name: str, controller: Any) -> int | None:
     """Only its maker can know what was simulated for a controller in code."""
-    riders = getattr(controller, "training_riders", 0)
-    if isinstance(riders, bool) or not isinstance(riders, int) or riders < 0:
-        raise InputError(f"its training_riders must be a whole number from 0, not {riders!r}")
-    return riders
+    if not hasattr(controller, "training_riders"):
+        remark(f"{name} states no training_riders, so it counts as having met no one")
+        return 0
+    if controller.training_riders is None:
+        return None
+    check_whole("training_riders", controller.training_riders, 0, 10**18)
+    return int(controller.training_riders)

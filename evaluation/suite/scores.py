@@ -1,7 +1,7 @@
 """The scores of a task's race, and of a suite's. docs/reference/benchmark.md defines them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -15,9 +15,11 @@ from evaluation.results.tables import TIME, WAIT, Table, as_notice, number, show
 from simulator.statistics import COUNTS
 from simulator.tasks import BUDGET_RIDERS, Task
 from utils.machine.version import version
+from utils.messages.words import plural
 
 REFERENCE = "tuned-etd"
 _LEAST = -100.0
+_FLOOR = "No score is below -100, which is also that of a driver who has abandoned riders."
 _EXEMPT = "† is a baseline that reads plans, or assigns, where the task allows others neither."
 _OVER = f"* is not known to be within the budget of {BUDGET_RIDERS:,} simulated riders."
 
@@ -90,7 +92,7 @@ class TaskResult:
         title = f"{self.task.id}: {episodes}" + f" in each of {buildings} buildings" * (
             buildings > 1
         )
-        return Table.of(title, rows, _notes([self]))
+        return Table.of(title, rows, _notes([self], self.standings))
 
     def __repr__(self) -> str:
         return repr(self.table())
@@ -125,7 +127,9 @@ class SuiteResult:
         def cell(result: TaskResult, name: str) -> str:
             if name not in result.standings:
                 return "not played"
-            return shown(result.score(name)) + result.standings[name].marks
+            runs = result.races[0].run_count(name)
+            count = f" ({runs} {plural('run', runs)})" * (name in result.races[0].runs)
+            return shown(result.score(name)) + result.standings[name].marks + count
 
         rows = [
             [task, *(cell(result, name) for name in self.entrants)]
@@ -134,7 +138,9 @@ class SuiteResult:
         scores = map(self.score, self.entrants)
         rows.append(["score", *(shown(score) if score else "none" for score in scores)])
         title = f"Suite {self.name}: scores in percent"
-        return Table(title, ["task", *self.entrants], rows, _notes(list(self.tasks.values())))
+        return Table(
+            title, ["task", *self.entrants], rows, _notes(list(self.tasks.values()), self.entrants)
+        )
 
     def __repr__(self) -> str:
         return repr(self.table())
@@ -169,9 +175,11 @@ def _mean_race(task: Task, races: list[dict[str, Any]]) -> dict[str, Any]:
     return races[0] | {"controllers": entries, "scenario": task.id}
 
 
-def _notes(results: list[TaskResult]) -> list[str]:
-    standings = [standing for result in results for standing in result.standings.values()]
+def _notes(results: list[TaskResult], names: Collection[str]) -> list[str]:
+    played = [(result, name) for result in results for name in result.standings if name in names]
+    standings = [result.standings[name] for result, name in played]
     notes = [f"A score is the share of {REFERENCE}'s cost that is saved. ± is its 95% interval."]
+    notes += [_FLOOR] * any(_LEAST in result.run_scores(name) for result, name in played)
     notes += [_EXEMPT] * any(standing.is_exempt for standing in standings)
     notes += [_OVER] * (not all(standing.is_within_budget for standing in standings))
     for result in results:

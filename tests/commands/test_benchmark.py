@@ -14,9 +14,11 @@ from gymnasium.utils.env_checker import check_env
 import compare
 import learn
 from benchmarks.quality.scoreboard_page import FIGURES, with_tables
+from controllers.agents import DQNPureJax
 from controllers.heuristics import ETD, TunedETD
 from controllers.policy_files import PRETRAINED, Policy
 from controllers.protocol import BatchController
+from controllers.rl import RLAssigner
 from evaluation.playing.episodes import play
 from evaluation.suite import race_suite, race_task, scores
 from simulator import multi_agent, scenario_files, tasks
@@ -242,7 +244,7 @@ def test_the_budget_counts_imagined_riders_and_those_that_a_controller_declares(
     briefly, monkeypatch
 ):
     class Dreamer(ETD):
-        training_riders = 1000
+        training_riders = np.int64(1000)
 
         def pick(self, state, rider):
             if state.time_s < 60:
@@ -268,15 +270,30 @@ def test_a_set_plays_each_task_with_the_runs_that_were_trained_for_it(briefly):
         ("c", "People-Lunch-v1"),
     ):
         policy = Policy.load(PRETRAINED / "lunch.npz")
-        replace(policy, hparams=replace(policy.hparams, task=task), riders=ord(name)).save(
-            f"{name}.npz"
-        )
+        replace(
+            policy, hparams=replace(policy.hparams, task=task, seed=ord(name)), riders=ord(name)
+        ).save(f"{name}.npz")
     result = race_task(["mine=?.npz"], "Assign-Lunch-v1")
     entry = result.to_dict()["controllers"]["mine"]
     assert (entry["runs"], entry["riders_simulated"]) == (["a.npz", "b.npz"], ord("b"))
     assert entry["run_scores"] == [entry["score"]] * 2 and entry["within_budget"]
     with pytest.raises(InputError, match="none of its runs"):
         race_task(["mine=?.npz"], "Buttons-Lunch-v1")
+    Policy.load("a.npz").save("b.npz")
+    with pytest.raises(InputError, match="have one seed"):
+        race_task(["mine=?.npz"], "Assign-Lunch-v1")
+    Policy.load(PRETRAINED / "lunch-driver.npz").save("b.npz")
+    with pytest.raises(InputError, match="the algorithms dqn and ppo"):
+        race_suite(["mine=?.npz"])
+
+
+def test_a_policy_that_is_wrapped_in_code_does_not_pass_for_untrained(briefly):
+    agent = DQNPureJax.from_policy(Policy.load(PRETRAINED / "lunch.npz"))
+    result = race_task(
+        {"wrapped": RLAssigner(agent.hparams, agent), "rule": ETD}, "Assign-Lunch-v1"
+    )
+    assert [result.standings[name].riders for name in ("wrapped", "rule")] == [None, 0]
+    assert result.notices == ["rule states no training_riders, so it counts as having met no one"]
 
 
 def test_no_seed_reaches_the_test_riders(briefly, capsys):
