@@ -63,7 +63,7 @@ def trials(tmp_path_factory):
     alone = {name: Learner(setup.agent) for name, setup in setups.items()}
     for name, setup in setups.items():
         (root / name).mkdir()
-        setup.policy(alone[name].weights()).save(root / name / "first.npz")
+        setup.policy(alone[name].weights(), 0).save(root / name / "first.npz")
         for rank, half in enumerate(halves):
             np.savez(root / name / f"half-{rank}.npz", **half._asdict())
 

@@ -110,7 +110,7 @@ def test_what_is_hidden_changes_nothing_until_those_riders_enter(case, reassign,
     scenario, arrivals = with_buttons(case.scenario, reassign), case.arrivals[:30].tolist()
     hidden = data.draw(st.integers(0, len(arrivals) - 1))
     arrival_s, origin, destination = arrivals[hidden]
-    buttons = install(scenario).trips["button"][origin]
+    buttons = install(scenario).trips["button"][0, origin]
     floors = st.sampled_from(np.flatnonzero(buttons == buttons[destination]).tolist())
     crowd = [(arrival_s, origin, floor) for floor in data.draw(st.lists(floors, min_size=1))]
     lists = arrivals, arrivals[:hidden] + crowd + arrivals[hidden + 1 :]

@@ -157,7 +157,7 @@ def test_an_episode_never_repeats_a_list_that_has_an_outage():
 @pytest.mark.slow
 def test_the_final_race_plays_the_whole_list_and_counts_its_end():
     setup = RunSetup.new(Settings(ScenarioFlags(OUT), init_from="general", baselines=("etd",)))
-    (race,) = final_races(setup, setup.policy(setup.first_weights))
+    (race,) = final_races(setup, setup.policy(setup.first_weights, 0))
     assert race.names == ["learned", "general", "etd"]
     whole = compare(["etd"], OUT).riders_dataframe()[850:]
     assert race.overall("learned").riders == 150
@@ -173,12 +173,12 @@ def test_what_a_policy_has_met_is_inherited(tmp_path):
     def setup(scenario):
         return RunSetup.new(Settings(ScenarioFlags(scenario), init_from=start))
 
-    elsewhere = setup(LOBBY).policy({})
+    elsewhere = setup(LOBBY).policy({}, 0)
     assert first_unseen_s(learned_by(elsewhere, None), LIST) == pytest.approx(TIMES_S[850])
     assert (setup(LIST).evaluation.trace.arrivals == RIDERS[700:850]).all()
     cut = setup(scripted(LOBBY, RIDERS[:900]))
     assert (cut.evaluation.trace.arrivals == RIDERS[850:875]).all()
-    assert first_unseen_s(learned_by(cut.policy({}), None), LIST) == pytest.approx(TIMES_S[875])
+    assert first_unseen_s(learned_by(cut.policy({}, 0), None), LIST) == pytest.approx(TIMES_S[875])
     with pytest.raises(InputError, match="has learned from all of"):
         setup(scripted(LOBBY, RIDERS[:800]))
 
@@ -190,7 +190,7 @@ def test_a_start_from_an_offline_run_is_raced_on_another_seed():
     setup = RunSetup.new(
         Settings(ScenarioFlags(scenario), init_from=start, test_episodes=1, baselines=("etd",))
     )
-    policy = setup.policy(setup.first_weights)
+    policy = setup.policy(setup.first_weights, 0)
     assert seeds_met(learned_by(policy, None), scenario) == {0}
     assert final_races(setup, policy)[0].seed == 1
 
@@ -203,7 +203,7 @@ def test_episodes_that_the_start_has_trained_on_are_not_held_out(tmp_path):
         return RunSetup.new(Settings(collecting=collecting, init_from=start))
 
     longer = setup(12, "general")
-    longer.policy(longer.first_weights).save(tmp_path / "policy.npz")
+    longer.policy(longer.first_weights, 0).save(tmp_path / "policy.npz")
     assert setup(12, tmp_path).learned == longer.learned
     with pytest.raises(InputError, match="has trained on the riders that these episodes would"):
         setup(10, tmp_path)
