@@ -115,6 +115,40 @@ def test_free_running_learners_with_central_inference_keep_their_ratio_and_save_
         assert 0 <= line["weights_age"] <= line["iteration"]
 
 
+FAILING_WHILE_SAVING = """
+import sys, threading, time
+import ray
+from learn import learn
+from training.loop.checkpoints import Checkpoints
+from training.settings import Settings
+from utils.settings.flags import parse_flags
+
+saving, failed = threading.Event(), threading.Event()
+
+def write(*_):
+    saving.set()
+    failed.wait()
+    time.sleep(4)
+    print("Ray is up:", ray.is_initialized())
+
+def fail(line):
+    if saving.is_set():
+        failed.set()
+        raise ZeroDivisionError
+
+Checkpoints._write = write
+learn(parse_flags(Settings, sys.argv[1:]), on_iteration=fail)
+"""
+
+
+def test_ray_outlasts_a_checkpoint_that_is_being_fetched_when_the_run_fails(tmp_path):
+    flags = [*TINY_RUN, *ENDLESS, "--checkpoint-every-s", 0.1]
+    script = {"program": ("-c", FAILING_WHILE_SAVING), "cwd": ROOT}
+    with Watched(tmp_path / "run", *flags, **script) as watched:
+        assert watched.finish() == 1
+    assert "ZeroDivisionError" in watched.output and "Ray is up: True" in watched.output
+
+
 EXPERIMENT = """
 import sys
 sys.path.insert(0, sys.argv[1])  # this script's own folder has a `utils.py` too

@@ -1,7 +1,7 @@
 """When checkpoints are made. A thread writes them, so workers stop only to hand over arrays."""
 
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from controllers.policy_files import Policy
@@ -12,6 +12,7 @@ from training.storage.checkpoint_files import About, Checkpoint, CheckpointFiles
 from utils.errors import RunError
 
 Policies = dict[Path, Policy]
+_LEAVING_S = 10
 
 
 class Checkpoints:
@@ -56,6 +57,11 @@ class Checkpoints:
         if writing is not None:
             self._supervisor.counters.worked("checkpoint", Report(writing.result()))
             self._supervisor.checkpoint_written()
+
+    def leave_ray(self) -> None:
+        """Ray aborts the whole process if it is shut down while the thread fetches arrays. The
+        workers have ended, so that fetch soon ends too, unless Ray itself has died."""
+        wait([self._thread.submit(int)], _LEAVING_S)
 
     def close(self) -> None:
         self._thread.shutdown()

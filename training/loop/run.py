@@ -198,6 +198,7 @@ def start_run(
             )
             patience_s = settings.cluster.placement_timeout_s + _START_S
             supervisor = Supervisor(backend, patience_s, metrics.counters, metrics.say)
+            after_workers = processes.enter_context(ExitStack())
             processes.callback(supervisor.stop)
             workers = Workers(setup, supervisor)
             supervisor.wait_until_up(supervisor.workers)
@@ -205,6 +206,7 @@ def start_run(
             run = Run(folder, workers, metrics, inbox)
             files.push(lambda _, error, __: run.close(error, notices))
             files.callback(run.checkpoints.close)
+            after_workers.callback(run.checkpoints.leave_ray)
             processes.enter_context(run.interrupts)
             if server:
                 processes.callback(server.close)
