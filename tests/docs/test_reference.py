@@ -24,13 +24,12 @@ from controllers.protocol import BatchController
 from controllers.rl import FV, split_features, zero_inputs
 from evaluation.entrants.names import factory
 from evaluation.studies import load_criteria
-from simulator.building import Building, Cars
+from simulator import scenario_files
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.flags import ScenarioFlags
 from simulator.kernel.rows.flat import FloorBlock, PlanColumn
 from simulator.mixes.random_buildings import Ranges
-from simulator.people import Behaviour, Riders
-from simulator.scenario import Objective
+from simulator.people import Riders
 from simulator.scenario_files import load_scenario, shipped_scenarios
 from simulator.statistics import Statistics
 from simulator.traffic import Period
@@ -123,13 +122,8 @@ def test_a_flag_takes_its_names(flag, names):
         assert name in flag_values(parse_flags(Settings, [flag, name])).values()
 
 
-TABLES = {
-    "building": Building,
-    "cars": Cars,
-    "traffic": Period,
-    "objective": Objective,
-    "behaviour": Behaviour,
-}
+# The keys of [[riders]] have a section of their own.
+TABLES = {name: kind for name, kind in scenario_files.TABLES.items() if kind is not Riders}
 
 
 def keys_shown():
