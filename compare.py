@@ -29,7 +29,6 @@ from evaluation.studies.running import run_study
 from evaluation.studies.tables import study_tables
 from evaluation.studies.variants import parse_vary
 from evaluation.suite import race_suite, race_task
-from evaluation.suite.scores import TaskResult
 from evaluation.sweep import sweep_table
 from simulator.flags import ScenarioFlags
 from simulator.scenario_files import SHIPPED, scenario_paths
@@ -133,11 +132,9 @@ def score(flags: CompareFlags) -> int:
         result = run_races(
             flags.controllers or None, getattr(flags, mode), trust_code=flags.trust_code
         )
-    tasks = [result] if isinstance(result, TaskResult) else list(result.tasks.values())
-    races = [(race, {"scenario": race.scenario.name}) for each in tasks for race in each.races]
-    notices = list(dict.fromkeys(notice for each in tasks for notice in each.notices))
+    races = [(race, {"scenario": race.scenario.name}) for race in result.races]
     writers = {
-        path: partial(write, races=races, notices=notices)
+        path: partial(write, races=races, notices=result.notices)
         for path, write in (
             (flags.riders_csv, write_riders_csv),
             (flags.flights_csv, write_flights_csv),

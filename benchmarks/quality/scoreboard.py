@@ -10,7 +10,6 @@ import resource
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from itertools import product
-from statistics import fmean
 from typing import Any
 
 from benchmarks.command_line import run_parts
@@ -78,7 +77,7 @@ def page() -> None:
 
 def _entry(result: TaskResult, name: str) -> Entry:
     score, standing = result.score(name), result.standings[name]
-    cost = fmean(race.mean(name, "mean_cost").mean for race in result.races)
+    cost = result.mean(name, "mean_cost")
     figures = {"score": score.mean, "margin": score.margin or 0, "cost": cost}
     return {
         "entrant": name,

@@ -47,6 +47,10 @@ class TaskResult:
     not_played: Mapping[str, str]  # why
     notices: Sequence[str]
 
+    def mean(self, name: str, figure: str) -> float:
+        """Over the test buildings."""
+        return fmean(race.mean(name, figure).mean for race in self.races)
+
     def run_scores(self, name: str) -> list[float]:
         """A percentage for each of an entrant's runs."""
         return list(np.mean([_scores(race, name)[0] for race in self.races], axis=0).tolist())
@@ -71,9 +75,6 @@ class TaskResult:
         return document | about | {"notices": list(self.notices)}
 
     def table(self) -> Table:
-        def mean(name: str, figure: str) -> str:
-            return number(fmean(race.mean(name, figure).mean for race in self.races))
-
         rows = [
             {
                 "controller": name + standing.marks,
@@ -81,9 +82,9 @@ class TaskResult:
                 "riders\nsimulated": "unknown"
                 if standing.riders is None
                 else f"{standing.riders:,}",
-                WAIT: mean(name, "mean_wait_s"),
-                TIME: mean(name, "mean_time_to_destination_s"),
-                "cost": mean(name, "mean_cost"),
+                WAIT: number(self.mean(name, "mean_wait_s")),
+                TIME: number(self.mean(name, "mean_time_to_destination_s")),
+                "cost": number(self.mean(name, "mean_cost")),
                 "score (%)": shown(self.score(name)),
             }
             for name, standing in self.standings.items()
@@ -104,6 +105,14 @@ class SuiteResult:
     entrants: Sequence[str]
     tasks: Mapping[str, TaskResult]
 
+    @property
+    def races(self) -> list[Comparison]:
+        return [race for result in self.tasks.values() for race in result.races]
+
+    @property
+    def notices(self) -> list[str]:
+        return _notices(list(self.tasks.values()))
+
     def score(self, name: str) -> Estimate | None:
         """None unless the entrant has played every task within its budget."""
         standings = [result.standings.get(name) for result in self.tasks.values()]
@@ -119,7 +128,7 @@ class SuiteResult:
             "suite": self.name,
             "tasks": {task: result.to_dict() for task, result in self.tasks.items()},
             "scores": {name: score and score.mean for name, score in scores.items()},
-            "notices": _notices(list(self.tasks.values())),
+            "notices": self.notices,
             "hoistway_version": version(),
         }
 
