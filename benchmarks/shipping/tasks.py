@@ -8,6 +8,7 @@ from typing import Any
 from evaluation.entrants.tuning import tuned_etd
 from simulator.mixes.mix import Mix, training_to_dict
 from simulator.mixes.random_buildings import RandomBuildings
+from simulator.mixes.ranges import UNSTORED, Ranges
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario, scenario_to_dict
 from simulator.tasks import TASKS, Task
@@ -28,7 +29,7 @@ def _contents(task: Task) -> dict[str, Any]:
     if task.id in _SCENARIOS:
         name, options = _SCENARIOS[task.id]
         return {"tests": [_test(task.id, load_scenario(name, **options))]}
-    source = RandomBuildings(name=task.id)
+    source = RandomBuildings(Ranges(load=(0.2, 1.5), **UNSTORED), name=task.id)
     rngs = (generator(Stream.BENCHMARK, task.number, number) for number in range(_BUILDINGS))
     names = [f"{task.id}-{number}" for number in range(_BUILDINGS)]
     with ProcessPoolExecutor() as pool:

@@ -8,9 +8,10 @@ from typing import Any
 
 from numpy.random import Generator
 
-from simulator.building import Calls
+from simulator.building import Building, Calls
 from simulator.kernel.decision import Decision
-from simulator.mixes.random_buildings import RandomBuildings, Ranges
+from simulator.mixes.random_buildings import RandomBuildings
+from simulator.mixes.ranges import UNSTORED, Ranges
 from simulator.people import BehaviourName
 from simulator.scenario import Demand, Objective, Scenario
 from simulator.scenario_files import (
@@ -47,9 +48,8 @@ class Mix:
 
     @property
     def decisions(self) -> set[Decision]:
-        """Its parts all ask for the same kinds. Random buildings have panels."""
-        first = self.parts[0]
-        return first.building.decisions if isinstance(first, Scenario) else {Decision.RIDER}
+        """Its parts all ask for the same kinds."""
+        return Building(calls=_calls(self.parts[0])).decisions
 
     def draw(self, rng: Generator) -> Scenario:
         return scenario_of(self.parts[rng.integers(len(self.parts))], rng)
@@ -78,7 +78,8 @@ class _RangesFile:
     any: Ranges
     objective: Objective = dataclasses.field(default_factory=Objective)
     demand: Demand = 1.0
-    behaviour: BehaviourName = "ideal"
+    behaviour: BehaviourName | None = None
+    calls: Calls = "destination"
     format_version: Any = FORMAT_VERSION
 
     def __post_init__(self) -> None:
@@ -100,13 +101,8 @@ def load_part(
     with located(named):
         document = {} if isinstance(named, Scenario) else read_toml(str(named))
         if "any" in document:
-            part = _random_buildings(document, Path(str(named)).stem)
-            if calls == "buttons":
-                raise InputError(
-                    "random buildings have destination calls: with buttons, name scenarios"
-                )
-            behaviour = behaviour or part.behaviour
-            return dataclasses.replace(part, demand=part.demand * demand, behaviour=behaviour)
+            part = _random_buildings(document, Path(str(named)).stem).with_behaviour(behaviour)
+            return dataclasses.replace(part, demand=part.demand * demand, calls=calls or part.calls)
     return load_scenario(named, demand=demand, calls=calls, behaviour=behaviour)
 
 
@@ -115,7 +111,7 @@ def to_train_on(parts: Sequence[Part]) -> Scenario | Mix:
     scenarios = [part for part in parts if isinstance(part, Scenario)]
     if len(parts) > 1 and any(scenario.trace for scenario in scenarios):
         raise InputError("a scenario with a passenger list cannot be part of a mix")
-    if 0 < sum(scenario.building.has_buttons for scenario in scenarios) < len(parts):
+    if len(set(map(_calls, parts))) > 1:
         raise InputError("a mix needs one kind of call: choose it with --calls")
     for scenario in scenarios:
         scenario.check_playable()
@@ -144,18 +140,29 @@ def training_from_dict(
 def _part_from_dict(table: dict[str, Any]) -> Part:
     name = str(table.pop("name", "custom"))
     with located(name):
-        return _random_buildings(table, name) if "any" in table else scenario_from_dict(table, name)
+        if "any" not in table:
+            return scenario_from_dict(table, name)
+        if isinstance(table["any"], dict):
+            table["any"] = UNSTORED | table["any"]
+        return _random_buildings(table, name)
 
 
 def _random_buildings(document: Mapping[str, Any], name: str) -> RandomBuildings:
     file = build(_RangesFile, document)
-    return RandomBuildings(file.any, file.objective, file.demand, name, file.behaviour)
+    buildings = RandomBuildings(file.any, file.objective, file.demand, name, file.calls)
+    return buildings.with_behaviour(file.behaviour)
 
 
 def _part_to_dict(part: Part) -> dict[str, Any]:
     if isinstance(part, Scenario):
         return scenario_to_dict(part)
-    return dataclasses.asdict(_RangesFile(part.ranges, part.objective, part.demand, part.behaviour))
+    return dataclasses.asdict(
+        _RangesFile(part.ranges, part.objective, part.demand, None, part.calls)
+    )
+
+
+def _calls(part: Part) -> Calls:
+    return part.building.calls if isinstance(part, Scenario) else part.calls
 
 
 def _values(part: Part, name: str) -> tuple[Any, ...]:

@@ -66,7 +66,9 @@ def test_banks_and_the_sweep():
 def test_what_cannot_work_says_so_at_once(capsys):
     assert "add --calls buttons" in refusal(compare.main, capsys, "huff")
     assert "destination calls" in refusal(learn.main, capsys, *BUTTONS, "--listen", "0")
-    assert "destination calls" in refusal(learn.main, capsys, *BUTTONS, "--scenario", "any")
+    assert "one kind of call" in refusal(
+        learn.main, capsys, "--scenario", "any", "--scenario", "crites-barto-buttons"
+    )
     mixed = ["--scenario", "lunch", "--scenario", "crites-barto-buttons"]
     assert "one kind of call" in refusal(learn.main, capsys, *mixed)
     state = Evolver(EvolverConfig(scenario="crites-barto-buttons", seed=0)).state()

@@ -28,7 +28,7 @@ from simulator import scenario_files
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.flags import ScenarioFlags
 from simulator.kernel.rows.flat import FloorBlock, PlanColumn
-from simulator.mixes.random_buildings import Ranges
+from simulator.mixes.ranges import Ranges
 from simulator.people import Riders
 from simulator.scenario_files import load_scenario, shipped_scenarios
 from simulator.statistics import Statistics
