@@ -8,13 +8,12 @@ import optax
 from flax import nnx
 
 from controllers.dqn import Network, cancel_shared_noise
+from controllers.networks import actor_critic
 from controllers.observations import split_features
 from controllers.transitions import OnPolicyTransitions, Transitions
 from utils.hyper_params import HyperParams
 
 __all__ = ["PPO", "clipped_loss", "log_chances"]
-
-_SHARPNESS = 20.0  # the logits that one unit of the known reward is worth
 
 
 def log_chances(logits: jax.Array, eligible: jax.Array) -> jax.Array:
@@ -30,20 +29,8 @@ def clipped_loss(
     return -jnp.minimum(ratio * advantages, ratio.clip(1 - clip_ratio, 1 + clip_ratio) * advantages)
 
 
-class ActorCritic(nnx.Module):
-    """Two networks that give a value per choice. One gives the logits, and the best of the other's
-    values is the state's. With the default network, the policy so starts close to ETD."""
-
-    def __init__(self, actor: Network, critic: Network, hparams: HyperParams) -> None:
-        self.actor, self.critic, self.hparams = actor, critic, hparams
-
-    def logits(self, fvs: jax.Array) -> jax.Array:
-        return jnp.asarray(self.actor(fvs) * (1 if self.hparams.is_raw else _SHARPNESS))
-
-    def state_value(self, fvs: jax.Array) -> jax.Array:
-        eligible = split_features(fvs, self.hparams).eligible
-        best = jnp.where(eligible, self.critic(fvs), -1e9).max(axis=1)
-        return jnp.where(eligible.any(axis=1), best, 0)
+class ActorCritic(nnx.Module, actor_critic.ActorCritic):
+    xp = jnp
 
 
 class PPO:
@@ -57,7 +44,7 @@ class PPO:
     def assemble(self, new_network: Callable[[], Network]) -> Network:
         """One that has no `logits` and `state_value` is made twice."""
         network = new_network()
-        if hasattr(network, "logits") and hasattr(network, "state_value"):
+        if actor_critic.has_logits(network):
             return network
         return ActorCritic(network, new_network(), self.hparams)
 

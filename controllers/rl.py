@@ -3,16 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.agents import DQNPureJax
-from controllers.neural.acting import QFunction
+from controllers.networks.choosing import Chooser, NumPyChooser
 from controllers.observations import split_features, zero_inputs
 from controllers.parts.history import History
+from controllers.parts.spec import AgentSpec
 from controllers.protocol import BatchController, explore
 from simulator.kernel.rows.flat import layout
 from simulator.state import Rider, State
 from simulator.worlds.decisions import Decisions
 from utils.errors import InputError, check_number
 from utils.hyper_params import HyperParams
+from utils.machine.limits import jax_on_the_cpu
 from utils.settings.seeds import Stream, generator
 
 __all__ = ["FV", "NumFeatures", "RLAssigner", "RLDriver", "split_features", "zero_inputs"]
@@ -29,6 +30,16 @@ def FV(state: State, rider: Rider, num_floors: int) -> NDArray[np.float32]:
     return np.asarray(state.as_batch(rider).features()[0])
 
 
+def chooser_for(spec: AgentSpec) -> Chooser:
+    """For weights that have been learned. Only a network or algorithm of one's own loads JAX."""
+    if not spec.needs_jax:
+        return NumPyChooser(spec)
+    with jax_on_the_cpu():
+        from controllers.neural.acting import QFunction
+
+    return QFunction(spec)
+
+
 class RLAssigner(BatchController):
     """Greedy, but for a share `epsilon` of random eligible cars.
 
@@ -39,11 +50,14 @@ class RLAssigner(BatchController):
     training_riders: int | None = None  # the benchmark cannot know, unless you set it
 
     def __init__(
-        self, hparams: HyperParams, agent: QFunction | None = None, epsilon: float = 0
+        self, hparams: HyperParams, agent: Chooser | None = None, epsilon: float = 0
     ) -> None:
         check_number("epsilon", epsilon, 0, 1)
-        self.hparams = hparams
-        self.agent = DQNPureJax(hparams) if agent is None else agent
+        if agent is None:
+            from controllers.agents import DQNPureJax
+
+            agent = DQNPureJax(hparams)
+        self.hparams, self.agent = hparams, agent
         if self.agent.hparams.drives:
             raise InputError("this agent drives the cars: give it to RLDriver")
         self.epsilon, self._history = epsilon, History(self.agent.hparams)
@@ -64,7 +78,7 @@ class RLDriver:
 
     training_riders: int | None = None  # as for an assigner
 
-    def __init__(self, agent: QFunction) -> None:
+    def __init__(self, agent: Chooser) -> None:
         if not agent.hparams.drives:
             raise InputError("this agent assigns: give it to RLAssigner")
         self.agent, self._history = agent, History(agent.hparams)

@@ -12,6 +12,7 @@ import numpy as np
 from flax import linen, nnx
 from numpy.typing import ArrayLike, NDArray
 
+from controllers.networks.choosing import OTHER_SHAPES, Chooser
 from controllers.observations import check_rows, split_features
 from controllers.parts.spec import CALIBRATION, AgentSpec
 from controllers.policy_files import Weights
@@ -67,27 +68,12 @@ def variables_of(network: nnx.Module) -> Variables:
     return Variables(*map(nnx.to_pure_dict, nnx.split_state(nnx.state(network), *kinds)))
 
 
-class QFunction:
-    """An agent's network with one set of weights. A given `network` replaces that of the spec."""
+class QFunction(Chooser):
+    """An agent's network in JAX. A given `network` replaces that of the spec."""
 
     def __init__(self, spec: AgentSpec, network: Module | None = None) -> None:
-        self.spec, self.observer = spec, spec.observer()
-        self.uses = 0  # by assigners and by single updates. It seeds their exploration
+        super().__init__(spec)
         self.variables = self._build(network)
-
-    @property
-    def hparams(self) -> HyperParams:
-        return self.spec.hparams
-
-    def greedy(self, fvs: NDArray[np.floating]) -> NDArray[np.integer]:
-        """The best eligible car, or move, for each row."""
-        return np.asarray(self.preferences(fvs).argmax(axis=1))
-
-    def preferences(self, fvs: NDArray[np.floating]) -> NDArray[np.float32]:
-        """[row, choice]: the network's values, and minus infinity for what is not eligible."""
-        if (hidden := self.observer.truth_size) and fvs.shape[1] == self.spec.row_size - hidden:
-            fvs = np.pad(fvs, ((0, 0), (0, hidden)))  # as an environment gives them, with no truth
-        return np.asarray(self._preferences(self.variables, fvs))
 
     def scaled_values(self, fvs: NDArray[np.floating]) -> NDArray[np.floating]:
         """[row, car], as the network gives them. Each number of rows is compiled anew."""
@@ -104,7 +90,6 @@ class QFunction:
         return named_arrays(self.variables.params) | named_arrays(self.variables.statistics)
 
     def set_weights(self, weights: Weights) -> None:
-        """A policy's calibration is left out, since `Policy.spec` has it."""
         arrays = {name: array for name, array in weights.items() if name != CALIBRATION}
         names = named_shapes(self.variables.statistics)
         self.variables = self.variables._replace(
@@ -120,6 +105,9 @@ class QFunction:
         rows = np.atleast_2d(np.asarray(fvs, np.float32))
         check_rows(rows, self.hparams)
         return rows
+
+    def _preferences_of(self, fvs: NDArray[np.floating]) -> Any:
+        return self._preferences(self.variables, fvs)
 
     def _build(self, network: Module | None) -> Variables:
         """Sets the model, and returns the variables that the network starts with."""
@@ -183,7 +171,7 @@ def named_shapes(tree: Any) -> dict[str, tuple[int, ...]]:
 def filled(tree: Any, arrays: Arrays) -> Any:
     """The tree with these arrays in place of its own."""
     if named_shapes(tree) != {name: array.shape for name, array in arrays.items()}:
-        raise InputError("its weights do not have the shapes of its network")
+        raise InputError(OTHER_SHAPES)
     return jax.tree.map_with_path(lambda path, _: jnp.array(arrays[_name(path)]), tree)
 
 

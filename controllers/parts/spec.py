@@ -41,9 +41,9 @@ _BUILT_IN = {
         "default": "controllers.neural.networks:PlanNetwork",
         "any-building": "controllers.neural.networks:AnyBuildingNetwork",
         "duelling": "controllers.neural.networks:FlatNetwork",
-        "flat": "controllers.neural.networks:plain_flat_network",
-        "raw": "controllers.neural.raw_networks:RawNetwork",
-        "driver": "controllers.neural.raw_networks:DriverNetwork",
+        "flat": "controllers.neural.networks:PlainFlatNetwork",
+        "raw": "controllers.neural.networks:RawNetwork",
+        "driver": "controllers.neural.networks:DriverNetwork",
     },
     "algorithm": {"dqn": "controllers.dqn:DQN", "ppo": "controllers.ppo:PPO"},
     "reward": {"cost": "controllers.observations:minus_marginal_cost"},
@@ -91,6 +91,11 @@ class AgentSpec:
     def own_code(self) -> dict[str, Code]:
         parts = {part: getattr(self, part) for part in _BUILT_IN}
         return {part: value for part, value in parts.items() if isinstance(value, Code)}
+
+    @property
+    def needs_jax(self) -> bool:
+        """To choose. Any agent needs it to learn."""
+        return isinstance(self.network, Code) or isinstance(self.algorithm, Code)
 
     @property
     def row_size(self) -> int:

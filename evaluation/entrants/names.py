@@ -13,6 +13,7 @@ from controllers.observations import control_for
 from controllers.parts.spec import AgentSpec
 from controllers.policy_files import Weights
 from controllers.protocol import Controller, Driver
+from controllers.rl import RLAssigner, RLDriver, chooser_for
 from evaluation.entrants.policies import SHIPPED_NAMES, differences, find_policy, policy_path, shown
 from evaluation.entrants.tuning import tuned_etd
 from simulator.kernel.decision import Decision
@@ -21,7 +22,6 @@ from simulator.stepping.questions import control_of, is_controller
 from simulator.tables.installation import install
 from utils.code.gathering import gather
 from utils.errors import InputError, located, suggest
-from utils.machine.limits import jax_on_the_cpu
 from utils.messages.notices import notify
 from utils.storage.files import StrPath
 
@@ -111,11 +111,7 @@ def _from_text(text: str, scenario: Scenario, seed: int, trust_code: bool) -> Fa
 
 
 def policy_factory(spec: AgentSpec, weights: Weights) -> Factory:
-    with jax_on_the_cpu():  # imported here, so that a race between heuristics never loads JAX
-        from controllers.neural.acting import QFunction
-        from controllers.rl import RLAssigner, RLDriver
-
-    agent = QFunction(spec)
+    agent = chooser_for(spec)
     agent.set_weights(weights)
     return (
         partial(RLDriver, agent)

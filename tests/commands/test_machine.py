@@ -144,26 +144,15 @@ def test_jaxs_gpu_plugin_is_found_as_its_wheel_installs_it(tmp_path, monkeypatch
     assert jax_has_gpu_plugin()
 
 
-LONE_CLIENT = """
-import socket, pytest
-from training.remote.client import Client
-
-with socket.socket() as unanswered, pytest.raises(ConnectionError):
-    unanswered.bind(("127.0.0.1", 0))
-    Client(unanswered.getsockname()[1], patience_s=0.1)
-"""
+RACE = "compare.compare(['tests/fixtures/format-2/own-run'], episodes=1, trust_code=True)"
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "platforms"),
-    [
-        ("import compare; compare.compare(['pretrained'], episodes=1)", "cpu"),
-        ("import jax, compare; compare.compare(['pretrained'], episodes=1)", None),
-        (LONE_CLIENT, "cpu"),
-    ],
+    [(f"import compare; {RACE}", "cpu"), (f"import jax, compare; {RACE}", None)],
 )
-def test_racing_and_clients_keep_off_the_gpu_unless_the_program_uses_jax_itself(code, platforms):
+def test_racing_keeps_off_the_gpu_unless_the_program_uses_jax_itself(code, platforms):
     shown = "import jax, json, os; print(json.dumps([jax.config.jax_platforms, [*os.environ]]))"
     variables = {name: value for name, value in os.environ.items() if name != "JAX_PLATFORMS"}
     output = subprocess.check_output(

@@ -7,6 +7,7 @@ import uuid
 from contextlib import AbstractContextManager
 from typing import Any
 
+from controllers.networks.choosing import NumPyChooser
 from controllers.parts.spec import AgentSpec
 from controllers.policy_files import FORMAT_VERSION
 from controllers.protocol import explore
@@ -17,7 +18,6 @@ from simulator.state import State
 from training.remote import wire
 from training.remote.wire import Message, ProtocolError
 from utils.hyper_params import HyperParams
-from utils.machine.limits import jax_on_the_cpu
 from utils.settings.schema import build
 from utils.settings.seeds import Stream, generator
 from utils.storage.files import check_format_version
@@ -42,9 +42,6 @@ class Client(AbstractContextManager["Client"]):
         patience_s: float = 120,
         seed: int | None = None,
     ) -> None:
-        with jax_on_the_cpu():
-            from controllers.neural.acting import QFunction
-
         self._address, self._patience_s = (host, port), patience_s
         self._rng, self._id = generator(Stream.EXPLORATION, seed), uuid.uuid4().hex
         self._socket: socket.socket | None = None
@@ -55,9 +52,9 @@ class Client(AbstractContextManager["Client"]):
         self.scenario = scenario_from_dict(self._config["scenario"])
         hparams = build(HyperParams, self._config["network"])
         # A user's code never crosses the socket, so an agent that has any acts on the server.
-        self._q: QFunction | None = None
+        self._q: NumPyChooser | None = None
         if not self._config.get("own_code"):
-            self._q = QFunction(AgentSpec.of(hparams, self._config.get("agent")))
+            self._q = NumPyChooser(AgentSpec.of(hparams, self._config.get("agent")))
         self._reader = FactReader(self.scenario)
         self._take(self._ask({"type": "GET_STATE"}))
 

@@ -14,6 +14,7 @@ from typing import Any
 from controllers.parts.spec import AgentSpec
 from controllers.policy_files import FORMAT_VERSION
 from controllers.protocol import explore
+from controllers.rl import chooser_for
 from simulator.facts import FactReader, state_from_facts
 from simulator.scenario import Scenario
 from simulator.scenario_files import scenario_to_dict
@@ -185,14 +186,12 @@ class Server(AbstractContextManager["Server"]):
         return self._askers[client]
 
     def _action(self, message: Message, asker: Asker) -> Message:
-        from controllers.neural.acting import QFunction  # only this message needs JAX here
-
         state = asker.state(message.get("facts", {}))
         batch, snapshot = state.as_batch(state.rider), self.inbox.snapshot
         epsilon = self._hparams.epsilon if message.get("explore", True) else 0
         assert snapshot is not None
         with self._q_lock:
-            self._q = self._q or QFunction(self._agent)
+            self._q = self._q or chooser_for(self._agent)
             if self._q_version != snapshot.version:
                 self._q.set_weights(snapshot.weights)
                 self._q_version = snapshot.version
