@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Callable, Sequence
 
-from evaluation.entrants.names import baselines
+from controllers.catalogue.names import baselines
 from evaluation.results.tables import comparison_table
 from training.cluster.backends import WorkerError
 from training.loop.final_race import race_and_record

@@ -66,7 +66,8 @@ class RLAssigner(BatchController):
 
     def pick_batch(self, batch: Decisions) -> NDArray[np.integer]:
         self.agent.hparams.check_fit(batch.installation.building.floors, batch.eligible.shape[1])
-        cars = self.agent.greedy(self._history.fill(self.agent.observer.rows(batch), batch.time_s))
+        self.last_rows = self._history.fill(self.agent.observer.rows(batch), batch.time_s)
+        cars = self.agent.greedy(self.last_rows)
         if self._rng is None:
             moment = int(batch.time_s[:1].view(np.uint64)[0])
             self._rng = generator(Stream.EXPLORATION, self.hparams.seed, self._use, moment)

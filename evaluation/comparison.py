@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from controllers.catalogue.names import Entrant, Factory, baselines, entrant_name, factory
 from controllers.episodes.outside import EPISODES_FILE
-from evaluation.entrants.names import Entrant, Factory, baselines, entrant_name, factory
 from evaluation.entrants.runs import Runs, as_runs, matching_runs, split_pattern
 from evaluation.entrants.stored import (
     Stored,

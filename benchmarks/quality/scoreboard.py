@@ -17,7 +17,7 @@ from benchmarks.quality import masked_ppo
 from benchmarks.quality.method import PAGES
 from benchmarks.quality.scoreboard_page import FIGURES, write_page
 from benchmarks.training_runs import trained
-from evaluation.entrants.names import BUTTON_BASELINES
+from controllers.catalogue.names import BUTTON_BASELINES
 from evaluation.suite import race_suite, race_task
 from evaluation.suite.scores import TaskResult
 from simulator.tasks import SUITES

@@ -9,9 +9,9 @@ from benchmarks.quality.outside_simulator import gain_over_etd, trained_outside
 from benchmarks.quality.published import Check
 from benchmarks.tables import as_text
 from benchmarks.training_runs import RUNS, trained
+from controllers.catalogue.weight_search import search
 from controllers.rl import RLAssigner
 from evaluation.comparison import compare
-from evaluation.entrants.weight_search import search
 from evaluation.intervals import Estimate
 from examples.agents import own_loop, ppo
 from simulator.scenario_files import load_scenario

@@ -5,7 +5,7 @@ import json
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
-from evaluation.entrants.tuning import tuned_etd
+from controllers.catalogue.tuning import tuned_etd
 from simulator.mixes.mix import Mix, training_to_dict
 from simulator.mixes.random_buildings import RandomBuildings
 from simulator.mixes.ranges import UNSTORED, Ranges

@@ -11,8 +11,8 @@ from typing import Any
 
 from benchmarks.command_line import run_parts
 from benchmarks.quality import people
-from evaluation.entrants.tuning import SHIPPED, WORLDS
-from evaluation.entrants.weight_search import search
+from controllers.catalogue.tuning import SHIPPED, WORLDS
+from controllers.catalogue.weight_search import search
 from simulator.building import Calls
 from simulator.scenario_files import STANDARD_SCENARIOS, load_scenario, shipped_scenarios
 from utils.storage.files import write_json

@@ -1,1 +1,1 @@
-"""Who races: controllers by name, stored policies and tuned ETD."""
+"""Who races: sets of runs, stored policies, and the riders that those have not met."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from evaluation.entrants.names import Entrant, entrant_name
+from controllers.catalogue.names import Entrant, entrant_name
 from utils.errors import InputError
 
 Runs = Mapping[str, Entrant]  # by the name of each run

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from controllers.catalogue.names import stored_policy
+from controllers.catalogue.policies import shown
 from controllers.parts.seen_riders import Learned
 from controllers.policy_files import Policy
 from evaluation.entrants.held_out import first_unseen_s, first_unseen_seed, learned_by
-from evaluation.entrants.names import stored_policy
-from evaluation.entrants.policies import shown
 from simulator.mixes.mix import training_from_dict
 from simulator.scenario import Scenario
 from utils.errors import InputError

@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import groupby, product
 from typing import Any
 
+from controllers.catalogue.names import baselines
+from controllers.catalogue.policies import policy_path
 from controllers.policy_files import GENERAL
 from evaluation.comparison import Entrants, RaceSettings, factories, named
-from evaluation.entrants.names import baselines
-from evaluation.entrants.policies import policy_path
 from evaluation.studies.cases import Design
 from evaluation.studies.criteria import Criteria, Criterion
 from evaluation.studies.variants import combinations, describe, with_values

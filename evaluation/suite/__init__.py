@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from controllers.catalogue.names import baselines
 from evaluation.comparison import Comparison, Entrants, named
-from evaluation.entrants.names import baselines
 from evaluation.playing.episode_store import Episodes
 from evaluation.playing.episodes import ControllerError, play
 from evaluation.suite.entries import Player, check_one_algorithm, players_of

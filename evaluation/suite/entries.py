@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+from controllers.catalogue.names import Entrant, Factory, factory, is_baseline, stored_policy
+from controllers.catalogue.policies import shown
 from controllers.heuristics import TunedETD
 from controllers.policy_files import Policy
 from controllers.protocol import BatchController
-from evaluation.entrants.names import Entrant, Factory, factory, is_baseline, stored_policy
-from evaluation.entrants.policies import shown
 from evaluation.entrants.stored import stored_entrants
 from evaluation.playing.episodes import created
 from simulator.kernel.decision import Control

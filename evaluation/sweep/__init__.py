@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from controllers.catalogue.names import baselines
 from evaluation.comparison import MAX_EPISODES, Entrants, factories, named
-from evaluation.entrants.names import baselines
 from evaluation.entrants.stored import Stored, held_out_from_s, stored_entrants, unlearned_seed
 from evaluation.results.tables import Table, sentence
 from evaluation.sweep.saturation import Capacity, DemandSearch, Point, Rate

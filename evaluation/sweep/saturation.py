@@ -11,7 +11,6 @@ import numpy as np
 
 from evaluation.comparison import draw_episodes, play_all
 from evaluation.intervals import Estimate
-from evaluation.playing.effort import QUICK, is_quick
 from simulator.parts.banks import Bank
 from simulator.parts.clock import HOUR_S
 from simulator.parts.draws import kinds_of
@@ -20,6 +19,7 @@ from simulator.people import kind_chances, possible_trips
 from simulator.scenario import Scenario
 from utils.errors import InputError
 from utils.messages.words import plural
+from utils.settings.effort import QUICK, is_quick
 
 _TRACE_RIDERS = 5000
 _STEADY_S = 4 * HOUR_S  # a queue that grows slowly does not show in one hour

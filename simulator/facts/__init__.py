@@ -148,7 +148,7 @@ def _world_with(installation: Installation, trips: list[list[Trip]], now_s: floa
 
 def check_facts_apply(building: Building) -> None:
     if building.has_buttons:
-        raise InputError("outside simulators and their facts work only with destination calls")
+        raise InputError("facts work only with destination calls, and this has buttons")
 
 
 def _with_recent(alone: Batch, recent: Any) -> State:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from simulator.kernel.belief import offers, shown, sweeping
 from simulator.kernel.belief.plans import room_for_plans
 from simulator.kernel.decision import Control, Decision, Move
-from simulator.kernel.records import ABOARD, NONE, Array, Worlds
+from simulator.kernel.records import ABOARD, NOBODY, NONE, Array, Worlds
 from simulator.kernel.rows import driver, flat, raw, relative
 from simulator.tables.installation import Installation, copy_records
 from utils.errors import InputError
@@ -136,7 +136,7 @@ class Decisions:
         if self.control != Control.DRIVE:  # a driven car's are only its riders' floors
             self._check_shown("a car's planned stops")
         room = room_for_plans(self._worlds)
-        shown.walk_plan(self._worlds, room, building, car)
+        shown.walk_plan(self._worlds, room, building, car, np.False_)
         end, count = room.summary["stops"][0], room.summary["stops_to_come"][0]
         floors, own = (
             room.stops["floor"][max(0, end - count) : end],
@@ -145,6 +145,13 @@ class Decisions:
         if own["move"] in (Move.SERVE_UP, Move.SERVE_DOWN) and own["target"] not in floors:
             floors = np.append(own["target"], floors)  # a plan knows nothing of a driver's choice
         return floors.astype(np.int64)
+
+    def planned_dropoffs_s(self, building: int, car: int, with_subject: bool) -> Array:
+        """When a car plans to deliver its riders. The rider of the decision comes last."""
+        room = room_for_plans(self._worlds)
+        shown.walk_plan(self._with_plans(), room, building, car, np.bool_(with_subject))
+        rides = room.rides[: room.summary["known"][0]]
+        return np.asarray(rides["dropoff_s"][rides["kind"] != NOBODY])
 
     def offers(self) -> Array:
         """What the subject would add to each car's plan, as OFFER records."""

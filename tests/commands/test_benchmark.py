@@ -79,7 +79,7 @@ def test_a_task_behaves_as_it_always_has(task):
 
 def test_a_task_does_not_follow_the_shipped_scenarios_or_weights(monkeypatch, tmp_path):
     monkeypatch.setattr(scenario_files, "SHIPPED", tmp_path)
-    monkeypatch.setattr("evaluation.entrants.tuning.SHIPPED", tmp_path / "gone.json")
+    monkeypatch.setattr("controllers.catalogue.tuning.SHIPPED", tmp_path / "gone.json")
     tasks._contents.cache_clear()
     assert pins(TASKS["Assign-Lunch-v1"]) == PINNED["Assign-Lunch-v1"]
     for (

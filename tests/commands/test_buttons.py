@@ -9,12 +9,12 @@ import pytest
 import compare
 import learn
 from controllers.agents import DQNPureJax
+from controllers.catalogue.names import BUTTON_BASELINES
 from controllers.heuristics import ETD
 from controllers.observations import OwnReward
 from controllers.protocol import BatchController
 from controllers.rl import FV
 from evaluation import comparison
-from evaluation.entrants.names import BUTTON_BASELINES
 from evaluation.sweep import sweep_demand
 from examples.agents.stops import time_and_stops
 from simulator.batch import Batch

@@ -10,9 +10,9 @@ import pytest
 
 from compare import main
 from controllers.agents import DQNPureJax
+from controllers.catalogue.names import BASELINES
 from controllers.policy_files import Policy
 from evaluation.comparison import compare
-from evaluation.entrants.names import BASELINES
 from tests.support.helpers import command, refusal
 from utils.hyper_params import HyperParams
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 import compare
+from controllers.catalogue.names import BASELINES, BUTTON_BASELINES
+from controllers.catalogue.tuning import tuned_etd
 from evaluation import comparison
-from evaluation.entrants.names import BASELINES, BUTTON_BASELINES
-from evaluation.entrants.tuning import tuned_etd
 from simulator.scenario_files import load_scenario
 from tests.support.helpers import refusal
 from tests.support.runs import resumed, trained

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from controllers import heuristics
+from controllers.catalogue.names import BASELINES, factory
 from evaluation.comparison import compare
-from evaluation.entrants.names import BASELINES, factory
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario_files import load_scenario
 from tests.support.helpers import BANKS, run

@@ -17,12 +17,12 @@ import pytest
 
 import compare
 from controllers.agents import DQNPureJax
+from controllers.catalogue.names import factory
 from controllers.episodes import read_transitions, stream_transitions
 from controllers.heuristics import ETD
 from controllers.policy_files import Policy
 from controllers.protocol import BatchController
 from controllers.rl import FV, split_features, zero_inputs
-from evaluation.entrants.names import factory
 from evaluation.studies import load_criteria
 from simulator import scenario_files
 from simulator.evolver import Evolver, EvolverConfig

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from compare import main
+from controllers.catalogue.tuning import tuned_etd
 from evaluation.comparison import compare
-from evaluation.entrants.tuning import tuned_etd
 from evaluation.intervals import estimate, paired
 from evaluation.studies import load_criteria, study
 from evaluation.studies.tables import design_tables

@@ -3,10 +3,10 @@ import dataclasses
 import numpy as np
 import pytest
 
+from controllers.catalogue import tuning
+from controllers.catalogue.weight_search import search
 from controllers.heuristics import TunedETD
 from evaluation.comparison import compare
-from evaluation.entrants import tuning
-from evaluation.entrants.weight_search import search
 from simulator.building import Building, Cars
 from simulator.scenario import Objective, Scenario
 from simulator.scenario_files import STANDARD_SCENARIOS, load_scenario, shipped_scenarios

@@ -5,7 +5,7 @@ import datetime as dt
 import numpy as np
 import pytest
 
-from evaluation.entrants.tuning import tuned_etd
+from controllers.catalogue.tuning import tuned_etd
 from simulator.parts.clock import DAY_S, HOUR_S, Clock, window_between
 from simulator.scenario_files import load_scenario
 from utils.errors import InputError

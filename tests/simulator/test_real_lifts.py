@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from controllers.catalogue.names import baselines
+from controllers.catalogue.tuning import tuned_etd
 from controllers.policy_files import PRETRAINED
 from evaluation.comparison import compare
-from evaluation.entrants.names import baselines
-from evaluation.entrants.tuning import tuned_etd
 from simulator.batch import ChoiceError
 from simulator.building import Building, Cars
 from simulator.evolver import Evolver, EvolverConfig

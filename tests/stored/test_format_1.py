@@ -50,7 +50,7 @@ WITH_A_NEW_KEY = """
 import sys, warnings
 from pathlib import Path
 from evaluation.comparison import compare
-from evaluation.entrants.tuning import fingerprint, shipped_weights
+from controllers.catalogue.tuning import fingerprint, shipped_weights
 from simulator.scenario_files import load_scenario, shipped_scenarios
 
 warnings.simplefilter("error")

@@ -4,9 +4,9 @@ import dataclasses
 
 import pytest
 
+from controllers.catalogue.policies import policy_path
 from controllers.policy_files import GENERAL, PRETRAINED
 from evaluation.comparison import compare
-from evaluation.entrants.policies import policy_path
 from simulator.scenario_files import load_scenario, shipped_scenarios
 
 

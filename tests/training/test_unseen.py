@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 import learn
+from controllers.catalogue.windows import tuning_window
 from controllers.episodes import load_episodes
 from controllers.episodes.replaying import riders_by_decision
 from controllers.policy_files import Policy
 from evaluation.comparison import compare
 from evaluation.entrants.held_out import first_unseen_s, from_list, learned_by, seeds_met
-from evaluation.entrants.windows import tuning_window
 from simulator.building import Cars
 from simulator.flags import ScenarioFlags
 from simulator.scenario_files import load_scenario

@@ -1,10 +1,10 @@
 """The race that ends a run: its policy against the baselines, on riders that it has not met."""
 
+from controllers.catalogue.names import baselines, policy_factory
+from controllers.catalogue.policies import differences
 from controllers.policy_files import GENERAL, Policy
 from evaluation.comparison import Comparison, compare, named
 from evaluation.entrants.held_out import first_unseen_s, first_unseen_seed
-from evaluation.entrants.names import baselines, policy_factory
-from evaluation.entrants.policies import differences
 from simulator.mixes.mix import Mix
 from training.run_folder import RunFolder
 from training.setup.run_setup import TEST_BUILDINGS, RunSetup

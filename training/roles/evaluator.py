@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from controllers.catalogue.windows import longest_window
 from controllers.heuristics import ETD
 from controllers.observations import control_for
 from controllers.parts.spec import AgentSpec
-from evaluation.entrants.windows import longest_window
 from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.kernel.decision import Control

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from controllers.catalogue.policies import find_policy, policy_path
 from controllers.observations import OwnFeatures, control_for
 from controllers.parts.seen_riders import Learned
 from controllers.parts.spec import ALGORITHMS, CALIBRATION, AgentSpec, flat_sizes, network_of
 from controllers.parts.statelessness import check_stateless
 from controllers.policy_files import Policy, Weights
 from evaluation.entrants.held_out import learned_by
-from evaluation.entrants.policies import find_policy, policy_path
 from simulator.batch import Batch
 from simulator.mixes.mix import Mix, scenario_of
 from simulator.scenario import Scenario

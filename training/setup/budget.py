@@ -1,7 +1,7 @@
 """A run on one of the benchmark's tasks, and the count of the riders behind any run's policy."""
 
+from controllers.catalogue.names import is_baseline
 from controllers.episodes import StoredEpisodes
-from evaluation.entrants.names import is_baseline
 from simulator.flags import ScenarioFlags
 from simulator.tasks import BUDGET_RIDERS, find_task
 from training.settings import Settings

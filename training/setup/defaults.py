@@ -4,8 +4,8 @@ import dataclasses
 import math
 from typing import Any
 
+from controllers.catalogue.windows import longest_window
 from controllers.observations import row_size
-from evaluation.entrants.windows import longest_window
 from simulator.kernel.decision import Decision
 from simulator.mixes.mix import Mix
 from simulator.scenario import Scenario

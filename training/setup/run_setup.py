@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from controllers.catalogue.names import baselines
 from controllers.episodes import StoredEpisodes, load_episodes
 from controllers.heuristics import ETD
 from controllers.observations import control_for
@@ -17,7 +18,6 @@ from controllers.parts.spec import AgentSpec
 from controllers.policy_files import Policy, Weights
 from evaluation.comparison import check_warmup, draw_episodes
 from evaluation.entrants.held_out import first_unseen_s
-from evaluation.entrants.names import baselines
 from simulator.batch import Batch
 from simulator.facts import check_facts_apply
 from simulator.kernel.decision import Control, Decision

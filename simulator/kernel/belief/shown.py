@@ -84,9 +84,9 @@ def positions_m(worlds: Worlds) -> Array:
 
 
 @lean_entry
-def walk_plan(worlds: Worlds, room: Room, building: int, index: int) -> None:
-    """Of a car as it is."""
+def walk_plan(worlds: Worlds, room: Room, building: int, index: int, changed: np.bool_) -> None:
+    """Of a car as it is, or `changed` by the subject of the decision."""
     plan = plan_in(room)
     world = world_of(worlds, building)
-    believe(world, plan, index, np.False_)
+    believe(world, plan, index, changed)
     walk(world, plan)

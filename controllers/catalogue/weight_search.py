@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from controllers.catalogue.windows import tuning_window
 from controllers.heuristics import TunedETD
-from evaluation.entrants.windows import tuning_window
 from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.scenario import Scenario

@@ -9,13 +9,13 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
+from controllers.catalogue.weight_search import search
 from controllers.heuristics import TunedETD
-from evaluation.entrants.weight_search import search
-from evaluation.playing.effort import QUICK, is_quick
 from simulator.scenario import Scenario, as_dispatched
 from simulator.scenario_files import load_scenario
 from simulator.traces.trace import Trace
 from utils.messages.notices import remark
+from utils.settings.effort import QUICK, is_quick
 from utils.settings.schema import build
 from utils.storage.files import write_json
 from utils.terminal.console import console

@@ -9,13 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from controllers import heuristics
+from controllers.catalogue.policies import (
+    SHIPPED_NAMES,
+    differences,
+    find_policy,
+    policy_path,
+    shown,
+)
+from controllers.catalogue.tuning import tuned_etd
 from controllers.observations import control_for
 from controllers.parts.spec import AgentSpec
 from controllers.policy_files import Weights
 from controllers.protocol import Controller, Driver
 from controllers.rl import RLAssigner, RLDriver, chooser_for
-from evaluation.entrants.policies import SHIPPED_NAMES, differences, find_policy, policy_path, shown
-from evaluation.entrants.tuning import tuned_etd
 from simulator.kernel.decision import Decision
 from simulator.scenario import Scenario
 from simulator.stepping.questions import control_of, is_controller
