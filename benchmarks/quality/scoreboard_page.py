@@ -9,12 +9,13 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from evaluation.intervals import Estimate, with_runs
+from evaluation.intervals import Estimate, estimate, with_runs
 from simulator.tasks import BUDGET_RIDERS, SUITES
 
 FIGURES = "scoreboard.json"
 _TASKS = SUITES["v1"]
 _AGENTS = {"dqn": "tab:blue", "ppo": "tab:orange"}
+_ROOM = 2.0  # percent
 _TABLE = re.compile(r"(?:^\|.*\n)+", re.MULTILINE)
 
 Entry = dict[str, Any]
@@ -28,7 +29,7 @@ def write_page(entries: Sequence[Entry], folder: Path) -> None:
 
 
 def with_tables(page: str, entries: Sequence[Entry]) -> str:
-    """The page with these figures in its two tables, of scores and of CPU time."""
+    """The page with these figures in its three tables: of scores, of gaps and of CPU time."""
     entrants: dict[str, Cells] = {}
     for entry in entries:
         entrants.setdefault(entry["entrant"], {}).setdefault(entry["task"], []).append(entry)
@@ -37,7 +38,9 @@ def with_tables(page: str, entries: Sequence[Entry]) -> str:
     times = [
         [f"`{name}`", *_minutes(cells)] for name, cells in entrants.items() if _has_runs(cells)
     ]
-    tables = iter([[["entrant", *tasks, "score"], *scores], [["entrant", *tasks], *times]])
+    gaps = [["task", "`dqn` − `ppo`", "best − `shipped`", "separates"]]
+    gaps += [[f"`{task.id}`", *_gaps(entrants, task.id)] for task in _TASKS]
+    tables = iter([[["entrant", *tasks, "score"], *scores], gaps, [["entrant", *tasks], *times]])
     return _TABLE.sub(lambda _: _markdown(next(tables)), page)
 
 
@@ -55,6 +58,18 @@ def _score(runs: list[Entry], episodes: int) -> Estimate:
     return with_runs(
         Estimate(fmean(scores), fmean(run["margin"] for run in runs)), episodes, scores
     )
+
+
+def _gaps(entrants: dict[str, Cells], task: str) -> list[str]:
+    """The agents meet the same test riders, so their intervals here are those between seeds."""
+    scores = [[run["score"] for run in entrants[agent][task]] for agent in _AGENTS]
+    dqn, ppo = (estimate(own, [1] * len(own)) for own in scores)
+    gap = Estimate(dqn.mean - ppo.mean, (dqn.margin or math.inf) + (ppo.margin or math.inf))
+    shipped = [run["score"] for run in entrants["shipped"].get(task, [])]
+    lead = max(dqn.mean, ppo.mean) - max(shipped) if shipped else None
+    separates = gap.clear_of_zero or (lead is not None and lead < -_ROOM)
+    shown = "–" if lead is None else f"{lead:.1f}".replace("-", "−")
+    return [_text(gap), shown, "yes" if separates else "no"]
 
 
 def _marks(runs: list[Entry]) -> str:
