@@ -20,17 +20,25 @@ _PACKAGES = ("training", "evaluation", "controllers", "simulator", "utils", "exa
 _WEIGH_EVERY_S = 4
 
 
-def trained(name: str, *flags: object, one_core: bool = False) -> RunFolder:
+def trained(name: str, *flags: object, one_core: bool = False, resumes: bool = False) -> RunFolder:
     """A run is kept for as long as its flags and the code stay the same. One that was cut short
-    starts again."""
+    starts again, so that it is measured whole, unless it `resumes`."""
     folder, made_by = RunFolder(RUNS / name), _digest(flags, one_core)
     record = folder.path / "measured.json"
     if record.exists() and json.loads(record.read_text()).get("made_by") == made_by:
         return folder
-    shutil.rmtree(folder.path, ignore_errors=True)
     print(f"Training {name}", file=sys.stderr, flush=True)
-    words = [sys.executable, ROOT / "learn.py", "--run-dir", folder.path.relative_to(ROOT), *flags]
-    started = time.perf_counter()
+    begun, started = RUNS / f"{name}.begun", time.perf_counter()
+    words: list[object] = [sys.executable, ROOT / "learn.py"]
+    is_begun = begun.exists() and begun.read_text() == made_by
+    if resumes and is_begun and any(folder.path.glob("checkpoint-*.npz")):
+        words += ["--resume", folder.path.relative_to(ROOT)]
+        started -= folder.metrics()[-1]["elapsed_s"]
+    else:
+        shutil.rmtree(folder.path, ignore_errors=True)
+        RUNS.mkdir(parents=True, exist_ok=True)
+        begun.write_text(made_by)
+        words += ["--run-dir", folder.path.relative_to(ROOT), *flags]
     peak_gb = _run_and_weigh(list(map(str, words)), one_core)
     measured = {"wall_s": time.perf_counter() - started, "peak_gb": peak_gb, "made_by": made_by}
     record.write_text(json.dumps(measured))

@@ -61,19 +61,19 @@ class Dispatcher:
 
     def pick(self, facts: Facts) -> int:
         """The car for the rider who calls. Facts that come twice in a row are one rider's."""
-        if answer := self._answer_to(facts):
+        if answer := self._answer_to(text := repr(facts)):
             return answer.car
         state = self._reader.state(facts)
         car = self._controller.pick(state, state.rider)
         is_a_number = isinstance(car, int | np.integer) and not isinstance(car, bool)
         if not is_a_number or car not in np.flatnonzero(state.eligible):
             raise ChoiceError(f"{self._name} chose car {car!r}, which cannot serve {state.rider}")
-        self._last = _Answer(repr(facts), state, int(car))
+        self._last = _Answer(text, state, int(car))
         return int(car)
 
     def explain(self, facts: Facts) -> list[Offer]:
         """An offer for each car. Ask just before or just after `pick`: it changes nothing."""
-        answer = self._answer_to(facts)
+        answer = self._answer_to(repr(facts))
         state = answer.state if answer else copy.copy(self._reader).state(facts)
         added = self._added_by_network(state, is_picked=answer is not None)
         return [_offer(state, car, added) for car in range(self.scenario.num_cars)]
@@ -84,8 +84,8 @@ class Dispatcher:
         self._controller = self._new_controller()
         self._last = None
 
-    def _answer_to(self, facts: Facts) -> _Answer | None:
-        return self._last if self._last and self._last.facts == repr(facts) else None
+    def _answer_to(self, facts: str) -> _Answer | None:
+        return self._last if self._last and self._last.facts == facts else None
 
     def _added_by_network(self, state: State, is_picked: bool) -> NDArray[np.float64] | None:
         """Per car, in units of the cost. Only differences matter, so the least is 0."""

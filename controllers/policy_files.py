@@ -1,5 +1,6 @@
 """`policy.npz`: an agent's description and its weights, as plain arrays and JSON."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from controllers.parts.seen_riders import Learned, Marks
 from controllers.parts.spec import AgentSpec
+from simulator.kernel.decision import Decision
 from simulator.scenario import Scenario, as_dispatched
 from simulator.scenario_files import parse_stored
 from utils.errors import InputError, located
@@ -19,17 +21,22 @@ from utils.storage.files import StrPath
 
 FORMAT_VERSION = 3  # it has every key. Formats 1 and 2 may lack any that has a default
 PRETRAINED = Path(__file__).with_name("pretrained")
-GENERAL = PRETRAINED / "general.npz"
+GENERAL, GENERAL_BUTTONS = PRETRAINED / "general.npz", PRETRAINED / "general-buttons.npz"
 
 Weights = dict[str, NDArray[np.float32]]
 
 
-def policy_file(name: StrPath) -> Path:
+def general_for(decisions: Collection[Decision]) -> Path:
+    """`general` is one file for each kind of call."""
+    return GENERAL_BUTTONS if Decision.CALL in decisions else GENERAL
+
+
+def policy_file(name: StrPath, decisions: Collection[Decision] = ()) -> Path:
     """A file or a run of the user's own comes before a shipped policy of the same name."""
     path = Path(name)
     is_own = path.is_file() or (path / "config.json").exists() or (path / "policy.npz").exists()
     if name == "general" and not is_own:
-        return GENERAL
+        return general_for(decisions)
     if name in ("pretrained", "pretrained-driver") and not is_own:
         raise InputError(
             f"{name} is another policy for each scenario: load general, or one of the files "
@@ -83,7 +90,7 @@ class Policy:
 
     @classmethod
     def load(cls, path: StrPath) -> "Policy":
-        """A policy's file, a run folder, or `general` for the shipped policy of that name."""
+        """A policy's file, a run folder, or `general` for the shipped one of destination calls."""
         path = policy_file(path)
         with located(path):
             document, weights = read_archive(path, FORMAT_VERSION, "policy")

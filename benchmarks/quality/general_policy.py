@@ -1,47 +1,90 @@
 """`general` in random buildings, and in shipped scenarios that have been changed."""
 
+from dataclasses import replace
+from statistics import fmean
+
 import numpy as np
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from benchmarks.quality.method import AHEAD, RIVALS, leads, race, with_building, with_cars
 from benchmarks.quality.published import Check
 from benchmarks.tables import Row, as_text, print_table
+from evaluation.comparison import Comparison
 from evaluation.intervals import Estimate, estimate
+from simulator.building import Calls
 from simulator.mixes.mix import Mix
 from simulator.mixes.random_buildings import RandomBuildings
 from simulator.scenario import Scenario
 from simulator.scenario_files import STANDARD_SCENARIOS, load_scenario
+from simulator.tables.installation import install
+from simulator.traffic import Period
 
-_BUILDINGS, _BUILDINGS_SEED = 30, 2  # nothing else draws from this seed
+_BUILDINGS_SEED = 2  # nothing else draws from it
+_BUILDINGS: dict[Calls, int] = {"destination": 30, "buttons": 15}
 _CHANGES = ("one car fewer", "half the demand", "1.2 times the demand")
+_WITH_BUTTONS = ("lobby", "up-peak", "lunch", "down-peak", "interfloor", "crites-barto-buttons")
+_USUAL_HANDLING = 0.12  # of a full building's people in 5 minutes
 
 
 def random_buildings(check: Check) -> None:
+    figure = _on_random_buildings(check, "destination", check.episodes)
+    check.picture(figure, "general_buildings.png")
+
+
+def random_buttons(check: Check) -> None:
+    """A rider takes a dozen decisions here, so there are fewer buildings and episodes."""
+    episodes, rows = max(2, check.episodes // 5), list[Row]()
+    _on_random_buildings(check, "buttons", episodes)
+    for name in _WITH_BUTTONS:
+        result = race([*RIVALS, "general"], load_scenario(name, calls="buttons"), episodes)
+        rows.append((f"`{name}`", *leads(result, "general")))
+    check.table(["scenario, with buttons", *AHEAD], rows)
+
+
+def _on_random_buildings(check: Check, calls: Calls, episodes: int) -> Figure:
     rows: list[Row] = []
-    names, ahead, waits_s = [], [], []
-    for scenario in Mix((RandomBuildings(),)).examples(_BUILDINGS, _BUILDINGS_SEED):
-        result = race([*RIVALS, "general"], scenario, check.episodes)
+    names, ahead, ratios = [], [], []
+    mix = Mix((RandomBuildings(calls=calls),))
+    for scenario in mix.examples(_BUILDINGS[calls], _BUILDINGS_SEED):
+        result = race([*RIVALS, "general"], scenario, episodes)
         names.append(_described(scenario))
         ahead.append(leads(result, "general"))
-        waits_s.append([result.overall(each).p95_wait_s for each in ("general", "etd")])
+        emptied = race(["etd", "general"], _emptying(scenario), max(2, episodes // 10))
+        ours_s, etds_s = (_worst_s(result, emptied, each) for each in ("general", "etd"))
+        ratios.append(np.divide(ours_s, etds_s))
         saturated = [str(result.saturated_episodes(each)) for each in result.names]
         rows.append((names[-1], *ahead[-1], *saturated))
     print_table(["building", *AHEAD, *(f"saturated, `{each}`" for each in result.names)], rows)
 
     by_rival = {rival: [own[index] for own in ahead] for index, rival in enumerate(RIVALS)}
+    means = [_over_buildings([lead.mean for lead in own]) for own in by_rival.values()]
+    check.table(["calls", *AHEAD], [(calls, *means)])
+    shorter = [_over_buildings(1 - own) for own in np.transpose(ratios)]
     check.table(
-        ["baseline", "mean lead of `general`"],
-        [
-            (f"`{rival}`", estimate([lead.mean for lead in own], np.ones(len(own))))
-            for rival, own in by_rival.items()
-        ],
+        ["calls", "95th-percentile wait", "longest wait", "time to empty"], [(calls, *shorter)]
     )
     for rival, own in by_rival.items():
-        behind, worst = sum(lead.mean < 0 for lead in own), min(own, key=lambda lead: lead.mean)
-        print(f"It is behind {rival} on {behind}, and its least lead is {as_text(worst)}.")
-    ours_s, etds_s = np.mean(waits_s, axis=0)
-    print(f"Its 95th-percentile wait averages {ours_s:.0f} s, against {etds_s:.0f} s for etd.")
-    check.picture(_leads_by_building(names, by_rival), "general_buildings.png")
+        behind = [as_text(lead) for lead in own if lead.mean < 0 and lead.clear_of_zero]
+        print(f"It is behind {rival} by more than the interval on {len(behind)}:", *behind)
+    return _leads_by_building(names, by_rival)
+
+
+def _over_buildings(shares: ArrayLike) -> Estimate:
+    return estimate(shares, np.ones(np.size(shares)))
+
+
+def _emptying(scenario: Scenario) -> Scenario:
+    """Everyone in a building that suits these cars leaves within five minutes."""
+    people = 300 * install(scenario).profile.handled_per_s / _USUAL_HANDLING
+    return replace(scenario, traffic=(Period(300, people, outgoing=1),))
+
+
+def _worst_s(usual: Comparison, emptied: Comparison, name: str) -> list[float]:
+    """The 95th-percentile wait, an hour's longest, and the time until the last rider is out."""
+    longest_s = fmean(each.max_wait_s for each in usual.statistics[name])
+    last_s = fmean(np.nanmax(each.riders["dropoff_s"]) for each in emptied.episodes[name])
+    return [usual.overall(name).p95_wait_s, longest_s, last_s]
 
 
 def changed_scenarios(check: Check) -> None:
@@ -84,10 +127,12 @@ def _described(scenario: Scenario) -> str:
     kinds = {
         "entrances": np.count_nonzero(building.entrance_weights) > 1,
         "basements": building.lobby_index > 0,
-        "unequal floors": np.ptp(np.diff(building.levels_m)) > 1e-6,
+        "express": np.diff(building.levels_m).max() >= 20,
         "unequal cars": len({(cars.capacity, cars.speed_m_s) for cars in scenario.cars}) > 1,
         "partial service": not scenario.serves.all(),
         "groups": scenario.traffic[0].group_size > 1,
+        "kinds": len(scenario.riders) > 1,
+        "typical": not scenario.behaviour.is_ideal,
         "changing": len(scenario.traffic) > 1,
     }
     size = f"{building.floors} floors, {scenario.num_cars} cars"

@@ -1,6 +1,7 @@
 """Remake the figures of docs/results/README.md, and fail if a policy has lost its published lead.
 
-With no PART, all of them run but for random-buildings, which first has to tune ETD 30 times.
+With no PART, all of them run but for random-buildings and random-buttons, which first have to
+tune ETD for each building.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from benchmarks.quality.building_options import calls, parking
 from benchmarks.quality.buttons import buttons
 from benchmarks.quality.drivers import drivers
 from benchmarks.quality.energy import energy
-from benchmarks.quality.general_policy import changed_scenarios, random_buildings
+from benchmarks.quality.general_policy import changed_scenarios, random_buildings, random_buttons
 from benchmarks.quality.method import EPISODES
 from benchmarks.quality.people import people
 from benchmarks.quality.published import Check
@@ -29,7 +30,7 @@ from utils.machine.threads import ONE_THREAD
 _USUAL = by_name(
     energy, buttons, drivers, short_trainings, standard, people, changed_scenarios, calls, parking
 )
-_PARTS = by_name(random_buildings) | _USUAL
+_PARTS = by_name(random_buildings, random_buttons) | _USUAL
 
 
 def run_part(name: str, episodes: int) -> tuple[str, Check]:

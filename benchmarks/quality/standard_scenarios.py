@@ -75,7 +75,7 @@ def _long_waits(check: Check, races: dict[str, Comparison]) -> None:
             check.episodes,
         )
     )
-    figure.suptitle("Waits in the morning up-peak: 16 floors, 6 cars")
+    figure.axes[0].set_title("Waits in the morning up-peak: 16 floors, 6 cars")
     check.picture(figure, "waits.png")
 
 

@@ -1,4 +1,4 @@
-"""Train the shipped policies again, and replace their files. All the parts together take hours."""
+"""Train the specialists again, and replace their files. All the parts together take hours."""
 
 import shutil
 
@@ -14,9 +14,6 @@ from controllers.policy_files import PRETRAINED
 from evaluation.plots import learning_curves
 from simulator.scenario_files import STANDARD_SCENARIOS
 from training.run_folder import RunFolder
-
-_GENERAL = """--scenario any --stop-iters 1200 --batch-size 1024 --learning-rate 0.0006
-    --gamma 0.994 --return-steps 4 --replay-megabytes 1600 --eval-every-iterations 100"""
 
 
 def standard() -> None:
@@ -66,14 +63,10 @@ def energy() -> None:
             _ship(name, trained(name, "--scenario", file, "--stop-iters", 200))
 
 
-def general() -> None:
-    _ship("general", trained("general", *_GENERAL.split()))
-
-
 def _ship(name: str, run: RunFolder) -> None:
     shutil.copyfile(run.policy_path, PRETRAINED / f"{name}.npz")
     print_cost(run)
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, standard, buttons, drivers, typical, energy, general)
+    run_parts(__doc__, standard, buttons, drivers, typical, energy)

@@ -16,7 +16,8 @@ _RIDERS = 2000
 
 def calls(scenario: str) -> list[Facts]:
     """Without the recent traffic, which the dispatcher is to count."""
-    evolver, facts = Evolver(EvolverConfig(None, _RIDERS, ETD(), scenario, seed=0)), []
+    evolver = Evolver(EvolverConfig(None, _RIDERS, ETD(), scenario, seed=0))
+    facts: list[Facts] = []
     while not evolver.done:
         facts.append(facts_of(evolver.step()[1]) | {"recent": None})
     return facts

@@ -5,7 +5,7 @@ fitted to their cars' flights and stops, and not to their waits.
 """
 
 from benchmarks.quality.method import TIME, race
-from benchmarks.tables import print_table
+from benchmarks.tables import Row, print_table
 from simulator.building import Building, Cars
 from simulator.scenario import Scenario
 from simulator.traffic import Period
@@ -32,12 +32,13 @@ def express_bank(count: int) -> Scenario:
 
 
 if __name__ == "__main__":
-    rows = []
+    rows: list[Row] = []
     for count, published_s in PUBLISHED_S.items():
         result = race(_CONTROLLERS, express_bank(count))
         ours_s = [
             [result.mean(name, f).mean for f in ("mean_wait_s", TIME)] for name in result.names
         ]
         cells = [f"{wait_s:.1f} / {time_s:.1f}" for wait_s, time_s in (published_s, *ours_s)]
-        rows.append([str(count), *cells])
-    print_table(["cars", "Elevate", *(f"`{name}`" for name in _CONTROLLERS)], rows)
+        rows.append([str(count), *cells, result.gain("general", "mean_cost", "tuned-etd")])
+    lead = "`general` ahead of `tuned-etd`"
+    print_table(["cars", "Elevate", *(f"`{name}`" for name in _CONTROLLERS), lead], rows)

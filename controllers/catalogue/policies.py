@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from controllers.parts.spec import AgentSpec
-from controllers.policy_files import GENERAL, PRETRAINED, Policy, policy_file
+from controllers.policy_files import PRETRAINED, Policy, general_for, policy_file
 from simulator.kernel.decision import Decision
 from simulator.mixes.mix import Mix, training_from_dict
 from simulator.scenario import Scenario
@@ -18,14 +18,14 @@ _CALLS = {False: "destination calls, not buttons", True: "buttons, not destinati
 _FAR_BELOW, _FAR_ABOVE = 0.5, 1.5  # times the least and the most that a policy has met
 
 
-def find_policy(text: str, scenario: Scenario | None, trust_code: bool) -> tuple[Policy, AgentSpec]:
+def find_policy(text: str, scenario: Scenario | Mix, trust_code: bool) -> tuple[Policy, AgentSpec]:
     """Load a shipped policy, a policy's file or a run folder, and check that it fits the building.
-    With no scenario, it must be a policy for any building."""
+    For a mix, it must be a policy for any building."""
     path = policy_path(text, scenario)
     policy = Policy.load(path)
     with located(text):
         spec = policy.spec.trusted_if(trust_code)
-        if scenario is not None:
+        if isinstance(scenario, Scenario):
             spec.hparams.check_fit(scenario.building.floors, scenario.num_cars)
         elif not spec.hparams.any_building:
             raise InputError("is a policy for one building, and this run needs one for any")
@@ -34,11 +34,12 @@ def find_policy(text: str, scenario: Scenario | None, trust_code: bool) -> tuple
     return policy, spec
 
 
-def policy_path(text: str, scenario: Scenario | None) -> Path:
+def policy_path(text: str, scenario: Scenario | Mix) -> Path:
+    decisions = Mix.of(scenario).decisions
     if text == "pretrained":
-        return _specialist(scenario, "assign") or GENERAL
+        return _specialist(scenario, "assign") or general_for(decisions)
     if text != "pretrained-driver":
-        return policy_file(text)
+        return policy_file(text, decisions)
     if (path := _specialist(scenario, "drive")) is None:
         names = [path.stem.removesuffix("-driver") for path in PRETRAINED.glob("*-driver.npz")]
         raise InputError(
@@ -79,9 +80,9 @@ def _outside(mix: Mix, scenario: Scenario) -> list[str]:
     return remarks
 
 
-def _specialist(scenario: Scenario | None, control: str) -> Path | None:
+def _specialist(scenario: Scenario | Mix, control: str) -> Path | None:
     tables = ("building", "cars", "objective", "traffic", "behaviour", "riders")
-    if scenario is None:
+    if isinstance(scenario, Mix):
         return None
     for path, policy in _specialists().items():
         if policy.hparams.control == control and not policy.differences(scenario, tables):
@@ -92,4 +93,5 @@ def _specialist(scenario: Scenario | None, control: str) -> Path | None:
 @cache
 def _specialists() -> dict[Path, Policy]:
     """A study looks for the specialist of each of its designs."""
-    return {path: Policy.load(path) for path in sorted(PRETRAINED.glob("*.npz")) if path != GENERAL}
+    policies = {path: Policy.load(path) for path in sorted(PRETRAINED.glob("*.npz"))}
+    return {path: policy for path, policy in policies.items() if not policy.hparams.any_building}

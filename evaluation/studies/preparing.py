@@ -7,7 +7,7 @@ from typing import Any
 
 from controllers.catalogue.names import baselines
 from controllers.catalogue.policies import policy_path
-from controllers.policy_files import GENERAL
+from controllers.policy_files import general_for
 from evaluation.comparison import Entrants, RaceSettings, factories, named
 from evaluation.studies.cases import Design
 from evaluation.studies.criteria import Criteria, Criterion
@@ -61,16 +61,21 @@ def _with_one_pretrained(designs: list[Design]) -> list[Design]:
         return design.base.trace or design.base.traffic
 
     def pinned(design: Design) -> Design:
-        entrants = {n: GENERAL if e == "pretrained" else e for n, e in design.entrants.items()}
+        general = general_for(design.base.building.decisions)
+        entrants = {n: general if e == "pretrained" else e for n, e in design.entrants.items()}
         return replace(design, entrants=entrants)
 
     general = {
         task(design)
         for design in designs
         if "pretrained" in design.entrants.values()
-        and any(policy_path("pretrained", each) == GENERAL for each in design.scenarios)
+        and any(map(_lacks_a_specialist, design.scenarios))
     }
     return [pinned(design) if task(design) in general else design for design in designs]
+
+
+def _lacks_a_specialist(scenario: Scenario) -> bool:
+    return policy_path("pretrained", scenario) == general_for(scenario.building.decisions)
 
 
 def _with_distinct_names(bases: list[Scenario]) -> list[Scenario]:

@@ -59,15 +59,14 @@ class FactReader:
 
     def state(self, facts: Facts) -> State:
         """Call it once for each rider. Facts that are refused are not counted."""
-        state = state_from_facts(self._scenario, facts)
-        traffic = copy.copy(self._traffic)
-        if facts.get("recent") is not None:
-            traffic.counts, traffic.time_s = np.array(facts["recent"], float), state.time_s
-        else:
-            if not -math.inf < traffic.time_s <= state.time_s:
-                traffic = self._first_count(state)
-            recent = traffic.add(state.time_s, *state.rider[:2])
-            state = _with_recent(state.as_batch(state.rider).snapshot(0), recent)
+        alone, traffic = _batch_from_facts(self._scenario, facts), copy.copy(self._traffic)
+        time_s, rider, recent = float(facts["time_s"]), facts["rider"], facts.get("recent")
+        if recent is None:
+            if not -math.inf < traffic.time_s <= time_s:
+                traffic = self._first_count(_with_recent(alone, None))
+            recent = traffic.add(time_s, rider["origin"], rider["destination"])
+        state = _with_recent(alone, recent)
+        traffic.counts, traffic.time_s = np.array(recent, float), time_s
         self._traffic = traffic
         return state
 
@@ -94,6 +93,10 @@ def state_from_facts(scenario: Scenario, facts: Facts) -> State:
     Without `recent`, the state serves the rules but refuses to give an agent's inputs.
     `FactReader` keeps that count.
     """
+    return _with_recent(_batch_from_facts(scenario, facts), facts.get("recent"))
+
+
+def _batch_from_facts(scenario: Scenario, facts: Facts) -> Batch:
     installation, building = install(scenario), scenario.building
     check_facts_apply(building)
     check_facts(facts, ("time_s", "rider", "cars"), ("recent",))
@@ -122,7 +125,7 @@ def state_from_facts(scenario: Scenario, facts: Facts) -> State:
     alone.expect(0, np.array([(*newcomer[:3], newcomer.kind)], LISTED))
     if not alone.eligible.any():
         raise InputError("rider: every car that serves both floors is out of service")
-    return _with_recent(alone, facts.get("recent"))
+    return alone
 
 
 def _world_with(installation: Installation, trips: list[list[Trip]], now_s: float) -> Worlds:

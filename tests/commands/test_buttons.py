@@ -12,6 +12,7 @@ from controllers.agents import DQNPureJax
 from controllers.catalogue.names import BUTTON_BASELINES
 from controllers.heuristics import ETD
 from controllers.observations import OwnReward
+from controllers.policy_files import GENERAL
 from controllers.protocol import BatchController
 from controllers.rl import FV
 from evaluation import comparison
@@ -20,6 +21,8 @@ from examples.agents.stops import time_and_stops
 from simulator.batch import Batch
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.facts import facts_of
+from simulator.mixes.mix import Mix
+from simulator.mixes.random_buildings import RandomBuildings
 from simulator.scenario_files import load_scenario
 from simulator.tables.installation import install
 from tests.support.helpers import ALL_OWN_PARTS, BANKS, refusal, run
@@ -27,6 +30,7 @@ from tests.support.manual import README, blocks
 from tests.support.runs import trained
 from training.roles.simulator import Simulator
 from training.settings import Settings
+from training.setup.agent_setup import find_start
 from training.setup.run_setup import RunSetup
 from utils.errors import InputError, InputWarning
 from utils.hyper_params import HyperParams
@@ -129,9 +133,15 @@ def test_a_flat_network_is_warned_that_fixed_calls_store_no_choices():
 
 
 @pytest.mark.slow
-def test_a_policy_for_the_other_kind_of_call_gets_a_warning():
+def test_general_has_a_file_for_buttons_and_the_other_file_gets_a_warning():
+    scenario = BANKS.with_calls("buttons").scaled(0.1)
+    result = comparison.compare(["general", "pretrained"], scenario, episodes=1)
+    assert set(result.policies.values()) == {"controllers/pretrained/general-buttons.npz"}
     with pytest.warns(InputWarning, match="trained with destination calls, not buttons"):
-        comparison.compare(["general"], BANKS.with_calls("buttons").scaled(0.1), episodes=1)
+        comparison.compare([GENERAL], scenario, episodes=1)
+    settings = with_flags(Settings(), {"init_from": "general"})
+    start = find_start(settings, Mix((RandomBuildings(calls="buttons"),)))
+    assert start.policy.scenario["mix"][0]["calls"] == "buttons"
 
 
 @pytest.mark.parametrize("reassign", [True, False])

@@ -6,6 +6,8 @@ import shutil
 import numpy as np
 import pytest
 
+from benchmarks.shipping.general import joined
+from benchmarks.validation.elevate import PUBLISHED_S, express_bank
 from controllers.agents import DQNPureJax
 from controllers.heuristics import ETD
 from controllers.policy_files import GENERAL, PRETRAINED, Policy
@@ -91,6 +93,26 @@ def test_filling_up_a_row_changes_no_value(general):
     filled = np.pad(rows, ((0, 0), (0, 3 * relative.BLOCK_SIZE)))
     np.testing.assert_allclose(general.q_values(filled)[:, :4], general.q_values(rows), atol=1e-4)
     assert general.greedy(filled) == general.greedy(rows)
+
+
+def test_two_networks_joined_give_the_mean_of_their_values():
+    hparams, rng, policies = HyperParams(any_building=True), np.random.default_rng(0), []
+    for _ in range(2):
+        start = DQNPureJax(hparams).weights().items()
+        weights = {name: rng.normal(0, 0.1, w.shape).astype(np.float32) for name, w in start}
+        weights.pop("calibration", None)
+        policies.append(Policy(hparams, weights))
+    rows = busy(LUNCH).relative_features()
+    *each, both = (DQNPureJax.from_policy(p).q_values(rows) for p in (*policies, joined(*policies)))
+    assert not np.allclose(*each, atol=0.01)
+    np.testing.assert_allclose(both, np.mean(each, axis=0), atol=1e-3)
+
+
+@pytest.mark.parametrize("cars", PUBLISHED_S)
+def test_on_elevates_express_bank_etd_is_near_its_log_and_general_is_ahead(cars):
+    result = compare(["etd", "general"], express_bank(cars), episodes=10)
+    assert 0.85 < result.mean("etd").mean / PUBLISHED_S[cars][1] < 1
+    assert result.gain("general").mean > 0.03
 
 
 def test_untrained_it_chooses_as_etd_and_it_refuses_rows_of_fv():

@@ -2,7 +2,7 @@
 
 from controllers.catalogue.names import baselines, policy_factory
 from controllers.catalogue.policies import differences
-from controllers.policy_files import GENERAL, Policy
+from controllers.policy_files import Policy, general_for
 from evaluation.comparison import Comparison, compare, named
 from evaluation.entrants.held_out import first_unseen_s, first_unseen_seed
 from simulator.mixes.mix import Mix
@@ -32,15 +32,15 @@ def final_races(setup: RunSetup, policy: Policy) -> list[Comparison]:
     A passenger list is played whole, and only the riders after those of the run count.
     """
     learned = policy_factory(setup.agent, policy.weights)
-    general = Policy.load(GENERAL)
     mix = Mix.of(setup.whole)
+    general = general_for(mix.decisions)
     results = []
     for scenario in mix.examples(TEST_BUILDINGS):
         # Tuning ETD takes half a minute, which is not spent on a building that nobody named.
         rivals = setup.settings.baselines or [
             name for name in baselines(scenario) if name != "tuned-etd" or scenario in mix.parts
         ]
-        shipped = {} if differences(general, scenario) else {"general": GENERAL}
+        shipped = {} if differences(Policy.load(general), scenario) else {"general": general}
         results.append(
             compare(
                 {"learned": learned, **shipped, **named(rivals)},

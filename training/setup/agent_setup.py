@@ -47,7 +47,7 @@ def find_start(settings: Settings, scenario: Scenario | Mix) -> Start | None:
     """The policy that --init-from names, if it is given."""
     if settings.init_from is None:
         return None
-    fitting = None if isinstance(scenario, Mix) or settings.learner.any_building else scenario
+    fitting = Mix.of(scenario) if settings.learner.any_building else scenario
     with located("--init-from"):
         policy, spec = find_policy(settings.init_from, fitting, settings.trust_code)
         learned = learned_by(policy, policy_path(settings.init_from, fitting))
