@@ -34,7 +34,7 @@ def random_buildings(check: Check) -> None:
 
 def random_buttons(check: Check) -> None:
     """A rider takes a dozen decisions here, so there are fewer buildings and episodes."""
-    episodes, rows = max(2, check.episodes // 5), list[Row]()
+    episodes, rows = max(2, check.episodes // 10), list[Row]()
     _on_random_buildings(check, "buttons", episodes)
     for name in _WITH_BUTTONS:
         result = race([*RIVALS, "general"], load_scenario(name, calls="buttons"), episodes)

@@ -5,17 +5,15 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from statistics import median
 from typing import Any
 
 from benchmarks.command_line import run_parts
 from benchmarks.quality.method import with_building, with_cars
 from benchmarks.tables import print_table
-from controllers.agents import DQNPureJax
+from controllers.catalogue.names import Factory, policy_factory
 from controllers.heuristics import ETD, RoundRobin
 from controllers.policy_files import PRETRAINED, Policy
-from controllers.rl import RLAssigner
 from evaluation.comparison import compare
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.scenario import Objective, Scenario
@@ -97,10 +95,10 @@ def _batched(scenario: Scenario, controller: Any, buildings: int) -> Work:
     return work
 
 
-def _shipped(name: str) -> Callable[[], RLAssigner]:
+def _shipped(name: str) -> Factory:
     """It is loaded here, so that no round counts the loading."""
     policy = Policy.load(PRETRAINED / f"{name}.npz")
-    return partial(RLAssigner, policy.hparams, DQNPureJax.from_policy(policy))
+    return policy_factory(policy.spec, policy.weights)
 
 
 def _stepped(controller: type) -> Work:
