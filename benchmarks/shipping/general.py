@@ -61,7 +61,7 @@ def joined(first: Policy, second: Policy) -> Policy:
         if name == "value/bias":
             weights[name] = (pair[0] + pair[1]) / 2
         elif name == "value/kernel":
-            weights[name] = np.vstack(pair) / 2
+            weights[name] = np.vstack(pair) / np.float32(2)
         else:
             reads_inputs = name in ("reader/kernel", "context/layers/0/kernel")
             join = np.hstack if reads_inputs or name.endswith("bias") else lambda x: block_diag(*x)
