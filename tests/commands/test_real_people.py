@@ -250,7 +250,7 @@ def test_a_policy_is_trained_among_real_people_and_its_run_resumes(flags, tmp_pa
     assert learn.main([*BRIEFLY, *flags.split()]) == 0
     assert learn.main(["--resume", "run", "--stop-iters", "3"]) == 0
     stored = Policy.load("run").scenario
-    assert stored["mix"][0]["behaviour"] == "typical" if "any" in flags else stored["riders"]
+    assert stored["mix"][0]["any"]["typical"] == 1 if "any" in flags else stored["riders"]
 
 
 @pytest.mark.slow
