@@ -28,8 +28,8 @@ _USUAL_HANDLING = 0.12  # of a full building's people in 5 minutes
 
 
 def random_buildings(check: Check) -> None:
-    figure = _on_random_buildings(check, "destination", check.episodes)
-    check.picture(figure, "general_buildings.png")
+    names, by_rival = _on_random_buildings(check, "destination", check.episodes)
+    check.picture(_leads_by_building(names, by_rival), "general_buildings.png")
 
 
 def random_buttons(check: Check) -> None:
@@ -42,7 +42,10 @@ def random_buttons(check: Check) -> None:
     check.table(["scenario, with buttons", *AHEAD], rows)
 
 
-def _on_random_buildings(check: Check, calls: Calls, episodes: int) -> Figure:
+def _on_random_buildings(
+    check: Check, calls: Calls, episodes: int
+) -> tuple[list[str], dict[str, list[Estimate]]]:
+    """Returns the buildings' names, and the lead in each over each rival."""
     rows: list[Row] = []
     names, ahead, ratios = [], [], []
     mix = Mix((RandomBuildings(calls=calls),))
@@ -67,7 +70,7 @@ def _on_random_buildings(check: Check, calls: Calls, episodes: int) -> Figure:
     for rival, own in by_rival.items():
         behind = [as_text(lead) for lead in own if lead.mean < 0 and lead.clear_of_zero]
         print(f"It is behind {rival} by more than the interval on {len(behind)}:", *behind)
-    return _leads_by_building(names, by_rival)
+    return names, by_rival
 
 
 def _over_buildings(shares: ArrayLike) -> Estimate:

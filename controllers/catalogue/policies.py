@@ -4,7 +4,14 @@ from functools import cache
 from pathlib import Path
 
 from controllers.parts.spec import AgentSpec
-from controllers.policy_files import PRETRAINED, Policy, general_for, policy_file
+from controllers.policy_files import (
+    GENERAL,
+    GENERAL_BUTTONS,
+    PRETRAINED,
+    Policy,
+    general_for,
+    policy_file,
+)
 from simulator.kernel.decision import Decision
 from simulator.mixes.mix import Mix, training_from_dict
 from simulator.scenario import Scenario
@@ -93,5 +100,5 @@ def _specialist(scenario: Scenario | Mix, control: str) -> Path | None:
 @cache
 def _specialists() -> dict[Path, Policy]:
     """A study looks for the specialist of each of its designs."""
-    policies = {path: Policy.load(path) for path in sorted(PRETRAINED.glob("*.npz"))}
-    return {path: policy for path, policy in policies.items() if not policy.hparams.any_building}
+    paths = sorted(PRETRAINED.glob("*.npz"))
+    return {path: Policy.load(path) for path in paths if path not in (GENERAL, GENERAL_BUTTONS)}

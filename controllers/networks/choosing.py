@@ -12,12 +12,11 @@ from controllers.networks import plans, raw
 from controllers.networks.actor_critic import ActorCritic, has_logits
 from controllers.networks.layers import Dense, Kit, Layers, Network
 from controllers.observations import split_features
-from controllers.parts.spec import CALIBRATION, AgentSpec
+from controllers.parts.spec import CALIBRATION, OTHER_SHAPES, AgentSpec
 from controllers.policy_files import Weights
 from utils.errors import InputError
 from utils.hyper_params import HyperParams
 
-OTHER_SHAPES = "its weights do not have the shapes of its network"
 _NETWORKS: dict[Any, type[Network]] = {
     "default": plans.PlanNetwork,
     "any-building": plans.AnyBuildingNetwork,

@@ -12,9 +12,9 @@ import numpy as np
 from flax import linen, nnx
 from numpy.typing import ArrayLike, NDArray
 
-from controllers.networks.choosing import OTHER_SHAPES, Chooser
+from controllers.networks.choosing import Chooser
 from controllers.observations import check_rows, split_features
-from controllers.parts.spec import CALIBRATION, AgentSpec
+from controllers.parts.spec import CALIBRATION, OTHER_SHAPES, AgentSpec
 from controllers.policy_files import Weights
 from utils.code.importing import own_errors
 from utils.errors import InputError

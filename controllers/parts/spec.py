@@ -32,6 +32,7 @@ from utils.settings.schema import check_keys
 
 # Where an agent calibrates itself, this array among its weights has the centre and the scale.
 CALIBRATION = "calibration"
+OTHER_SHAPES = "its weights do not have the shapes of its network"
 _MAX_WEIGHTS = 100_000_000
 _USUAL_FLOORS = range(2, 200)  # to recognise `nn_sizes` that were meant for another building
 # For each part, the names that a stored file may give it, and what each stands for.
@@ -126,7 +127,7 @@ class AgentSpec:
         """With the centre and the scale of the rewards that these weights hold, if they do."""
         calibration = weights.get(CALIBRATION, self.calibration)
         if calibration.shape != (2,):
-            raise InputError("its weights do not have the shapes of its network")
+            raise InputError(OTHER_SHAPES)
         centre, scale = calibration.tolist()
         if scale > 0 and [centre, scale] != self.calibration.tolist():
             return self.with_hparams(reward_centre=centre, reward_scale=scale)

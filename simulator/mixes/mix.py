@@ -49,7 +49,9 @@ class Mix:
     @property
     def decisions(self) -> set[Decision]:
         """Its parts all ask for the same kinds."""
-        return Building(calls=_calls(self.parts[0])).decisions
+        first = self.parts[0]
+        building = first.building if isinstance(first, Scenario) else Building(calls=first.calls)
+        return building.decisions
 
     def draw(self, rng: Generator) -> Scenario:
         return scenario_of(self.parts[rng.integers(len(self.parts))], rng)
