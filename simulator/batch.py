@@ -53,7 +53,7 @@ class Batch(Decisions):
         worlds = arrays.empty_worlds(installation, len(arrivals), max(map(len, arrivals)))
         for building, riders in enumerate(arrivals):
             arrays.reset(worlds, installation, building, control)
-            worlds = arrays.with_arrivals(worlds, building, riders)
+            worlds = arrays.with_arrivals(worlds, installation, building, riders)
         worlds.status["sampling"] = sampling
         worlds.status["plans_hold"] &= short_cuts
         self.installation, self._worlds = installation, worlds
@@ -142,7 +142,7 @@ class Batch(Decisions):
 
     def expect(self, building: int, arrivals: Arrivals) -> None:
         """Let these riders come to one building from now on, in place of those who were to."""
-        self._worlds = arrays.with_arrivals(self._worlds, building, arrivals)
+        self._worlds = arrays.with_arrivals(self._worlds, self.installation, building, arrivals)
         self._go_on()
 
     def stop(self, buildings: NDArray[np.bool_]) -> None:
@@ -159,7 +159,8 @@ class Batch(Decisions):
 
     def with_later_riders(self, arrivals: Arrivals) -> "Batch":
         """A copy of a batch of one with this future. It keeps its past if that hides nothing."""
-        other = copy.copy(self) if self._worlds.status["plans_hold"][0] else self.snapshot(0)
+        hides = self.installation.has_routes or not self._worlds.status["plans_hold"][0]
+        other = self.snapshot(0) if hides else copy.copy(self)
         other.expect(0, arrivals)
         return other
 
@@ -264,6 +265,8 @@ class Batch(Decisions):
             name = self.installation.riders[kind].name
             return f"car {car}, which is not open to the kind {name!r} (see state.eligible)"
         trip = f"floor {origin} and floor {labels[self.destination[building]]}"
+        if self.installation.has_routes:
+            return f"car {car}, which makes no rides between {trip} (see state.eligible)"
         return f"car {car}, which does not serve both {trip} (see state.eligible)"
 
     def __getstate__(self) -> dict[str, Any]:

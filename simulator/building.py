@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence, Sized
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -19,7 +19,8 @@ from utils.settings.schema import NOT_EMPTY, Between, Share, validate
 MAX_FLOORS = 250
 MAX_CARS = 64
 MAX_DURATION_S = 1e9  # times stay exact to a microsecond
-_MAX_CAPACITY = 1000
+MAX_CAPACITY = 1000
+_SAME_STOREY_M = 1e-6
 _GROUND = re.compile(r"g|gf|l|0|eg|erdgeschoss|rdc|(ground|lobby)( floor| level)?", re.IGNORECASE)
 _BASEMENT = re.compile(
     r"(level |floor )?([bpku-]|ug|lg|lb|sb|ss)\s*\d+f?|b|lg"
@@ -72,6 +73,9 @@ class Building:
     calls: Calls = "destination"
     reassign: bool = True  # under buttons, whether an open call is offered again
     walk_s: Delay = 0.0  # under destination calls, from the call panel to the car
+    sky_lobbies: tuple[Floor, ...] | None = None  # with any, riders change cars
+    change_s: Delay = 15.0  # from one car to the next call, or from one deck's floor to the other's
+    destination_floors: tuple[Floor, ...] | None = None  # under buttons, those that have panels
 
     def __post_init__(self) -> None:
         validate(self)
@@ -89,15 +93,34 @@ class Building:
         if isinstance(self.parking, tuple):
             for floor in self.parking:
                 self.typed_index(floor, "parking floor")
+        _ = self.sky_lobby_indices, self.has_panel  # which check their floors
 
-    @property
+    @cached_property
+    def has_panel(self) -> tuple[bool, ...]:
+        """Per floor. One that has none has buttons."""
+        panels = self.indices(self.destination_floors or (), "destination floor")
+        return tuple(self.calls == "destination" or i in panels for i in range(self.floors))
+
+    @cached_property
     def has_buttons(self) -> bool:
-        return self.calls == "buttons"
+        return not all(self.has_panel)
 
     @property
     def decisions(self) -> set[Decision]:
         """The kinds that its controller must make."""
-        return {Decision.CALL if self.has_buttons else Decision.RIDER}
+        return {Decision.RIDER if panel else Decision.CALL for panel in set(self.has_panel)}
+
+    @property
+    def has_mixed_calls(self) -> bool:
+        return len(self.decisions) > 1
+
+    @cached_property
+    def sky_lobby_indices(self) -> tuple[int, ...]:
+        return tuple(self.indices(self.sky_lobbies or (), "sky lobby"))
+
+    def indices(self, floors: Iterable[Floor], role: str) -> list[int]:
+        """Of floors and ranges that a scenario gives, from the lowest."""
+        return sorted({index for each in floors for index in self.typed_indices(each, role)})
 
     def index(self, floor: Floor, role: str = "floor") -> int:
         if isinstance(floor, str) and floor in self.labels:
@@ -185,9 +208,12 @@ class Building:
 
     def main_entrance(self, served: Sequence[int]) -> int:
         """Of cars that serve these floors: the lobby, or else the busiest entrance among them.
-        If they serve neither, it is their lowest floor."""
-        shares, lobby = self.entrance_weights, self.lobby_index
-        return max(served, key=lambda i: (i == lobby and shares[i] > 0, shares[i], i == lobby, -i))
+        If they serve neither, it is their lowest sky lobby, or else their lowest floor."""
+        shares, lobby, sky = self.entrance_weights, self.lobby_index, self.sky_lobby_indices
+        return max(
+            served,
+            key=lambda i: (i == lobby and shares[i] > 0, shares[i], i == lobby, i in sky, -i),
+        )
 
     @cached_property
     def levels_m(self) -> tuple[float, ...]:
@@ -251,7 +277,7 @@ class Cars:
     """One or more identical cars."""
 
     count: Annotated[int, Between(1, MAX_CARS)] = 1
-    capacity: Annotated[int, Between(1, _MAX_CAPACITY)] = _USUAL_CAPACITY
+    capacity: Annotated[int, Between(1, MAX_CAPACITY)] = _USUAL_CAPACITY
     speed_m_s: Annotated[float, Between(0.05, 50)] = 2.5
     acceleration_m_s2: Annotated[float, Between(0.05, 100)] = 1.0
     jerk_m_s3: Annotated[float, Between(0.05, 1000)] = 1.2
@@ -276,6 +302,7 @@ class Cars:
     idle_w: Watts = 500
     bank: str | None = None  # its name. Banks themselves follow from the trips that cars share
     reopenings: Annotated[int, Between(0, 100)] = 0  # the most at one stop
+    decks: Annotated[int, Between(1, 2)] = 1  # its capacity and its masses are those of one
 
     def __post_init__(self) -> None:
         has_capacity = self.capacity is not _USUAL_CAPACITY
@@ -284,10 +311,10 @@ class Cars:
             raise InputError("bank must be a name that is not empty")
         if self.rated_load_kg and not has_capacity:
             riders = math.floor(round(self.rated_load_kg * self.capacity_factor / RIDER_KG, 9))
-            if not 1 <= riders <= _MAX_CAPACITY:
+            if not 1 <= riders <= MAX_CAPACITY:
                 raise InputError(
                     f"rated_load_kg × capacity_factor gives {riders:,} riders of {RIDER_KG:g} kg, "
-                    f"and a car must hold 1 to {_MAX_CAPACITY:,}"
+                    f"and a car must hold 1 to {MAX_CAPACITY:,}"
                 )
             object.__setattr__(self, "capacity", riders)
         if self.advance_opening_s > self.door_open_s:
@@ -305,6 +332,10 @@ class Cars:
                 )
 
     @property
+    def motion(self) -> tuple[float, float, float]:
+        return self.speed_m_s, self.acceleration_m_s2, self.jerk_m_s3
+
+    @property
     def masses_kg(self) -> tuple[float, float]:
         """The rated load, and the empty car."""
         rated_kg = self.rated_load_kg or self.capacity * RIDER_KG / self.capacity_factor
@@ -319,16 +350,47 @@ class Cars:
         """The indices of the floors that these cars serve, from the lowest."""
         if self.serves is None:
             return list(range(building.floors))
-        floors = sorted(
-            {i for each in self.serves for i in building.typed_indices(each, "served floor")}
-        )
+        floors = building.indices(self.serves, "served floor")
         if len(floors) < 2:
             raise InputError("serves must list at least two floors")
         return floors
 
-    def start_floor(self, building: Building) -> int:
+    def stops(self, building: Building) -> list[int]:
+        """The floors at which they stand: those of the lower deck, if they have two."""
         served = self.served(building)
-        return building.lobby_index if building.lobby_index in served else served[0]
+        if self.decks > 1:
+            _check_pairs(building, served)
+        return served[:: self.decks]
+
+    def stop_for(self, building: Building, floor: int) -> int:
+        return floor - (self.decks > 1 and floor - 1 in self.stops(building))
+
+    def start_floor(self, building: Building) -> int:
+        """The lobby if they serve it, or else their lowest sky lobby, or their lowest floor."""
+        served = self.served(building)
+        floors = (building.lobby_index, *building.sky_lobby_indices, served[0])
+        return self.stop_for(building, next(floor for floor in floors if floor in served))
+
+
+def _check_pairs(building: Building, served: Sequence[int]) -> None:
+    labels, levels_m = building.labels, building.levels_m
+    first_m = levels_m[served[1]] - levels_m[served[0]]
+    for lower, upper in zip(served[::2], served[1::2], strict=False):
+        pair = f"double decks pair floor {labels[lower]} with floor {labels[upper]}"
+        if upper != lower + 1:
+            raise InputError(f"{pair}, which is not its neighbour: serve both floors of each pair")
+        if abs((storey_m := levels_m[upper] - levels_m[lower]) - first_m) > _SAME_STOREY_M:
+            raise InputError(
+                f"{pair}, which are {storey_m:g} m apart, but the lowest pair's storey is "
+                f"{first_m:g} m: all must be the same"
+            )
+    if len(served) % 2:
+        raise InputError(
+            f"double decks serve floors in pairs, from the lowest, and floor {labels[served[-1]]} "
+            "is left over"
+        )
+    if len(served) == 2:
+        raise InputError("double decks need at least two pairs of floors")
 
 
 def outage_text(outage: Outage) -> str:

@@ -36,6 +36,9 @@ def draw_state(state: State) -> Figure:
         box = {"boxstyle": "square", "facecolor": "#0072b2", "linewidth": 0}
         text = f"{car.load}{_ARROWS[car.direction]}"
         axes.text(index, car.position_m, text, color="white", ha="center", va="center", bbox=box)
+        if state.as_batch().installation.cars["decks"][index] > 1:
+            upper_m = car.position_m + levels_m[car.floor + 1] - levels_m[car.floor]
+            axes.plot(index, upper_m, "s", color=box["facecolor"], markersize=11)
         origins = [rider.origin for rider in car.riders[car.aboard :]]
         for floor in set(origins):
             waiting = str(origins.count(floor))
@@ -48,6 +51,7 @@ def draw_state(state: State) -> Figure:
     label_floors(axes, building)
     axes.set_xticks(range(len(state.cars)))
     orange = "calls" if building.has_buttons else "waiting"
+    orange += " and waiting" * building.has_mixed_calls
     axes.set_xlabel(f"car (blue: aboard, orange: {orange}, grey: planned stops)")
     axes.set_title(f"{state.time_s:.0f} s: {_question(state)}", parse_math=False)
     return figure

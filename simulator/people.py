@@ -109,19 +109,6 @@ def shares_of(riders: Sequence[Riders]) -> NDArray[np.float64]:
     return np.array(shares, float)
 
 
-def open_cars(riders: Sequence[Riders], cars: Sequence[Cars]) -> NDArray[np.bool_]:
-    """[kind, car]: whether the car is open to that kind."""
-    by_table = np.array([list(map(kind.may_use, cars)) for kind in riders])
-    return by_table.repeat([each.count for each in cars], axis=1)
-
-
-def possible_trips(is_open: NDArray[np.bool_], serves: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """[kind, origin, destination]: whether one of these cars can take that kind on that trip.
-    `is_open` is [kind, car], and `serves` is [car, floor]."""
-    stops = (is_open[:, :, None] & serves).astype(np.float32)
-    return np.asarray(stops.transpose(0, 2, 1) @ stops > 0)
-
-
 def kind_chances(riders: Sequence[Riders], possible: NDArray[np.bool_]) -> NDArray[np.float64]:
     """[kind, origin, destination]: the share of that trip's riders who are of that kind."""
     weights = np.maximum(shares_of(riders), _LEAST_SHARE)[:, None, None] * possible

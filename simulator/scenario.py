@@ -3,20 +3,28 @@
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.building import ENERGY_KEYS, MAX_CARS, Building, Calls, Cars, check_length
+from simulator.building import ENERGY_KEYS, MAX_CARS, Building, Calls, Cars
 from simulator.kernel.riders import RIDER_KG
 from simulator.parts.banks import Bank, find_banks
 from simulator.parts.clock import Clock
 from simulator.parts.draws import Draws
 from simulator.parts.kinds import check_trips
 from simulator.parts.outages import check_reached, in_seconds
-from simulator.parts.timetable import Homes, fixed_homes, service_table, spread_homes
+from simulator.parts.routes import Routes, find_routes, has_routes, served_trips
+from simulator.parts.service import (
+    check_halls,
+    check_homes,
+    check_outages,
+    check_routes,
+    lost_trips,
+)
+from simulator.parts.timetable import Homes, fixed_homes, spread_homes
 from simulator.people import (
     ANYONE,
     IDEAL,
@@ -27,8 +35,6 @@ from simulator.people import (
     Riders,
     check_kinds,
     kind_chances,
-    open_cars,
-    possible_trips,
 )
 from simulator.traces.trace import Trace
 from simulator.traffic import (
@@ -37,10 +43,12 @@ from simulator.traffic import (
     Draw,
     Period,
     RandomTraffic,
+    Stretch,
     Traffic,
     Trips,
     as_they_are,
     rates,
+    stretches,
     trips_made,
 )
 from utils.errors import InputError, check_number, located, suggest
@@ -114,19 +122,11 @@ class Scenario:
             )
         if not self.is_stored:
             self._keep_to_rated_loads()
-        if trip := self._impossible_trip(self.served_trips):
-            raise InputError(
-                f"the traffic has trips {trip}, but no car serves both. Riders do not change cars: "
-                "widen a car's `serves`, or give that floor no riders"
-            )
-        check_kinds(self.riders, self.cars)
-        listed = (None, None) if self.trace is None else (self.trace.arrivals, self.trace.clock)
-        check_trips(self.building, self.rider_kinds, self.trips_by_kind, self.trips, *listed)
-        if self.has_riders:
-            _ = self.source  # which checks the number of riders
-        self._check_parking()
-        self._check_outages()
-        _ = self.banks  # finding the banks checks their names
+        _ = (
+            self.serves,
+            self.stretches,
+        )  # which check the cars' floors and the periods' order
+        self._check_service()
 
     @property
     def num_cars(self) -> int:
@@ -149,7 +149,7 @@ class Scenario:
     def duration_s(self) -> float:
         if self.trace is not None:
             return self.source.duration_s
-        return float(sum(period.duration_s for period in self.traffic))
+        return float(sum(stretch.duration_s for stretch in self.stretches))
 
     @cached_property
     def timed_cars(self) -> tuple[Cars, ...]:
@@ -185,13 +185,14 @@ class Scenario:
     @cached_property
     def people(self) -> Draw:
         """What draws each rider's kind and behaviour."""
-        if self.behaviour.is_ideal and not self.riders:
+        is_walked = self.routes.is_walked
+        if self.behaviour.is_ideal and not self.riders and not (is_walked & self.trips).any():
             return as_they_are
         behaviour, kinds = self.behaviour, self.rider_kinds
-        if self.building.has_buttons:
+        if not any(self.building.has_panel):
             behaviour = dataclasses.replace(behaviour, tailgating=0)
         can_walk = np.array([kind.places == 1 for kind in kinds])
-        return Draws(behaviour, kind_chances(kinds, self.trips_by_kind), can_walk)
+        return Draws(behaviour, kind_chances(kinds, self.trips_by_kind), can_walk, is_walked)
 
     @property
     def is_random(self) -> bool:
@@ -204,14 +205,29 @@ class Scenario:
         return bool((is_drawn & (choices > 1)).any())
 
     @cached_property
-    def open_cars(self) -> NDArray[np.bool_]:
-        """[kind, car]: whether the car is open to that kind of rider."""
-        return open_cars(self.rider_kinds, self.cars)
+    def routes(self) -> Routes:
+        return find_routes(self.building, self.cars, self.rider_kinds)
 
-    @cached_property
+    @property
+    def has_routes(self) -> bool:
+        """Whether riders may change cars, or walk from one deck's floor to the other's."""
+        return has_routes(self.building, self.cars)
+
+    def rides_of(self, trips: NDArray[Any]) -> NDArray[np.float64]:
+        """[kind, origin, destination]: the rides that this many journeys make."""
+        return self.routes.rides_of(trips * kind_chances(self.rider_kinds, self.trips_by_kind))
+
+    @property
     def trips_by_kind(self) -> NDArray[np.bool_]:
         """[kind, origin, destination]: whether that kind can make that trip."""
-        return possible_trips(self.open_cars, self.serves)
+        return self.routes.is_possible
+
+    @property
+    def safe_trips(self) -> Trips:
+        """[origin, destination]: whether at all times there is a car for whoever makes it."""
+        spells = lost_trips(self.timed_cars, self.routes)
+        is_lost = np.any([lost.any(axis=0) for _, lost in spells], axis=0)
+        return np.asarray(~is_lost & (self.trips_by_kind & ~self.routes.is_walked).any(axis=0))
 
     @cached_property
     def clock(self) -> Clock:
@@ -226,12 +242,12 @@ class Scenario:
 
     @cached_property
     def banks(self) -> tuple[Bank, ...]:
-        return find_banks(self.building, self.cars, self.trips, self.rider_kinds)
+        rides = self.routes.rides_of(self.trips) > 0
+        return find_banks(self.building, self.cars, rides, self.rider_kinds, self.routes)
 
     @cached_property
     def served_trips(self) -> Trips:
-        """[origin, destination]: whether some car serves both floors."""
-        return np.asarray(self.serves.T @ self.serves)
+        return served_trips(self.building, self.cars)
 
     @property
     def notices(self) -> tuple[str, ...]:
@@ -245,6 +261,8 @@ class Scenario:
         has_groups = self.trace or any(period.group_size > 1 for period in self.traffic)
         if self.behaviour.tailgating and not has_groups:
             yield "no one tailgates, since [[traffic]] has no group_size"
+        if self.building.destination_floors and self.building.calls == "destination":
+            yield 'every floor has a panel, since destination_floors needs calls = "buttons"'
         first_s = self.trace.arrivals["arrival_s"][0] / self.demand if self.trace else 0
         for number, cars in enumerate(self.timed_cars, start=1):
             if cars.out_of_service and all(float(end) <= first_s for _, end in cars.out_of_service):
@@ -266,51 +284,65 @@ class Scenario:
 
     @cached_property
     def homes(self) -> tuple[Homes, ...]:
-        fixed = fixed_homes(self.building, self.cars)
         if self.building.parking != "spread":
-            return fixed
+            return fixed_homes(self.building, self.cars)
+        spread = partial(spread_homes, self.building, self.cars, self.serves)
         if self.trace is not None and self.traffic == (Period(),):  # no traffic but the list
-            return spread_homes([np.inf], [self.trace.trip_counts()], self.serves, fixed[0].floors)
+            return spread([np.inf], [self.rides_of(self.trace.trip_counts()).sum(axis=0)])
         # The homes of a single period follow its trips alone, whatever its demand.
         is_steady = len(self.traffic) == 1 and not self.traffic[0].has_demand
         each = [1.0] if is_steady else rates(self.traffic, self.building)
         if not any(each):
             raise InputError('parking = "spread" follows [[traffic]], which has no riders')
-        trips = [
+        by_period = [
             rate * period.trip_shares(self.building, self.served_trips)
             for period, rate in zip(self.traffic, each, strict=True)
         ]
-        durations_s = [period.duration_s for period in self.traffic]
-        return spread_homes(durations_s, trips, self.serves, fixed[0].floors)
+        trips = (np.sum([by_period[index] for index in own], axis=0) for _, own in self.stretches)
+        rides = [self.rides_of(own).sum(axis=0) if self.has_routes else own for own in trips]
+        return spread([stretch.duration_s for stretch in self.stretches], rides)
 
     @cached_property
     def serves(self) -> NDArray[np.bool_]:
-        """[car, floor]: whether the car stops at the floor."""
+        """[car, floor]: whether a deck of the car stops at the floor."""
         rows = np.zeros((len(self.cars), self.building.floors), dtype=bool)
         for index, cars in enumerate(self.cars):
             with located(f"[[cars]] {index + 1}"):
                 rows[index, cars.served(self.building)] = True
+                check_halls(self.building, cars)
         return rows.repeat([cars.count for cars in self.cars], axis=0)
 
     @cached_property
-    def busiest_period(self) -> Period:
-        """The busiest period of the traffic or, for a passenger list, one like its busiest hour."""
+    def stretches(self) -> list[Stretch]:
+        return stretches(self.traffic)
+
+    @cached_property
+    def busiest_periods(self) -> tuple[Period, ...]:
+        """Those of the busiest time or, for a passenger list, one like its busiest hour."""
         if self.trace is not None:
-            return self.trace.busiest_period()
-        return max(self.traffic, key=lambda period: period.riders_per_s(self.building))
+            return (self.trace.busiest_period(),)
+        each = rates(self.traffic, self.building)
+        busiest = max(self.stretches, key=lambda stretch: sum(each[i] for i in stretch.periods))
+        return tuple(self.traffic[index] for index in busiest.periods)
 
     @property
     def group_size(self) -> float:
-        """The mean in the busiest period. If no demand tells which that is, it is the largest."""
-        if self.has_riders:
-            return self.busiest_period.group_size
-        return max(period.group_size for period in self.traffic)
+        """The mean at the busiest time. If no demand tells when that is, it is the largest."""
+        if not self.has_riders:
+            return max(period.group_size for period in self.traffic)
+        sizes = [period.group_size for period in self.busiest_periods]
+        riders = np.array(rates(self.busiest_periods, self.building))
+        return sizes[0] if len(set(sizes)) == 1 else float(riders.sum() / (riders / sizes).sum())
 
     @property
     def peak_riders_per_5min(self) -> NDArray[np.float64]:
-        """[origin, destination]: the demand of the busiest period."""
-        shares = self.busiest_period.trip_shares(self.building, self.served_trips)
-        return 300 * self.demand * self.busiest_period.riders_per_s(self.building) * shares
+        """[origin, destination]: the demand at the busiest time."""
+        building, served = self.building, self.served_trips
+        each = [
+            300 * self.demand * period.riders_per_s(building) * period.trip_shares(building, served)
+            for period in self.busiest_periods
+        ]
+        return np.asarray(np.sum(each, axis=0))
 
     def scaled(self, demand: float) -> "Scenario":
         """The same scenario with `demand` times as many riders a minute."""
@@ -321,7 +353,9 @@ class Scenario:
         """The same scenario with this kind of call. None keeps its own."""
         if calls is None:
             return self
-        return dataclasses.replace(self, building=dataclasses.replace(self.building, calls=calls))
+        panels = self.building.destination_floors if calls == "buttons" else None
+        building = dataclasses.replace(self.building, calls=calls, destination_floors=panels)
+        return dataclasses.replace(self, building=building)
 
     def with_behaviour(self, name: BehaviourName | None) -> "Scenario":
         """The same scenario in the ideal or the typical world. None keeps its own behaviour."""
@@ -352,55 +386,25 @@ class Scenario:
         object.__setattr__(self, "cars", tuple(kinds))
         object.__setattr__(self, "remarks", tuple(remarks))
 
-    def _impossible_trip(self, possible: Trips) -> str | None:
-        """The first trip of the traffic that is not among the possible ones, in words."""
-        trips = np.argwhere(self.trips & ~possible)
-        if not len(trips):
-            return None
-        origin, destination = (self.building.labels[floor] for floor in trips[0])
-        return f"from floor {origin} to floor {destination}"
-
-    def _check_outages(self) -> None:
-        if not any(cars.out_of_service for cars in self.cars):
-            return
-        from_s = 0.0
-        for until_s, possible in self._possible_trips():
-            for kind, own in zip(self.rider_kinds, possible, strict=True):
-                if trip := self._impossible_trip(own):
-                    whose = f"of the kind {kind.name!r} " * bool(self.riders)
-                    raise InputError(
-                        f"out_of_service leaves no car for the trips {whose}{trip} "
-                        f"between {from_s:g} s and {until_s:g} s"
-                    )
-            from_s = until_s
-
-    @property
-    def safe_trips(self) -> NDArray[np.bool_]:
-        """[origin, destination]: whether at all times there is a car for whoever makes it."""
-        always = np.all([possible.all(axis=0) for _, possible in self._possible_trips()], axis=0)
-        return np.asarray(always & self.trips_by_kind.any(axis=0))
-
-    def _possible_trips(self) -> Iterator[tuple[float, NDArray[np.bool_]]]:
-        """When each spell of service ends, and by kind the trips that it does not take away."""
-        for spell in service_table(self.timed_cars):
-            left = possible_trips(self.open_cars & spell["in_service"], self.serves)
-            yield spell["until_s"][0], left | ~self.trips_by_kind
-
-    def _check_parking(self) -> None:
-        homes = self.building.parking
-        if homes == "spread" and self.trace is not None:
+    def _check_service(self) -> None:
+        building, kinds = self.building, self.rider_kinds
+        check_routes(building, self.trips, self.served_trips)
+        check_kinds(self.riders, self.cars)
+        listed = (None, None) if self.trace is None else (self.trace.arrivals, self.trace.clock)
+        check_trips(building, kinds, self.trips_by_kind, self.trips, *listed)
+        if self.has_riders:
+            _ = self.source  # which checks the number of riders
+        check_homes(building, self.serves)
+        if building.parking == "spread" and self.trace is not None:
             rounds = self.source.duration_s / self.homes[-1].until_s
             if rounds * len(self.homes) > _MOST_CHANGES:
                 raise InputError(
                     f'parking = "spread" would change the homes over {_MOST_CHANGES:,} times '
                     "during this passenger list: lengthen the periods of [[traffic]]"
                 )
-        if isinstance(homes, str):
-            return
-        check_length("[building]: parking", homes, self.num_cars, "a home floor per car")
-        for car, home in enumerate(homes):
-            if not self.serves[car, self.building.index(home)]:
-                raise InputError(f"[building]: car {car} parks at {home!r} but does not serve it")
+        if any(cars.out_of_service for cars in self.cars):
+            check_outages(building, self.timed_cars, kinds, self.routes, self.trips)
+        _ = self.banks  # finding the banks checks their names
 
 
 def as_dispatched(

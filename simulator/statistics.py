@@ -49,6 +49,7 @@ class Statistics:
     delivered: int = _figure("delivered", "{:,}")
     gave_up: int = _figure("gave up", "{:,}", default=0, kw_only=True)
     took_stairs: int = _figure("took the stairs", "{:,}", default=0, kw_only=True)
+    rides: int = _figure("rides", "{:,}", default=0, kw_only=True)
     mean_wait_s: float = _figure("mean wait")
     median_wait_s: float = _figure("median wait")
     p95_wait_s: float = _figure("95th-percentile wait")
@@ -85,9 +86,11 @@ class Statistics:
     kinds: dict[str, dict[str, Any]] = field(default_factory=dict, hash=False, kw_only=True)
 
     def __str__(self) -> str:
-        lines = []
+        lines, needless = [], set(_OF_LOSSES if self.delivered == self.riders else ())
+        if self.rides <= self.riders - self.took_stairs:
+            needless.add("rides")
         for figure in fields(self):
-            if figure.metadata and (figure.name not in _OF_LOSSES or self.delivered < self.riders):
+            if figure.metadata and figure.name not in needless:
                 value = getattr(self, figure.name)
                 values = value if isinstance(value, tuple) else (value,)
                 shown = (
@@ -122,7 +125,11 @@ class Scope(NamedTuple):
         return records.compress(counts)  # indexing would copy them field by field
 
     def riders(self, episode: Episode) -> Array:
-        return self.select(episode, episode.riders, "arrival_s")
+        """Whole journeys or, for a bank, its own rides."""
+        return self.select(episode, episode.rides if self.bank else episode.riders, "arrival_s")
+
+    def rides(self, episode: Episode) -> Array:
+        return self.select(episode, episode.rides, "arrival_s")
 
     def walkers(self, episode: Episode) -> Array:
         """They count in the bank that could have taken them."""
@@ -134,7 +141,7 @@ class Scope(NamedTuple):
     def from_s(self, episode: Episode) -> float:
         """When the warmup ends. A passenger list begins with its first call, whatever time it
         gives that, and its warmup with that call's minute."""
-        if not (episode.installation.has_list and len(episode.riders)):
+        if not (episode.installation.has_list and len(episode.rides)):
             return self.warmup_s
         first_s = float(min([*episode.riders["arrival_s"][:1], *episode.walkers["arrival_s"][:1]]))
         return max(first_s, warmup_end_s(self.warmup_s, first_s))
@@ -193,11 +200,18 @@ def measure(
         + objective.give_up * lost
         + objective.squared_wait * figures["mean_squared_wait_s2"]
         + objective.energy * moving_wh / (len(riders) or math.nan),
+        rides=_count_rides(episode, riders, scope),
         riders_per_5min=_delivery_rate(spells, figures["delivered"]),
         **_lobby_figures(episode, legs, spells, scope),
         saturated=is_saturated(episode, window, bank),
         kinds=figures_by_kind(episode.installation, riders, walkers),
     )
+
+
+def _count_rides(episode: Episode, riders: Array, scope: Scope) -> int:
+    if scope.bank or not episode.installation.building.sky_lobbies:
+        return len(riders)
+    return int(np.isin(episode.rides["rider"], riders["rider"]).sum())
 
 
 def figures_by_kind(
@@ -266,7 +280,7 @@ def is_saturated(episode: Episode, window: Window | None = None, bank: Bank | No
     if bank is None and len(banks) > 1:
         return any(is_saturated(episode, window, each) for each in banks)
     scope = Scope(0, window, bank)
-    riders, service, cars = scope.riders(episode), episode.installation.service, scope.cars(episode)
+    riders, service, cars = scope.rides(episode), episode.installation.service, scope.cars(episode)
     arrival_s, until_s = riders["arrival_s"].copy(), service["until_s"][:, 0].copy()
     if not len(arrival_s) or arrival_s[0] == arrival_s[-1]:
         return False
@@ -314,6 +328,7 @@ def _at_their_lobbies(installation: Installation) -> tuple[Array, Array, Array]:
     bank_of_car, way = np.zeros(len(cars), int), np.ones(len(cars), int)
     for number, bank in enumerate(installation.banks):
         its, entrance = list(bank.cars), installation.building.main_entrance(bank.floors)
-        bank_of_car[its], cars["lobby"][its] = number, entrance
-        way[its] = 1 if entrance < bank.floors[-1] else -1
+        stop = installation.kinds[bank.tables[0]].stop_for(installation.building, entrance)
+        bank_of_car[its], cars["lobby"][its] = number, stop
+        way[its] = 1 if stop + cars["decks"][its].max() <= bank.floors[-1] else -1
     return cars, bank_of_car, way

@@ -1,15 +1,15 @@
-"""Where riders come from: random arrivals in consecutive periods."""
+"""Where riders come from: random arrivals in periods, one after another or side by side."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import cycle
-from typing import Annotated, Any, Protocol
+from itertools import cycle, pairwise
+from typing import Annotated, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.building import MAX_DURATION_S, Building, check_length, check_shares
+from simulator.building import MAX_DURATION_S, Building, Floors, check_length, check_shares
 from utils.errors import InputError, check_number, located
 from utils.settings.schema import Between, Share, validate
 
@@ -59,6 +59,8 @@ class Period:
     # The mean. A group shares its instant and its trip.
     group_size: Annotated[float, Between(1, LARGEST_GROUP)] = 1.0
     entrance_shares: tuple[Share, ...] | None = None  # the building's
+    floors: Floors | None = None  # whose people make these trips. An item may be a range
+    alongside: bool = False  # whether it starts with the period before it, and not after it
 
     def __post_init__(self) -> None:
         validate(self)
@@ -66,8 +68,9 @@ class Period:
             raise InputError("give riders_per_5min or population_percent_per_5min, not both")
         if self.matrix is not None and self._given_mix:
             raise InputError("give a matrix or incoming, outgoing and interfloor, not both")
-        if self.matrix is not None and self.entrance_shares is not None:
-            raise InputError("give a matrix or entrance_shares, not both")
+        for key in ("entrance_shares", "floors"):
+            if self.matrix is not None and getattr(self, key) is not None:
+                raise InputError(f"give a matrix or {key}, not both")
 
     @property
     def has_demand(self) -> bool:
@@ -83,8 +86,19 @@ class Period:
             )
         if building.population is None:
             raise InputError("population_percent_per_5min needs a population in [building]")
-        people = sum(building.lift_users(self.entrance_shares))
-        return self.population_percent_per_5min / 100 * people / 300
+        return self.population_percent_per_5min / 100 * self.population(building) / 300
+
+    def population(self, building: Building) -> float:
+        """The people of its floors who need a lift."""
+        return sum(self._own(building, building.lift_users(self.entrance_shares)))
+
+    def _own(self, building: Building, people: tuple[float, ...]) -> tuple[float, ...]:
+        if self.floors is None:
+            return people
+        floors = building.indices(self.floors, "floor")
+        if not any(people[floor] for floor in floors):
+            raise InputError(f"no one is on its floors, {building.describe(floors)}")
+        return tuple(each * (floor in floors) for floor, each in enumerate(people))
 
     def trip_shares(self, building: Building, served: Trips | None = None) -> NDArray[np.float64]:
         """[origin, destination]: the share of riders who make each trip. Unless a matrix gives
@@ -114,12 +128,12 @@ class Period:
 
     def _mixed(self, building: Building, served: Trips | None) -> NDArray[np.float64]:
         doors = building.spread_over_floors(self.entrance_shares or building.entrance_shares)
-        people = building.occupants
+        people = self._own(building, building.occupants)
         incoming, interfloor = np.outer(doors, people), np.outer(people, people)
         for weights in (incoming, interfloor):
             np.fill_diagonal(weights, 0)
         if served is not None:
-            incoming = _by_served_entrances(incoming, served)
+            incoming = _by_served_entrances(incoming, served, self.floors is None)
             is_reached = served.any(axis=0)  # a floor that no car serves is a mistake to report
             interfloor *= served | ~np.outer(is_reached, is_reached)
         kinds = {"incoming": incoming, "outgoing": incoming.T.copy(), "interfloor": interfloor}
@@ -156,21 +170,53 @@ def entrance_use(building: Building, served: Trips) -> NDArray[np.float64]:
     return np.asarray(riders / (riders.sum() or 1))
 
 
-def _by_served_entrances(incoming: NDArray[np.float64], served: Trips) -> NDArray[np.float64]:
+def _by_served_entrances(
+    incoming: NDArray[np.float64], served: Trips, is_all: bool = True
+) -> NDArray[np.float64]:
     """Each floor keeps its riders, who use the entrances from which a car goes there.
 
-    If that leaves a floor with no entrance, or an entrance with no floor, the trips stay as they
-    are, and the scenario reports one that no car serves.
+    If that leaves a floor with no entrance, or an entrance with no floor of all the building's, the
+    trips stay as they are, and the scenario reports one that no car serves.
     """
     kept = incoming * served
-    if any((incoming.any(axis) & ~kept.any(axis)).any() for axis in (0, 1)):
+    if any((incoming.any(axis) & ~kept.any(axis)).any() for axis in range(1 + is_all)):
         return incoming
     totals = kept.sum(axis=0)
     return np.asarray(kept * (incoming.sum(axis=0) / np.where(totals, totals, 1)))
 
 
+class Stretch(NamedTuple):
+    """A time in which no period starts or ends."""
+
+    duration_s: float
+    periods: tuple[int, ...]  # the places of those that run
+
+
+def starts_s(periods: tuple[Period, ...]) -> list[float]:
+    """When each begins."""
+    each, start_s, end_s = [], 0.0, 0.0
+    for period in periods:
+        start_s = start_s if period.alongside else end_s
+        end_s = max(end_s, start_s + period.duration_s)
+        each.append(start_s)
+    return each
+
+
+def stretches(periods: tuple[Period, ...]) -> list[Stretch]:
+    if periods[0].alongside:
+        raise InputError("[[traffic]] 1 is alongside, but there is no table before it")
+    firsts = [index for index, period in enumerate(periods) if not period.alongside]
+    found = []
+    for first, end in pairwise([*firsts, len(periods)]):
+        ends_s = sorted({period.duration_s for period in periods[first:end]})
+        for from_s, to_s in pairwise([0, *ends_s]):
+            running = (index for index in range(first, end) if periods[index].duration_s >= to_s)
+            found.append(Stretch(to_s - from_s, tuple(running)))
+    return found
+
+
 class RandomTraffic:
-    """The arrivals that consecutive periods describe, with their demand multiplied.
+    """The arrivals that periods describe, with their demand multiplied.
 
     A window starts at time 0, unless `keeps_time` leaves it at its place in a timetable.
     """
@@ -188,9 +234,12 @@ class RandomTraffic:
         self._building, self._served = building, served
         self._riders_per_s = demand * np.array(rates(periods, building))
         self._cumulative_shares: dict[int, NDArray[np.float64]] = {}  # of the periods drawn so far
-        self._by_period = self._riders_per_s * [period.duration_s for period in periods]
-        self.mean_riders = float(self._by_period.sum())  # in an episode
-        self.duration_s = float(sum(period.duration_s for period in periods))
+        self._stretches = stretches(periods)
+        self._lengths_s = [stretch.duration_s for stretch in self._stretches]
+        self._rates = [sum(self._riders_per_s[i] for i in each.periods) for each in self._stretches]
+        self._by_stretch = np.multiply(self._rates, self._lengths_s)
+        self.mean_riders = float(self._by_stretch.sum())  # in an episode
+        self.duration_s = float(sum(self._lengths_s))
         if self.mean_riders < 0.01:
             raise InputError("the traffic has no riders")
         check_size(self.mean_riders, self.duration_s)
@@ -199,32 +248,41 @@ class RandomTraffic:
         horizon_s = self.duration_s if horizon_s is None else horizon_s
         check_size(self.mean_riders * horizon_s / self.duration_s, horizon_s)
         parts, start_s = [], 0.0
-        for index, period in cycle(enumerate(self._periods)):
+        for index, length_s in cycle(enumerate(self._lengths_s)):
             if start_s >= horizon_s:
                 break
-            # Whole periods are drawn, so that a longer horizon only adds riders at the end.
-            parts.append(self._draw(rng, index, start_s, period.duration_s))
-            start_s += period.duration_s
+            # Whole stretches are drawn, so that a longer horizon only adds riders at the end.
+            parts.append(self._draw(rng, index, start_s, length_s))
+            start_s += length_s
         arrivals = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, ARRIVAL), *parts])
         return self._people(rng, arrivals.compress(arrivals["arrival_s"] < horizon_s))
 
     def window(self, rng: np.random.Generator, riders: int) -> Arrivals:
-        index = rng.choice(len(self._periods), p=self._by_period / self.mean_riders)
-        left_s = self._periods[index].duration_s * rng.random()
+        index = rng.choice(len(self._stretches), p=self._by_stretch / self.mean_riders)
+        left_s = self._lengths_s[index] * rng.random()
         parts, start_s, missing = [], 0.0, riders
         if self._keeps_time:
-            start_s = sum(period.duration_s for period in self._periods[: index + 1]) - left_s
+            start_s = sum(self._lengths_s[: index + 1]) - left_s
         while missing > 0:
-            rate = self._riders_per_s[index]
+            rate = self._rates[index]
             span_s = min(left_s, 1.2 * riders / rate) if rate else left_s
             parts.append(self._draw(rng, index, start_s, span_s))
             start_s, left_s, missing = start_s + span_s, left_s - span_s, missing - len(parts[-1])
             if left_s <= 0:
-                index = (index + 1) % len(self._periods)
-                left_s = self._periods[index].duration_s
+                index = (index + 1) % len(self._stretches)
+                left_s = self._lengths_s[index]
         return self._people(rng, np.concatenate(parts)[:riders])
 
     def _draw(
+        self, rng: np.random.Generator, stretch: int, start_s: float, span_s: float
+    ) -> Arrivals:
+        parts = [self._draw_of(rng, i, start_s, span_s) for i in self._stretches[stretch].periods]
+        if len(parts) == 1:
+            return parts[0]
+        arrivals = np.concatenate(parts)
+        return arrivals.take(arrivals["arrival_s"].argsort(kind="stable"))
+
+    def _draw_of(
         self, rng: np.random.Generator, index: int, start_s: float, span_s: float
     ) -> Arrivals:
         if index not in self._cumulative_shares:

@@ -24,11 +24,22 @@ from benchmarks.quality.people import people
 from benchmarks.quality.published import Check
 from benchmarks.quality.short_trainings import short_trainings
 from benchmarks.quality.standard_scenarios import standard
+from benchmarks.quality.towers import systems, towers
 from utils.machine.threads import ONE_THREAD
 
 # The longest come first, so that the workers end at about the same time.
 _USUAL = by_name(
-    energy, buttons, drivers, short_trainings, standard, people, changed_scenarios, calls, parking
+    energy,
+    buttons,
+    drivers,
+    short_trainings,
+    towers,
+    systems,
+    standard,
+    people,
+    changed_scenarios,
+    calls,
+    parking,
 )
 _PARTS = by_name(random_buildings, random_buttons) | _USUAL
 

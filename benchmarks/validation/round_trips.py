@@ -1,4 +1,4 @@
-"""Up-peak round trips of a simulated full car, beside two published calculations."""
+"""Up-peak round trips of a simulated full car, beside the calculations."""
 
 import dataclasses
 import math
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evaluation.studies.up_peak import calculate
 from simulator.batch import Batch
 from simulator.building import Building, Cars
 from simulator.episode import Episode
@@ -29,6 +30,14 @@ KHALEEL = Scenario(
         population=(0, 150, 150, *[100] * 10, 50, 50),
     ),
     (Cars(speed_m_s=4, jerk_m_s3=1, door_open_s=2, door_close_s=3, dwell_s=0),),
+    _UP_PEAK,
+)
+DOUBLE_DECKS = Scenario(
+    Building(floors=18, entrances=(0, 1), calls="buttons"), (Cars(6, decks=2),), _UP_PEAK
+)
+SHUTTLE = Scenario(
+    Building(floors=61, population=(*[0] * 51, *[100] * 10), sky_lobbies=(50,), calls="buttons"),
+    (Cars(1, 21, 8, 1.1, 1.4, transfer_s=1, serves=(0, 50)), Cars(4, serves=("50..60",))),
     _UP_PEAK,
 )
 
@@ -75,10 +84,21 @@ def _full_car(scenario: Scenario, capacity: int) -> RoundTrip:
     )
 
 
+def with_full_decks(scenario: Scenario, trips: int = _TRIPS) -> float:
+    """The round trip of one car of the first bank. Each deck's riders wait at its floor."""
+    first, *others = scenario.cars
+    scenario = dataclasses.replace(scenario, cars=(dataclasses.replace(first, count=1), *others))
+    count = trips * first.capacity
+    drawn = scenario.source.window(generator(Stream.TEST, 0), 3 * first.decks * count)
+    drawn["arrival_s"], drawn["origin"] = 0, drawn["destination"] % first.decks
+    riders = np.concatenate([drawn[drawn["origin"] == d][:count] for d in range(first.decks)])
+    return measure(_played(install(scenario), riders), bank=scenario.banks[0]).round_trip_s
+
+
 def _played(installation: Installation, riders: Arrivals) -> Episode:
     batch = Batch(installation, [riders])
     while batch.active[0]:
-        batch.assign([0])
+        batch.assign(batch.eligible.argmax(axis=1))
     return Episode.of(batch, 0)
 
 
@@ -87,3 +107,5 @@ if __name__ == "__main__":
     for calls in ("destination", "buttons"):
         print(f"CIBSE, {calls}:", simulated(CIBSE.with_calls(calls), 8.064))
         print(f"Khaleel, {calls}:", simulated(KHALEEL.with_calls(calls), 16.8))
+    for name, scenario in {"Double decks": DOUBLE_DECKS, "Shuttle": SHUTTLE}.items():
+        print(f"{name}: {with_full_decks(scenario):.2f} s,", calculate(scenario, scenario.banks[0]))

@@ -49,6 +49,8 @@ _NAMES = (*BASELINES, *_FOR_BUTTONS, *SHIPPED_NAMES)
 
 
 def baselines(scenario: Scenario) -> tuple[str, ...]:
+    if scenario.building.has_mixed_calls:
+        return tuple(name for name in BUTTON_BASELINES if name not in _FOR_BUTTONS)
     return BUTTON_BASELINES if Decision.CALL in scenario.building.decisions else BASELINES
 
 
@@ -90,6 +92,8 @@ def _from_text(text: str, scenario: Scenario, seed: int, trust_code: bool) -> Fa
     if text in _HEURISTICS:
         return _HEURISTICS[text]
     if text in _FOR_BUTTONS and Decision.CALL in scenario.building.decisions:
+        if scenario.building.has_mixed_calls:
+            raise InputError(f"{text} knows only buttons, and cannot go with destination_floors")
         return _FOR_BUTTONS[text]
     if text in _FOR_BUTTONS and not Path(text).exists():
         raise InputError(f"{text} works only with up and down buttons: add --calls buttons")

@@ -74,7 +74,7 @@ def differences(policy: Policy, scenario: Scenario) -> list[str]:
 
 def _outside(mix: Mix, scenario: Scenario) -> list[str]:
     remarks = []
-    if mix.decisions != scenario.building.decisions:
+    if mix.decisions.isdisjoint(scenario.building.decisions):
         remarks.append(f"was trained with {_CALLS[Decision.CALL in mix.decisions]}")
     if all(part.objective != scenario.objective for part in mix.parts):
         remarks.append("was trained for another [objective] than this one")

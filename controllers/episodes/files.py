@@ -70,8 +70,9 @@ class StoredEpisodes:
 
     @property
     def has_a_decision_per_rider(self) -> bool:
-        has_panels = Decision.CALL not in self.scenario.building.decisions
-        return self.riders is None or (has_panels and self.riders.dtype != PERSON)
+        building = self.scenario.building
+        is_plain = Decision.CALL not in building.decisions and not building.sky_lobbies
+        return self.riders is None or (is_plain and self.riders.dtype != PERSON)
 
     @cached_property
     def starts(self) -> NDArray[np.int64]:
@@ -203,6 +204,8 @@ def _check_people(people: Arrivals, scenario: Scenario, episode_ends: Any) -> No
     kinds, roles = people["kind"], people["role"]
     _expect(_within(kinds, 0, len(scenario.rider_kinds) - 1), "a rider's kind")
     _expect(scenario.trips_by_kind[kinds, people["origin"], people["destination"]].all(), "a trip")
+    is_walked = scenario.routes.is_walked[kinds, people["origin"], people["destination"]]
+    _expect((roles[is_walked] == Role.TAKES_STAIRS).all(), "a trip")
     _expect(_within(roles, min(Role), max(Role)), "a rider's role")
     for name in ("slower_in", "slower_out"):
         _expect(_within(people[name], -1, 1e4), "a time to transfer")

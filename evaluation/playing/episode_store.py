@@ -36,7 +36,7 @@ class Episodes(list[Episode]):
     def __iter__(self) -> Iterator[Episode]:
         for episode in super().__iter__():
             yield episode
-            if isinstance(file := episode.riders.base, mmap.mmap):
+            if isinstance(file := episode.rides.base, mmap.mmap):
                 file.madvise(mmap.MADV_DONTNEED)  # its pages are read again if they are needed
 
 

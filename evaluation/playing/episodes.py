@@ -19,7 +19,6 @@ from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.evolver import state_of
 from simulator.kernel.decision import Control, Decision
-from simulator.kernel.riders import PERSON
 from simulator.stepping.questions import control_of, question
 from simulator.stepping.view import View
 from simulator.tables.installation import Installation
@@ -110,7 +109,7 @@ def play(
         watch.finished(number, batch)
         batch.finish()
         choices = explorer.choices() if explorer else [None] * len(batch)
-        drawn = [each if explorer and each.dtype == PERSON else None for each in part]
+        drawn = part if explorer else [None] * len(batch)
         return Episodes(
             replace(Episode.of(batch, building, copied=False), choices=own, drawn=drawn[building])
             for building, own in enumerate(choices)

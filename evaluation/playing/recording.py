@@ -14,7 +14,6 @@ from simulator.kernel.decision import Control, Decision
 from simulator.kernel.records import NONE
 from simulator.scenario import Scenario
 from simulator.stepping.questions import ControlName
-from simulator.traffic import ARRIVAL
 from utils.errors import InputError
 from utils.settings.seeds import Stream, generator
 
@@ -84,9 +83,8 @@ def as_stored(
     names = list(dict.fromkeys(name for name, *_ in labelled))
     episodes, choices, riders = [], [], []
     for name, _, episode in sorted(labelled, key=lambda each: each[1]):
-        assert episode.choices is not None
-        plain = episode.riders[list(ARRIVAL.names or ())].astype(ARRIVAL)
-        riders.append(plain if episode.drawn is None else episode.drawn)
+        assert episode.choices is not None and episode.drawn is not None
+        riders.append(episode.drawn)
         episodes.append((names.index(name), len(episode.choices), len(riders[-1])))
         choices.append(episode.choices)
     arrays = np.array(episodes, EPISODE), np.concatenate(choices), np.concatenate(riders)

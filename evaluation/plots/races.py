@@ -130,7 +130,7 @@ def floors_by_car(result: Comparison, names: Sequence[str] | None = None) -> Fig
     names, building = names or contenders(result), result.scenario.building
     figure, grid = new_figure(min(7, 2.5 + building.floors / 8), 1, len(names), sharey=True)
     for name, axes in zip(names, grid, strict=True):
-        riders = result.counted_riders(name)
+        riders = np.concatenate(list(map(result.scope.rides, result.episodes[name])))
         riders = riders[riders["outcome"] == Outcome.DELIVERED]
         counts = np.zeros((building.floors, result.scenario.num_cars))
         for end in ("origin", "destination"):

@@ -1,6 +1,6 @@
 """What a study was given, as the report states it."""
 
-from itertools import accumulate, groupby
+from itertools import groupby
 
 from evaluation.comparison import Comparison
 from evaluation.report.people import people_tables
@@ -11,7 +11,7 @@ from evaluation.studies.variants import as_typed
 from simulator.building import Building, Cars
 from simulator.scenario import Objective, Scenario
 from simulator.traces.trace import Trace
-from simulator.traffic import Period, entrance_use
+from simulator.traffic import Period, entrance_use, starts_s
 from utils.messages.words import plural
 
 _PARKING = {"stay": "stay where they are", "lobby": "return to the lobby", "spread": "spread out"}
@@ -53,6 +53,9 @@ def _floors(scenario: Scenario) -> Table:
     if people:
         title += f", {people:,.0f} people who need a lift"
     notes = [f"The lobby is floor {building.labels[building.lobby_index]}."]
+    if building.sky_lobbies:
+        sky, change_s = building.describe(building.sky_lobby_indices), building.change_s
+        notes.append(f"Riders change cars at the entrances and at {sky}, in {change_s:g} s.")
     for bank in banks:
         if (entrance := building.main_entrance(bank.floors)) != building.lobby_index:
             notes.append(f"The main entrance of bank {bank.name} is {building.labels[entrance]}.")
@@ -70,9 +73,11 @@ def _cars(scenario: Scenario) -> Table:
         notes.append(f"Idle cars {_PARKING[building.parking]}.")
     else:
         notes.append(f"Idle cars park at {', '.join(map(str, building.parking))}.")
-    if not building.has_buttons:
+    if panels := [floor for floor, has_one in enumerate(building.has_panel) if has_one]:
         notes.append(f"Riders walk {building.walk_s:g} s to their car.")
     calls = "up and down buttons" if building.has_buttons else "destination calls"
+    if building.has_mixed_calls:
+        calls = f"destination calls at {building.describe(panels)} and buttons elsewhere"
     count = scenario.num_cars
     return Table.of(f"{count} {plural('car', count)}, with {calls}", rows, notes)
 
@@ -84,8 +89,8 @@ def _car_row(bank: str, cars: Cars, building: Building) -> Row:
         "bank": bank,
         "cars": str(cars.count),
         "floors": building.describe(cars.served(building)),
-        "riders\n(rated load)": f"{cars.capacity}{rated}",
-        "m/s, m/s²\nand m/s³": _listed(cars.speed_m_s, cars.acceleration_m_s2, cars.jerk_m_s3),
+        "riders\n(rated load)": "2 × " * (cars.decks > 1) + f"{cars.capacity}{rated}",
+        "m/s, m/s²\nand m/s³": _listed(*cars.motion),
         "doors open, dwell\nand close (s)": _listed(*doors_s),
         "start delay and\ntransfer (s)": _listed(cars.start_delay_s, cars.transfer_s),
     }
@@ -99,6 +104,9 @@ def _car_remarks(cars: Cars, scenario: Scenario) -> list[str]:
         "turning": cars.turn_s,
     }
     remarks = [f"{name} {value:g} s" for name, value in delays.items() if value]
+    if cars.decks > 1:
+        change_s = scenario.building.change_s
+        remarks.append(f"double decks, with {change_s:g} s on foot between the floors of a pair")
     if cars.reopenings:
         remarks.append(
             f"the doors reopen up to {cars.reopenings} {plural('time', cars.reopenings)} at a stop"
@@ -120,13 +128,16 @@ def _traffic_rows(case: Case) -> list[list[str]]:
     scenario = case.result.scenario
     if scenario.trace is not None:
         return [_passenger_list_row(scenario.trace, scenario)]
-    rows, people = [], scenario.building.total_population
-    ends_s = accumulate(period.duration_s for period in scenario.traffic)
-    for number, (period, end_s) in enumerate(zip(scenario.traffic, ends_s, strict=True), start=1):
+    rows, building = [], scenario.building
+    periods = zip(scenario.traffic, starts_s(scenario.traffic), strict=True)
+    for number, (period, start_s) in enumerate(periods, start=1):
+        people = building.total_population
+        if people and period.floors:
+            people = period.population(building)
         name = case.test.name if case.test and case.test.period else f"period {number}"
-        start = scenario.clock.text(end_s - period.duration_s, seconds=False)
-        end = scenario.clock.text(end_s, seconds=False)
-        riders = 300 * scenario.demand * period.riders_per_s(scenario.building)
+        start = scenario.clock.text(start_s, seconds=False)
+        end = scenario.clock.text(start_s + period.duration_s, seconds=False)
+        riders = 300 * scenario.demand * period.riders_per_s(building)
         rate = f"{riders:.0f} ({100 * riders / people:.3g}%)" if people else f"{riders:.0f}"
         mix = "a matrix" if period.matrix else _mix(period)
         rows.append([name, start, end, rate, mix, _further(period, scenario)])
@@ -153,6 +164,8 @@ def _further(period: Period, scenario: Scenario) -> str:
     building = scenario.building
     shares = zip(building.entrance_indices, period.entrance_shares or (), strict=False)
     words = [f"{share:.0%} by {building.labels[floor]}" for floor, share in shares if share]
+    if period.floors:
+        words.insert(0, f"floors {building.describe(building.indices(period.floors, 'floor'))}")
     if period.group_size > 1:
         words.append(f"groups of {period.group_size:g}")
     return ", ".join(words)

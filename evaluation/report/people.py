@@ -13,8 +13,9 @@ def people_tables(scenario: Scenario) -> list[Table]:
 
 def _kinds(scenario: Scenario) -> Table:
     shares, rows = shares_of(scenario.riders), []
-    for kind, share, cars in zip(scenario.riders, shares, scenario.open_cars, strict=True):
-        banks = (bank.name for bank in scenario.banks if cars[list(bank.cars)].any())
+    for kind, share in zip(scenario.riders, shares, strict=True):
+        is_open = list(map(kind.may_use, scenario.cars))
+        banks = (bank.name for bank in scenario.banks if any(is_open[i] for i in bank.tables))
         rows.append(
             {
                 "kind": kind.name,

@@ -37,8 +37,8 @@ def replay_data(result: Comparison) -> dict[str, Any]:
     riders."""
     building, clock = result.scenario.building, result.scenario.clock
     first = result.episodes[result.reference][0]
-    counted = result.scope.riders(first)
-    days, is_whole = _days(result, counted if result.window and len(counted) else first.riders)
+    counted = result.scope.rides(first)
+    days, is_whole = _days(result, counted if result.window and len(counted) else first.rides)
     spans_s = np.array([(day["start_s"], day["end_s"]) for day in days])
     pair = [result.names.index(name) for name in contenders(result)]
     banks, walkers_s = result.scenario.banks, first.walkers["arrival_s"]
@@ -50,6 +50,7 @@ def replay_data(result: Comparison) -> dict[str, Any]:
         "clock_speed": clock.speed,
         "labels": building.labels,
         "levels_m": building.levels_m,
+        "has_panel": building.has_panel,
         "banks": [(bank.name, bank.cars, bank.floors) for bank in banks],
         "kinds": [
             {"name": kind.name, "places": kind.places} for kind in result.scenario.rider_kinds
@@ -82,7 +83,7 @@ def _days(result: Comparison, riders: Array) -> tuple[list[dict[str, Any]], bool
     days = []
     for number in kept:
         own_s = by_day[number] if is_whole else _busiest(by_day[number], max(2, room // len(kept)))
-        last_s = max(_last_exit_s(each[0].riders, own_s) for each in result.episodes.values())
+        last_s = max(_last_exit_s(each[0].rides, own_s) for each in result.episodes.values())
         days.append(_day(clock, number, own_s[0], last_s))
     return days, is_whole
 
@@ -118,7 +119,7 @@ def _is_shown(spans_s: NDArray[np.float64], from_s: Any, to_s: Any) -> Any:
 
 def _records(episode: Episode, spans_s: NDArray[np.float64]) -> dict[str, Any]:
     is_shown = partial(_is_shown, spans_s)
-    riders, presses, cars = episode.riders, episode.presses, []
+    riders, presses, cars = episode.rides, episode.presses, []
     riders = riders[is_shown(riders["arrival_s"], ends_s(riders))]
     # JSON has no infinity. A rider whom no car took waits to the end, and then is gone.
     riders["exit_s"] = ends_s(riders)
@@ -130,6 +131,7 @@ def _records(episode: Episode, spans_s: NDArray[np.float64]) -> dict[str, Any]:
         cars.append(
             {
                 "floor": int(episode.installation.cars["floor"][car]),
+                "decks": int(episode.installation.cars["decks"][car]),
                 "legs": _columns(legs, _OF_A_LEG),
                 "doors_s": doors_s[is_shown(doors_s[:, 0], doors_s[:, -1])].T.round(2).tolist(),
             }
@@ -138,7 +140,10 @@ def _records(episode: Episode, spans_s: NDArray[np.float64]) -> dict[str, Any]:
     if presses is not None:
         presses = presses[is_shown(presses["lit_s"], presses["out_s"])]
         press_rows = [[round(value, 2) for value in press] for press in presses.tolist()]
-    return {"cars": cars, "riders": _columns(riders, _OF_A_RIDER), "presses": press_rows}
+    columns = _columns(riders, _OF_A_RIDER) | {
+        "deck": episode.installation.decks_of(riders).tolist()
+    }
+    return {"cars": cars, "riders": columns, "presses": press_rows}
 
 
 def door_times_s(episode: Episode, car: int) -> NDArray[np.float64]:

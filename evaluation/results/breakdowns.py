@@ -40,7 +40,8 @@ def breakdown(result: Results, name: str, by: By) -> dict[str, Figures]:
     A rider counts at the floor of the call. An hour is that of the clock, on all days together.
     """
     scope = result.scope
-    by_episode = [np.append(scope.riders(e), scope.walkers(e)) for e in result.episodes[name]]
+    counted = scope.rides if by == "bank" else scope.riders
+    by_episode = [np.append(counted(e), scope.walkers(e)) for e in result.episodes[name]]
     riders, episodes = np.concatenate(by_episode), len(by_episode)
     episode = np.arange(episodes).repeat(list(map(len, by_episode)))
     keys, label = _keys(result, riders, by)

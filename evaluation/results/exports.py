@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from evaluation.results.paired import Results
+from simulator.kernel.records import NONE
 from simulator.kernel.riders import Outcome
 from utils.storage.files import Output, StrPath, spreadsheet_text, write_csv
 from utils.terminal.progress import tracked
@@ -27,6 +28,8 @@ RIDER_COLUMNS = (
     *_IN_WORDS,
     "kind",
     "outcome",
+    "ride",
+    "deck",
 )
 FLIGHT_COLUMNS = ("controller", "episode", "car", *_FLOORS, *_OF_A_LEG, "energy_wh", *_IN_WORDS)
 
@@ -69,9 +72,7 @@ def write_table_csv(
 def write_riders_csv(path: StrPath, races: Races, notices: Sequence[str]) -> None:
     RIDERS_CSV.check(path)
     total = sum(
-        len(e.riders) + len(e.walkers)
-        for result, _ in races
-        for *_, e in result.labelled_episodes()
+        len(e.rides) + len(e.walkers) for result, _ in races for *_, e in result.labelled_episodes()
     )
     _write(path, RIDER_COLUMNS, rider_rows, races, total, notices)
 
@@ -85,11 +86,15 @@ def write_flights_csv(path: StrPath, races: Races, notices: Sequence[str]) -> No
 def rider_rows(result: Results, text: Text = str) -> Rows:
     for label, number, episode in result.labelled_episodes():
         riders, kinds = episode.everyone, [text(kind.name) for kind in episode.installation.riders]
-        columns: list[Any] = [range(len(riders)), *_floor_numbers(result, riders)]
+        is_first = riders["before"] == NONE
+        numbers, places = is_first.cumsum() - 1, np.arange(len(riders))
+        columns: list[Any] = [numbers.tolist(), *_floor_numbers(result, riders)]
         columns += [_as_far_as_it_happened(riders, name) for name in _OF_A_RIDER]
         columns += _in_words(result, riders, "arrival_s", text)
         columns.append(map(kinds.__getitem__, riders["kind"].tolist()))
         columns.append(map(_OUTCOMES.__getitem__, riders["outcome"].tolist()))
+        columns.append((places - np.flatnonzero(is_first)[numbers]).tolist())
+        columns.append(episode.installation.decks_of(riders).tolist())
         yield from ((text(label), number, *row) for row in zip(*columns, strict=True))
 
 

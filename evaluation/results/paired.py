@@ -87,9 +87,10 @@ class Results:
 
     @cached_property
     def several_banks(self) -> dict[str, Self]:
-        """The same, but empty if one bank is the whole building."""
+        """The same, but empty if one bank's rides are the building's journeys."""
         banks = self.scenario.banks
-        return {bank.name: replace(self, bank=bank) for bank in banks} if len(banks) > 1 else {}
+        differ = len(banks) > 1 or self.scenario.has_routes
+        return {bank.name: replace(self, bank=bank) for bank in banks} if differ else {}
 
     @property
     def names(self) -> list[str]:
@@ -202,7 +203,7 @@ class Results:
             mean = np.ma.masked_invalid(self._column(name, figure.name)).mean(axis=0)
             value = np.ma.filled(mean, np.nan).tolist()
             figures[figure.name] = tuple(value) if isinstance(value, list) else value
-        figures |= {count: int(self._by_run(name, count)[0].sum()) for count in COUNTS}
+        figures |= {count: int(self._by_run(name, count)[0].sum()) for count in (*COUNTS, "rides")}
         if len(self.scenario.riders) > 1:
             figures["kinds"] = self._kinds(name)
         figures |= {figure: self.mean(name, figure).mean for figure in MEANS}

@@ -116,7 +116,8 @@ def bank_table(result: Results) -> Table:
         for name in result.names
         for bank, own in result.banks.items()
     ]
-    return Table.of("By bank", rows)
+    of_rides = "A bank's figures are of its own rides, and the building's of whole journeys."
+    return Table.of("By bank", rows, [of_rides] * result.scenario.has_routes)
 
 
 def breakdown_table(result: Results, by: By, names: Sequence[str] | None = None) -> Table:

@@ -15,8 +15,9 @@ from simulator.parts.banks import Bank
 from simulator.parts.clock import HOUR_S
 from simulator.parts.draws import kinds_of
 from simulator.parts.outages import kept_out
-from simulator.people import kind_chances, possible_trips
+from simulator.parts.routes import NOWHERE
 from simulator.scenario import Scenario
+from simulator.traffic import Arrivals
 from utils.errors import InputError
 from utils.messages.words import plural
 from utils.settings.effort import QUICK, is_quick
@@ -82,8 +83,7 @@ class DemandSearch:
 
     def rate(self, bank: Bank | None = None) -> Rate:
         building, peak = self._scenario.building, self._scenario.peak_riders_per_5min
-        chances = kind_chances(self._scenario.rider_kinds, self._scenario.trips_by_kind)
-        riders = float((peak * (chances * self._trips(bank)).sum(axis=0)).sum())
+        riders = float((self._scenario.rides_of(peak)[self._rides(bank)] if bank else peak).sum())
         people = bank.population(building) if bank else building.total_population
         return Rate(riders, 100 * riders / people if people else None)
 
@@ -110,7 +110,7 @@ class DemandSearch:
         return points
 
     def capacity(self, maker: Mapping[str, Any], points: list[Point]) -> Capacity:
-        """Banks share no rider, so each meets only its own while its limit is looked for."""
+        """Banks share no ride, so each meets only its own while its limit is looked for."""
         banks, carried = self._scenario.banks, [p.demand for p in points if not p.saturated]
         guess = max(carried, default=points[0].demand if points else 1)
         is_carried = bool(carried) and _is_steady(self._scenario)
@@ -134,20 +134,25 @@ class DemandSearch:
             drawn = draw_episodes(scenario, self._episodes, self._seed)
         except InputError as error:
             raise _NotPlayableError(error) from None
-        own = self._trips(bank)
-        arrivals = [
-            each[own[kinds_of(each), each["origin"], each["destination"]]] for each in drawn
-        ]
+        arrivals = self._own_rides(drawn, bank) if bank else drawn
         result = play_all(maker, scenario, arrivals, self._seed, expects_saturation=True)
         (name,) = result.names
         if math.isnan((mean := result.mean(name)).mean):
             raise _NotPlayableError("no rider arrives")
         return Point(demand, mean, result.saturated_episodes(name) / len(result.episodes[name]))
 
-    def _trips(self, bank: Bank | None) -> Any:
-        """[kind, origin, destination]"""
-        cars = list(bank.cars) if bank else slice(None)
-        return possible_trips(self._scenario.open_cars[:, cars], self._scenario.serves[cars])
+    def _own_rides(self, drawn: Sequence[Arrivals], bank: Bank) -> list[Arrivals]:
+        """Each journey is cut down to its ride in that bank, so no other bank can starve it."""
+        origins, destinations = self._scenario.routes.part_among(self._rides(bank))
+        arrivals = []
+        for each in drawn:
+            trips, own = (kinds_of(each), each["origin"], each["destination"]), each.copy()
+            own["origin"], own["destination"] = origins[trips], destinations[trips]
+            arrivals.append(own[own["origin"] != NOWHERE])
+        return arrivals
+
+    def _rides(self, bank: Bank) -> Any:
+        return self._scenario.routes.rides_by(bank.tables)
 
 
 class _NotPlayableError(Exception):
@@ -174,10 +179,13 @@ def _limit(saturates: Callable[[float], bool], guess: float, is_carried: bool) -
 
 
 def _steady(scenario: Scenario, duration_s: float) -> Scenario:
-    """With its busiest period as its only traffic. Cars that are never in service stay out."""
-    period = dataclasses.replace(scenario.busiest_period, duration_s=duration_s)
+    """With the traffic of its busiest time alone. Cars that are never in service stay out."""
+    traffic = tuple(
+        dataclasses.replace(period, duration_s=duration_s, alongside=place > 0)
+        for place, period in enumerate(scenario.busiest_periods)
+    )
     cars = kept_out(scenario.timed_cars, scenario.timed_cars, scenario.duration_s)
-    return dataclasses.replace(scenario, cars=cars, traffic=(period,), trace=None)
+    return dataclasses.replace(scenario, cars=cars, traffic=traffic, trace=None)
 
 
 def _shortened(scenario: Scenario, episodes: int) -> tuple[Scenario, str]:
@@ -198,4 +206,4 @@ def _shortened(scenario: Scenario, episodes: int) -> tuple[Scenario, str]:
 
 
 def _is_steady(scenario: Scenario) -> bool:
-    return scenario.trace is None and len(scenario.traffic) == 1
+    return scenario.trace is None and len(scenario.stretches) == 1

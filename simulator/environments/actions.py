@@ -45,7 +45,7 @@ class Assigning:
             return masks
         is_overdue = batch.active & (batch.time_s - batch.call()["arrival_s"] > MOST_UNASSIGNED_S)
         is_busy = batch.worlds.cars["assigned"].any(axis=1)
-        masks[:, -1] = is_busy | ~is_overdue
+        masks[:, -1] = (is_busy | ~is_overdue) & (batch.decision != Decision.RIDER.value)
         return masks
 
     def choices(self, batch: Batch, actions: Choices, masked: Mask) -> Choices:

@@ -6,19 +6,21 @@ here that its own rules could not have produced.
 
 import copy
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from simulator.batch import Batch
-from simulator.building import MAX_DURATION_S, Building, Floor
+from simulator.building import MAX_DURATION_S, Building, Cars, Floor
 from simulator.evolver import state_of
 from simulator.facts.cars import DOORS, CarFacts, Facts, Trip, check_facts, check_list, read_trip
 from simulator.kernel import rebuilding
 from simulator.kernel.decision import Control
-from simulator.kernel.records import EXPECTED, NOBODY, RECENT_S, TRIP_KINDS, Phase, Worlds
+from simulator.kernel.records import EXPECTED, NOBODY, NONE, RECENT_S, TRIP_KINDS, Phase, Worlds
 from simulator.scenario import Scenario
 from simulator.state import State
+from simulator.tables.halls import kinds_of_trips
 from simulator.tables.installation import Installation, install
 from simulator.traffic import LISTED
 from simulator.worlds.arrays import empty_worlds, reset
@@ -29,7 +31,9 @@ class RecentTraffic:
     """Keeps the fact `recent`, from which a policy tells what traffic it is in."""
 
     def __init__(self, building: Building) -> None:
+        lobbies = building.lobby_index, *building.sky_lobby_indices
         self._building = building
+        self._kinds = kinds_of_trips(np.isin(np.arange(building.floors), lobbies))
         self.counts, self.time_s = np.zeros((len(RECENT_S), TRIP_KINDS)), -math.inf
 
     def add(self, time_s: float, origin: Floor, destination: Floor) -> list[list[float]]:
@@ -37,9 +41,8 @@ class RecentTraffic:
         if time_s < self.time_s:
             raise InputError("time runs backwards: each episode needs a RecentTraffic of its own")
         ends = [self._building.index(origin), self._building.index(destination)]
-        lobby = self._building.lobby_index
         counts = self.counts * np.exp((self.time_s - time_s) / np.array(RECENT_S))[:, None]
-        counts[:, ends.index(lobby) if lobby in ends else 2] += 1
+        counts[:, self._kinds[*ends]] += 1
         self.counts, self.time_s = counts, time_s
         return list(counts.tolist())
 
@@ -49,7 +52,7 @@ class FactReader:
     recent traffic for facts that lack it. A `copy.copy` counts on by itself."""
 
     def __init__(self, scenario: Scenario) -> None:
-        check_facts_apply(scenario.building)
+        check_facts_apply(scenario.building, scenario.cars)
         self._scenario, self._traffic = scenario, RecentTraffic(scenario.building)
 
     @property
@@ -98,7 +101,7 @@ def state_from_facts(scenario: Scenario, facts: Facts) -> State:
 
 def _batch_from_facts(scenario: Scenario, facts: Facts) -> Batch:
     installation, building = install(scenario), scenario.building
-    check_facts_apply(building)
+    check_facts_apply(building, scenario.cars)
     check_facts(facts, ("time_s", "rider", "cars"), ("recent",))
     now_s, cars = facts["time_s"], facts["cars"]
     check_number("time_s", now_s, 0, MAX_DURATION_S)
@@ -110,7 +113,7 @@ def _batch_from_facts(scenario: Scenario, facts: Facts) -> Batch:
         newcomer = read_trip(installation, facts["rider"], now_s, False)
         if newcomer.kind == EXPECTED:
             raise InputError("the fact 'kind' is missing, and a panel tells it")
-        if not scenario.trips_by_kind[newcomer.kind, newcomer.origin, newcomer.destination]:
+        if not scenario.routes.tables[newcomer.kind, newcomer.origin, newcomer.destination]:
             raise InputError("no car serves both floors" + " for that kind" * bool(scenario.riders))
 
     read = []
@@ -137,7 +140,8 @@ def _world_with(installation: Installation, trips: list[list[Trip]], now_s: floa
     worlds.status["rides"], worlds.status["unbilled"] = len(under_way), 0
     rides = worlds.rides[0, : len(under_way)]
     rides[["arrival_s", "origin", "destination"]] = [trip[:3] for trip in under_way]
-    rides["rider"], rides["goal"] = np.arange(len(rides)), rides["destination"]
+    rides["rider"], rides["before"] = np.arange(len(rides)), NONE
+    rides["source"], rides["goal"] = rides["origin"], rides["destination"]
     rides["kind"] = [trip.kind for trip in under_way]
     if any(trip.kind < 0 for trip in under_way):
         worlds.status["plans_hold"] = False  # the short cuts know of one kind of rider
@@ -149,7 +153,9 @@ def _world_with(installation: Installation, trips: list[list[Trip]], now_s: floa
     return worlds
 
 
-def check_facts_apply(building: Building) -> None:
+def check_facts_apply(building: Building, kinds: Sequence[Cars]) -> None:
+    if any(cars.decks > 1 for cars in kinds):
+        raise InputError("facts describe only cars of one deck, and this has double decks")
     if building.has_buttons:
         raise InputError("facts work only with destination calls, and this has buttons")
 
@@ -161,7 +167,7 @@ def _with_recent(alone: Batch, recent: Any) -> State:
 
 def facts_of(state: State) -> dict[str, Any]:
     """The facts of one of our own states, in full."""
-    check_facts_apply(state.building)
+    check_facts_apply(state.building, state.as_batch().installation.kinds)
     if state.rider is None:
         raise InputError("facts describe a rider's call, and this state is of parking a car")
     worlds, lowest = state.as_batch(state.rider).snapshot(0).worlds, state.building.lowest_floor

@@ -10,11 +10,12 @@ from simulator.kernel.belief.cars import add_waiting, begin_plan, note_known
 from simulator.kernel.belief.offers import planned_cost
 from simulator.kernel.belief.plans import Plan, price, walk
 from simulator.kernel.compiling import inner, seldom
-from simulator.kernel.records import NOBODY, NONE, Doing, Record, World
+from simulator.kernel.records import NOBODY, NONE, Record, World
 from simulator.kernel.riders import Role
-from simulator.kernel.rules.calls import answering_car
+from simulator.kernel.rules.calls import answering_car, buttons_at
 from simulator.kernel.rules.car import wait_cost
-from simulator.kernel.rules.people import is_there
+from simulator.kernel.rules.journeys import between_rides_s
+from simulator.kernel.rules.people import came_s, is_there
 
 
 @seldom
@@ -29,6 +30,9 @@ def make_up(world: World, plan: Plan) -> None:
 def charge_offer(world: World, index: int) -> None:
     """A short cut. Where plans hold, the total moves by just the marginal cost of each choice."""
     status, offer = world.status, world.offers[index]
+    if status.has_routes:
+        on_foot_s = between_rides_s(world, world.rides[status.subject])
+        status.unbilled += world.cars[index].transit_weight * on_foot_s
     change = np.nan if np.isnan(offer.owed) else offer.marginal_cost + status.unbilled
     status.reward, status.charged, status.unbilled = -change, status.charged + change, 0.0
 
@@ -61,30 +65,42 @@ def _borne(world: World) -> float:
 
 @inner
 def _borne_by(world: World, ride: Record) -> float:
+    """What a ride has added to the cost of its journey."""
     car, now_s = world.cars[0], world.status.now_s  # the car is for the objective's weights
-    came_s = ride.arrival_s
-    if len(world.people):
+    waited_s, earlier_s = _before(world, ride) if ride.before != NONE else (0.0, 0.0)
+    from_s, paid = came_s(world, ride) - waited_s, wait_cost(car, waited_s)
+    has_entered = np.isfinite(ride.board_s) and ride.kind != NOBODY
+    if not (has_entered or is_there(world, ride)):
         person = world.people[ride.rider]
-        if person.role == Role.TAILGATES:
-            came_s = person.arrival_s
-        if person.doing == Doing.IS_GONE:
-            if person.role in (Role.FALSE_CALL.value, Role.TAKES_STAIRS.value):
-                return 0.0
-            return float(wait_cost(car, person.gave_up_s - came_s) + car.give_up_cost)
+        if person.role in (Role.FALSE_CALL.value, Role.TAKES_STAIRS.value):
+            return 0.0
+        paid += car.transit_weight * earlier_s  # transit counts only for those who are delivered
+        return float(wait_cost(car, person.gave_up_s - from_s) + car.give_up_cost - paid)
     if ride.kind == NOBODY:  # in a snapshot
         return 0.0
-    if np.isnan(ride.board_s):
-        return wait_cost(car, now_s - came_s)
-    transit_s = (now_s if np.isnan(ride.exit_s) else ride.dropoff_s) - ride.pickup_s
-    return float(wait_cost(car, ride.pickup_s - came_s) + car.transit_weight * transit_s)
+    until_s, transit_s = now_s, between_rides_s(world, ride)
+    if not np.isnan(ride.board_s):
+        until_s = ride.pickup_s
+        transit_s += (now_s if np.isnan(ride.exit_s) else ride.dropoff_s) - ride.pickup_s
+    return float(wait_cost(car, until_s - from_s) - paid + car.transit_weight * transit_s)
+
+
+@seldom
+def _before(world: World, ride: Record) -> tuple[float, float]:
+    """The wait and the transit of the journey's earlier rides."""
+    waited_s = transit_s = 0.0
+    while ride.before != NONE:
+        ride = world.rides[ride.before]
+        waited_s += ride.pickup_s - came_s(world, ride)
+        transit_s += ride.dropoff_s - ride.pickup_s + between_rides_s(world, ride)
+    return waited_s, transit_s
 
 
 @inner
 def _informed_plan(world: World, plan: Plan, index: int) -> float:
     begin_plan(world, plan, index)
     note_known(plan)
-    hall = world.halls[plan.car.floor]
-    for button in range(hall.first_button, hall.end_button):
+    for button in buttons_at(world, plan.car):
         if answering_car(world, button) == index:
             _add_queue(world, plan, button)
     for call in world.calls[: world.status.calls]:
@@ -101,5 +117,5 @@ def _add_queue(world: World, plan: Plan, button: int) -> None:
     while ride != NONE:
         if is_there(world, world.rides[ride]):
             plan.rides[plan.summary.rides] = world.rides[ride]
-            add_waiting(plan, world.buttons[button], 1.0)
+            add_waiting(world, plan, button, 1.0)
         ride = world.rides[ride].behind

@@ -11,6 +11,7 @@ from simulator.kernel.rules import driving, events, people
 from simulator.kernel.rules.calls import can_move, is_in_set, next_due
 from simulator.kernel.rules.car import cost, transfer, way_of
 from simulator.kernel.rules.estimates import update_rates
+from simulator.kernel.rules.journeys import leave_car, next_arrival_s, next_hall
 from simulator.kernel.rules.logs import move_and_log
 from simulator.kernel.rules.travel import is_transferring
 
@@ -25,13 +26,12 @@ def go_on(world: World, plan: Plan) -> None:
     the branches below."""
     status = world.status
     while status.decision == Decision.PENDING:
-        arrival_s = np.inf
-        if status.next_arrival < status.arrivals:
-            arrival_s = world.arrivals[status.next_arrival].arrival_s
+        arrival_s, changes = next_arrival_s(world)
         needs_cars = bool(arrival_s < np.inf or status.queuing + status.changing + status.following)
         change_s = status.change_s if needs_cars else np.inf
         if status.plans_hold and needs_cars:
             _run_cars(world, min(change_s, arrival_s))
+            arrival_s, changes = next_arrival_s(world)
         if not _has_room(world):
             return
 
@@ -56,7 +56,7 @@ def go_on(world: World, plan: Plan) -> None:
             if now_s == change_s:
                 _follow_timetable(world, plan)
             elif now_s == arrival_s:
-                _meet_rider(world)
+                _meet_rider(world, changes)
             elif now_s == car_s:
                 _meet_car(world, index, needs_cars)
             elif now_s == status.retry_s:
@@ -90,7 +90,10 @@ def _next_car(world: World) -> int:
 
 @inner
 def _run_cars(world: World, until_s: float) -> None:
-    """A short cut. Where plans hold, each car can run on by itself, and keeps its plan."""
+    """A short cut. Where plans hold, each car can run on by itself, and keeps its plan. But none
+    may pass the moment at which a rider who is still aboard another could call again."""
+    if world.status.changing:
+        until_s = min(until_s, world.cars[_next_car(world)].event_s + world.status.on_foot_s)
     for index, car in enumerate(world.cars):
         lines = world.lines[index]
         while car.event_s < until_s:
@@ -99,6 +102,7 @@ def _run_cars(world: World, until_s: float) -> None:
                 moving = transfer(car, lines, world.rides, queue, world.fits[car.kind])
                 if car.phase == Phase.LEAVING:
                     car.owed -= cost(car, world.rides[moving])
+                    leave_car(world, moving)
             elif _has_room(world):
                 move_and_log(world, index)
             else:
@@ -118,15 +122,16 @@ def _follow_timetable(world: World, plan: Plan) -> None:
 
 
 @inner
-def _meet_rider(world: World) -> None:
-    status, coming = world.status, world.arrivals[world.status.next_arrival]
-    has_panel, calls = world.halls[coming.origin].has_panel, people.will_call(world, coming)
+def _meet_rider(world: World, changes: bool) -> None:
+    status = world.status
+    has_panel = world.halls[next_hall(world, changes)].has_panel
+    calls = changes or people.will_call(world, world.arrivals[status.next_arrival])
     if calls and status.sampling and status.sampled < status.rides and not status.is_driven:
         status.is_sample, status.sampled = True, status.rides
         if not has_panel:
             _offer_in_turn(world)
             return
-    events.arrive(world, calls)
+    events.arrive(world, changes, calls)
     if calls and has_panel:
         ask(world, Decision.RIDER, status.rides - 1)
 
@@ -183,15 +188,9 @@ def ask(world: World, decision: Decision, subject: int) -> None:
         ride = world.rides[subject]
         status.origin, status.destination, status.way = ride.origin, ride.destination, way_of(ride)
         status.kind = ride.kind
+        trip = world.trips[ride.kind, ride.origin, ride.destination]
         for index, car in enumerate(world.cars):
-            flights = world.flights[car.kind]
-            there, back = (
-                flights[ride.origin, ride.destination],
-                flights[ride.destination, ride.origin],
-            )
-            serves_both = min(there.brake_s, back.brake_s) > -np.inf
-            is_open = world.fits[car.kind, ride.kind].is_open
-            _open_offer(world.offers[index], car.in_service and serves_both and is_open)
+            _open_offer(world.offers[index], car.in_service and is_in_set(trip, index))
     elif decision == Decision.CALL:
         call = world.calls[subject]
         button = world.buttons[call.button]

@@ -24,6 +24,7 @@ UP, DOWN = 1, -1
 # that way (DOWN is the last of the three), and ABOARD those who ride to that floor.
 ABOARD = 0
 LINES_PER_FLOOR = 3
+MOST_DECKS = 2
 WORDS = 4  # of 64 bits, in a car's marks. Each floor needs a bit
 
 PATIENCE_S = 3600.0  # with a controller that serves no one
@@ -64,11 +65,13 @@ def record(**fields: Any) -> np.dtype[np.void]:
 CAR = record(
     # What the car is.
     kind="i4",  # its table in `World.flights` and in `World.fits`
-    capacity="i4",
-    most_g="i4",  # masses are whole grams, so that their sums are exact
+    decks="i4",
+    capacity="i4",  # of all of them
+    deck_capacity="i4",
+    most_g="i4",  # on one deck. Masses are whole grams, so that their sums are exact
     reopenings="i4",
     floors="i4",  # of its building
-    lobby="i4",
+    lobby="i4",  # where it stands for the building's lobby or, among sky lobbies, for its own
     mean_served_floor="f8",
     speed_m_s="f8",
     acceleration_m_s2="f8",
@@ -108,12 +111,14 @@ CAR = record(
     target="i4",
     aboard="i4",  # rides, with those of false calls
     load="i4",  # the places that are taken
-    load_g="i4",
+    deck_load=("i4", (MOST_DECKS,)),
+    deck_g=("i4", (MOST_DECKS,)),
     assigned="i4",  # rides aboard, those who wait for it, and its calls
     calls="i4",
     last_way="i4",  # of its last flight; 0 before the first
     marks=("i8", (LINES_PER_FLOOR, WORDS)),  # which of its lines hold someone
     event_s="f8",
+    busy_s=("f8", (MOST_DECKS,)),  # until when each of two decks is, at a stop
     moved_s="f8",  # when its present or last flight began
     level_s="f8",  # when that flight ends
     opened_s="f8",  # when its doors last started to open
@@ -123,12 +128,12 @@ CAR = record(
     has_left_someone="?",  # a driven car, at the stop that it has not yet left
     stops="i8",  # so far
     spent="f8",  # the cost of its energy so far
-    # Where people take their own time.
-    due_s="f8",  # when the transfer under way would nominally end, or NaN
-    last_in="i4",  # the ride of someone who is entering, or NONE
-    # Whom it expects.
-    answered="i4",  # the last button that it did
-    expected="f8",  # riders from there who are thought to be still to enter
+    # By deck, where people take their own time.
+    due_s=("f8", (MOST_DECKS,)),  # when the transfer under way would nominally end, or NaN
+    last_in=("i4", (MOST_DECKS,)),  # the ride of someone who is entering, or NONE
+    # By deck, whom it expects.
+    answered=("i4", (MOST_DECKS,)),  # the last button that it did
+    expected=("f8", (MOST_DECKS,)),  # riders from there who are thought to be still to enter
     # What its plan says.
     owed="f8",  # the plan's cost; NaN until that is worked out
     free_s="f8",  # when it stands with its doors closed and no work
@@ -138,10 +143,11 @@ CAR = record(
 
 COMING = record(
     arrival_s="f8",
-    origin="i4",
+    origin="i4",  # of the first call
     destination="i4",  # of the whole journey
     rider="i4",
-    kind="i4",
+    kind="i2",
+    source="i2",  # where the journey began
 )
 
 SOMEONE = record(**{name: PERSON[name] for name in PERSON.names or ()}, gave_up_s="f8", doing="i4")
@@ -157,11 +163,15 @@ RIDE = record(
     origin="i4",
     destination="i4",
     car="i4",  # NONE until it is assigned or, behind a button, until the rider enters
-    rider="i4",  # whose ride it is, counted in order of their first call
+    rider="i4",  # whose ride it is, counted in the order in which they came
     goal="i2",  # where that rider's journey ends
     kind="i1",
     outcome="i1",
     behind="i4",  # the next ride in the same line
+    before="i4",  # the same rider's last ride, or NONE
+    source="i2",  # where the journey began
+    goes_on="?",  # whether it needs a further ride
+    is_at_button="?",
 )
 
 LINE = record(first="i4", last="i4")
@@ -180,21 +190,24 @@ FLIGHT = record(
 HALL = record(
     level_m="f8",
     has_panel="?",  # for destination calls, and otherwise it has buttons
+    is_lobby="?",  # the lobby or a sky lobby, or the other floor of a pair that has one
     first_button="i4",
     end_button="i4",  # the one after its last
 )
 
 TRIP = record(
-    via="i4",  # where its first ride ends: at its destination, unless the rider changes cars
-    button="i4",  # for a ride straight there; NONE at a panel
-    change_s="f8",  # from the end of the first ride to the call for the next
+    via="i4",  # where the ride of someone who calls at its origin ends
+    onward="i4",  # where someone who leaves a car at its origin calls next, or NONE
+    cars="i8",  # a bit for each that can make a ride straight there
+    button="i4",  # for that ride; NONE at a panel
 )
 
 BUTTON = record(
     floor="i4",
     way="i4",
     cars="i8",  # a bit for each car that can make its trips
-    # Its trips, as shares of their kinds: that to the lobby, and the others.
+    # Its rides, as shares of their kinds: those to its lobby, and the others.
+    lobby="i4",
     lobby_share="f8",
     other_share="f8",
     other_kind="i4",
@@ -216,6 +229,8 @@ STATUS = record(
     plans_hold="?",
     reassign="?",
     is_driven="?",
+    has_routes="?",  # whether a journey can be more than one ride from door to door
+    on_foot_s="f8",  # for a change of cars, or a walk
     now_s="f8",
     # The decision that is due. Its mask is `moves`, or else `eligible` in the offers.
     decision="i4",
@@ -231,7 +246,8 @@ STATUS = record(
     next_arrival="i8",
     arrivals="i8",  # the place after the last
     queuing="i8",  # behind buttons
-    changing="i8",  # those under way who will need a further ride
+    changing="i8",  # those under way who have a further call to make
+    next_to_change="i8",  # the last ride of the first who is on the way to that call, or NONE
     following="i8",  # tailgaters in the halls who have not called
     left_behind="i8",  # those of them who are to call
     has_patience="?",  # whether anyone may give up

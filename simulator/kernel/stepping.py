@@ -9,6 +9,7 @@ from simulator.kernel.compiling import inner, lean_entry
 from simulator.kernel.decision import Decision
 from simulator.kernel.loop import ask, go_on
 from simulator.kernel.records import MOVES, NONE, PATIENCE_S, Array, World, Worlds, record, world_of
+from simulator.kernel.rules.decks import is_a_stop, stop_for
 from simulator.kernel.rules.driving import make_move
 from simulator.kernel.rules.events import give_berth, give_call, give_rider
 
@@ -63,8 +64,10 @@ def _is_allowed(world: World, index: int) -> bool:
     if status.decision == Decision.MOVE:
         return bool(0 <= index < MOVES and status.moves[index])
     if status.decision == Decision.PARK:
-        floors = world.flights[world.cars[status.subject].kind, 0]
-        return bool(index == NONE or (0 <= index < len(floors) and floors[index].brake_s > -np.inf))
+        car = world.cars[status.subject]
+        flights = world.flights[car.kind]
+        serves = 0 <= index < car.floors and is_a_stop(flights, stop_for(car, flights, index))
+        return index == NONE or serves
     if status.way == 0:  # there is no subject
         return True
     if index == NONE and status.decision == Decision.CALL:
@@ -120,7 +123,7 @@ def choose_cheapest(
 
 @lean_entry
 def stop(worlds: Worlds, buildings: Array) -> None:
-    """End these episodes here. No one else comes, and nor does one who has just come to a panel."""
+    """End these episodes here. No one else sets out, nor does one who has just come to a panel."""
     for building in buildings:
         world = world_of(worlds, building)
         status = world.status

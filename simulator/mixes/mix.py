@@ -49,9 +49,7 @@ class Mix:
     @property
     def decisions(self) -> set[Decision]:
         """Its parts all ask for the same kinds."""
-        first = self.parts[0]
-        building = first.building if isinstance(first, Scenario) else Building(calls=first.calls)
-        return building.decisions
+        return set(_decisions(self.parts[0]))
 
     def draw(self, rng: Generator) -> Scenario:
         return scenario_of(self.parts[rng.integers(len(self.parts))], rng)
@@ -113,7 +111,7 @@ def to_train_on(parts: Sequence[Part]) -> Scenario | Mix:
     scenarios = [part for part in parts if isinstance(part, Scenario)]
     if len(parts) > 1 and any(scenario.trace for scenario in scenarios):
         raise InputError("a scenario with a passenger list cannot be part of a mix")
-    if len(set(map(_calls, parts))) > 1:
+    if len(set(map(_decisions, parts))) > 1:
         raise InputError("a mix needs one kind of call: choose it with --calls")
     for scenario in scenarios:
         scenario.check_playable()
@@ -163,8 +161,9 @@ def _part_to_dict(part: Part) -> dict[str, Any]:
     )
 
 
-def _calls(part: Part) -> Calls:
-    return part.building.calls if isinstance(part, Scenario) else part.calls
+def _decisions(part: Part) -> frozenset[Decision]:
+    building = part.building if isinstance(part, Scenario) else Building(calls=part.calls)
+    return frozenset(building.decisions)
 
 
 def _values(part: Part, name: str) -> tuple[Any, ...]:

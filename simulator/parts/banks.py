@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.building import Building, Cars
+from simulator.parts.routes import Routes
 from simulator.people import Riders
 from utils.errors import InputError
 
@@ -19,37 +20,42 @@ class Bank(NamedTuple):
     tables: tuple[int, ...]  # its places among the scenario's `cars`
     cars: tuple[int, ...]
     floors: tuple[int, ...]  # those that any of its cars serves
+    users: tuple[int, ...]  # the floors whose people it carries, also on their way to another bank
 
     def population(self, building: Building) -> float | None:
         if building.population is None:
             return None
         people = building.lift_users()
-        return sum(people[floor] for floor in self.floors)
+        return sum(people[floor] for floor in self.users)
 
 
 def find_banks(
-    building: Building, kinds: Sequence[Cars], trips: NDArray[np.bool_], riders: Sequence[Riders]
+    building: Building,
+    kinds: Sequence[Cars],
+    trips: NDArray[np.bool_],
+    riders: Sequence[Riders],
+    routes: Routes,
 ) -> tuple[Bank, ...]:
-    """`trips` is [origin, destination]. Banks that have no name are called A, B and so on.
-    Those that have the same name are told apart by their floors."""
+    """`trips` is the rides that are made, by kind of rider. Banks that have no name are
+    called A, B and so on. Those that have the same name are told apart by their floors."""
     served = [kind.served(building) for kind in kinds]
+    made = [trips & routes.rides_by([table]) for table in range(len(kinds))]
     leader = list(range(len(kinds)))  # per table, the first table of its bank so far
     names = [kind.bank for kind in kinds]  # by leader
     for one, other in combinations(range(len(kinds)), 2):
         first, second = sorted((leader[one], leader[other]))
         if first == second:
             continue
-        both = np.intersect1d(served[one], served[other])
-        users = [each.name for each in riders if all(each.may_use(kinds[i]) for i in (one, other))]
-        shared = both[np.argwhere(trips[np.ix_(both, both)] & bool(users))]
+        shared = np.argwhere(made[one] & made[other])
         if len(shared) and names[first] and names[second] and names[first] != names[second]:
-            origin, destination = (building.labels[floor] for floor in shared[0])
+            origin, destination = (building.labels[floor] for floor in shared[0, 1:])
+            user = riders[shared[0, 0]].name
             raise InputError(
                 f"the banks {names[first]!r} and {names[second]!r} share the trips from floor "
                 f"{origin} to floor {destination}, which makes them one bank: give them one "
                 "name, or let only one of them serve such trips, or "
                 + (
-                    f"keep the kind {users[0]!r} to one of them with its banks in [[riders]]"
+                    f"keep the kind {user!r} to one of them with its banks in [[riders]]"
                     if len(riders) > 1
                     else "give each its own kind of rider, in [[riders]] with a name and banks"
                 )
@@ -67,7 +73,10 @@ def find_banks(
         tables = tuple(table for table, each in enumerate(leader) if each == first)
         cars = tuple(np.flatnonzero(np.isin(table_of_car, tables)).tolist())
         floors = tuple(sorted({floor for table in tables for floor in served[table]}))
-        banks.append(Bank(names[first] or next(free), tables, cars, floors))
+        bank = Bank(names[first] or next(free), tables, cars, floors, floors)
+        if building.sky_lobbies:
+            bank = bank._replace(users=_users(building, routes.that_use(routes.rides_by(tables))))
+        banks.append(bank)
     uses = Counter(bank.name for bank in banks)
     return tuple(
         bank._replace(name=f"{bank.name} ({building.describe(bank.floors)})")
@@ -75,3 +84,8 @@ def find_banks(
         else bank
         for bank in banks
     )
+
+
+def _users(building: Building, journeys: NDArray[np.bool_]) -> tuple[int, ...]:
+    is_door = np.array(building.entrance_weights) > 0
+    return tuple(np.flatnonzero(journeys[:, is_door].any(axis=(0, 1))).tolist())

@@ -21,6 +21,7 @@ class Draws:
     behaviour: Behaviour
     chances: NDArray[np.float64]  # [kind, origin, destination]
     can_walk: NDArray[np.bool_]  # [kind]
+    is_walked: NDArray[np.bool_]  # [kind, origin, destination]: the trips that need no lift
 
     def __call__(self, rng: Generator, arrivals: Arrivals) -> Arrivals:
         """As PERSON records, with the false calls among them. Each purpose has a stream of its own,
@@ -43,6 +44,7 @@ class Draws:
         walks = stairs.random(count)[firsts] < behaviour.stairs ** np.abs(trips[1] - trips[0])
         people["role"][tailgates] = Role.TAILGATES
         people["role"][walks & self.can_walk[people["kind"]]] = Role.TAKES_STAIRS
+        people["role"][self.is_walked[people["kind"], *trips]] = Role.TAKES_STAIRS
 
         people["slower_in"] = _factors(enters, behaviour.transfer_spread, count) - 1
         people["slower_out"] = _factors(leaves, behaviour.transfer_spread, count) - 1

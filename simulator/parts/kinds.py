@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from simulator.building import Building
 from simulator.parts.clock import Clock
+from simulator.parts.service import trip_in_words
 from simulator.people import Riders, shares_of
 from simulator.traffic import LISTED, UNLISTED, Arrivals, Trips
 from utils.errors import InputError
@@ -31,13 +32,13 @@ def check_trips(
             raise InputError(
                 f"the rider at {when} is of the kind "
                 f"{kinds[rider['kind']].name!r}, which cannot go "
-                f"{_in_words(building, rider['origin'], rider['destination'])}: no car that is "
+                f"{trip_in_words(building, rider['origin'], rider['destination'])}: no car that is "
                 "open to it serves both"
             )
     for trip in np.argwhere(made & ~possible.any(axis=0))[:1]:
         raise InputError(
-            f"the traffic has trips {_in_words(building, *trip)}, but no kind of [[riders]] can "
-            "make them: add a bank that serves both floors to the banks of a kind that fits it"
+            f"the traffic has trips {trip_in_words(building, *trip)}, but no kind of [[riders]] "
+            "can make them: add a bank that serves both floors to the banks of a kind that fits it"
         )
 
 
@@ -49,7 +50,3 @@ def check_all_come(kinds: Sequence[Riders], possible: NDArray[np.bool_], made: T
                 f"[[riders]] {kind.name!r}: can make no trip of the traffic in the cars that are "
                 "open to it"
             )
-
-
-def _in_words(building: Building, origin: int, destination: int) -> str:
-    return f"from floor {building.labels[origin]} to floor {building.labels[destination]}"

@@ -1,6 +1,6 @@
 """Each car's home and service through time, as the kernel's tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -23,22 +23,32 @@ class Homes(NamedTuple):
 
 def fixed_homes(building: Building, kinds: Sequence[Cars]) -> tuple[Homes, ...]:
     if isinstance(building.parking, tuple):
-        return (Homes(np.inf, tuple(map(building.index, building.parking))),)
+        return (Homes(np.inf, _as_stops(building, kinds, map(building.index, building.parking))),)
     floors = [_NO_HOME if building.parking == "stay" else k.start_floor(building) for k in kinds]
     return (Homes(np.inf, tuple(np.repeat(floors, [kind.count for kind in kinds]).tolist())),)
 
 
+def _as_stops(building: Building, kinds: Sequence[Cars], floors: Iterable[int]) -> tuple[int, ...]:
+    cars = (kind for kind in kinds for _ in range(kind.count))
+    return tuple(kind.stop_for(building, floor) for kind, floor in zip(cars, floors, strict=True))
+
+
 def spread_homes(
+    building: Building,
+    kinds: Sequence[Cars],
+    serves: NDArray[np.bool_],
     durations_s: Sequence[float],
     trips: Sequence[NDArray[np.float64]],
-    serves: NDArray[np.bool_],
-    starts: Sequence[int],
 ) -> tuple[Homes, ...]:
-    """Each period has a duration, and trips as [origin, destination] in proportion to their riders.
-    `serves` is [car, floor], and `starts` has each car's home where the traffic gives none."""
-    busy = [bool(each.any()) for each in trips]
+    """`serves` is [car, floor]. Each period has a duration, and rides as [origin, destination] in
+    proportion to their number."""
+    starts = fixed_homes(building, kinds)[0].floors
+    if not any(busy := [bool(each.any()) for each in trips]):
+        return (Homes(np.inf, starts),)
     next_busy = ((busy + busy).index(True, index) % len(trips) for index in range(len(trips)))
     homes = [_at_quantiles(trips[index], serves, starts) for index in next_busy]
+    stops = {floors: _as_stops(building, kinds, floors) for floors in set(homes)}
+    homes = [stops[floors] for floors in homes]
     if len(set(homes)) == 1:
         return (Homes(np.inf, homes[0]),)
     return tuple(map(Homes, accumulate(map(float, durations_s)), homes))

@@ -196,11 +196,23 @@ def parse_tables(document: Mapping[str, Any]) -> dict[str, Any]:
     for name, kind in TABLES.items():
         given = document.get(name, [] if name == "riders" else {})
         if name in _REPEATED:
-            numbered = enumerate(listed(given), start=1)
+            numbered = enumerate(_as_long(given) if kind is Period else listed(given), start=1)
             parts[name] = tuple(_parsed(kind, table, f"[[{name}]] {i}") for i, table in numbered)
         else:
             parts[name] = _parsed(kind, given, f"[{name}]")
     return parts
+
+
+def _as_long(periods: object) -> list[Any]:
+    """A period that is alongside another lasts as long, unless it says otherwise."""
+    tables = []
+    length: dict[str, Any] = {}
+    for table in listed(periods):
+        if isinstance(table, dict):
+            table = length | table if table.get("alongside") else table
+            length = {key: table[key] for key in table.keys() & {"duration_s"}}
+        tables.append(table)
+    return tables
 
 
 def _parsed(kind: type, table: object, place: str) -> Any:

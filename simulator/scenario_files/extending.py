@@ -99,7 +99,7 @@ def _note_what_is_lost(under: Table, own: Table) -> None:
     trips = [*DEFAULT_MIX, "matrix"]
     mix = {key: under[key] for key in trips if key in under}
     lost = ["trips"] if mix not in ({}, DEFAULT_MIX) and own.keys().isdisjoint(trips) else []
-    others = ("group_size", "entrance_shares")
+    others = ("group_size", "entrance_shares", "floors")
     lost += [k for k in others if k not in own and under.get(k) not in (None, getattr(Period, k))]
     if lost:
         remark(
@@ -113,7 +113,7 @@ def _period_over(under: Table, own: Table) -> Table:
     that are left out keep their proportions."""
     shares = {name: own[name] for name in DEFAULT_MIX if name in own}
     if "matrix" in own:
-        return _without(under, *DEFAULT_MIX, "entrance_shares") | own
+        return _without(under, *DEFAULT_MIX, "entrance_shares", "floors") | own
     if not shares:
         return under | own
     was = Period(**{name: under[name] for name in DEFAULT_MIX if name in under}).mix()

@@ -31,7 +31,11 @@ def imagined_riders(scenario: Scenario, present: Batch, horizon_s: float, seed: 
     hides = scenario.behaviour.tailgating or scenario.behaviour.stairs
     if hides or Decision.CALL in present.installation.decisions:  # the list would tell who came
         rates = present.worlds.status["rates"][0]
-        trips = expected_trips(scenario.building, scenario.serves, rates) * scenario.safe_trips
+        trips = (
+            expected_trips(scenario.building, scenario.served_trips, rates) * scenario.safe_trips
+        )
+        if scenario.has_routes:  # the rates are of rides
+            trips *= trips.sum() / (scenario.rides_of(trips).sum() or 1)
         arrivals = _drawn(trips * ahead_s, rng)
     else:
         arrivals = _like_the_past(scenario, now_s, ahead_s, rng)

@@ -23,20 +23,15 @@ from simulator.kernel.records import (
 from simulator.kernel.rows.relative import Profile
 from simulator.kernel.rules import energy, motion
 from simulator.parts.banks import Bank
+from simulator.parts.routes import NOWHERE, find_routes, has_routes
 from simulator.parts.timetable import Homes, fixed_homes, home_table, service_table
-from simulator.people import (
-    ANYONE,
-    IDEAL,
-    Behaviour,
-    Riders,
-    kind_chances,
-    open_cars,
-    possible_trips,
-)
+from simulator.people import ANYONE, IDEAL, Behaviour, Riders
 from simulator.scenario import Objective, Scenario
 from simulator.tables.halls import make_halls
-from simulator.tables.profile import make_profile
+from simulator.tables.profile import bank_profiles, make_profile
 from utils.errors import InputError
+
+_TRIP = ("kind", "origin", "destination")
 
 
 class Installation:
@@ -64,31 +59,34 @@ class Installation:
         self.flights = np.empty((len(kinds), building.floors, building.floors), FLIGHT)
         cars = np.zeros(len(kinds), CAR)
         for index, kind in enumerate(kinds):
-            served = kind.served(building)
+            served = kind.stops(building)
             car = cars[index : index + 1]
             _describe(car, kind)
             car["kind"], car["mean_served_floor"] = index, np.mean(served)
-            car["floor"] = kind.start_floor(building)
+            car["floor"] = start = kind.start_floor(building)
+            has_own_lobby = building.sky_lobbies or building.lobby_index in kind.served(building)
+            car["lobby"] = start if has_own_lobby else building.lobby_index
             serves = np.isin(np.arange(building.floors), served)
             motion.fill_flights(self.flights[index], self._levels_m, serves, car)
         self._cars = cars.repeat([kind.count for kind in kinds])
-        self._cars["phase"], self._cars["lobby"] = Phase.STARTING, building.lobby_index
-        self._cars["floors"] = building.floors
+        self._cars["phase"], self._cars["floors"] = Phase.STARTING, building.floors
         for name in ("berth", "move", "opening", "last_in"):
             self._cars[name] = NONE
         self._cars["due_s"], self._cars["give_up_cost"] = np.nan, objective.give_up
         self._cars["home"] = self.homes["floor"][0]
         self._cars["in_service"] = self.service["in_service"][0]
-        self._cars["walk_s"] = 0 if building.has_buttons else building.walk_s
+        self._cars["walk_s"] = building.walk_s * any(building.has_panel)
         for name in ("wait", "transit", "squared_wait", "energy"):
             self._cars[f"{name}_weight"] = getattr(objective, name)
         self.num_cars = len(self._cars)
-        self._serves = self.flights["brake_s"][self._cars["kind"], 0] > -np.inf  # [car, floor]
-        has_panel = np.full(building.floors, not building.has_buttons)
-        self.fits, is_open = _fits(kinds, riders), open_cars(riders, kinds)
-        chances = kind_chances(riders, possible_trips(is_open, self._serves))
-        halls = make_halls(building, self._serves, has_panel, is_open, chances)
-        self.halls, self.trips, self.buttons = halls
+        self.routes, self.has_routes = (
+            find_routes(building, kinds, riders),
+            has_routes(building, kinds),
+        )
+        self.fits = _fits(kinds, riders)
+        self.halls, self.trips, self.buttons = halls = make_halls(
+            building, kinds, riders, self.routes
+        )
         for table in (*halls, self.flights, self.fits):
             table.flags.writeable = False
 
@@ -114,12 +112,13 @@ class Installation:
     @cached_property
     def decisions(self) -> frozenset[Decision]:
         """The kinds that a controller of this building must make."""
-        has_panel = self.halls["has_panel"].tolist()
-        return frozenset(Decision.RIDER if panel else Decision.CALL for panel in has_panel)
+        return frozenset(self.building.decisions)
 
     def check_control(self, control: Control, chooser: str = "the agent") -> None:
         if control != Control.DRIVE:
             return
+        if self.building.has_mixed_calls:
+            raise InputError(f"{chooser} drives the cars, which cannot go with destination_floors")
         if Decision.RIDER in self.decisions:
             raise InputError(
                 f"{chooser} drives the cars, which needs up and down buttons: add --calls buttons, "
@@ -134,12 +133,25 @@ class Installation:
     def cars_for(self, rides: Array) -> Array:
         """Each ride's car or, if none ever came, the first that could have."""
         cars, is_left = rides["car"].copy(), rides["car"] == NONE
-        left = rides[is_left]
-        can_go = self._serves[:, left["origin"]] & self._serves[:, left["destination"]]
-        cars[is_left] = (can_go & self.fits["is_open"][self._cars["kind"]][:, left["kind"]]).argmax(
-            0
-        )
+        if is_left.any():
+            cars[is_left] = self._first_cars[*(rides[key][is_left] for key in _TRIP)]
         return cars
+
+    @cached_property
+    def _first_cars(self) -> Array:
+        """[kind of rider, origin, destination]: the first that can make the trip's first ride or,
+        for a trip that needs none, that serves its origin."""
+        can_go = np.array([self.routes.rides_by([table]) for table in range(len(self.kinds))])
+        kinds, origins, goals = np.indices(self.routes.via.shape)
+        starts = np.where(self.routes.start == NOWHERE, origins, self.routes.start)
+        ends = np.where(self.routes.is_walked, origins, self.routes.via[kinds, starts, goals])
+        tables = can_go[:, kinds, starts, ends].argmax(axis=0)
+        return np.asarray(self._cars["kind"].searchsorted(tables))
+
+    def decks_of(self, rides: Array) -> Array:
+        """Each ride's deck: 0 for the lower or the only one, and 1 for the upper."""
+        flights = self.flights[self._cars["kind"][self.cars_for(rides)], 0, rides["origin"]]
+        return np.asarray(np.isinf(flights["brake_s"]).astype(int))
 
     @property
     def levels_m(self) -> Array:
@@ -171,11 +183,24 @@ class Installation:
         return make_profile(self.building, self.kinds, self.objective, self.flights, self._cars)
 
     @cached_property
+    def profiles(self) -> list[Profile]:
+        """What an agent for any building is shown: the building, or else each of its banks."""
+        if not self.has_routes:
+            return [self.profile]
+        people = self.objective, self.riders, self.routes
+        return bank_profiles(
+            self.building, self.kinds, self.banks, *people, self.flights, self._cars
+        )
+
+    @cached_property
     def status(self) -> Array:
         """One STATUS record at time 0, with no riders."""
         status = np.zeros(1, STATUS)
-        no_one_changes = (self.trips["via"] == np.arange(self.building.floors)).all()
-        status["plans_hold"] = self.halls["has_panel"].all() and no_one_changes and self.is_ideal
+        # A squared wait is of a whole journey, so it is no sum over the plans of its rides.
+        adds_up = not (self.building.sky_lobbies and self.objective.squared_wait)
+        status["plans_hold"] = self.halls["has_panel"].all() and adds_up and self.is_ideal
+        status["has_routes"], status["on_foot_s"] = self.has_routes, self.building.change_s
+        status["next_to_change"] = NONE
         status["reassign"], status["sampled"] = self.building.reassign, NONE
         status["retry_s"] = status["abandon_s"] = np.inf
         status["change_s"] = min(self.homes["until_s"][0, 0], self.service["until_s"][0, 0])
@@ -204,11 +229,13 @@ def _describe(car: Array, kind: Cars) -> None:
     for name, value in dataclasses.asdict(kind).items():
         if name in CAR.names:  # type: ignore[operator]
             car[name] = value
-    rated_kg, empty_kg = kind.masses_kg
+    rated_kg, empty_kg = np.multiply(kind.decks, kind.masses_kg)
+    car["deck_capacity"], car["capacity"] = kind.capacity, kind.decks * kind.capacity
     car["most_g"] = _grams(kind.most_kg)
     car["excess_kg"] = kind.balance * rated_kg
     car["moving_kg"] = 2 * empty_kg + car["excess_kg"]
-    car["opening_wh"] = kind.door_w * (kind.door_open_s + kind.door_close_s) / energy.JOULES_PER_WH
+    doors_j = kind.decks * kind.door_w * (kind.door_open_s + kind.door_close_s)
+    car["opening_wh"] = doors_j / energy.JOULES_PER_WH
 
 
 def _fits(kinds: tuple[Cars, ...], riders: tuple[Riders, ...]) -> Array:

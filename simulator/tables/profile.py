@@ -1,15 +1,23 @@
 """A building in numbers that mean the same at any size. Its traffic is no part of them."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.building import Building, Cars
-from simulator.kernel.records import NONE, Array
+from simulator.building import MAX_CAPACITY, Building, Cars
+from simulator.kernel.records import NONE, TRIP_KINDS, Array
 from simulator.kernel.rows.relative import BANDS, UNIT_TRIPS, Profile
+from simulator.parts.banks import Bank
+from simulator.parts.routes import Routes, incoming_rides
+from simulator.people import Riders
 from simulator.scenario import Objective
+from simulator.tables.halls import kinds_of_trips, lobbies, shares_of_rides
 from simulator.tables.round_trip import RoundTrip, floor_shares, round_trip
 
 _USUAL_ROOM = 50  # riders in all the cars
+_ALL_CARS = -1  # as a set: every bit is 1
 _WAIT_SHARE = 0.4  # of a usual journey
 
 
@@ -26,6 +34,7 @@ def make_profile(
     floors = np.arange(building.floors)
     serves = np.array([np.isin(floors, kind.served(building)) for kind in kinds])[cars["kind"]]
     arrays = (
+        np.ones(TRIP_KINDS),
         _describe_building(building, cars, usual),
         _describe_cars(building, cars, serves, places, trips_s),
         _bands(building),
@@ -36,8 +45,63 @@ def make_profile(
         float(objective.cost(_WAIT_SHARE * unit_s, (1 - _WAIT_SHARE) * unit_s)),
         float(np.sum(cars["capacity"] / trips_s)),
         usual.stops,
+        _ALL_CARS,
         *map(_fixed, arrays),
     )
+
+
+def bank_profiles(
+    building: Building,
+    kinds: tuple[Cars, ...],
+    banks: Sequence[Bank],
+    objective: Objective,
+    riders: Sequence[Riders],
+    routes: Routes,
+    flights: Array,
+    cars: Array,
+) -> list[Profile]:
+    """Each bank as a building of its own with single decks, and people where its rides end."""
+    shares, profiles = shares_of_rides(building, kinds, riders, routes), []
+    sorts = kinds_of_trips(lobbies(building, kinds))
+    incoming = incoming_rides(building, riders, routes)
+    for bank in banks:
+        tables, own = list(bank.tables), cars[list(bank.cars)]
+        is_own = routes.rides_by(tables)
+        alone = _alone(building, kinds[tables[0]], (incoming * is_own).sum(axis=0))
+        own["kind"] = np.searchsorted(tables, own["kind"])
+        singles = tuple(_as_one_deck(building, kinds[table]) for table in tables)
+        profile = make_profile(alone, singles, objective, flights[tables], own)
+        columns = np.zeros((len(cars), profile.cars.shape[1]))
+        columns[list(bank.cars)] = profile.cars
+        part = np.bincount(sorts.ravel(), (shares * is_own).sum(axis=0).ravel(), TRIP_KINDS)
+        members = int(np.left_shift(1, bank.cars).sum())
+        profiles.append(
+            profile._replace(cars=_fixed(columns), members=members, shares=_fixed(part))
+        )
+    return profiles
+
+
+def _alone(building: Building, cars: Cars, incoming: NDArray[np.float64]) -> Building:
+    """`incoming` is the rides of these cars' bank, [origin, destination], on the way in."""
+    stops = np.arange(building.floors)
+    stops[cars.served(building)] = np.repeat(cars.stops(building), cars.decks)
+    doors, people = (np.bincount(stops, incoming.sum(axis), building.floors) for axis in (1, 0))
+    lobby = cars.start_floor(building)
+    doors[lobby] += not doors.any()
+    return Building(
+        floors=building.floors,
+        lobby=lobby,
+        floor_height_m=building.floor_height_m,
+        population=tuple((people / (people.sum() or 1)).tolist()),
+        entrances=tuple(np.flatnonzero(doors).tolist()),
+        entrance_shares=tuple((doors[doors > 0] / doors.sum()).tolist()),
+    )
+
+
+def _as_one_deck(building: Building, cars: Cars) -> Cars:
+    capacity = min(MAX_CAPACITY, cars.decks * cars.capacity)
+    stops, transfer_s = tuple(cars.stops(building)), cars.transfer_s / cars.decks
+    return replace(cars, decks=1, serves=stops, capacity=capacity, transfer_s=transfer_s)
 
 
 def _describe_building(building: Building, cars: Array, trip: RoundTrip) -> list[float]:

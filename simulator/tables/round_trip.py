@@ -2,7 +2,7 @@
 
 It is a yardstick for comparing buildings, so it is rough, but it exists for any building. It sizes
 the random buildings and feeds the general policy's inputs, so its values must stay as they are.
-A study's calculation shares its stops, and times the flights as engineers do.
+A study's calculation times the flights as engineers do.
 """
 
 from typing import NamedTuple
@@ -37,11 +37,6 @@ def floor_shares(building: Building) -> NDArray[np.float64]:
     return np.asarray(shares / shares.sum())
 
 
-def expected_stops(shares: NDArray[np.float64], riders: float) -> float:
-    """At how many floors someone gets out, if each floor has this share of the riders."""
-    return float(np.sum(1 - (1 - shares) ** riders))
-
-
 def stop_s(cars: Cars) -> float:
     """How long a stop takes, without its transfers."""
     standing_s = cars.start_delay_s + cars.door_open_s + cars.dwell_s + cars.door_close_s
@@ -61,7 +56,7 @@ def round_trip(building: Building, cars: Cars, flights: Array) -> RoundTrip:
         times_s = flights["flight_s"][start, by_distance]
         return float(np.interp(distance_m, distances_m[by_distance], times_s))
 
-    stops = expected_stops(shares, cars.capacity)
+    stops = float(np.sum(1 - (1 - shares) ** cars.capacity))
     farthest_m = np.diff(shares.cumsum() ** cars.capacity, prepend=0) @ distances_m[served]
     return RoundTrip(
         stops=stops + 1,

@@ -95,7 +95,9 @@ def reset(worlds: Worlds, installation: Installation, building: int, control: Co
             cars["asks_to_park"], cars["berth"] = True, UNASKED
 
 
-def with_arrivals(worlds: Worlds, building: int, arrivals: Arrivals) -> Worlds:
+def with_arrivals(
+    worlds: Worlds, installation: Installation, building: int, arrivals: Arrivals
+) -> Worlds:
     """These take the place of a building's future, which goes on if it had ended."""
     if len(arrivals) > worlds.arrivals.shape[1]:
         worlds = worlds._replace(arrivals=_widened(worlds.arrivals, len(arrivals)))
@@ -103,13 +105,30 @@ def with_arrivals(worlds: Worlds, building: int, arrivals: Arrivals) -> Worlds:
     for name in ("arrival_s", "origin", "destination"):
         coming[name] = arrivals[name]
     coming["rider"] = status["rides"] + np.arange(len(arrivals))
-    coming["kind"] = kinds_of(arrivals)
+    coming["kind"], coming["source"] = kinds_of(arrivals), arrivals["origin"]
+    if installation.has_routes:
+        arrivals = _after_first_walks(installation, arrivals, coming)
     status["next_arrival"], status["arrivals"] = 0, len(arrivals)
     if status["decision"] == Decision.ENDED:
         status["decision"] = Decision.PENDING
     if arrivals.dtype == PERSON or worlds.people.size:
         return _with_people(worlds, building, arrivals)
     return worlds
+
+
+def _after_first_walks(installation: Installation, arrivals: Arrivals, coming: Array) -> Arrivals:
+    """Those who first walk to the other level of a pair call there, and later. It changes `coming`,
+    and returns the arrivals with those times."""
+    starts = installation.routes.start[coming["kind"], coming["origin"], coming["destination"]]
+    walks = starts != coming["origin"]
+    if arrivals.dtype == PERSON:
+        walks &= arrivals["role"] != Role.TAKES_STAIRS
+    coming["origin"][walks] = starts[walks]
+    coming["arrival_s"][walks] += installation.building.change_s
+    later = arrivals.copy()
+    later["arrival_s"] = coming["arrival_s"]
+    coming[:] = coming.take(coming["arrival_s"].argsort(kind="stable"))
+    return later
 
 
 def _with_people(worlds: Worlds, building: int, arrivals: Arrivals) -> Worlds:

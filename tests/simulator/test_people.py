@@ -101,7 +101,7 @@ def test_a_dwelling_car_that_answers_a_call_with_no_one_behind_it_expects_no_one
     while batch.time_s[0] < 17.5:
         batch.assign([0])
     batch.assign([0])
-    assert batch.worlds.cars["expected"].tolist() == [[0]]
+    assert batch.worlds.cars["expected"].tolist() == [[[0, 0]]]
     assert Episode.of(batch, 0).riders["exit_s"][0] == 17
 
 

@@ -28,6 +28,7 @@ def test_every_figure_of_a_hand_worked_episode():
         {
             "riders": 8,
             "delivered": 8,
+            "rides": 8,
             **dict.fromkeys(("gave_up", "took_stairs", "share_gave_up"), 0),
             "mean_wait_s": 277 / 8,
             "median_wait_s": 30,

@@ -151,6 +151,7 @@ class RunSetup:
             settings = defaults.within_the_list(settings, list_parts(source, inherited)[0], given)
         hparams = defaults.fitted_hparams(settings, scenario, given, on_policy)
         _check_kind_of_agent(hparams, settings.collecting, source)
+        _check_no_sky_lobbies(hparams, scenario)
         agent, weights = new_agent(settings, parts, hparams, scenario, start)
         _warn_of_fixed_calls(scenario, agent)
         settings = defaults.with_room_for_replay(settings, agent.hparams, given)
@@ -289,11 +290,21 @@ def _check_final_race(setup: RunSetup) -> None:
             )
 
 
+def _check_no_sky_lobbies(hparams: HyperParams, scenario: Scenario | Mix) -> None:
+    """Its rows show one bank at a time, so one decision's value says nothing of the next one's."""
+    for part in Mix.of(scenario).parts if hparams.any_building else ():
+        if isinstance(part, Scenario) and part.building.sky_lobbies:
+            raise InputError(
+                f"{part.name} has sky_lobbies, where an agent for any building can race but not "
+                "learn: train on it alone, with no --any-building and no start from general"
+            )
+
+
 def _check_outside_simulators_fit(scenario: Scenario | Mix) -> None:
     if isinstance(scenario, Mix):
         raise InputError("outside simulators play one building: give --listen one --scenario")
     with located("--listen"):
-        check_facts_apply(scenario.building)
+        check_facts_apply(scenario.building, scenario.cars)
 
 
 def _check_batch_size(hparams: HyperParams, learners: int) -> None:

@@ -7,6 +7,7 @@ const [play, speed, dayList, goTo, slider, clock] = ["play", "speed", "day", "go
 const sides = [...document.querySelectorAll(".side")].slice(0, data.shown.length);
 const floors = data.labels.length;
 const hasBanks = data.banks.length > 1;
+const hasPanels = data.has_panel.includes(true);
 const HEIGHT = Math.min(760, Math.max(260, 22 * floors));
 const TOP = hasBanks ? 38 : 22;
 const BOTTOM = 22;
@@ -51,9 +52,9 @@ function carAt({ floor, legs, doors_s }, time_s) {
   return { level_m, floor: to, isMoving: done < 1, direction, open };
 }
 
-// Riders queue for their car or, under buttons, for their direction.
-function census({ riders, cars, presses }, time_s) {
-  const loads = cars.map(() => 0);
+// Riders queue for their car or, at buttons, for their direction. Each deck has its load.
+function census({ riders, cars }, time_s) {
+  const loads = cars.map(({ decks }) => Array(decks).fill(0));
   const halls = new Map();
   const waits_s = [];
   const byKind = data.kinds.map(() => 0); // of those who wait
@@ -64,13 +65,13 @@ function census({ riders, cars, presses }, time_s) {
     if (time_s < riders.board_s[i]) {
       byKind[riders.kind[i]] += 1;
       const floor = riders.origin[i];
-      const queue = presses ? Number(riders.destination[i] < floor) : riders.car[i];
+      const queue = data.has_panel[floor] ? riders.car[i] : Number(riders.destination[i] < floor);
       const hall = halls.get(queue * floors + floor) ?? { queue, floor, count: 0, wait_s };
       hall.count += 1;
       hall.isBulky ||= data.kinds[riders.kind[i]].places > 1;
       halls.set(queue * floors + floor, hall);
     } else if (time_s < riders.exit_s[i]) {
-      loads[riders.car[i]] += 1;
+      loads[riders.car[i]][riders.deck[i]] += 1;
     } else if (riders.outcome[i] === data.outcomes.GAVE_UP && riders.arrival_s[i] >= day().start_s) {
       gaveUp += 1;
     }
@@ -88,10 +89,10 @@ function lossesInWords(gaveUp, time_s) {
   return (gaveUp ? `, ${gaveUp} gave up` : "") + (walkers ? `, ${walkers} took the stairs` : "");
 }
 
-function inWords(car, index, load) {
+function inWords(car, index, loads) {
   const going = { 1: ", going up", 0: "", "-1": ", going down" }[car.direction];
   const place = `${car.isMoving ? "to" : "at"} floor ${data.labels[car.floor]}`;
-  return `Car ${index} ${place}${going}, doors ${car.open > 0 ? "open" : "closed"}, ${load} aboard.`;
+  return `Car ${index} ${place}${going}, doors ${car.open > 0 ? "open" : "closed"}, ${loads.join(" and ")} aboard.`;
 }
 
 // Drawing.
@@ -134,16 +135,25 @@ function drawShafts(pen, x, lane) {
   }
 }
 
-function drawCar(pen, car, load, middle, width, colour) {
-  const level = y(car.level_m);
+function drawCar(pen, car, loads, middle, width, colour) {
+  const storey_m = loads.length > 1 ? data.levels_m[car.floor + 1] - data.levels_m[car.floor] : 0;
+  const apart = Math.max(12, y(0) - y(storey_m));
+  const height = loads.length > 1 ? Math.min(18, apart - 1) : 18;
+  const levels = loads.map((_, deck) => y(car.level_m) - deck * apart);
+  pen.fillStyle = colour;
+  if (car.direction) {
+    const level = car.direction > 0 ? levels.at(-1) - 15 : levels[0] + 15;
+    pen.fillText(ARROWS[Number(car.direction < 0)], middle, level, width);
+  }
+  loads.forEach((load, deck) => drawDeck(pen, car, load, middle, levels[deck], width, height, colour));
+}
+
+function drawDeck(pen, car, load, middle, level, width, height, colour) {
   const gap = (width - 2) * car.open;
   pen.fillStyle = colour;
-  pen.fillRect(middle - width / 2, level - 9, width, 18);
-  if (car.direction) {
-    pen.fillText(ARROWS[Number(car.direction < 0)], middle, level - 15 * car.direction, width);
-  }
+  pen.fillRect(middle - width / 2, level - height / 2, width, height);
   pen.fillStyle = "white";
-  pen.fillRect(middle - gap / 2, level - 8, gap, 16);
+  pen.fillRect(middle - gap / 2, level - height / 2 + 1, gap, height - 2);
   if (car.open > 0) {
     Object.assign(pen, { fillStyle: "#222", strokeStyle: "white", lineWidth: 2 });
     pen.strokeText(load, middle, level + 1, width);
@@ -155,7 +165,7 @@ function drawCar(pen, car, load, middle, width, colour) {
 function drawButtons(pen, presses, time_s, buttonX) {
   const lit = presses.filter(([lit_s, out_s]) => lit_s <= time_s && time_s < out_s);
   const arrow = (floor, place) =>
-    pen.fillText(ARROWS[place], buttonX(place), y(data.levels_m[floor]));
+    data.has_panel[floor] || pen.fillText(ARROWS[place], buttonX(place), y(data.levels_m[floor]));
   pen.fillStyle = "#ddd";
   for (let floor = 1; floor < floors; floor++) {
     arrow(floor - 1, 0);
@@ -180,8 +190,8 @@ function drawSide(side, time_s) {
   const left = 8 + Math.min(widest, width / 6);
   const buttonX = (place) => width - (2 - place) * BUTTON_WIDTH;
   const lane = ((presses ? buttonX(0) : width) - left) / loads.length;
-  const carWidth = Math.min(30, (presses ? 0.85 : 0.58) * lane);
-  const x = (car) => left + (car + (presses ? 0.5 : 0.32)) * lane;
+  const carWidth = Math.min(30, (hasPanels ? 0.58 : 0.85) * lane);
+  const x = (car) => left + (car + (hasPanels ? 0.32 : 0.5)) * lane;
   const cars = controller.cars.map((car) => carAt(car, time_s));
 
   drawFloors(pen, left, width);
@@ -194,7 +204,7 @@ function drawSide(side, time_s) {
     pen.fillStyle = wait_s > LONG_WAIT_S ? "#d00" : "#222";
     const level = y(data.levels_m[floor]);
     const text = isBulky ? `${count}■` : count;
-    if (presses) pen.fillText(text, buttonX(queue) + 13, level, BUTTON_WIDTH - 14);
+    if (!data.has_panel[floor]) pen.fillText(text, buttonX(queue) + 13, level, BUTTON_WIDTH - 14);
     else pen.fillText(text, x(queue) + carWidth / 2 + 1, level, lane - carWidth - 1);
   }
   const waiting = halls.reduce((sum, hall) => sum + hall.count, 0);

@@ -6,8 +6,11 @@ from simulator.kernel.belief.plans import Plan
 from simulator.kernel.compiling import copy_record, inner
 from simulator.kernel.decision import Decision
 from simulator.kernel.records import HELD, LINES_PER_FLOOR, NOBODY, NONE, Array, Record, World
+from simulator.kernel.rules.calls import stop_of
 from simulator.kernel.rules.car import join, line_up, resume_entering, take_rider
+from simulator.kernel.rules.decks import stop_for
 from simulator.kernel.rules.estimates import imagine, records_for, riders_behind
+from simulator.kernel.rules.journeys import as_a_call_tells
 from simulator.kernel.rules.marks import mark, next_marked
 from simulator.kernel.rules.travel import forget_call, heed_call
 
@@ -28,8 +31,9 @@ def believe(world: World, plan: Plan, index: int, changed: np.bool_) -> None:
     if not status.plans_hold:
         note_known(plan)
 
-    if car.expected > 0:
-        _expect(world, plan, car.answered, car.expected, car.opened_s, car.opened_s)
+    for deck in range(car.decks):
+        if car.expected[deck] > 0:
+            _expect(world, plan, car.answered[deck], car.expected[deck], car.opened_s, car.opened_s)
     for place in range(status.calls):
         call = world.calls[place]
         is_subject = status.decision == Decision.CALL and place == status.subject
@@ -45,7 +49,7 @@ def believe(world: World, plan: Plan, index: int, changed: np.bool_) -> None:
     elif changed and status.holder == index:
         forget_call(car, flights, status.now_s)
     elif changed:
-        heed_call(car, flights, status.origin, status.way, status.now_s)
+        heed_call(car, flights, stop_for(car, flights, status.origin), status.way, status.now_s)
         queue = plan.lines[car.floor, car.direction]
         resume_entering(car, plan.lines, plan.rides, queue, fits, status.now_s)
 
@@ -73,13 +77,18 @@ def copy_car(world: World, index: int, car: Record) -> None:
     only the energy to come."""
     copy_record(car, world.cars[index])
     car.spent = 0.0
-    if not np.isnan(car.due_s):
-        car.event_s, car.due_s, car.last_in = expected_event_s(world, car), np.nan, NONE
+    if len(world.people):
+        car.event_s = expected_event_s(world, car)
+        for deck in range(car.decks):
+            if not np.isnan(car.due_s[deck]):
+                car.busy_s[deck] = max(world.status.now_s, car.due_s[deck])
+                car.due_s[deck], car.last_in[deck] = np.nan, NONE
 
 
 @inner
 def expected_event_s(world: World, car: Record) -> float:
-    return float(car.event_s if np.isnan(car.due_s) else max(world.status.now_s, car.due_s))
+    due_s = np.fmin(car.due_s[0], car.due_s[1])
+    return float(car.event_s if np.isnan(due_s) else max(world.status.now_s, due_s))
 
 
 @inner
@@ -105,14 +114,15 @@ def copy_known(
 
 @inner
 def copy_known_ride(world: World, index: int, rides: Array, place: int) -> None:
-    """No one tells who they are or where they go next, and a button not how long they waited."""
+    """A button does not tell how long someone has waited."""
     rides[place] = world.rides[index]
-    if not world.status.plans_hold:  # or else there is nothing to hide
+    if world.status.has_routes or not world.status.plans_hold:  # or else there is nothing to hide
         ride = rides[place]
-        ride.rider, ride.goal = place, ride.destination
-        if not world.halls[ride.origin].has_panel:
+        as_a_call_tells(ride, place)
+        if ride.is_at_button:
             ride.arrival_s = ride.pickup_s
-        if ride.board_s > world.status.now_s:  # it is not known when someone will have entered
+        # It is not known when someone will have entered.
+        if ride.board_s > world.status.now_s and not world.status.plans_hold:
             ride.board_s = world.status.now_s
 
 
@@ -121,18 +131,19 @@ def _expect(
     world: World, plan: Plan, button: int, riders: float, from_s: float, to_s: float
 ) -> None:
     """Add riders who are thought to have come to a button between these times."""
-    count = records_for(riders, plan.car.capacity)
+    count = records_for(riders, plan.car.deck_capacity)
     for i in range(count):
         ride = plan.rides[plan.summary.rides]
-        imagine(ride, world.status, world.buttons[button], plan.car.lobby, i, count)
+        imagine(ride, world.status, world.buttons[button], i, count)
         ride.arrival_s = from_s + i * (to_s - from_s) / count
-        add_waiting(plan, world.buttons[button], riders / count)
+        add_waiting(world, plan, button, riders / count)
 
 
 @inner
-def add_waiting(plan: Plan, button: Record, riders: float) -> None:
+def add_waiting(world: World, plan: Plan, button: int, riders: float) -> None:
     """The ride after the plan's last joins it, and stands for this many riders."""
     index = plan.summary.rides
     plan.shares[index].riders, plan.shares[index].is_aboard = riders, False
-    line_up(plan.car, plan.lines, button.floor, button.way, plan.rides, index)
+    stop, way = stop_of(world, plan.car, button), world.buttons[button].way
+    line_up(plan.car, plan.lines, stop, way, plan.rides, index)
     plan.summary.rides, plan.car.assigned = index + 1, plan.car.assigned + 1

@@ -32,7 +32,7 @@ def make_offer(world: World, plan: Plan, index: int) -> None:
     if not np.isnan(offer.owed):
         return
     has_plan = not np.isnan(car.owed) and world.status.holder != index
-    is_quick = world.status.plans_hold and car.floors <= MOST_FLOORS
+    is_quick = world.status.plans_hold and car.floors <= MOST_FLOORS and car.decks == 1
     for with_subject in range(int(has_plan), 2 - is_quick):
         make_plan(world, plan, index, np.bool_(with_subject))
     if is_quick:

@@ -12,6 +12,7 @@ from simulator.kernel.records import (
     DOWN,
     LINE,
     LINES_PER_FLOOR,
+    MOST_DECKS,
     NONE,
     RIDE,
     UP,
@@ -75,7 +76,7 @@ def plan_in(room: Room) -> Plan:
 
 def room_for_plans(worlds: Worlds) -> Room:
     """Enough for any of their cars. Each thread keeps its own, for each number of floors."""
-    rides = worlds.rides.shape[1] + (1 + len(worlds.buttons)) * MOST_EXPECTED
+    rides = worlds.rides.shape[1] + (MOST_DECKS + len(worlds.buttons)) * MOST_EXPECTED
     rooms, floors = vars(_ROOMS), str(len(worlds.halls))
     if floors not in rooms or len(rooms[floors].rides) < rides:
         rooms[floors] = _new_room(len(worlds.halls), 2 * rides)

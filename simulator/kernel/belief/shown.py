@@ -7,6 +7,7 @@ from simulator.kernel.belief.plans import Room, plan_in, walk
 from simulator.kernel.compiling import entry, inner, lean_entry
 from simulator.kernel.decision import Decision
 from simulator.kernel.records import NONE, Array, Phase, Record, Worlds, record, world_of
+from simulator.kernel.rules.decks import stop_for
 from simulator.kernel.rules.motion import covered_m
 from simulator.kernel.rules.travel import can_brake
 
@@ -60,12 +61,13 @@ def show_cars(worlds: Worlds) -> Array:
             out, is_moving = shown[building, index], car.phase == Phase.MOVING
             out.floor = car.target if is_moving else car.floor
             out.direction, out.load, out.is_full = car.direction, car.load, car.load == car.capacity
-            out.is_coming = (status.origin - car.floor) * car.direction > 0
+            flights = worlds.flights[car.kind]
+            stop = stop_for(car, flights, status.origin)
+            out.is_coming = (stop - car.floor) * car.direction > 0
             if is_moving and out.is_coming:
-                flights = worlds.flights[car.kind]
-                is_in_time = can_brake(car, flights, status.origin, status.now_s)
+                is_in_time = can_brake(car, flights, stop, status.now_s)
                 out.is_coming = is_in_time and can_brake(car, flights, car.target, status.now_s)
-                out.is_coming |= (status.origin - car.target) * car.direction >= 0
+                out.is_coming |= (stop - car.target) * car.direction >= 0
     return shown
 
 

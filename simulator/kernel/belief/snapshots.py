@@ -12,6 +12,7 @@ from simulator.kernel.records import NONE, Array, World, Worlds, world_of
 from simulator.kernel.rules.calls import hold, renew_patience
 from simulator.kernel.rules.car import join
 from simulator.kernel.rules.estimates import MOST_EXPECTED, imagine, records_for, riders_behind
+from simulator.kernel.rules.journeys import as_a_call_tells
 
 
 @entry
@@ -21,7 +22,9 @@ def room_needed(status: Array, cars: Array, buildings: Array) -> int:
     for building in buildings:
         rides = 1 + status[building].calls * MOST_EXPECTED
         for car in cars[building]:
-            rides += car.assigned + records_for(car.expected, MOST_EXPECTED)
+            rides += car.assigned
+            for riders in car.expected:
+                rides += records_for(riders, MOST_EXPECTED)
         most = max(most, rides)
     return most
 
@@ -39,6 +42,7 @@ def _take_snapshot(world: World, to: World) -> None:
     copy_record(status, world.status)
     status.next_arrival = status.arrivals = status.queuing = status.changing = 0
     status.following = status.left_behind = status.oldest = 0
+    status.next_to_change = NONE
     status.has_patience = status.is_late = False
     status.rides = status.legs = status.openings = status.presses = 0
     status.logged_from_s, status.sampling, status.sampled = status.now_s, False, 0
@@ -54,7 +58,8 @@ def _take_snapshot(world: World, to: World) -> None:
         car.opening = NONE
         status.rides = copy_known(world, index, car, lines, to.rides, status.rides)
     for car in world.cars:
-        _fill_queue(to, car.answered, car.expected, car.opened_s, car.opened_s)
+        for deck in range(car.decks):
+            _fill_queue(to, car.answered[deck], car.expected[deck], car.opened_s, car.opened_s)
     for place, call in enumerate(world.calls[: status.calls]):
         to.calls[place] = call
         if call.car != NONE:
@@ -72,9 +77,10 @@ def _fill_queue(world: World, button: int, riders: float, from_s: float, to_s: f
     status, count = world.status, records_for(riders, MOST_EXPECTED)
     for i in range(count):
         ride = world.rides[status.rides]
-        imagine(ride, status, world.buttons[button], world.cars[0].lobby, i, count)
+        imagine(ride, status, world.buttons[button], i, count)
         ride.arrival_s = from_s + i * (to_s - from_s) / count
         ride.board_s = ride.exit_s = np.nan
-        ride.car, ride.rider, ride.goal = NONE, status.rides, ride.destination
+        ride.car = NONE
+        as_a_call_tells(ride, status.rides)
         join(world.queues[button], world.rides, status.rides)
         status.rides, status.queuing = status.rides + 1, status.queuing + 1

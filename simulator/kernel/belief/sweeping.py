@@ -6,7 +6,7 @@ import numpy as np
 from simulator.kernel.compiling import entry, inner
 from simulator.kernel.decision import Decision
 from simulator.kernel.records import UP, Array, World, Worlds, world_of
-from simulator.kernel.rules.calls import is_in_set
+from simulator.kernel.rules.calls import is_in_set, stop_of
 from simulator.kernel.rules.driving import STAY, going, idlest_move, serving
 
 
@@ -34,9 +34,9 @@ def _sweep(world: World) -> int:
 
 @inner
 def _has_call_beyond(world: World, way: int) -> bool:
-    status = world.status
+    status, car = world.status, world.cars[world.status.subject]
     for call in world.calls[: status.calls]:
-        button = world.buttons[call.button]
-        if is_in_set(button, status.subject) and (button.floor - status.origin) * way > 0:
-            return bool(world.cars[status.subject].in_service)
+        is_beyond = (stop_of(world, car, call.button) - status.origin) * way > 0
+        if is_in_set(world.buttons[call.button], status.subject) and is_beyond:
+            return bool(car.in_service)
     return False

@@ -19,10 +19,11 @@ from simulator.kernel.records import (
     TRIP_KINDS,
     Array,
     Record,
+    World,
     Worlds,
     world_of,
 )
-from simulator.kernel.rows.flat import bounded, has_no_row
+from simulator.kernel.rows.flat import bounded, describe_calls, has_no_row
 from simulator.kernel.rules.estimates import fading
 from simulator.kernel.rules.marks import has_floor
 
@@ -33,12 +34,15 @@ _PRIOR_S = 15.0  # keeps the first few riders of an episode from looking like a 
 
 
 class Profile(NamedTuple):
-    """What the rows say of a building that never changes, from `simulator.tables.profile`."""
+    """What the rows say of a building that never changes, from `simulator.tables.profile`. Among
+    sky lobbies each bank has its own, as if it were a building."""
 
     unit_s: float
     unit_cost: float  # of a journey that takes `unit_s`
     handled_per_s: float  # the riders that full cars would carry in an up-peak
     stops: float  # in a round trip
+    members: int  # a bit for each of its cars
+    shares: Array  # [kind of trip] its share of the building's rides
     building: Array  # [input]; the first is the room in its cars
     cars: Array  # [car, input]
     bands: Array  # [floor, band]
@@ -82,25 +86,38 @@ BLOCK_SIZE = PLANS + 2 * PLAN_SIZE
 
 
 @lean_entry
-def write_rows(rows: Array, profile: Profile, worlds: Worlds, room: Room) -> None:
-    """Fill a row of zeros per building. The offers come with it, from the same plans."""
+def write_rows(rows: Array, profile: Profile, worlds: Worlds, room: Room, guesses: bool) -> None:
+    """Fill a row of zeros for each building whose decision is among the profile's cars. The offers
+    come with it, from the same plans. With `guesses`, a plan's last block describes its calls."""
     plan = plan_in(room)
     for building, row in enumerate(rows):
         world = world_of(worlds, building)
-        if has_no_row(world):
+        if has_no_row(world) or not profile.members >> _first_eligible(world) & 1:
             continue
         _describe_building(row, profile, world.status)
         for index, offer in enumerate(world.offers):
-            for with_subject in range(1 + offer.eligible):
+            for with_subject in range((profile.members >> index & 1) + offer.eligible):
                 make_plan(world, plan, index, np.bool_(with_subject))
                 out = row[BLOCKS + index * BLOCK_SIZE + PLANS + with_subject * PLAN_SIZE :]
                 _add(out[_OWN:], profile.cars[index], 1.0)
                 _describe_plan(out, profile, plan, world.status.now_s)
+                if guesses and len(world.buttons):
+                    describe_calls(out[_DEPARTURE:], plan, world.status.now_s, profile.unit_s)
+                else:
+                    _describe_departure(out[_DEPARTURE:], profile, plan)
         for index, offer in enumerate(world.offers):
             if offer.eligible:
                 block = row[BLOCKS + index * BLOCK_SIZE :]
                 cost = bounded(extra_cost(world, index) / profile.unit_cost)
                 block[ELIGIBLE], block[COST], block[REWARD] = 1, cost, -cost
+
+
+@inner
+def _first_eligible(world: World) -> int:
+    for index, offer in enumerate(world.offers):
+        if offer.eligible:
+            return index
+    return 0
 
 
 @inner
@@ -114,12 +131,15 @@ def _describe_building(row: Array, profile: Profile, status: Record) -> None:
         watched_s = min(span_s, span_s * (1 - np.exp(-status.now_s / span_s)) + _PRIOR_S)
         share = fading(status, span)
         for kind in range(TRIP_KINDS):
-            load = share * status.seen[span, kind] / watched_s / profile.handled_per_s
+            riders = share * status.seen[span, kind] * profile.shares[kind]
+            load = riders / watched_s / profile.handled_per_s
             row[_TRAFFIC + span * TRIP_KINDS + kind] = 4 * load / (2 + load)
     seen, share = status.seen[len(RECENT_S) - 1], fading(status, len(RECENT_S) - 1)
-    total = share * seen[0] + share * seen[1] + share * seen[2]
+    total = 0.0
     for kind in range(TRIP_KINDS):
-        row[_MIX + kind] = 2 * (share * seen[kind]) / (total + 1)
+        total += share * seen[kind] * profile.shares[kind]
+    for kind in range(TRIP_KINDS):
+        row[_MIX + kind] = 2 * (share * seen[kind] * profile.shares[kind]) / (total + 1)
 
 
 @inner
@@ -146,9 +166,13 @@ def _describe_plan(out: Array, profile: Profile, plan: Plan, now_s: float) -> No
     for stop in plan.stops[: summary.stops]:
         soon = np.exp((now_s - stop.opened_s) / unit_s)
         _add(out[_DOWN if stop.way == DOWN else _UP :], profile.bands[stop.floor], soon)
-    for floor in range(len(plan.lines) if summary.departure_load else 0):
-        if has_floor(summary.departure_marks, floor):
-            _add(out[_DEPARTURE:], profile.bands[floor], 1.0)
+
+
+@inner
+def _describe_departure(out: Array, profile: Profile, plan: Plan) -> None:
+    for floor in range(len(plan.lines) if plan.summary.departure_load else 0):
+        if has_floor(plan.summary.departure_marks, floor):
+            _add(out, profile.bands[floor], 1.0)
 
 
 @inner

@@ -6,6 +6,7 @@ import numpy as np
 from simulator.kernel.compiling import inner, seldom
 from simulator.kernel.records import HELD, NONE, PATIENCE_S, Doing, Phase, Record, World
 from simulator.kernel.rules.car import remove, strand
+from simulator.kernel.rules.decks import deck_at, has_deck_at, stop_for
 from simulator.kernel.rules.estimates import riders_behind, update_rates
 from simulator.kernel.rules.marks import mark
 from simulator.kernel.rules.travel import can_brake, doors_open, forget_call, heed_call
@@ -15,6 +16,7 @@ MOST_MOVES = 16  # of one call, so that no controller can keep its riders waitin
 
 @inner
 def is_in_set(button: Record, index: int) -> bool:
+    """Of a button's cars, or a trip's."""
     return bool(button.cars >> index & 1)
 
 
@@ -26,8 +28,20 @@ def answers(car: Record, index: int, button: Record) -> bool:
 @inner
 def would_answer(car: Record, index: int, button: Record) -> bool:
     """If it stood open."""
-    is_there = car.floor == button.floor and car.direction == button.way
+    is_there = has_deck_at(car, button.floor) and car.direction == button.way
     return bool(is_there and car.in_service and is_in_set(button, index))
+
+
+@inner
+def buttons_at(world: World, car: Record) -> range:
+    """Those of the floors where its decks are."""
+    lower, upper = world.halls[car.floor], world.halls[car.floor + car.decks - 1]
+    return range(lower.first_button, upper.end_button)
+
+
+@inner
+def stop_of(world: World, car: Record, button: int) -> int:
+    return stop_for(car, world.flights[car.kind], world.buttons[button].floor)
 
 
 @inner
@@ -99,8 +113,9 @@ def _answer(world: World, place: int, car: Record) -> None:
     status, call = world.status, world.calls[place]
     _release(world, call)
     update_rates(status)
-    car.answered = call.button
-    car.expected += riders_behind(status, world.buttons[call.button], call.lit_s)
+    deck = deck_at(car, world.buttons[call.button].floor)
+    car.answered[deck] = call.button
+    car.expected[deck] += riders_behind(status, world.buttons[call.button], call.lit_s)
     put_out(world, place)
 
 
@@ -121,19 +136,20 @@ def move(world: World, call: Record, index: int) -> None:
     call.moves += call.car != NONE
     _release(world, call)
     if index != NONE:
-        car, button = world.cars[index], world.buttons[call.button]
-        call.car = index
+        car, way = world.cars[index], world.buttons[call.button].way
+        call.car, stop = index, stop_of(world, car, call.button)
         hold(world, call)
         car.assigned, car.calls, car.owed = car.assigned + 1, car.calls + 1, np.nan
-        heed_call(car, world.flights[car.kind], button.floor, button.way, world.status.now_s)
+        heed_call(car, world.flights[car.kind], stop, way, world.status.now_s)
 
 
 @inner
 def hold(world: World, call: Record) -> None:
     """Put a call into the line of its car."""
-    button, lines = world.buttons[call.button], world.lines[call.car]
-    lines[button.floor, button.way].first = HELD
-    mark(world.cars[call.car], lines, button.floor, button.way)
+    car, lines, way = world.cars[call.car], world.lines[call.car], world.buttons[call.button].way
+    stop = stop_of(world, car, call.button)
+    lines[stop, way].first = HELD
+    mark(car, lines, stop, way)
 
 
 @inner
@@ -144,7 +160,12 @@ def withdraw_cars(world: World) -> None:
             _release(world, call)
     for car in world.cars:
         if not car.in_service:
-            car.expected = 0.0
+            expect_no_one(car)
+
+
+@inner
+def expect_no_one(car: Record) -> None:
+    car.expected[0] = car.expected[1] = 0.0
 
 
 @seldom
@@ -152,13 +173,14 @@ def _release(world: World, call: Record) -> None:
     index = call.car
     if index == NONE:
         return
-    car, button, lines = world.cars[index], world.buttons[call.button], world.lines[index]
-    call.car = lines[button.floor, button.way].first = NONE
+    car, way, lines = world.cars[index], world.buttons[call.button].way, world.lines[index]
+    stop = stop_of(world, car, call.button)
+    call.car = lines[stop, way].first = NONE
     for other in world.calls[: world.status.calls]:
-        its = world.buttons[other.button]
-        if other.car == index and its.floor == button.floor and its.way == button.way:
-            lines[button.floor, button.way].first = HELD  # for another set of cars
-    mark(car, lines, button.floor, button.way)
+        goes_that_way = other.car == index and world.buttons[other.button].way == way
+        if goes_that_way and stop_of(world, car, other.button) == stop:
+            lines[stop, way].first = HELD  # for another set of cars, or for the other deck
+    mark(car, lines, stop, way)
     car.assigned, car.calls, car.owed = car.assigned - 1, car.calls - 1, np.nan
     forget_call(car, world.flights[car.kind], world.status.now_s)
 
@@ -191,9 +213,9 @@ def next_due(world: World) -> int:
 def can_move(world: World, call: Record) -> bool:
     if call.car == NONE:
         return True
-    car, floor = world.cars[call.car], world.buttons[call.button].floor
+    car = world.cars[call.car]
     if call.moves >= MOST_MOVES:
         return False
-    if car.phase == Phase.MOVING and car.target == floor:
-        return can_brake(car, world.flights[car.kind], floor, world.status.now_s)
+    if car.phase == Phase.MOVING and car.target == stop_of(world, car, call.button):
+        return can_brake(car, world.flights[car.kind], car.target, world.status.now_s)
     return True

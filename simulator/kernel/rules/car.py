@@ -11,6 +11,7 @@ import numpy as np
 
 from simulator.kernel.compiling import inner
 from simulator.kernel.records import ABOARD, DOWN, NONE, UP, Array, Phase, Record
+from simulator.kernel.rules.decks import carry, deck_at, has_room, is_free, occupy, stop_for
 from simulator.kernel.rules.marks import mark
 from simulator.kernel.rules.travel import begin, cut_short, heed_call, is_transferring, move_on
 
@@ -21,9 +22,10 @@ def take_rider(
 ) -> int:
     """Give the car a rider who calls at this moment. Returns as `transfer` does."""
     ride = rides[index]
-    line_up(car, lines, ride.origin, way_of(ride), rides, index)
+    stop = stop_for(car, flights, ride.origin)
+    line_up(car, lines, stop, way_of(ride), rides, index)
     car.assigned += 1
-    heed_call(car, flights, ride.origin, way_of(ride), ride.arrival_s)
+    heed_call(car, flights, stop, way_of(ride), ride.arrival_s)
     heed_latecomer(car, lines, rides, fits)
     return resume_entering(car, lines, rides, lines[car.floor, car.direction], fits, ride.arrival_s)
 
@@ -66,19 +68,19 @@ def next_in(car: Record, rides: Array, queue: Record, fits: Array, closing_s: fl
 @inner
 def first_to_fit(car: Record, rides: Array, queue: Record, fits: Array) -> int:
     index: int = queue.first if car.load < car.capacity else NONE
-    while index >= 0 and not has_room(car, fits[rides[index].kind]):
+    while index >= 0 and not may_enter(car, rides[index], fits):
         index = rides[index].behind
     return max(index, NONE)  # a line may hold a call
 
 
 @inner
-def has_room(car: Record, fit: Record) -> bool:
-    return bool(car.load + fit.places <= car.capacity and car.load_g + fit.mass_g <= car.most_g)
+def may_enter(car: Record, ride: Record, fits: Array) -> bool:
+    return has_room(car, ride, fits) and is_free(car, deck_at(car, ride.origin))
 
 
 @inner
 def reaches_s(car: Record, ride: Record) -> float:
-    return float(ride.arrival_s + car.walk_s)
+    return float(ride.arrival_s + (0.0 if ride.is_at_button else car.walk_s))
 
 
 @inner
@@ -96,19 +98,17 @@ def transfer(car: Record, lines: Array, rides: Array, queue: Record, fits: Array
     """With the doors open: the next rider leaves, or else enters, or else the doors wait. Returns
     that rider's ride, or NONE."""
     index: int = lines[car.floor, ABOARD].first
+    while index != NONE and not is_free(car, deck_at(car, rides[index].destination)):
+        index = rides[index].behind
     if index != NONE:
-        ride = rides[pop(lines[car.floor, ABOARD], rides)]
-        mark(car, lines, car.floor, ABOARD)
-        begin(car, Phase.LEAVING, fits[ride.kind].transfer_s)
-        ride.dropoff_s, ride.exit_s = car.opened_s, car.event_s
-        carry(car, fits[ride.kind], -1)
-        car.assigned -= 1
+        _let_out(car, lines, rides, index, fits)
         return index
     index = next_in(car, rides, queue, fits, car.event_s + car.dwell_s)
     if index == NONE:
-        begin(car, Phase.DWELLING, car.dwell_s)
+        _wait_with_open_doors(car)
     elif reaches_s(car, rides[index]) > car.event_s:
-        car.phase, car.event_s, index = Phase.HOLDING, reaches_s(car, rides[index]), NONE
+        occupy(car, deck_at(car, rides[index].origin), car.event_s, reaches_s(car, rides[index]))
+        car.phase, index = Phase.HOLDING, NONE
     else:
         remove(queue, rides, index)
         mark(car, lines, car.floor, car.direction)
@@ -117,20 +117,34 @@ def transfer(car: Record, lines: Array, rides: Array, queue: Record, fits: Array
 
 
 @inner
-def let_in(car: Record, lines: Array, rides: Array, index: int, fits: Array) -> None:
-    ride = rides[index]
-    begin(car, Phase.ENTERING, fits[ride.kind].transfer_s)
-    ride.pickup_s = max(car.opened_s, car.returned_s, reaches_s(car, ride))
-    ride.board_s = car.event_s
-    line_up(car, lines, ride.destination, ABOARD, rides, index)
-    carry(car, fits[ride.kind], 1)
+def _wait_with_open_doors(car: Record) -> None:
+    if is_free(car, 0) and is_free(car, 1):
+        begin(car, Phase.DWELLING, car.dwell_s)
+    else:
+        car.phase, car.event_s = Phase.HOLDING, max(car.busy_s[0], car.busy_s[1])
 
 
 @inner
-def carry(car: Record, fit: Record, riders: int) -> None:
-    car.aboard += riders
-    car.load += riders * fit.places
-    car.load_g += riders * fit.mass_g
+def _let_out(car: Record, lines: Array, rides: Array, index: int, fits: Array) -> None:
+    ride = rides[index]
+    deck = deck_at(car, ride.destination)
+    remove(lines[car.floor, ABOARD], rides, index)
+    mark(car, lines, car.floor, ABOARD)
+    ride.dropoff_s, ride.exit_s = car.opened_s, car.event_s + fits[ride.kind].transfer_s
+    car.phase, car.assigned = Phase.LEAVING, car.assigned - 1
+    occupy(car, deck, car.event_s, ride.exit_s)
+    carry(car, deck, fits[ride.kind], -1)
+
+
+@inner
+def let_in(car: Record, lines: Array, rides: Array, index: int, fits: Array) -> None:
+    ride = rides[index]
+    deck = deck_at(car, ride.origin)
+    ride.pickup_s = max(car.opened_s, car.returned_s * ride.is_at_button, reaches_s(car, ride))
+    car.phase, ride.board_s = Phase.ENTERING, car.event_s + fits[ride.kind].transfer_s
+    occupy(car, deck, car.event_s, ride.board_s)
+    line_up(car, lines, ride.destination - deck, ABOARD, rides, index)
+    carry(car, deck, fits[ride.kind], 1)
 
 
 @inner

@@ -90,7 +90,7 @@ def can_fetch(world: World, index: int, floor: int, way: int) -> bool:
     car = world.cars[index]
     for call in world.calls[: world.status.calls]:
         button = world.buttons[call.button]
-        if button.floor == floor and button.way == way and is_in_set(button, index):
+        if 0 <= button.floor - floor < car.decks and button.way == way and is_in_set(button, index):
             return bool(car.in_service and car.load < car.capacity and not car.has_left_someone)
     return False
 
@@ -148,10 +148,11 @@ def abandon(world: World) -> None:
         put_out(world, 0)
     for queue in world.queues:
         while queue.first != NONE:
-            leave_in_hall(world.rides[pop(queue, world.rides)], status.now_s)
+            leave_in_hall(status, world.rides[pop(queue, world.rides)], status.now_s)
 
 
 @inner
-def leave_in_hall(ride: Record, until_s: float) -> None:
+def leave_in_hall(status: Record, ride: Record, until_s: float) -> None:
     strand(ride, until_s)
+    status.changing -= ride.goes_on
     ride.outcome = Outcome.ABANDONED

@@ -6,15 +6,17 @@ A trip is seen when its destination is: at a panel, or as the rider enters a car
 import numpy as np
 
 from simulator.kernel.compiling import inner
-from simulator.kernel.records import EXPECTED, QUANTILES, RECENT_S, TRIP_KINDS, Record
+from simulator.kernel.records import EXPECTED, QUANTILES, RECENT_S, TRIP_KINDS, Record, World
 
 MOST_EXPECTED = 32  # records for one call. More riders than that make each weigh more
 _PRIOR_RIDERS, _PRIOR_S = 1.0, 30.0  # of each kind, which keep the first rates sane
 
 
 @inner
-def count_trip(status: Record, ride: Record, lobby: int) -> None:
-    kind = 0 if ride.origin == lobby else 1 if ride.destination == lobby else 2
+def count_trip(world: World, ride: Record) -> None:
+    status, halls = world.status, world.halls
+    is_from, is_to = halls[ride.origin].is_lobby, halls[ride.destination].is_lobby
+    kind = 0 if is_from and (ride.origin < ride.destination or not is_to) else 1 if is_to else 2
     for span in range(len(RECENT_S)):
         share = fading(status, span)
         for other in range(TRIP_KINDS):
@@ -58,13 +60,14 @@ def records_for(riders: float, most: int) -> int:
 
 
 @inner
-def imagine(ride: Record, status: Record, button: Record, lobby: int, i: int, count: int) -> None:
+def imagine(ride: Record, status: Record, button: Record, i: int, count: int) -> None:
     """Give the trip of the i-th of `count` expected riders."""
     to_lobby, to_others = _rates(status, button)
     # Rounded, so that noise cannot decide where a share of exactly a half sends a rider.
     share = np.rint(1e9 * to_others / (to_lobby + to_others)) / 1e9
     quantile = (i + 0.5) / count
-    ride.origin, ride.destination, ride.kind = button.floor, lobby, EXPECTED
+    ride.origin, ride.destination, ride.kind = button.floor, button.lobby, EXPECTED
+    ride.is_at_button = True
     if quantile < share:
         place = min(int(QUANTILES * quantile / share), QUANTILES - 1)
         ride.destination = button.destinations[place]

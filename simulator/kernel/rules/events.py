@@ -5,11 +5,12 @@ import numpy as np
 
 from simulator.kernel.compiling import inner, seldom
 from simulator.kernel.records import NONE, PATIENCE_S, Phase, Record, World
-from simulator.kernel.riders import Outcome
 from simulator.kernel.rules import people
 from simulator.kernel.rules.calls import (
     answering_car,
     answers,
+    buttons_at,
+    expect_no_one,
     move,
     renew_patience,
     start_round,
@@ -19,15 +20,16 @@ from simulator.kernel.rules.calls import (
 )
 from simulator.kernel.rules.car import (
     first_to_fit,
-    has_room,
     heed_latecomer,
     join,
     resume_entering,
     take_rider,
     transfer,
 )
+from simulator.kernel.rules.decks import deck_at, has_deck_at, has_room, stop_for
 from simulator.kernel.rules.driving import leave_in_hall, reach_floor
 from simulator.kernel.rules.estimates import count_trip, update_rates
+from simulator.kernel.rules.journeys import begin_ride, count_as_waiting, leave_car
 from simulator.kernel.rules.logs import log_doors, log_leg, move_and_log
 from simulator.kernel.rules.timetable import make_change
 from simulator.kernel.rules.travel import cut_short, depart, doors_open, is_transferring
@@ -36,24 +38,20 @@ RETRY_S = 1.0  # until a call with no car is offered again
 
 
 @inner
-def arrive(world: World, calls: bool) -> None:
+def arrive(world: World, changes: bool, calls: bool) -> None:
     """The next rider comes to a hall, and begins a ride."""
-    status = world.status
-    coming, ride = world.arrivals[status.next_arrival], world.rides[status.rides]
-    trips = world.trips[coming.kind, coming.origin]
-    ride.arrival_s, ride.board_s, ride.exit_s = coming.arrival_s, np.nan, np.nan
-    ride.origin, ride.destination = coming.origin, trips[coming.destination].via
-    ride.car, ride.rider, ride.goal = NONE, coming.rider, coming.destination
-    ride.kind, ride.outcome = coming.kind, Outcome.DELIVERED
-    status.next_arrival, status.rides = status.next_arrival + 1, status.rides + 1
+    status, ride = world.status, begin_ride(world, changes)
+    ride.goes_on &= people.is_there(world, ride)
     if not calls:
         people.come_without_calling(world, status.rides - 1)
-    elif world.halls[ride.origin].has_panel:
-        count_trip(status, ride, world.cars[0].lobby)
+    elif not ride.is_at_button:
+        count_trip(world, ride)
     elif status.is_abandoned:
-        leave_in_hall(ride, ride.arrival_s + PATIENCE_S)
+        count_as_waiting(world, ride)
+        leave_in_hall(status, ride, ride.arrival_s + PATIENCE_S)
     else:
-        button = trips[ride.destination].button
+        count_as_waiting(world, ride)
+        button = world.trips[ride.kind, ride.origin, ride.destination].button
         join(world.queues[button], world.rides, status.rides - 1)
         status.queuing += 1
         if status.queuing == 1:
@@ -67,13 +65,13 @@ def _reopen_for(world: World, ride: Record, button: int) -> None:
     for index, car in enumerate(world.cars):
         may = car.reopened < car.reopenings and car.phase == Phase.CLOSING
         if may and would_answer(car, index, world.buttons[button]):
-            gets_in = ride.arrival_s < car.event_s and has_room(
-                car, world.fits[car.kind, ride.kind]
-            )
+            gets_in = ride.arrival_s < car.event_s and has_room(car, ride, world.fits[car.kind])
             if gets_in and answering_car(world, button) == NONE:
                 cut_short(car, ride.arrival_s)
                 move_and_log(world, index)
                 car.has_left_someone = False
+                if car.decks > 1:
+                    _update_buttons_at(world, car)
 
 
 @inner
@@ -81,7 +79,7 @@ def call_late(world: World, index: int) -> None:
     """A tailgater who has been left behind goes to the panel."""
     ride = world.rides[index]
     ride.arrival_s, ride.car = world.status.now_s, NONE
-    count_trip(world.status, ride, world.cars[0].lobby)
+    count_trip(world, ride)
 
 
 @inner
@@ -90,7 +88,7 @@ def give_rider(world: World, index: int) -> None:
     car, offer, subject = world.cars[index], world.offers[index], world.status.subject
     ride, flights, fits = world.rides[subject], world.flights[car.kind], world.fits[car.kind]
     ride.car = index
-    world.status.changing += ride.goal != ride.destination
+    count_as_waiting(world, ride)
     if world.status.is_late:
         people.stop_following(world, ride)
     # A rider may start to enter at once, but none starts to leave, so the offer stays whole.
@@ -122,7 +120,8 @@ def give_call(world: World, index: int) -> None:
 def give_berth(world: World, floor: int) -> None:
     """The car that has no work is to park at this floor or, with NONE, at its home."""
     car = world.cars[world.status.subject]
-    car.berth, car.event_s, car.owed = floor, world.status.now_s, np.nan
+    car.berth = NONE if floor == NONE else stop_for(car, world.flights[car.kind], floor)
+    car.event_s, car.owed = world.status.now_s, np.nan
     depart(car, world.flights[car.kind])
     if car.phase == Phase.MOVING:
         start_round(world, NONE)
@@ -132,7 +131,8 @@ def give_berth(world: World, floor: int) -> None:
 def _serve_if_open(world: World, car: Record) -> None:
     """A car that has just been chosen may have taken a direction, and so answer a button."""
     if doors_open(car):
-        _serve_hall(world, car.floor)
+        for floor in range(car.floor, car.floor + car.decks):
+            _serve_hall(world, floor)
         update_rates(world.status)  # someone may have entered
         drop_plans(world)
 
@@ -182,29 +182,37 @@ def step_car(world: World, index: int) -> None:
         reach_floor(world, index)
         log_doors(world, index)
     if doors_open(car) != was_open:
-        update_buttons(world, car.floor)
+        _update_buttons_at(world, car)
     departs = car.phase == Phase.MOVING
     if arrives or departs:
         start_round(world, index if departs and car.load == car.capacity else NONE)
 
 
 @seldom
+def _update_buttons_at(world: World, car: Record) -> None:
+    for floor in range(car.floor, car.floor + car.decks):
+        update_buttons(world, floor)
+
+
+@seldom
 def _serve_hall(world: World, floor: int) -> None:
     update_buttons(world, floor)
     for index, car in enumerate(world.cars):
-        if car.phase == Phase.DWELLING and car.floor == floor:
+        if car.phase == Phase.DWELLING and has_deck_at(car, floor):
+            if car.decks > 1:
+                _update_buttons_at(world, car)
             button = _first_queue(world, index)
             if button != NONE:
                 _transfer(world, index, button)
             else:  # any call that it has just answered was false, or of riders who do not fit
-                car.expected = 0.0
+                expect_no_one(car)
 
 
 @inner
 def _first_queue(world: World, index: int) -> int:
     """Of the buttons that a car answers, that with the first rider who fits it, or NONE."""
     car, best, earliest = world.cars[index], NONE, len(world.rides)
-    for button in range(world.halls[car.floor].first_button, world.halls[car.floor].end_button):
+    for button in buttons_at(world, car):
         if answers(car, index, world.buttons[button]):
             first = first_to_fit(car, world.rides, world.queues[button], world.fits[car.kind])
             if NONE < first < earliest:
@@ -215,7 +223,7 @@ def _first_queue(world: World, index: int) -> int:
 @inner
 def _answers_anyone(world: World, index: int) -> bool:
     car = world.cars[index]
-    for button in range(world.halls[car.floor].first_button, world.halls[car.floor].end_button):
+    for button in buttons_at(world, car):
         if world.queues[button].first != NONE and answers(car, index, world.buttons[button]):
             return True
     return False
@@ -237,31 +245,15 @@ def _transfer(world: World, index: int, button: int) -> None:
     if moving != NONE:
         ride = rides[moving]
         people.act_out(world, car, moving)
-        if car.phase == Phase.LEAVING and ride.goal != car.floor:
-            _change_cars(world, ride)
-        elif car.phase == Phase.ENTERING and button != NONE:
+        if car.phase == Phase.LEAVING:
+            leave_car(world, moving)
+        elif ride.is_at_button:
             ride.car, car.assigned = index, car.assigned + 1
             status.queuing -= 1
-            status.changing += ride.goal != ride.destination
-            car.expected = max(0.0, car.expected - 1)
-            count_trip(status, ride, car.lobby)
+            deck = deck_at(car, ride.origin)
+            car.expected[deck] = max(0.0, car.expected[deck] - 1)
+            count_trip(world, ride)
         renew_patience(status)
     if car.phase == Phase.DWELLING:
-        car.expected = 0.0
+        expect_no_one(car)
     car.owed = np.nan
-
-
-@inner
-def _change_cars(world: World, ride: Record) -> None:
-    """A rider whose journey goes on arrives again. That takes up a place among the arrivals that
-    have passed, of which there is one for each rider who is under way."""
-    status, arrivals = world.status, world.arrivals
-    arrival_s = ride.exit_s + world.trips[ride.kind, ride.origin, ride.goal].change_s
-    status.next_arrival, status.changing = status.next_arrival - 1, status.changing - 1
-    place = status.next_arrival
-    while place + 1 < status.arrivals and arrivals[place + 1].arrival_s <= arrival_s:
-        arrivals[place] = arrivals[place + 1]
-        place += 1
-    coming = arrivals[place]
-    coming.arrival_s, coming.rider, coming.kind = arrival_s, ride.rider, ride.kind
-    coming.origin, coming.destination = ride.destination, ride.goal

@@ -2,6 +2,7 @@
 
 from simulator.kernel.compiling import inner
 from simulator.kernel.records import NONE, Phase, World
+from simulator.kernel.rules.decks import load_kg
 from simulator.kernel.rules.travel import move_on
 
 
@@ -20,7 +21,7 @@ def log_leg(world: World, index: int) -> None:
     if not status.sampling and car.phase == Phase.MOVING:
         leg = world.legs[status.legs]
         leg.car, leg.origin, leg.destination = index, car.floor, car.target
-        leg.load, leg.load_kg = car.load, car.load_g / 1000
+        leg.load, leg.load_kg = car.load, load_kg(car)
         leg.depart_s, leg.arrive_s = car.moved_s, car.level_s
         status.legs += 1
 

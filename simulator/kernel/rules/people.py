@@ -11,13 +11,15 @@ from simulator.kernel.compiling import inner, seldom
 from simulator.kernel.records import NOBODY, NONE, Doing, Phase, Record, World
 from simulator.kernel.riders import Role
 from simulator.kernel.rules.calls import answering_car
-from simulator.kernel.rules.car import carry, has_room, let_in, strand, way_of
+from simulator.kernel.rules.car import let_in, strand, way_of
+from simulator.kernel.rules.decks import carry, deck_at, has_deck_at, has_room, is_free, occupy
 from simulator.kernel.rules.estimates import count_trip
 from simulator.kernel.rules.travel import doors_open
 
 
 @inner
 def will_call(world: World, coming: Record) -> bool:
+    """At the start of a journey."""
     if not len(world.people):
         return True
     role = world.people[coming.rider].role
@@ -29,6 +31,18 @@ def will_call(world: World, coming: Record) -> bool:
 def is_there(world: World, ride: Record) -> bool:
     """Whether a real rider stands behind a call."""
     return not len(world.people) or bool(world.people[ride.rider].doing != Doing.IS_GONE)
+
+
+@inner
+def came_s(world: World, ride: Record) -> float:
+    """When its rider came to the hall. A tailgater's ride has the time of their call instead."""
+    is_tailgater = len(world.people) > 0 and _is_tailgaters(world, ride)
+    return float(world.people[ride.rider].arrival_s if is_tailgater else ride.arrival_s)
+
+
+@inner
+def _is_tailgaters(world: World, ride: Record) -> bool:
+    return bool(ride.before == NONE and world.people[ride.rider].role == Role.TAILGATES)
 
 
 @inner
@@ -49,38 +63,48 @@ def act_out(world: World, car: Record, index: int) -> None:
         return
     ride, fits, now_s = world.rides[index], world.fits[car.kind], world.status.now_s
     person, transfer_s = world.people[ride.rider], fits[ride.kind].transfer_s
-    car.due_s = car.event_s
+    deck = deck_at(car, ride.destination if car.phase == Phase.LEAVING else ride.origin)
+    car.due_s[deck] = now_s + transfer_s
     if car.phase == Phase.LEAVING:
-        car.event_s = ride.exit_s = now_s + transfer_s * (1 + person.slower_out)
+        until_s = ride.exit_s = now_s + transfer_s * (1 + person.slower_out)
     elif person.doing == Doing.IS_GONE:
-        carry(car, fits[ride.kind], -1)
-        carry(car, fits[NOBODY], 1)
+        carry(car, deck, fits[ride.kind], -1)
+        carry(car, deck, fits[NOBODY], 1)
         ride.kind = NOBODY
-        car.event_s = car.due_s = ride.board_s = now_s
+        until_s = car.due_s[deck] = ride.board_s = now_s
     else:
         ride.board_s = now_s + transfer_s * (1 + person.slower_in)
-        car.event_s, car.last_in = ride.board_s + person.hold_s, index
+        until_s, car.last_in[deck] = ride.board_s + person.hold_s, index
+    occupy(car, deck, now_s, until_s)
 
 
 @inner
 def let_tailgater_in(world: World, index: int) -> int:
-    """Returns the ride of the one who follows a car's last rider in, or NONE."""
-    car, status = world.cars[index], world.status
-    ahead, car.last_in, car.due_s = car.last_in, NONE, np.nan
-    if ahead == NONE or not status.following:
-        return NONE
+    """Returns the ride of the one who follows a deck's last rider in, or NONE."""
+    car, follower = world.cars[index], NONE
+    for deck in range(car.decks if len(world.people) else 0):
+        if follower == NONE and is_free(car, deck):
+            ahead, car.last_in[deck], car.due_s[deck] = car.last_in[deck], NONE, np.nan
+            if ahead != NONE and world.status.following:
+                follower = _follow(world, index, ahead)
+    return follower
+
+
+@seldom
+def _follow(world: World, index: int, ahead: int) -> int:
+    car = world.cars[index]
     for number in range(ahead + 1, _end_of_group(world, ahead)):
         ride = world.rides[number]
         if world.people[ride.rider].doing != Doing.FOLLOWS:
             continue
-        if not has_room(car, world.fits[car.kind, ride.kind]):
+        if not has_room(car, ride, world.fits[car.kind]):
             _leave_behind(world, ride)
             continue
         stop_following(world, ride)
         let_in(car, world.lines[index], world.rides, number, world.fits[car.kind])
         ride.arrival_s = ride.pickup_s = world.rides[ahead].pickup_s
-        car.assigned += 1
-        count_trip(status, ride, car.lobby)
+        car.assigned, world.status.changing = car.assigned + 1, world.status.changing + ride.goes_on
+        count_trip(world, ride)
         return number
     return NONE
 
@@ -89,7 +113,7 @@ def let_tailgater_in(world: World, index: int) -> int:
 def _end_of_group(world: World, index: int) -> int:
     """The place after the tailgaters who stand behind this ride."""
     end = index + 1
-    while end < world.status.rides and world.people[world.rides[end].rider].role == Role.TAILGATES:
+    while end < world.status.rides and _is_tailgaters(world, world.rides[end]):
         end += 1
     return end
 
@@ -126,7 +150,7 @@ def next_to_give_up(world: World) -> tuple[int, float]:
     for index in range(_first_in_a_hall(world), world.status.rides):
         ride = world.rides[index]
         person = world.people[ride.rider]
-        at_s = max(world.status.now_s, person.arrival_s + person.patience_s)
+        at_s = max(world.status.now_s, came_s(world, ride) + person.patience_s)
         may = person.patience_s > 0 and at_s < first_s and _is_in_a_hall(world, ride)
         if may and not _stands_open_for(world, ride):
             first, first_s = index, at_s
@@ -138,13 +162,14 @@ def give_up(world: World, index: int) -> None:
     ride = world.rides[index]
     person = world.people[ride.rider]
     if person.doing == Doing.AS_CALLED:
+        world.status.changing -= ride.goes_on
         for behind in world.rides[index + 1 : _end_of_group(world, index)]:
             if world.people[behind.rider].doing == Doing.FOLLOWS:
                 _leave_behind(world, behind)
     else:
         stop_following(world, ride)
         strand(ride, world.status.now_s)
-    person.doing, person.gave_up_s = Doing.IS_GONE, world.status.now_s
+    person.doing, person.gave_up_s, ride.goes_on = Doing.IS_GONE, world.status.now_s, False
 
 
 @inner
@@ -168,4 +193,4 @@ def _stands_open_for(world: World, ride: Record) -> bool:
     if ride.car == NONE:
         return False
     car = world.cars[ride.car]
-    return bool(doors_open(car) and car.floor == ride.origin and car.direction == way_of(ride))
+    return bool(doors_open(car) and has_deck_at(car, ride.origin) and car.direction == way_of(ride))

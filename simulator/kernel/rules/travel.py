@@ -9,6 +9,7 @@ import numpy as np
 
 from simulator.kernel.compiling import inner
 from simulator.kernel.records import ABOARD, NONE, UNASKED, Array, Phase, Record
+from simulator.kernel.rules.decks import load_kg
 from simulator.kernel.rules.energy import flight_wh, home_of, spend
 from simulator.kernel.rules.marks import first_of, has_marks, is_marked, marked, next_word
 
@@ -68,7 +69,7 @@ def move_on(car: Record, flights: Array) -> None:
 @inner
 def end_flight(car: Record, flights: Array) -> None:
     if car.energy_weight:
-        spend(car, flight_wh(car, flights[car.floor, car.target], car.load_g / 1000))
+        spend(car, flight_wh(car, flights[car.floor, car.target], load_kg(car)))
     car.floor = car.target
 
 
