@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from controllers.protocol import BatchController, least, random_eligible
 from simulator.kernel.decision import Decision
 from simulator.kernel.records import DOWN, NONE, UP, Array
+from simulator.tables.installation import Installation
 from simulator.worlds.decisions import Decisions
 from utils.errors import InputError
 from utils.settings.seeds import Stream, generator
@@ -79,8 +81,10 @@ class Zoned(BatchController):
         building, cars = batch.installation.building, batch.eligible.shape[1]
         zones, floor = min(cars, building.floors - 1), batch.origin[:, None]
         zone = (floor - (floor > building.lobby_index)) * zones // (building.floors - 1)
-        own = batch.installation.ranks * zones // cars
-        is_outside = (own != zone) & (floor != building.lobby_index)
+        is_outside = batch.installation.ranks * zones // cars != zone
+        if batch.installation.has_routes:
+            is_outside = _outside_zone(batch, zones)
+        is_outside &= ~batch.installation.halls["is_lobby"][floor]
         return least(batch, is_outside, -_suitability(batch), batch.assigned)
 
 
@@ -190,8 +194,27 @@ def _outside_zone(batch: Decisions, zones: Any) -> NDArray[np.bool_]:
     """[building, car]. A rider's zone is that of the higher end of the trip."""
     cars, floors = batch.eligible.shape[1], batch.installation.building.floors
     top = np.maximum(batch.origin, batch.destination)[:, None]
-    ranks = batch.installation.ranks
-    return np.asarray(ranks * zones // cars != (top - 1) * zones // (floors - 1))
+    if not batch.installation.has_routes:
+        ranks = batch.installation.ranks
+        return np.asarray(ranks * zones // cars != (top - 1) * zones // (floors - 1))
+    # In a tower, each bank has zones of its own, among its stops.
+    ranks, sizes, places = _within_banks(batch.installation)
+    zones, place = np.minimum(zones, np.minimum(sizes, places[-1])), places[top[:, 0]]
+    return np.asarray(ranks * zones // sizes != (place - 1).clip(0) * zones // places[-1])
+
+
+@lru_cache(maxsize=16)
+def _within_banks(installation: Installation) -> tuple[Choices, Choices, Choices]:
+    """Each car's place in its bank, that bank's size, and as [floor, car] its stop's place."""
+    building = installation.building
+    ranks, sizes = np.zeros((2, installation.num_cars), int)
+    places = np.zeros((building.floors, installation.num_cars), int)
+    for bank in installation.banks:
+        cars, kinds = list(bank.cars), [installation.kinds[table] for table in bank.tables]
+        stops = np.unique(np.concatenate([kind.stops(building) for kind in kinds]))
+        ranks[cars], sizes[cars] = range(len(cars)), len(cars)
+        places[:, cars] = stops[1:].searchsorted(range(building.floors), "right")[:, None]
+    return ranks, sizes, places
 
 
 def _unless_held(batch: Decisions, choices: Choices) -> Choices:

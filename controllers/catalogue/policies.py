@@ -80,11 +80,19 @@ def _outside(mix: Mix, scenario: Scenario) -> list[str]:
         remarks.append("was trained for another [objective] than this one")
     for size, unit in _SIZES.items():
         low, high = mix.span(size)
-        least, most = Mix.of(scenario).span(size)
+        least, most = _sizes(scenario, size)
         if least < _FAR_BELOW * low or most > _FAR_ABOVE * high:
             value = most if most > high else least
             remarks.append(f"was trained on {low:g} to {high:g} {unit}, far from these {value:g}")
     return remarks
+
+
+def _sizes(scenario: Scenario, size: str) -> tuple[float, float]:
+    """The least and the most. In a tower, a policy for any building meets one bank at a time."""
+    if not (scenario.has_routes and size in ("cars", "floors")):
+        return Mix.of(scenario).span(size)
+    most = max(len(getattr(bank, size)) for bank in scenario.banks)
+    return most, most
 
 
 def _specialist(scenario: Scenario | Mix, control: str) -> Path | None:

@@ -94,7 +94,10 @@ def search(scenario: Scenario, effort: float = 1.0, report: Report = lambda done
 
 
 def _zone_counts(scenario: Scenario) -> NDArray[np.int64]:
-    most = min(scenario.num_cars, scenario.building.floors - 1)
+    cars = (
+        max(len(bank.cars) for bank in scenario.banks) if scenario.has_routes else scenario.num_cars
+    )
+    most = min(cars, scenario.building.floors - 1)
     return np.unique(np.minimum([2, 3, 4, 6, 8, most], most))
 
 

@@ -232,7 +232,7 @@ def test_a_specialist_trains_there_and_races(name):
 def test_the_report_states_the_tower_and_its_replay_has_both_decks(opened):  # noqa: F811
     Path("calls.csv").write_text("time,origin,destination\n0,0,10\n0,1,11\n0,1,11\n60,9,8\n")
     write_report("report.html", study(["etd"], load_scenario("mixed.toml", trace="calls.csv")))
-    page = opened(Path("report.html").resolve())
+    page = opened(Path("report.html").resolve()).page
     text = page.inner_text("body")
     assert "at 6..7, in 15 s" in text and "destination calls at 0..1 and buttons elsewhere" in text
     seek(page, 10)
