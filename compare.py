@@ -1,6 +1,7 @@
 """Race elevator controllers on the same riders, in one design or in several."""
 
 import os
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, redirect_stdout
@@ -23,15 +24,16 @@ from evaluation.results.exports import (
     write_table_csv,
 )
 from evaluation.results.tables import race_tables
+from evaluation.sizing import Sizing, run_sizing
 from evaluation.studies import Study, criteria, study
 from evaluation.studies.cases import Case
 from evaluation.studies.running import run_study
-from evaluation.studies.tables import study_tables
 from evaluation.studies.variants import parse_vary
 from evaluation.suite import race_suite, race_task
 from evaluation.sweep import sweep_table
 from simulator.flags import ScenarioFlags
 from simulator.scenario_files import SHIPPED, scenario_paths
+from simulator.scenario_files.writing import as_toml
 from training.run_folder import belongs_to_a_run
 from utils.errors import InputError, RunError, located
 from utils.settings.flags import HIDDEN, Flag
@@ -66,7 +68,7 @@ class CompareFlags:
     json: bool = False
     """Print JSON, and nothing else."""
     riders_csv: Annotated[str | None, Flag("FILE")] = None
-    """Write a row per controller, episode and rider."""
+    """Write a row per controller, episode and ride."""
     report: Annotated[str | None, Flag("FILE.html")] = None
     """Write a page with the conclusion, the inputs, tables, pictures, the sweep and a replay."""
     csv: Annotated[str | None, Flag("FILE")] = None
@@ -76,10 +78,13 @@ class CompareFlags:
     flights_csv: Annotated[str | None, Flag("FILE")] = None
     """Write a row per flight, with its load and its energy."""
     vary: Annotated[tuple[str, ...], Flag("KEY=A,B", form="repeated")] = ()
-    """Race at each value of a scenario's key, such as cars.count=5,6, or cars.High.count=5,6 for
+    """Race at each value of a scenario's key, such as cars.count=5,6, or cars.High.count=4..8 for
     the bank High. Repeat it for every combination."""
-    criteria: Annotated[str | None, Flag("bco|FILE")] = None
+    criteria: Annotated[str | None, Flag("bco|flats|hotel|FILE")] = None
     """Run these tests, and say which banks and designs pass them."""
+    size: bool = False
+    """Search each bank's count, load and speed, for the least shaft area that passes the criteria.
+    --vary narrows the search."""
     by: Annotated[tuple[str, ...], Flag("{floor,bank,kind,hour,day}", form="repeated")] = ()
     """Break the results down. Repeat it for several breakdowns."""
     from_: Annotated[str | None, Flag("TIME")] = None
@@ -102,6 +107,10 @@ class CompareFlags:
 
     def __post_init__(self) -> None:
         validate(self, as_flags=True)
+        if self.size and not self.criteria:
+            raise InputError("--size needs --criteria, such as --criteria bco")
+        if self.size and (self.record or self.epsilon or len(self.building.each()) > 1):
+            raise InputError("--size takes one --scenario, and no --record or --epsilon")
 
     @property
     def is_one_race(self) -> bool:
@@ -114,9 +123,9 @@ class CompareFlags:
         return [(path, kind) for path, kind in zip(paths, kinds, strict=True) if path]
 
 
-def run(flags: CompareFlags) -> int:
+def run(flags: CompareFlags, command: str | None = None) -> int:
     try:
-        return race(flags) if flags.task is flags.suite is None else score(flags)
+        return race(flags, command) if flags.task is flags.suite is None else score(flags)
     except ControllerError as error:
         print(f"{user_traceback(error)}error: {error}", file=sys.stderr)
         return 1
@@ -150,7 +159,7 @@ def score(flags: CompareFlags) -> int:
     return _status(failures)
 
 
-def race(flags: CompareFlags) -> int:
+def race(flags: CompareFlags, command: str | None) -> int:
     _check_outputs(flags)
     with located("--vary"):
         vary = parse_vary(flags.vary)
@@ -172,9 +181,13 @@ def race(flags: CompareFlags) -> int:
     sweep: Any = flags.sweep or ("featured" if flags.report and not flags.epsilon else False)
     controllers, bases = flags.controllers or None, [each.load() for each in flags.building.each()]
     with redirect_stdout(sys.stderr):  # a controller's own prints must not spoil the results
-        outcome = run_study(controllers, bases, settings, vary, flags.criteria, flags.by, sweep)
+        if flags.size and flags.criteria:
+            how = flags.criteria, flags.by, bool(sweep)
+            outcome: Study = run_sizing(controllers, bases[0], settings, vary, *how)
+        else:
+            outcome = run_study(controllers, bases, settings, vary, flags.criteria, flags.by, sweep)
 
-    writers = _writers(flags, outcome)
+    writers = _writers(flags, outcome, command)
     # The report is slow to make, so the table does not wait for it.
     failures = [_write(path, write) for path, write in writers.items() if path != flags.report]
     with _beside(writers):
@@ -196,7 +209,9 @@ def _status(failures: list[str | None]) -> int:
     return 0
 
 
-def _writers(flags: CompareFlags, outcome: Study) -> dict[str, Callable[[str], None]]:
+def _writers(
+    flags: CompareFlags, outcome: Study, command: str | None
+) -> dict[str, Callable[[str], None]]:
     """By the file that each is to write."""
     races = []
     for design, case in outcome.each():
@@ -206,7 +221,7 @@ def _writers(flags: CompareFlags, outcome: Study) -> dict[str, Callable[[str], N
     def report(path: str) -> None:
         from evaluation.report import write_report  # matplotlib is slow to import
 
-        write_report(path, outcome, title=flags.title)
+        write_report(path, outcome, title=flags.title, command=command)
 
     writers: list[tuple[str | None, Callable[[str], None]]] = [
         (flags.csv, lambda path: write_table_csv(path, *outcome.table())),
@@ -238,17 +253,28 @@ def _print(flags: CompareFlags, outcome: Study) -> None:
     if flags.title:
         print(printable(flags.title), end="\n\n")
     # With one controller, the study's own tables say all that each race's would.
-    if not flags.criteria or len(outcome.names) > 1 or flags.details or flags.by or flags.sweep:
+    has_rivals = len(outcome.names) > 1 and not flags.size
+    if not flags.criteria or has_rivals or flags.details or flags.by or flags.sweep:
         for number, (design, case) in enumerate(outcome.each()):
             if number:
                 print()
-            if heading := design.name_of(case, with_label=bool(design.values)):
+            if heading := design.name_of(case, with_label=bool(design.values) and not flags.size):
                 print(printable(heading))
             _print_race(flags, case, outcome)
     if not flags.is_one_race:
-        for table in study_tables(outcome):
+        for table in outcome.tables():
             console().print("", table)
+        if isinstance(outcome, Sizing):
+            _print_scenarios(outcome)
         console().print("", *map(printable, outcome.closing_lines()), sep="\n")
+
+
+def _print_scenarios(outcome: Sizing) -> None:
+    for name in outcome.names:
+        which = "smallest" if outcome.smallest_passing(name) else "closest"
+        print()
+        print(printable(f"# The {which} design under {name}, as a scenario:"))
+        print(*map(printable, as_toml(outcome.scenario(name)).splitlines()), sep="\n")
 
 
 def _print_race(flags: CompareFlags, case: Case, outcome: Study) -> None:
@@ -289,7 +315,10 @@ def _check_outputs(flags: CompareFlags) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    return run_command(CompareFlags, run, arguments)
+    words = sys.argv[1:] if arguments is None else map(str, arguments)
+    is_installed = Path(sys.argv[0]).name == "hoistway-compare"
+    command = ("hoistway-compare " if is_installed else "python compare.py ") + shlex.join(words)
+    return run_command(CompareFlags, partial(run, command=command), arguments)
 
 
 if __name__ == "__main__":

@@ -27,8 +27,8 @@ Weights = dict[str, NDArray[np.float32]]
 
 
 def general_for(decisions: Collection[Decision]) -> Path:
-    """`general` is one file for each kind of call."""
-    return GENERAL_BUTTONS if Decision.CALL in decisions else GENERAL
+    """`general` is a file for each kind of call. With mixed calls, that for panels does better."""
+    return GENERAL_BUTTONS if set(decisions) == {Decision.CALL} else GENERAL
 
 
 def policy_file(name: StrPath, decisions: Collection[Decision] = ()) -> Path:

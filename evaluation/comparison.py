@@ -24,7 +24,7 @@ from evaluation.results.paired import MEANS, Results
 from evaluation.results.tables import race_tables
 from simulator.building import MAX_DURATION_S
 from simulator.parts.clock import ALWAYS, Moment, Window, window_between
-from simulator.parts.draws import for_lifts
+from simulator.parts.draws import for_lifts, kinds_of
 from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from simulator.statistics import warmup_end_s
@@ -94,7 +94,7 @@ class Comparison(Results):
         return pandas.DataFrame.from_dict(rows, orient="index").rename_axis("controller")
 
     def riders_dataframe(self) -> Any:
-        """A row per controller, episode and rider."""
+        """A row per controller, episode and ride."""
         pandas = require("pandas", extra="notebooks")
         return pandas.DataFrame(rider_rows(self), columns=RIDER_COLUMNS)
 
@@ -166,11 +166,17 @@ class RaceSettings:
     epsilon: float
     keeps_choices: bool  # as `save_episodes` needs
     held_out: Sequence[Stored] = ()  # policies of other races, whose training riders do not count
+    only: Any = None  # [kind, origin, destination]: the trips that are played, if not all are
+    expects_saturation: bool = False
 
     def __post_init__(self) -> None:
         check_whole("episodes", self.episodes, 1, MAX_EPISODES)
         check_whole("seed", self.seed, 0, MAX_SEED)
         check_number("epsilon", self.epsilon, 0, 1)
+
+    @property
+    def has_window(self) -> bool:
+        return bool(self.warmup_s) or self.between != (None, None)
 
     def race(self, controllers: Entrants | None, scenario: Scenario) -> Comparison:
         scenario.check_playable()
@@ -183,13 +189,17 @@ class RaceSettings:
             held_out = [*stored, *(each for each in self.held_out if each.path not in racing)]
             seed = unlearned_seed(held_out, [scenario], self.seed)
             arrivals = draw_episodes(scenario, self.episodes, seed)
+            if self.only is not None:
+                arrivals = [
+                    a[self.only[kinds_of(a), a["origin"], a["destination"]]] for a in arrivals
+                ]
             window = _counted(scenario, arrivals, self.warmup_s, self.between, held_out)
             made = factories(entrants, scenario, seed, self.trust_code)
             if self.keeps_choices:
                 each = (pair for name in made for pair in _by_run(name, made[name]).items())
                 recorded_control({run: control_of(created(run, make)) for run, make in each})
             logged = self.epsilon if self.epsilon or self.keeps_choices else None
-            result = play_all(made, scenario, arrivals, seed, epsilon=logged)
+            result = play_all(made, scenario, arrivals, seed, self.expects_saturation, logged)
         result = replace(result, warmup_s=self.warmup_s, window=window, epsilon=self.epsilon)
         policies = files_of(entrants, stored)
         return replace(result, reference=reference, policies=policies, remarks=tuple(remarks))

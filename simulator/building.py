@@ -160,12 +160,12 @@ class Building:
         )
         return range(low, high + 1)
 
-    def describe(self, indices: Sequence[int]) -> str:
+    def describe(self, indices: Sequence[int], to: str = "..") -> str:
         """These floors in a few words, such as "G, 12..21". They must be in rising order."""
         parts = []
         for run in np.split(np.array(indices), np.flatnonzero(np.diff(indices) > 1) + 1):
             first, last = self.labels[run[0]], self.labels[run[-1]]
-            parts.append(first if first == last else f"{first}..{last}")
+            parts.append(first if first == last else f"{first}{to}{last}")
         return ", ".join(parts)
 
     @cached_property
@@ -303,6 +303,7 @@ class Cars:
     bank: str | None = None  # its name. Banks themselves follow from the trips that cars share
     reopenings: Annotated[int, Between(0, 100)] = 0  # the most at one stop
     decks: Annotated[int, Between(1, 2)] = 1  # its capacity and its masses are those of one
+    shaft_m2: Annotated[float | None, Between(0.1, 1000)] = None  # of one car. Twice its floor
 
     def __post_init__(self) -> None:
         has_capacity = self.capacity is not _USUAL_CAPACITY

@@ -16,7 +16,7 @@ from simulator.parts.clock import Clock
 from simulator.parts.draws import Draws
 from simulator.parts.kinds import check_trips
 from simulator.parts.outages import check_reached, in_seconds
-from simulator.parts.routes import Routes, find_routes, has_routes, served_trips
+from simulator.parts.routes import Routes, find_routes, has_routes, open_routes
 from simulator.parts.service import (
     check_halls,
     check_homes,
@@ -99,6 +99,8 @@ class Scenario:
     remarks: tuple[str, ...] = field(default=(), compare=False, repr=False, kw_only=True)
     # Whether it comes from a run or from episodes, whose cars must stay exactly as they were.
     is_stored: bool = field(default=False, compare=False, repr=False, kw_only=True)
+    # The keys that its file has, such as "cars.0.count", even where they hold the default.
+    given: frozenset[str] = field(default=frozenset(), compare=False, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if self.start is not None:
@@ -131,6 +133,17 @@ class Scenario:
     @property
     def num_cars(self) -> int:
         return sum(cars.count for cars in self.cars)
+
+    def was_given(self, table: str, key: str, index: int = 0) -> bool:
+        """Whether the user chose that value. A key of the scenario itself has no `table`."""
+        part: Any = getattr(self, table) if table else self
+        part = part[index] if isinstance(part, tuple) else part
+        default = getattr(type(part), key, None)
+        if key == "capacity":
+            default = dataclasses.replace(part, capacity=default).capacity
+        if key == "floors" and table == "building" and part.floor_names:
+            return False
+        return f"{table}.{index}.{key}" in self.given or getattr(part, key) != default
 
     @property
     def has_riders(self) -> bool:
@@ -247,7 +260,8 @@ class Scenario:
 
     @cached_property
     def served_trips(self) -> Trips:
-        return served_trips(self.building, self.cars)
+        """[origin, destination]: whether there is a route."""
+        return np.asarray(open_routes(self.building, self.cars).is_possible[0])
 
     @property
     def notices(self) -> tuple[str, ...]:
@@ -286,7 +300,9 @@ class Scenario:
     def homes(self) -> tuple[Homes, ...]:
         if self.building.parking != "spread":
             return fixed_homes(self.building, self.cars)
-        spread = partial(spread_homes, self.building, self.cars, self.serves)
+        routes = open_routes(self.building, self.cars)
+        can_make = np.array([routes.rides_by([table])[0] for table in range(len(self.cars))])
+        spread = partial(spread_homes, self.building, self.cars, can_make)
         if self.trace is not None and self.traffic == (Period(),):  # no traffic but the list
             return spread([np.inf], [self.rides_of(self.trace.trip_counts()).sum(axis=0)])
         # The homes of a single period follow its trips alone, whatever its demand.
@@ -355,7 +371,7 @@ class Scenario:
             return self
         panels = self.building.destination_floors if calls == "buttons" else None
         building = dataclasses.replace(self.building, calls=calls, destination_floors=panels)
-        return dataclasses.replace(self, building=building)
+        return dataclasses.replace(self, building=building, given=self.given | {"building.0.calls"})
 
     def with_behaviour(self, name: BehaviourName | None) -> "Scenario":
         """The same scenario in the ideal or the typical world. None keeps its own behaviour."""
@@ -415,5 +431,5 @@ def as_dispatched(
     A policy or tuned weights then match a scenario that differs only in such keys.
     """
     keys = ("bank", "idle_w") if objective.energy else ("bank", *ENERGY_KEYS)
-    defaults = {key: getattr(Cars, key) for key in (("idle_w",) if riders else keys)}
+    defaults = {key: getattr(Cars, key) for key in ("shaft_m2", *(("idle_w",) if riders else keys))}
     return tuple(dataclasses.replace(kind, **defaults) for kind in cars)

@@ -16,15 +16,15 @@ from simulator.scenario_files import load_scenario
 from simulator.traffic import Period
 
 _RIDERS_PER_5MIN = 100
-_OFFICE = Scenario(
-    Building(floors=18, entrances=(0, 1), parking="lobby", calls="buttons"),
+_OFFICE = Scenario(  # single decks need only the lobby's lower level
+    Building(floors=18, entrances=(0, 1), entrance_shares=(1, 0), parking="lobby", calls="buttons"),
     (Cars(count=6),),
     (Period(riders_per_5min=_RIDERS_PER_5MIN),),
 )
-_DOUBLE = replace(_OFFICE, cars=(Cars(count=6, decks=2),))
+_DOUBLE = replace(with_building(_OFFICE, entrance_shares=None), cars=(Cars(count=6, decks=2),))
 _SYSTEMS = {  # each with its colour and its marker
     "buttons": (_OFFICE, "#d55e00", "v"),
-    "panels at the lobby": (with_building(_OFFICE, destination_floors=(0, 1)), "#e69f00", "D"),
+    "panels at the lobby": (with_building(_OFFICE, destination_floors=(0,)), "#e69f00", "D"),
     "destination calls": (_OFFICE.with_calls("destination"), "#0072b2", "o"),
     "double decks, buttons": (_DOUBLE, "#cc79a7", "^"),
     "double decks, destination calls": (_DOUBLE.with_calls("destination"), "#009e73", "s"),
@@ -50,7 +50,7 @@ def towers(check: Check) -> None:
 
 def systems(check: Check) -> None:
     episodes = min(check.episodes, _EPISODES_OF_A_POINT)
-    figure = Figure(figsize=(9, 4.4), dpi=110, layout="constrained")
+    figure = Figure(figsize=(9, 4.8), dpi=110, layout="constrained")
     carried, times = figure.subplots(1, 2, sharex=True)
     rows: list[Row] = []
     for name, (scenario, colour, marker) in _SYSTEMS.items():
@@ -75,6 +75,8 @@ def systems(check: Check) -> None:
         axes.set(xlabel="demand (riders per 5 minutes)", ylim=(0, None))
         axes.grid(color="0.92")
         axes.spines[["top", "right"]].set_visible(False)
-    carried.legend(frameon=False)
+    figure.legend(
+        *carried.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
+    )
     check.table(["system", "handling capacity", "time to destination at 100 (s)"], rows)
     check.picture(figure, "systems.png")

@@ -4,6 +4,7 @@ from evaluation.plots.learning import learning_curves
 from evaluation.plots.races import (
     contenders,
     floors_by_car,
+    in_parts,
     space_time,
     table_figure,
     through_time,
@@ -18,6 +19,7 @@ __all__ = [
     "demand_sweep",
     "designs",
     "floors_by_car",
+    "in_parts",
     "learning_curves",
     "space_time",
     "table_figure",

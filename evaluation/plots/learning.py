@@ -39,7 +39,7 @@ def learning_curves(runs: Mapping[str, Lines | Sequence[Lines]]) -> Figure:
     else:
         gain.set(xlabel="decisions collected (millions)", ylabel="cost saved against ETD (%)")
     loss.set(xlabel="iteration", ylabel="loss", ylim=(0, None))
-    add_key(figure, colour)
+    add_key(figure, {name: {"color": own} for name, own in colour.items()})
     return figure
 
 

@@ -7,15 +7,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from evaluation.comparison import Comparison
-from evaluation.plots.style import BASELINE_COLOURS, add_key, colours, new_figure, shortened
+from evaluation.plots.style import BASELINE_COLOURS, add_key, colours, looks, new_figure, shortened
 from evaluation.plots.time_axes import Slots, label_times
 from evaluation.results.tables import comparison_table
 from simulator.drawing import label_floors
 from simulator.kernel.records import Array
 from simulator.kernel.riders import Outcome
+from simulator.parts.banks import Bank
 from simulator.statistics import waits_s
 
 _SPAN_S = 600.0
+_MOST_STRIPS = 10
 
 
 def contenders(result: Comparison) -> list[str]:
@@ -45,8 +47,8 @@ def wait_distribution(result: Comparison) -> Figure:
     """The share of riders who wait longer than each time."""
     figure, (axes,) = new_figure(4)
     shares = np.geomspace(1, 1e-3, 300)
-    for name, colour in colours(result.names).items():
-        axes.plot(np.quantile(result.waits_s(name), 1 - shares), shares, color=colour)
+    for name, look in looks(result.names).items():
+        axes.plot(np.quantile(result.waits_s(name), 1 - shares), shares, markevery=30, **look)
     longest_s = max(np.quantile(result.waits_s(name), 0.999) for name in _unsaturated(result))
     axes.set(xlabel="wait (s)", ylabel="riders who wait longer", yscale="log")
     axes.set_xlim(0, 1.05 * longest_s + 1)
@@ -63,13 +65,13 @@ def through_time(result: Comparison) -> Figure:
         result.counted_riders(result.reference)["arrival_s"], result.scenario.clock
     )
     highest = np.ones(2)
-    for name, colour in colours(result.names).items():
+    for name, look in looks(result.names).items():
         riders = result.counted_riders(name)
         means_s = slots.means(riders["arrival_s"], waits_s(riders))
         places, times_s = slots.samples(10)
         queue = np.mean([episode.waiting(times_s) for episode in result.episodes[name]], axis=0)
-        top.plot(slots.samples(1)[0], means_s, ".-", color=colour, markersize=4)
-        bottom.plot(places, queue, color=colour, linewidth=1)
+        top.plot(slots.samples(1)[0], means_s, **look)
+        bottom.plot(places, queue, linewidth=1, markevery=0.1, **look)
         if name in _unsaturated(result):
             highest = np.maximum(highest, [np.nanmax(means_s), queue.max()])
     top.set(ylabel="mean wait (s)", ylim=(0, 1.1 * highest[0]))
@@ -92,32 +94,40 @@ def space_time(
     episode: int = 0,
     start_s: float | None = None,
     span_s: float = _SPAN_S,
+    cars: Sequence[int] | None = None,
 ) -> Figure:
     """Each car's height through time, by default in the busiest ten minutes.
 
-    Every car has a strip of its own, since eight paths in one frame cannot be told apart.
+    Every car has a strip of its own, since eight paths in one frame cannot be told apart. `cars`
+    has those to show, from 0. The picture counts them from 1.
     """
-    names, cars = names or contenders(result), result.scenario.num_cars
+    names, cars = names or contenders(result), cars or range(result.scenario.num_cars)
     building, colour = result.scenario.building, colours(result.names)
     if start_s is None:
         start_s = busiest_start_s(result.scope.riders(result.episodes[names[0]][episode]), span_s)
     times_s = start_s + np.linspace(0, span_s, 1200)
     banks = result.scenario.banks
-    bank_of = {}
+    bank_of, served = {}, np.flatnonzero(result.scenario.serves[list(cars)].any(axis=0)).tolist()
+    bottom_m, top_m = building.levels_m[served[0]], building.levels_m[served[-1]]
+    ticks = [served[0], served[-1]]
+    ticks += [
+        f
+        for f in [served[len(served) // 2]]
+        if 0.3 < (building.levels_m[f] - bottom_m) / (top_m - bottom_m) < 0.7
+    ]
     if len(banks) > 1:
         bank_of = {car: shortened(bank.name, 8) + "\n" for bank in banks for car in bank.cars}
-    figure, grid = new_figure(1.3 + 0.75 * cars, cars, len(names), sharex=True, sharey=True)
+    figure, grid = new_figure(1 + 0.7 * len(cars), len(cars), len(names), sharex=True, sharey=True)
     for index, axes in enumerate(grid):
-        car, column = divmod(index, len(names))
-        name = names[column]
+        row, column = divmod(index, len(names))
+        car, name = cars[row], names[column]
         axes.plot(times_s, result.episodes[name][episode].path_m(car, times_s), colour[name])
-        ticks = sorted({building.lobby_index, building.floors // 2, building.floors - 1})
         labels = [shortened(building.labels[floor], 12) for floor in ticks]
         axes.set_yticks([building.levels_m[f] for f in ticks], labels, parse_math=False)
-        axes.set_ylabel("" if column else f"{bank_of.get(car, '')}car {car}", parse_math=False)
+        axes.set_ylabel("" if column else f"{bank_of.get(car, '')}car {car + 1}", parse_math=False)
         axes.set(xmargin=0)
-        axes.set_ylim(np.array([-0.08, 1.08]) * building.levels_m[-1])
-        if car == 0:
+        axes.set_ylim(bottom_m + np.array([-0.08, 1.08]) * (top_m - bottom_m))
+        if row == 0:
             axes.set_title(shortened(name, 24), color=colour[name], parse_math=False)
     words = label_times(grid[-1], result.scenario.clock, start_s, start_s + span_s, 6 // len(names))
     figure.supxlabel(words, fontsize="medium", parse_math=False)
@@ -125,27 +135,44 @@ def space_time(
     return figure
 
 
+def in_parts(banks: Sequence[Bank]) -> list[Sequence[int]]:
+    """The cars, bank by bank, in as many pictures as a page needs."""
+    if sum(len(bank.cars) for bank in banks) <= _MOST_STRIPS:
+        return [sorted(car for bank in banks for car in bank.cars)]
+    parts = (np.array_split(bank.cars, -(-len(bank.cars) // _MOST_STRIPS)) for bank in banks)
+    return [part.tolist() for own in parts for part in own]
+
+
 def floors_by_car(result: Comparison, names: Sequence[str] | None = None) -> Figure:
     """For each floor, the share of its trips that each car carries."""
     names, building = names or contenders(result), result.scenario.building
     figure, grid = new_figure(min(7, 2.5 + building.floors / 8), 1, len(names), sharey=True)
-    for name, axes in zip(names, grid, strict=True):
-        riders = np.concatenate(list(map(result.scope.rides, result.episodes[name])))
-        riders = riders[riders["outcome"] == Outcome.DELIVERED]
-        counts = np.zeros((building.floors, result.scenario.num_cars))
-        for end in ("origin", "destination"):
-            np.add.at(counts, (riders[end], riders["car"]), 1)
-        totals = counts.sum(axis=1, keepdims=True)
-        shares = counts / np.where(totals, totals, np.nan)
-        image = axes.imshow(shares, "Greys", origin="lower", aspect="auto", vmin=0, vmax=1)
+    each = [_shares_of_floors(result, name) for name in names]
+    most = np.nan_to_num(each).max() or 1
+    for name, axes, shares in zip(names, grid, each, strict=True):
+        extent = 0.5, result.scenario.num_cars + 0.5, -0.5, building.floors - 0.5
+        style = {"origin": "lower", "aspect": "auto", "extent": extent, "interpolation": "nearest"}
+        image = axes.imshow(shares, "Greys", vmin=0, vmax=most, **style)
         axes.set(xlabel="car")
         axes.grid(False)
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
         axes.set_title(shortened(name, 24), color=colours(result.names)[name], parse_math=False)
     label_floors(grid[0], building, range(building.floors))
-    figure.colorbar(image, ax=grid, label="share of the floor's riders", format=PercentFormatter(1))
+    figure.colorbar(
+        image, ax=grid, label="share of the floor's riders", format=PercentFormatter(1, 0)
+    )
     figure.supxlabel("A trip counts at both its ends.", fontsize="small")
     return figure
+
+
+def _shares_of_floors(result: Comparison, name: str) -> Array:
+    rides = np.concatenate(list(map(result.scope.rides, result.episodes[name])))
+    rides = rides[rides["outcome"] == Outcome.DELIVERED]
+    counts = np.zeros((result.scenario.building.floors, result.scenario.num_cars))
+    for end in ("origin", "destination"):
+        np.add.at(counts, (rides[end], rides["car"]), 1)
+    totals = counts.sum(axis=1, keepdims=True)
+    return np.asarray(counts / np.where(totals, totals, np.nan))
 
 
 def _unsaturated(result: Comparison) -> list[str]:
@@ -155,7 +182,7 @@ def _unsaturated(result: Comparison) -> list[str]:
 
 def _legend(figure: Figure, result: Comparison) -> None:
     labelled = {
-        f"{name} (saturated)" if result.saturated_episodes(name) else name: colour
-        for name, colour in colours(result.names).items()
+        f"{name} (saturated)" if result.saturated_episodes(name) else name: look
+        for name, look in looks(result.names).items()
     }
     add_key(figure, labelled)

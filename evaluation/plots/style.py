@@ -1,6 +1,7 @@
 """What the pictures share: colours, axes and the key."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -20,13 +21,26 @@ BASELINE_COLOURS = {
     "huff": "#a6761d",
 }
 _OTHER_COLOURS = ("#d55e00", "#6a3d9a", "#000000", "#e7298a", "#17becf", "#7f6000", "#a50f15")
+_DASHES = ("-", "--", ":", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5)))
+_MARKERS = "os^Dv<>Ph*"
 _WIDTH = 9.0  # inches
+
+Look = dict[str, Any]  # the style of a line
 
 
 def colours(names: Sequence[str]) -> dict[str, str]:
     others = [name for name in names if name not in BASELINE_COLOURS]
     cycled = {name: _OTHER_COLOURS[i % len(_OTHER_COLOURS)] for i, name in enumerate(others)}
     return {name: BASELINE_COLOURS.get(name) or cycled[name] for name in names}
+
+
+def looks(names: Sequence[str]) -> dict[str, Look]:
+    """Each has its own dashes and marker too, so that they can be told apart in grey."""
+    each = zip(colours(names).items(), cycle(_DASHES), cycle(_MARKERS), strict=False)
+    return {
+        name: {"color": colour, "linestyle": dashes, "marker": marker, "markersize": 4.5}
+        for (name, colour), dashes, marker in each
+    }
 
 
 def new_figure(
@@ -40,11 +54,13 @@ def new_figure(
     return figure, grid
 
 
-def add_key(figure: Figure, colour: Mapping[str, str]) -> None:
-    lines = [Line2D([], [], color=each) for each in colour.values()]
-    labels = [shortened(name) for name in colour]
+def add_key(figure: Figure, look: Mapping[str, Look]) -> None:
+    lines = [Line2D([], [], **each) for each in look.values()]
+    labels = [shortened(name) for name in look]
     columns = max(1, min(3, 44 // (4 + max(map(len, labels)))))  # so that it fits a phone too
-    legend = figure.legend(lines, labels, loc="outside upper center", ncols=columns, frameon=False)
+    legend = figure.legend(
+        lines, labels, loc="outside upper center", ncols=columns, frameon=False, handlelength=3
+    )
     for text in legend.get_texts():
         text.set_parse_math(False)
 

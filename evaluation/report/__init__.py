@@ -2,19 +2,23 @@
 
 import datetime as dt
 from collections.abc import Iterable
+from dataclasses import replace
 
 from evaluation import plots
 from evaluation.comparison import Comparison
+from evaluation.report import banks
 from evaluation.report.inputs import input_tables, method, origins
 from evaluation.report.rendering import render
 from evaluation.report.replay import replay_data
 from evaluation.results.breakdowns import By, parse_by
 from evaluation.results.exports import REPORT
 from evaluation.results.tables import Table, breakdown_table, energy_table, race_tables
+from evaluation.sizing import Sizing
 from evaluation.studies import Study
 from evaluation.studies.cases import Case, Design
 from evaluation.studies.conclusions import featured
 from evaluation.studies.tables import capacity_table, design_tables, trade_off_table, trade_offs
+from evaluation.studies.words import values_in_words
 from evaluation.sweep import Sweep, sweep_table
 from utils.machine.version import version
 from utils.storage.files import StrPath, atomic_write
@@ -28,19 +32,30 @@ def write_report(
     *,
     title: str | None = None,
     by: str | Iterable[str] = (),
+    command: str | None = None,
 ) -> None:
     """Write the page for a race and its demand `sweep`, or for a study, which holds its own sweeps.
 
-    `by` asks for further breakdowns, such as "hour".
+    `by` asks for further breakdowns, such as "hour". `command` is what makes the page again.
     """
     REPORT.check(path)
     if isinstance(result, Comparison):
         scenario = result.scenario
         result = Study([Design(scenario.name, scenario, {}, [Case(result, None, sweep)])])
+    result = _in_words(result)
     design, parts = featured(result), (*result.by, *parse_by(by))
+    controller = next(filter(design.passes, result.names), design.cases[0].result.reference)
+    closing, lead = result.closing_lines(), result.lead()
     first, names = design.cases[0], dict.fromkeys(each.base.name for each in result.designs)
     values = {
-        "title": title or f"Hoistway: {', '.join(names)}",
+        "title": title or f"Lift traffic study: {', '.join(names)}",
+        "command": command,
+        "lead": lead,
+        "closing": closing[len(lead) :],
+        "controller": controller,
+        "sheets": banks.bank_sheets(design, controller),
+        "sheet_notes": banks.NOTES,
+        "searches": result.search_tables() if isinstance(result, Sizing) else [],
         "date": dt.date.today(),
         "version": version(),
         "study": result,
@@ -51,8 +66,8 @@ def write_report(
         "origins": {name: origins(result, name) for name in result.names},
         "design_tables": design_tables(result),
         "trade_offs": [(races, trade_off_table(races)) for races in trade_offs(result)],
-        "result_tables": [_tables(case.result, parts, case is first) for case in design.cases],
-        "calculation": capacity_table(result),
+        "result_tables": [_tables(case, parts, case is first) for case in design.cases],
+        "calculation": capacity_table(result) if len(result.designs) > 1 else None,
         "sweep_table": first.sweep and _turned(sweep_table(first.sweep)),
         "replay": replay_data(first.result),
         "plots": plots,
@@ -63,17 +78,47 @@ def write_report(
         file.write(page.encode(errors="replace"))
 
 
-def _tables(result: Comparison, by: tuple[By, ...], is_first: bool) -> list[Table]:
+def _in_words(study: Study) -> Study:
+    """With designs whose labels have no keys, also where a notice quotes them."""
+    designs, remarks = [], study.remarks
+    is_of_one = len({id(design.base) for design in study.designs}) == 1
+    for design in study.designs:
+        label = values_in_words(design.base, design.values)
+        label = label if is_of_one else f"{design.base.name} with {label}"
+        designs.append(replace(design, label=label) if design.values else design)
+    for old, new in sorted(
+        zip(study.designs, designs, strict=True), key=lambda d: -len(d[0].label)
+    ):
+        remarks = tuple(remark.replace(old.label, new.label) for remark in remarks)
+    return replace(study, designs=designs, remarks=remarks, is_in_words=True)
+
+
+def _tables(case: Case, by: tuple[By, ...], is_first: bool) -> list[Table]:
     """A breakdown that was asked for has every controller. The first race also gets one by floor,
     and by hour or day if it spans several. Those have only the two main controllers."""
+    result = case.result
     tables = race_tables(result, [part for part in by if part in ("bank", "kind")])
     tables.append(energy_table(result))
     for part in ("floor", "hour", "day"):
         if part in by:
             tables.append(breakdown_table(result, part))
-        elif is_first and (part == "floor" or len(result.breakdown(result.reference, part)) > 1):
+        elif is_first and (part == "floor" or _spans_several(case, part)):
             tables.append(breakdown_table(result, part, plots.contenders(result)))
-    return tables
+    return tables if len(result.names) > 1 else list(map(_of_one_controller, tables))
+
+
+def _spans_several(case: Case, part: By) -> bool:
+    """A test's own traffic is steady, so its hours would differ only by chance."""
+    is_steady = bool(case.test and case.test.period)
+    return not is_steady and len(case.result.breakdown(case.result.reference, part)) > 1
+
+
+def _of_one_controller(table: Table) -> Table:
+    """Without the columns that compare controllers."""
+    idle = [name for name in table.header if "\nvs " in name]
+    is_repeated = len(table.rows) > 1 and len({row[0] for row in table.rows}) == 1
+    notes = [note.replace(", paired by episode in the last column", "") for note in table.notes]
+    return table._replace(notes=notes).without(*idle, *["controller"] * is_repeated)
 
 
 def _turned(content: Table) -> Table:

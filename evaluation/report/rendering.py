@@ -15,6 +15,23 @@ from matplotlib.figure import Figure
 from utils.terminal.progress import LongWork
 
 _PHONE_WIDTH = 4.2  # inches
+_IN_FULL = {
+    "mean\nwait (s)": "mean waiting\ntime (s)",
+    "longest\nwait (s)": "longest waiting\ntime (s)",
+    "time to\ndest. (s)": "mean time to\ndestination (s)",
+    "inter-\nval (s)": "interval (s)",
+    "95th\npct (s)": "95th-percentile\nwait (s)",
+    "over\n60 s (%)": "waits over\n60 s (%)",
+    "Wh per\nrider": "energy per\nrider (Wh)",
+    "shafts\n(m²)": "shaft\narea (m²)",
+    "calc.\nstops": "calculated\nstops",
+    "calc. round\ntrip (s)": "calculated\nround trip (s)",
+    "calc.\ninterval (s)": "calculated\ninterval (s)",
+    "calc.\ncapacity": "calculated\ncapacity",
+    "sim. round\ntrip (s)": "simulated\nround trip (s)",
+    "sim.\ninterval (s)": "simulated\ninterval (s)",
+    "sim.\ncapacity": "simulated\ncapacity",
+}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -36,7 +53,7 @@ def render(values: Mapping[str, Any], work: LongWork) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(drawn=drawn, row_colour=_row_colour)
+    templates.globals.update(drawn=drawn, row_colour=_row_colour, heading=_heading)
     return templates.get_template("report.html").render(values)
 
 
@@ -50,6 +67,11 @@ def _as_data_url(figure: Figure) -> str:
         figure.savefig(image, format="svg", metadata={"Date": None})
     drawn = _NOT_XML.sub(" ", image.getvalue())
     return "data:image/svg+xml;base64," + base64.b64encode(drawn.encode()).decode()
+
+
+def _heading(name: str) -> list[str]:
+    """The lines of a column's heading, without the terminal's abbreviations."""
+    return _IN_FULL.get(name, name).split("\n")
 
 
 def _row_colour(first_cell: str, colours: Mapping[str, str]) -> str | None:

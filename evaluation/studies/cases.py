@@ -15,6 +15,8 @@ from evaluation.studies.criteria import Criteria, Criterion
 from evaluation.studies.up_peak import calculate
 from evaluation.studies.verdicts import Verdict, judge, together
 from evaluation.sweep import Sweep
+from simulator.building import Cars
+from simulator.parts.banks import Bank
 from simulator.scenario import Scenario
 from utils.errors import InputError, suggest
 
@@ -27,14 +29,17 @@ class Case:
 
     @cached_property
     def verdicts(self) -> dict[str, dict[str, Verdict]]:
-        """By controller, then by bank. Empty without a test."""
+        """By controller, then by each bank that the test judges. Empty without a test."""
         if (test := self.test) is None:
             return {}
-        banks = self.result.banks.items()
+        banks = list(filter(test.applies_to, self.result.banks))
         return {
-            name: {bank: judge(own, name, test) for bank, own in banks}
-            for name in self.result.names
+            name: {bank: self.verdict(name, bank) for bank in banks} for name in self.result.names
         }
+
+    def verdict(self, name: str, bank: str) -> Verdict:
+        assert self.test is not None
+        return judge(self.result.banks[bank], name, self.test)
 
     @cached_property
     def is_saturated(self) -> bool:
@@ -52,15 +57,17 @@ class Case:
         ours, theirs = self.of_bank(bank), other.of_bank(bank)
         return {figure: ours.difference_from(theirs, name, figure) for figure in MEANS}
 
-    def passes(self, name: str) -> bool:
-        """Whether every bank does."""
-        return name in self.verdicts and all(v.passes for v in self.verdicts[name].values())
+    def passes(self, name: str, bank: str | None = None) -> bool:
+        """Whether that bank does, or else every one."""
+        return name in self.verdicts and all(v.passes for v in self._of(name, bank))
+
+    def _of(self, name: str, bank: str | None) -> list[Verdict]:
+        return [verdict for own, verdict in self.verdicts[name].items() if bank in (None, own)]
 
     def marks(self, name: str, bank: str | None = None) -> dict[str, Any]:
         """The verdict on one bank or on all, as it is exported."""
-        if self.test is None:
+        if self.test is None or not (each := self._of(name, bank)):
             return {}
-        each = [v for own, v in self.verdicts[name].items() if bank in (None, own)]
         failing = [verdict for verdict in each if not verdict.passes]
         near = [verdict.within_noise for verdict in failing or each]
         return {
@@ -104,8 +111,17 @@ class Design:
         words = (self.label if with_label else None, case.test and case.test.name)
         return ", ".join(word for word in words if word)
 
-    def passes(self, name: str) -> bool:
-        return bool(self.cases) and all(case.passes(name) for case in self.cases)
+    def passes(self, name: str, bank: str | None = None) -> bool:
+        return bool(self.cases) and all(case.passes(name, bank) for case in self.cases)
+
+    @property
+    def scenario(self) -> Scenario:
+        """That of its first case."""
+        return self.cases[0].result.scenario
+
+    def cars(self, bank: Bank | None = None) -> list[Cars]:
+        cars = self.scenario.cars
+        return [cars[table] for table in bank.tables] if bank else list(cars)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,6 +132,7 @@ class Designs:
     criteria: Criteria | None = None
     by: tuple[By, ...] = ()
     remarks: tuple[str, ...] = ()  # the notices that were given during the study
+    is_in_words: bool = False  # whether the labels are a client's words, and not keys
 
     @property
     def notices(self) -> list[str]:
@@ -151,11 +168,14 @@ class Designs:
 
     def first_passing(self, name: str) -> Design | None:
         """The first design in which every bank passes every test under this controller."""
+        self.check_judged(name)
+        return next((design for design in self.designs if design.passes(name)), None)
+
+    def check_judged(self, name: str) -> None:
         if self.criteria is None:
             raise InputError("this study has no criteria, so no design passes or fails")
         if name not in self.names:
             raise InputError(f"{name!r} did not race; {suggest(name, self.names)}")
-        return next((design for design in self.designs if design.passes(name)), None)
 
     def peers(self, case: Case) -> list[tuple[Design, Case]]:
         """The cases of its test that meet its riders, itself among them."""

@@ -1,16 +1,22 @@
 """What a study found, in a few sentences."""
 
 import math
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from evaluation.intervals import Estimate
 from evaluation.results.paired import Results
-from evaluation.results.tables import gave_up
+from evaluation.results.tables import gave_up, sentence
+from evaluation.studies.areas import bulk
 from evaluation.studies.cases import Design, Designs
-from simulator.scenario import Scenario
+from evaluation.studies.smallest import smallest_by_bank, smallest_design
+from evaluation.studies.verdicts import together
+from evaluation.studies.words import bank_title, cars_in_words, number_in_words
+from simulator.building import Cars
+from simulator.parts.banks import Bank
 
-_MOST_REASONS = 6
+_MOST_REASONS = 4
 
 
 class _Ranking(NamedTuple):
@@ -32,46 +38,150 @@ def _ranking(results: Iterable[Results]) -> _Ranking:
 def conclusion(study: Designs) -> list[str]:
     if study.criteria:
         lines = [line for name in study.names for line in _against_criteria(study, name)]
-        lines += _untested(study)
+        lines = lead(study) + lines + _untested(study)
     elif len(study.possible) > 1:
         lines = _best_designs(study)
     else:
-        lines = _best_controller(study.possible[0])
+        lines = lead(study) + _best_controller(study.possible[0])
     return lines + [f"{d.label} is impossible: {d.error}." for d in study.designs if d.error]
 
 
+def lead(study: Designs) -> list[str]:
+    """What a client wants to know."""
+    if study.criteria:
+        return [line for name in study.names for line in _by_bank(study, name)]
+    return _best_designs(study)[:1] if len(study.possible) > 1 else [_service(study.possible[0])]
+
+
 def featured(study: Designs) -> Design:
-    """The design that a report shows in detail: the first that passes or, if none does, the
-    last. Without criteria, the first."""
+    """The design that a report shows in detail: the smallest that passes or, if none does, the
+    closest. Without criteria, the first."""
     if not study.criteria:
         return study.possible[0]
-    passing = (d for d in study.possible if any(map(d.passes, study.names)))
-    return next(passing, study.possible[-1])
+    passing = filter(None, (smallest_design(study, name) for name in study.names))
+    return next(passing, None) or _closest(study, study.names[0])
+
+
+def _closest(study: Designs, name: str) -> Design:
+    """Of equals, the largest."""
+
+    def distance(design: Design) -> tuple[Any, ...]:
+        verdicts = [each for case in design.cases for each in case.verdicts[name].values()]
+        worst = sorted((max(0, verdict.excess) for verdict in verdicts), reverse=True)
+        return worst, [-size for size in bulk(design.cars())], design.label
+
+    return min(_raced(study, name), key=distance)
+
+
+def _raced(study: Designs, name: str) -> list[Design]:
+    return [design for design in study.possible if name in design.cases[0].result.names]
+
+
+def _by_bank(study: Designs, name: str) -> Iterator[str]:
+    smallest = smallest_by_bank(study, name)
+    for whole in [] if smallest else [_closest(study, name)]:
+        smallest = {bank.name: whole for bank in whole.scenario.banks}
+    # A failure comes first, since that is the answer for the building.
+    for title, design in sorted(smallest.items(), key=lambda each: each[1].passes(name, each[0])):
+        bank = next(bank for bank in design.scenario.banks if bank.name == title)
+        has_fewer = any(
+            _has_one_car_fewer(other, design, bank) and not other.passes(name, title)
+            for other in _raced(study, name)
+        )
+        passes = design.passes(name, title)
+        yield bank_sentence(study, name, design, title, design.cars(bank), passes, has_fewer)
+
+
+def _has_one_car_fewer(design: Design, than: Design, bank: Bank) -> bool:
+    others = [key for key, value in design.values.items() if value != than.values[key]]
+    if design.base is not than.base or not all(key.endswith(".count") for key in others):
+        return False
+    return bulk(design.cars(bank))[1] == len(bank.cars) - 1
+
+
+def bank_sentence(
+    study: Designs,
+    name: str,
+    design: Design,
+    bank: str,
+    cars: Sequence[Cars],
+    passes: bool,
+    fewer_fail: bool,
+) -> str:
+    """Such as "High-rise bank: six 1,600 kg cars at 4 m/s meet the criteria; five do not"."""
+    count, scenario = sum(each.count for each in cars), design.scenario
+    verb = ("meets" if count == 1 else "meet") if passes else f"{_do(count)} not meet"
+    words = f"{cars_in_words(cars)} {verb} the criteria{under(study, name, ' ')}"
+    verdicts = [each for case in design.cases if (each := case.verdicts[name].get(bank))]
+    if not passes and together(verdicts) == "not tested":
+        words = f"{cars_in_words(cars)} could not be tested{under(study, name, ' ')}"
+    if passes and scenario.demand < 1:
+        words += f" at only ×{scenario.demand:g} of the demand"
+    if passes and fewer_fail:
+        words += f"; {number_in_words(count - 1)} {_do(count - 1)} not"
+    is_named = len(scenario.banks) > 1 or any(each.bank for each in cars)
+    return f"{bank_title(bank)}: {words}." if is_named else sentence(words)
+
+
+def _do(count: int) -> str:
+    return "does" if count == 1 else "do"
+
+
+def under(study: Designs, name: str, joint: str) -> str:
+    """The controller, if there are several."""
+    return f"{joint}under {name}" * (len(study.names) > 1)
+
+
+def goal_in_words(study: Designs, design: Design) -> str:
+    assert study.criteria is not None
+    is_easier = design.scenario.demand < 1
+    easier = f" at only ×{design.scenario.demand:g} of its demand" * is_easier
+    return f"every test of {study.criteria.name}{easier}"
+
+
+def _service(design: Design) -> str:
+    result, count = design.cases[0].result, design.scenario.num_cars
+    overall = result.overall(result.reference)
+    cars = cars_in_words(design.cars()) if len(design.cars()) == 1 else f"the {count} cars"
+    controller = f" under {result.reference}" * (len(result.names) > 1)
+    if overall.saturated:
+        return sentence(f"{cars} cannot keep up with the traffic{controller}")
+    return (
+        f"With {cars}{controller}, riders wait {overall.mean_wait_s:.1f} s on average, and reach "
+        f"their floor in {overall.mean_time_to_destination_s:.1f} s."
+        + _losses(result, result.reference)
+    )
 
 
 def _against_criteria(study: Designs, name: str) -> list[str]:
-    assert study.criteria is not None
-    first, goal = study.first_passing(name), f"every test of {study.criteria.name}"
-    if first and (demand := first.cases[0].result.scenario.demand) < 1:
-        goal += f" at only ×{demand:g} of its demand"
-    raced = [design for design in study.possible if name in design.cases[0].result.names]
+    smallest, raced = smallest_design(study, name), _raced(study, name)
+    design = smallest or _closest(study, name)
+    goal = goal_in_words(study, design)
     if len(study.designs) == 1:
-        lines = [f"Under {name}, {raced[0].label} {'passes' if first else 'does not pass'} {goal}."]
-    elif first:
-        lines = [f"Under {name}, the first design that passes {goal} is {first.label}."]
+        lines = [
+            f"Under {name}, {design.label} {'passes' if smallest else 'does not pass'} {goal}."
+        ]
+    elif smallest:
+        lines = [f"Under {name}, the smallest design that passes {goal} is {design.label}."]
     else:
-        lines = [f"Under {name}, no design passes {goal}."]
-    if first and len(study.designs) > 1 and len(study.names) == 1:
-        lines.append(f"It has {_cars_in_words(first.cases[0].result.scenario)}.")
-    failing = raced[: raced.index(first)] if first else raced
-    reasons = [reason for design in failing for reason in _reasons(design, name, passes=False)]
+        lines = [f"Under {name}, no design passes {goal}. The closest is {design.label}."]
+    failing = [design]
+    if smallest:
+        smaller = (each for each in raced if bulk(each.cars()) < bulk(design.cars()))
+        failing = sorted(smaller, key=lambda each: (bulk(each.cars()), each.label), reverse=True)
+    reasons = [reason for each in failing for reason in _reasons(each, name, passes=False)]
     if len(study.names) == 1:
-        lines += reasons[-_MOST_REASONS:]
+        lines += reasons[:_MOST_REASONS]
         if len(reasons) > _MOST_REASONS:
             lines.append(
                 f"The tables have these and the other {len(reasons) - _MOST_REASONS} failures."
             )
-    return lines + (_reasons(first, name, passes=True) if first else [])
+    return lines + (near_limits(design, name) if smallest else [])
+
+
+def near_limits(design: Design, name: str, is_named: bool = True) -> list[str]:
+    """Where it only just passes."""
+    return _reasons(design if is_named else replace(design, label=""), name, passes=True)
 
 
 def _untested(study: Designs) -> list[str]:
@@ -89,17 +199,6 @@ def _untested(study: Designs) -> list[str]:
     ]
 
 
-def _cars_in_words(scenario: Scenario) -> str:
-    parts = []
-    for bank in scenario.banks:
-        place = f" in bank {bank.name}" if len(scenario.banks) > 1 else ""
-        for cars in (scenario.cars[table] for table in bank.tables):
-            noun = "car" if cars.count == 1 else "cars"
-            size = f"that can each take {cars.capacity} riders at {cars.speed_m_s:g} m/s"
-            parts.append(f"{cars.count} {noun} {size}{place}")
-    return " and ".join(parts)
-
-
 def _reasons(design: Design, name: str, passes: bool) -> list[str]:
     """Why it fails, or where it only just passes."""
     lines, verb = [], "passes" if passes else "fails"
@@ -110,7 +209,11 @@ def _reasons(design: Design, name: str, passes: bool) -> list[str]:
         for bank, verdict in case.verdicts[name].items():
             if verdict.finding != finding or (passes and not verdict.within_noise):
                 continue
-            who = f"With {design.label}, bank {bank}" if has_banks else design.label
+            who = f"The design with {design.label}" if design.values else design.label
+            if has_banks:
+                who = f"With {design.label}, bank {bank}"
+            if not design.label:
+                who = f"Bank {bank}" if has_banks else "It"
             limits = f"{verdict.figures}. Limits: {case.test.describe_limits(with_aim=False)}"
             if case.result.banks[bank].overall(name).share_gave_up:
                 limits += ". No one may give up, unless a limit allows it"

@@ -15,7 +15,7 @@ from utils.settings.schema import annotations, build, check_keys
 from utils.storage.files import StrPath, check_format_version, load_toml
 
 FORMAT_VERSION = 1
-SHIPPED = {"bco": Path(__file__).with_name("bco.toml")}
+SHIPPED = {name: Path(__file__).with_name(f"{name}.toml") for name in ("bco", "flats", "hotel")}
 _USUAL_METHOD = {"duration_s": 7200, "warmup_s": 900, "cooldown_s": 300}
 _MOST_TESTS = 20
 
@@ -24,9 +24,13 @@ class Figure(NamedTuple):
     label: str
     unit: str = " s"
     scale: float = 1
+    is_least: bool = False  # a limit on it is the least that is allowed, and not the most
+
+    def shown(self, limit: float) -> str:
+        return f"{self.scale * limit:g}{self.unit}"
 
 
-# What a limit can be set on. Each limit is the most that is allowed.
+# What a limit can be set on.
 FIGURES = {
     "mean_wait_s": Figure("mean wait"),
     "mean_transit_s": Figure("mean transit"),
@@ -39,6 +43,8 @@ FIGURES = {
     "share_gave_up": Figure("riders who give up", "%", 100),
     "lobby_interval_s": Figure("interval"),
     "energy_wh_per_rider": Figure("energy per rider", " Wh"),
+    "calculated_interval_s": Figure("calculated interval"),
+    "least_handling_percent": Figure("calculated handling capacity", "%", is_least=True),
 }
 Limits = Mapping[str, float]  # by figure
 
@@ -53,7 +59,21 @@ class Criterion:
     period: Period | None = None  # None keeps the scenario's own traffic
     warmup_s: float = 0
     cooldown_s: float = 0
-    has_group_size: bool = False  # otherwise the groups are those of the scenario's busiest period
+    given: frozenset[str] = frozenset()  # the keys of its table
+    banks: tuple[str, ...] | None = None  # those that it judges, if not all
+
+    @property
+    def has_group_size(self) -> bool:
+        """Otherwise the groups are those of the scenario's busiest time."""
+        return "group_size" in self.given
+
+    @property
+    def figures(self) -> list[str]:
+        """That its limits and its aim are set on."""
+        return list(dict.fromkeys(key for each in (*self.limits, self.aim or {}) for key in each))
+
+    def applies_to(self, bank: str) -> bool:
+        return self.banks is None or bank in self.banks
 
     def applied_to(self, scenario: Scenario) -> Scenario:
         if self.period is None:
@@ -99,7 +119,7 @@ class Criteria:
 
 
 def load_criteria(criteria: Criteria | StrPath) -> Criteria:
-    """`bco`, or a TOML file."""
+    """The name of shipped criteria, or a TOML file."""
     if isinstance(criteria, Criteria):
         return criteria
     path = Path(criteria)
@@ -129,12 +149,15 @@ def _test(table: object, usual_name: str) -> Criterion:
         raise InputError("must be a table of keys and values")
     if figure := next((key for key in table if key in FIGURES), None):
         raise InputError(f"a limit is written as limits = {{ {figure} = {table[figure]} }}")
-    check_keys(table, ("name", "limits", "aim", *_USUAL_METHOD, *annotations(Period)))
+    check_keys(table, ("name", "limits", "aim", "banks", *_USUAL_METHOD, *annotations(Period)))
     traffic = dict(table)
     name, aim = str(traffic.pop("name", "") or usual_name), traffic.pop("aim", None)
     if not (limits := tuple(map(_limits, _listed(traffic.pop("limits", []))))):
         raise InputError("needs limits, such as limits = { mean_wait_s = 25 }")
-    test = Criterion(name, limits, None if aim is None else _limits(aim))
+    banks = tuple(map(str, _listed(traffic.pop("banks")))) if "banks" in traffic else None
+    if banks == ():
+        raise InputError("banks must be a list that is not empty")
+    test = Criterion(name, limits, None if aim is None else _limits(aim), banks=banks)
     if not traffic:
         return test
     if traffic.keys().isdisjoint(DEMANDS):
@@ -148,9 +171,7 @@ def _test(table: object, usual_name: str) -> Criterion:
     if sum(left_out.values()) >= period.duration_s:
         shown = " and ".join(f"{key} = {seconds:g}" for key, seconds in left_out.items())
         raise InputError(f"{shown} leave nothing of duration_s = {period.duration_s:g}")
-    return dataclasses.replace(
-        test, period=period, has_group_size="group_size" in table, **left_out
-    )
+    return dataclasses.replace(test, period=period, given=frozenset(table), **left_out)
 
 
 def _limits(table: object) -> Limits:
@@ -158,7 +179,7 @@ def _limits(table: object) -> Limits:
         raise InputError(f"limits are a table such as {{ mean_wait_s = 25 }}, not {table!r}")
     check_keys(table, FIGURES)
     for figure, most in table.items():
-        check_number(figure, most, 0, 1 if FIGURES[figure].unit == "%" else 1e6)
+        check_number(figure, most, 0, 1 if FIGURES[figure].scale > 1 else 1e6)
     return table
 
 
@@ -168,6 +189,6 @@ def _listed(value: object) -> list[Any]:
 
 def _in_words(limits: Limits) -> str:
     return " and ".join(
-        f"{FIGURES[key].label} ≤ {FIGURES[key].scale * most:g}{FIGURES[key].unit}"
-        for key, most in limits.items()
+        f"{FIGURES[key].label} {'≥' if FIGURES[key].is_least else '≤'} {FIGURES[key].shown(limit)}"
+        for key, limit in limits.items()
     )

@@ -5,9 +5,10 @@ from typing import Any
 
 from evaluation.results.breakdowns import breakdown, with_kinds
 from evaluation.results.exports import in_one_cell
-from evaluation.results.tables import as_notice
+from evaluation.results.tables import Table, as_notice
 from evaluation.studies.cases import Case, Design, Designs
-from evaluation.studies.conclusions import conclusion
+from evaluation.studies.conclusions import conclusion, lead
+from evaluation.studies.smallest import smallest_values
 from evaluation.studies.tables import study_tables
 from utils.errors import require
 from utils.machine.version import version
@@ -17,6 +18,17 @@ class Study(Designs):
     def conclusion(self) -> list[str]:
         """In a few sentences."""
         return conclusion(self)
+
+    def lead(self) -> list[str]:
+        """The first of those, which answer the study's question."""
+        return lead(self)
+
+    def smallest_passing(self, name: str) -> dict[str, Any] | None:
+        """The values of the keys that vary, with each bank at the least shaft area that passes."""
+        return smallest_values(self, name)
+
+    def tables(self) -> list[Table]:
+        return study_tables(self)
 
     def closing_lines(self) -> list[str]:
         """The conclusion and the notices, which are always shown together."""
@@ -36,6 +48,7 @@ class Study(Designs):
             return document
         firsts = {name: self.first_passing(name) for name in self.names}
         return document | {
+            "smallest_passing": {name: self.smallest_passing(name) for name in self.names},
             "first_passing": {name: d and d.values for name, d in firsts.items()},
             "first_passing_scenario": {name: d and d.base.name for name, d in firsts.items()},
         }
@@ -65,7 +78,7 @@ class Study(Designs):
         return require("pandas", extra="notebooks").DataFrame(rows, columns=columns)
 
     def __repr__(self) -> str:
-        return "\n\n".join([*map(repr, study_tables(self)), "\n".join(self.closing_lines())])
+        return "\n\n".join([*map(repr, self.tables()), "\n".join(self.closing_lines())])
 
     def _test_names(self) -> list[dict[str, str]]:
         return [{"test": test.name} for test in self.criteria.tests] if self.criteria else [{}]

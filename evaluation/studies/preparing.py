@@ -13,7 +13,7 @@ from evaluation.studies.cases import Design
 from evaluation.studies.criteria import Criteria, Criterion
 from evaluation.studies.variants import combinations, describe, with_values
 from simulator.scenario import Scenario
-from utils.errors import InputError, located
+from utils.errors import InputError, located, suggest
 from utils.messages.notices import notify, unheard
 
 
@@ -32,7 +32,7 @@ def prepare_designs(
         design = Design(label if values else base.name, base, values)
         try:
             varied = with_values(base, values)
-            scenarios = [_in_test(varied, test) for test in tests]
+            scenarios = [in_test(varied, test) for test in tests]
         except InputError as error:
             designs.append(design.impossible(error))
             continue
@@ -86,7 +86,7 @@ def _with_distinct_names(bases: list[Scenario]) -> list[Scenario]:
     ]
 
 
-def _in_test(scenario: Scenario, test: Criterion | None) -> Scenario:
+def in_test(scenario: Scenario, test: Criterion | None) -> Scenario:
     if test is None:
         scenario.check_playable()
         return scenario
@@ -143,6 +143,8 @@ def check_tests_fit(
     criteria: Criteria, bases: list[Scenario], vary: Mapping[str, Any], has_window: bool
 ) -> None:
     """What the tests would pass over in silence is refused."""
+    for base in bases:
+        _check_each_bank_is_judged(criteria, base)
     if not all(test.period for test in criteria.tests):
         return
     own = f"the tests of {criteria.name} have their own traffic"
@@ -154,6 +156,19 @@ def check_tests_fit(
         raise InputError(f"{own}, so {keys[0]} cannot vary; demand can")
     if has_window:
         raise InputError(f"{own} and say which part counts, so leave out --warmup, --from and --to")
+
+
+def _check_each_bank_is_judged(criteria: Criteria, base: Scenario) -> None:
+    names = [bank.name for bank in base.banks]
+    for test in criteria.tests:
+        for name in (name for name in test.banks or () if name not in names):
+            hint = suggest(name, names)
+            raise InputError(f"the test {test.name}: {base.name} has no bank {name!r}; {hint}")
+    for name in names:
+        if not any(test.applies_to(name) for test in criteria.tests):
+            raise InputError(
+                f"no test of {criteria.name} judges bank {name}: add it to their banks"
+            )
 
 
 def check_any_is_possible(designs: list[Design]) -> None:

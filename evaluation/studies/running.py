@@ -82,15 +82,14 @@ def run_study(
     loaded = None if criteria is None else load_criteria(criteria)
     tests: Sequence[Criterion | None] = loaded.tests if loaded else [None]
     if loaded:
-        has_window = bool(settings.warmup_s) or settings.between != (None, None)
-        check_tests_fit(loaded, bases, values, has_window)
+        check_tests_fit(loaded, bases, values, settings.has_window)
     with collected() as remarks:
         designs = prepare_designs(bases, values, tests, controllers, settings)
         check_reference(settings.reference, [name for each in designs for name in each.entrants])
         settings = _held_out_for_all(settings, [each for each in designs if each.scenarios])
         outcome = Study(_race_all(settings, designs, tests), loaded, parts)
         if sweep:
-            _add_sweeps(settings, [featured(outcome)] if sweep == "featured" else outcome.possible)
+            add_sweeps(settings, [featured(outcome)] if sweep == "featured" else outcome.possible)
     return replace(outcome, remarks=tuple(remarks))
 
 
@@ -110,7 +109,7 @@ def _race_all(
             try:
                 for scenario, test in zip(design.scenarios, tests, strict=False):
                     work.advance((number + len(design.cases) / len(tests)) / len(designs))
-                    design.cases.append(_race(settings, design, scenario, test))
+                    design.cases.append(race_case(settings, design.entrants, scenario, test))
             except ChoiceError:  # that is the controller's fault, and not the design's
                 raise
             except InputError as error:
@@ -121,18 +120,18 @@ def _race_all(
     return designs
 
 
-def _race(
-    settings: RaceSettings, design: Design, scenario: Scenario, test: Criterion | None
+def race_case(
+    settings: RaceSettings, entrants: Mapping[str, Any], scenario: Scenario, test: Criterion | None
 ) -> Case:
     if test and test.period:
         until_s = test.period.duration_s - test.cooldown_s
         settings = replace(settings, warmup_s=test.warmup_s, between=(None, until_s))
-    if settings.reference not in design.entrants:
+    if settings.reference not in entrants:
         settings = replace(settings, reference=None)
-    return Case(settings.race(design.entrants, scenario), test)
+    return Case(settings.race(entrants, scenario), test)
 
 
-def _add_sweeps(settings: RaceSettings, designs: list[Design]) -> None:
+def add_sweeps(settings: RaceSettings, designs: list[Design]) -> None:
     with LongWork("Finding handling capacities") as work:
         for number, design in enumerate(designs):
             work.advance(number / len(designs))

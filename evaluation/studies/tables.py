@@ -16,12 +16,14 @@ from evaluation.results.tables import (
     percent,
     shown,
 )
+from evaluation.studies.areas import bulk
 from evaluation.studies.cases import Case, Design, Designs
 from evaluation.studies.up_peak import Calculation, calculate
 from evaluation.studies.verdicts import together
 from evaluation.sweep.saturation import Rate
 
 _AGAINST = {False: "time vs\nreference (s)", True: "cost vs\nreference"}  # by whether any gave up
+_SHAFTS = "shafts\n(m²)"
 _SIMULATED_CAPACITY = "sim.\ncapacity"
 
 
@@ -105,10 +107,13 @@ def _design_table(study: Designs, index: int) -> Table:
     ]
     is_saturated = any(c.result.saturated_episodes(n) for _, c in pairs for n in c.result.names)
     is_idle = {
+        "design": len({design.label for design, _ in pairs}) == 1 and bool(study.keys),
         "controller": len(study.names) == 1,
         "bank": not any(case.result.several_banks for _, case in pairs),
         "verdict": test is None and not is_saturated,
         GAVE_UP: not by_cost,
+        _SHAFTS: test is None,
+        WH: test is not None and "energy_wh_per_rider" not in test.figures,
         _AGAINST[by_cost]: len(pairs) == 1,
     }
     notes = [f"Limits: {test.describe_limits()}."] if test else []
@@ -137,7 +142,7 @@ def _design_table(study: Designs, index: int) -> Table:
 def _by_key(study: Designs) -> str:
     """Where designs differ in one key alone, a table names it once, and its rows have values."""
     is_one_key = len(study.keys) == len({design.base.name for design in study.designs}) == 1
-    return f", by {study.keys[0]}" if is_one_key else ""
+    return f", by {study.keys[0]}" if is_one_key and not study.is_in_words else ""
 
 
 def _short_label(study: Designs, design: Design) -> str:
@@ -163,7 +168,7 @@ def _design_row(
         against = shown(difference, "+") + (" ~" if is_noise else "")
     verdict = "saturated" if overall.saturated else ""
     if case.test and (bank or not case.result.several_banks):
-        verdict = str(case.verdicts[name][bank or next(iter(case.result.banks))])
+        verdict = str(case.verdicts[name].get(bank or next(iter(case.result.banks)), "–"))
     elif case.test:
         finding = together(case.verdicts[name].values())
         verdict = finding if finding == "pass" else finding.upper()
@@ -173,6 +178,7 @@ def _design_row(
         "bank": bank or "(all)",
         "verdict": verdict,
         "cars": str(len(overall.starts)),
+        _SHAFTS: f"{bulk(design.cars(own.bank))[0]:.1f}",
         WAIT: shown(own.mean(name, "mean_wait_s")),
         TIME: shown(own.mean(name)),
         GAVE_UP: gave_up(own, name),
@@ -190,7 +196,8 @@ def capacity_table(study: Designs) -> Table | None:
         case = design.cases[0]
         for bank in case.result.scenario.banks:
             if calculation := calculate(case.result.scenario, bank):
-                about = {"design": _short_label(study, design), "bank": bank.name}
+                label = _short_label(study, design) if len(study.designs) > 1 else None
+                about = {"design": label, "bank": bank.name}
                 rows.append(about | _calculated(calculation) | _simulated(case, name, bank.name))
     if not rows:
         return None

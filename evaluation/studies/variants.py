@@ -5,11 +5,13 @@ import datetime as dt
 import math
 import re
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice, product
 from typing import Any
 
+from evaluation.studies.areas import growth
+from simulator.building import Cars
 from simulator.scenario import Scenario
 from simulator.scenario_files import TABLES, check_capacities, parse_tables, tables_of
 from simulator.scenario_files.extending import cars_over
@@ -33,7 +35,8 @@ _REPLACES = {
 
 
 def parse_vary(texts: Sequence[str]) -> dict[str, list[Any]]:
-    """Read texts such as "cars.count=5,6". Values are as in TOML, but words need no quotes."""
+    """Read texts such as "cars.count=5,6" or "cars.count=2..10". Values are as in TOML, but words
+    need no quotes."""
     vary: dict[str, list[Any]] = {}
     for text in texts:
         # A bank's name may hold a "=", so the key of a bank ends at a field that is known.
@@ -43,12 +46,31 @@ def parse_vary(texts: Sequence[str]) -> dict[str, list[Any]]:
             raise InputError(f"needs KEY=A,B, such as objective.energy=0,0.3, not {text!r}")
         if key.strip() in vary:
             raise InputError(f"{key.strip()} is given twice")
-        vary[key.strip()] = values
+        vary[key.strip()] = _with_ranges(key.strip(), values)
     return vary
 
 
+def _with_ranges(key: str, values: list[Any]) -> list[Any]:
+    """A list of floors has ranges of its own."""
+    field, spread = key.rpartition(".")[2], []
+    hints = [hint for name, hint in _TYPES.items() if name.rpartition(".")[2] == field]
+    takes_ranges = any({int, float} & set(leaf_types(hint)) for hint in hints)
+    for value in values:
+        if not (takes_ranges and isinstance(value, str) and ".." in value):
+            spread.append(value)
+            continue
+        ends = re.fullmatch(r"(-?\d{1,9})\s*\.\.\s*(-?\d{1,9})", value)
+        if not ends or not 0 <= int(ends[2]) - int(ends[1]) < _MOST_VARIANTS:
+            raise InputError(
+                f"{key}: a range is up to {_MOST_VARIANTS} whole numbers, from the least to the "
+                f"most, such as 2..10, not {value}"
+            )
+        spread += range(int(ends[1]), int(ends[2]) + 1)
+    return spread
+
+
 def check_vary(
-    scenarios: Sequence[Scenario], vary: Mapping[str, Iterable[Any]]
+    scenarios: Sequence[Scenario], vary: Mapping[str, Iterable[Any]], most: int = _MOST_VARIANTS
 ) -> dict[str, list[Any]]:
     """Returns the values as lists. A mistake in the request is refused here, but a value that only
     makes one design impossible is not."""
@@ -56,13 +78,13 @@ def check_vary(
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise InputError(f"{key} needs a list of values, not {values!r}")
     listed = {key: list(islice(values, 1_000_000)) for key, values in vary.items()}
-    if (count := len(scenarios) * math.prod(map(len, listed.values()))) > _MOST_VARIANTS:
-        raise InputError(f"that makes {count:,} combinations; the limit is {_MOST_VARIANTS}")
+    if (count := len(scenarios) * math.prod(map(len, listed.values()))) > most:
+        raise InputError(f"that makes {count:,} combinations; the limit is {most:,}")
     if not count:
         raise InputError("a study needs a scenario, and a value for each key")
     listed = {key: [plain(value) for value in values] for key, values in listed.items()}
     for scenario, (key, values) in product(scenarios, listed.items()):
-        general, tables = _target(scenario, key)
+        general, tables = target(scenario, key)
         if scenario.trace and key in _NUMBERING:
             raise InputError(f"{key} cannot vary, since the passenger list names its floors")
         takes_words = str in leaf_types(_TYPES[general])
@@ -87,7 +109,7 @@ def check_vary(
 
 def _check_none_is_overridden(scenario: Scenario, keys: list[str]) -> None:
     """The key of one bank or table goes over that of them all, which must keep some table."""
-    targets = {key: _target(scenario, key) for key in keys}
+    targets = {key: target(scenario, key) for key in keys}
     for key, (general, tables) in targets.items():
         rivals = [k for k in keys if k != key and k not in _TYPES and targets[k][0] == general]
         taken = {table for rival in rivals for table in targets[rival][1]} & set(tables)
@@ -109,9 +131,11 @@ def _why_without_effect(
         return "the passenger list takes the place of [[traffic]]; demand can vary"
     if key == "building.reassign" and not may_have("calls", "buttons"):
         return "only buttons' calls are offered again"
-    if key == "building.walk_s" and not may_have("calls", "destination"):
+    has_panels = may_have("calls", "destination") or "building.destination_floors" in vary
+    has_panels |= any(scenario.building.destination_floors for scenario in scenarios)
+    if key == "building.walk_s" and not has_panels:
         return "riders walk to their car only under destination calls"
-    if key == "behaviour.tailgating" and not may_have("calls", "destination"):
+    if key == "behaviour.tailgating" and not has_panels:
         return "tailgaters are ordinary riders under buttons"
     if (
         key == "behaviour.tailgating"
@@ -122,6 +146,8 @@ def _why_without_effect(
         )
     ):
         return "no one comes in a group: give [[traffic]] a group_size"
+    if key == "building.destination_floors" and not may_have("calls", "buttons"):
+        return "every floor has a panel under destination calls"
     if key in ("cars.bank", "riders.name"):
         return "it is only a name"
     return None
@@ -142,9 +168,11 @@ def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
     if not values:
         return scenario
     document, cars = tables_of(scenario), [dict[str, Any]() for _ in scenario.cars]
+    given = set(scenario.given)
     for key in sorted(values, key=lambda key: key not in _TYPES):  # the general keys come first
-        general, tables = _target(scenario, key)
+        general, tables = target(scenario, key)
         name, _, field = general.rpartition(".")
+        given |= {f"{name}.{index}.{field}" for index in tables or [0]}
         if name in ("cars", "traffic", "riders"):
             for index in tables:
                 table = cars[index] if name == "cars" else document[name][index]
@@ -156,10 +184,33 @@ def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
     parts = parse_tables(document)
     if any(key.endswith(".capacity") for key in values):
         check_capacities(parts["cars"])
-    return dataclasses.replace(scenario, **parts)
+    parts["cars"] = tuple(map(_with_its_shaft, scenario.cars, parts["cars"], cars))
+    given -= {
+        f"cars.{i}.capacity" for i, own in enumerate(document["cars"]) if "capacity" not in own
+    }
+    return dataclasses.replace(scenario, **parts, given=frozenset(given))
 
 
-def _target(scenario: Scenario, key: str) -> tuple[str, Sequence[int]]:
+def _with_its_shaft(old: Cars, new: Cars, changed: Container[str]) -> Cars:
+    """A shaft that was given grows with the car."""
+    if old.shaft_m2 is None or "shaft_m2" in changed:
+        return new
+    return dataclasses.replace(new, shaft_m2=round(old.shaft_m2 * growth(old, new.masses_kg[0]), 6))
+
+
+def key_of(scenario: Scenario, table: int, field: str) -> str:
+    """The plainest that sets this field in just that [[cars]] table."""
+    name = scenario.cars[table].bank
+    if (
+        name
+        and not name.isdecimal()
+        and list(target(scenario, f"cars.{name}.{field}")[1]) == [table]
+    ):
+        return f"cars.{name}.{field}"
+    return f"cars.{field}" if len(scenario.cars) == 1 else f"cars.{table + 1}.{field}"
+
+
+def target(scenario: Scenario, key: str) -> tuple[str, Sequence[int]]:
     """The key without its bank or its table's number, and the tables in which it is set."""
     name, _, rest = key.partition(".")
     part, _, field = rest.rpartition(".")

@@ -87,9 +87,9 @@ def find_routes(building: Building, cars: tuple[Cars, ...], riders: tuple[Riders
     return Routes(*map(np.stack, zip(*(found[own] for own in usable), strict=True)))
 
 
-def served_trips(building: Building, cars: Sequence[Cars]) -> Mask:
-    """[origin, destination]: whether there is a route, for a rider who may use any car."""
-    return np.asarray(find_routes(building, tuple(cars), (_UNHINDERED,)).is_possible[0])
+def open_routes(building: Building, cars: Sequence[Cars]) -> Routes:
+    """Of one kind of rider, who may use any car."""
+    return find_routes(building, tuple(cars), (_UNHINDERED,))
 
 
 def incoming_rides(

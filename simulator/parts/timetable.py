@@ -36,17 +36,18 @@ def _as_stops(building: Building, kinds: Sequence[Cars], floors: Iterable[int]) 
 def spread_homes(
     building: Building,
     kinds: Sequence[Cars],
-    serves: NDArray[np.bool_],
+    rides: NDArray[np.bool_],
     durations_s: Sequence[float],
     trips: Sequence[NDArray[np.float64]],
 ) -> tuple[Homes, ...]:
-    """`serves` is [car, floor]. Each period has a duration, and rides as [origin, destination] in
-    proportion to their number."""
-    starts = fixed_homes(building, kinds)[0].floors
+    """`rides` is those that each table's cars can make, [table, origin, destination]. Each period
+    has a duration, and rides as [origin, destination] in proportion to their number."""
+    rides = rides & ~np.eye(building.floors, dtype=bool)
+    starts, counts = fixed_homes(building, kinds)[0].floors, [kind.count for kind in kinds]
     if not any(busy := [bool(each.any()) for each in trips]):
         return (Homes(np.inf, starts),)
     next_busy = ((busy + busy).index(True, index) % len(trips) for index in range(len(trips)))
-    homes = [_at_quantiles(trips[index], serves, starts) for index in next_busy]
+    homes = [_at_quantiles(trips[index], rides, counts, starts) for index in next_busy]
     stops = {floors: _as_stops(building, kinds, floors) for floors in set(homes)}
     homes = [stops[floors] for floors in homes]
     if len(set(homes)) == 1:
@@ -55,13 +56,13 @@ def spread_homes(
 
 
 def _at_quantiles(
-    trips: NDArray[np.float64], serves: NDArray[np.bool_], starts: Sequence[int]
+    trips: NDArray[np.float64], rides: NDArray[np.bool_], counts: list[int], starts: Sequence[int]
 ) -> tuple[int, ...]:
-    per_car = trips / np.maximum(serves.T.astype(float) @ serves, 1)
+    per_car = trips / np.maximum(np.tensordot(counts, rides, 1), 1)
     homes = np.array(starts)
-    for served in np.unique(serves, axis=0):
-        cars = np.flatnonzero((serves == served).all(axis=1))
-        weights = (per_car @ served) * served
+    for own in rides:
+        cars = np.flatnonzero((rides == own).all(axis=(1, 2)).repeat(counts))
+        weights = (per_car * own).sum(axis=1)
         if weights.any():
             # Rounded, so that the noise of a sum cannot move a home that lies between two floors.
             below = (weights.cumsum() / weights.sum()).round(12)

@@ -66,7 +66,8 @@ def load_scenario(
         else:
             place = str(scenario)
             with located(place):
-                parts = parse_tables(read_toml(place)) | {"name": Path(place).stem}
+                parts = parse_tables(document := read_toml(place))
+                parts |= {"name": Path(place).stem, "given": _keys_of(document)}
                 check_capacities(parts["cars"])
         if trace is not None:
             how = columns, date_order, counts, [kind.name for kind in parts["riders"]]
@@ -83,6 +84,12 @@ def load_scenario(
         for notice in loaded.fitting:
             warnings.warn(f"{loaded.name}: {notice}", InputWarning, stacklevel=2)
     return loaded
+
+
+def _keys_of(document: Mapping[str, Any]) -> frozenset[str]:
+    tables = {name: listed(document.get(name, ())) for name in TABLES} | {"": [document]}
+    each = ((name, i, table) for name, own in tables.items() for i, table in enumerate(own))
+    return frozenset(f"{name}.{index}.{key}" for name, index, table in each for key in table)
 
 
 def check_capacities(kinds: Sequence[Cars]) -> None:

@@ -18,7 +18,7 @@ from simulator.kernel.records import (
     UP,
     Array,
 )
-from simulator.parts.routes import Routes, has_routes, served_trips, with_partners
+from simulator.parts.routes import Routes, has_routes, open_routes, with_partners
 from simulator.people import Riders, kind_chances
 
 _LEAST_WEIGHT = 0.001  # a passenger list may have riders at a floor where no one is said to be
@@ -91,7 +91,9 @@ def shares_of_rides(
 ) -> NDArray[np.float64]:
     """[kind of rider, origin, destination]: each ride's share of its kind of trip, as far as the
     building tells. Any that a car can make has some."""
-    trips = expected_trips(building, served_trips(building, kinds), np.ones(TRIP_KINDS))
+    trips = expected_trips(
+        building, open_routes(building, kinds).is_possible[0], np.ones(TRIP_KINDS)
+    )
     journeys = np.asarray(kind_chances(riders, routes.is_possible) * trips)
     if not has_routes(building, kinds):
         return journeys

@@ -201,15 +201,14 @@ class Decisions:
         flat.write_rows(rows, layout, self._with_recent(), room_for_plans(self._worlds))
         return rows
 
-    def relative_features(self, guesses: bool = False) -> NDArray[np.float32]:
-        """The rows of an agent for any building. Under buttons, `guesses` has them say which part
-        of each plan is one."""
+    def relative_features(self) -> NDArray[np.float32]:
+        """The rows of an agent for any building."""
         self._with_plans()
         size = relative.BLOCKS + self.installation.num_cars * relative.BLOCK_SIZE
         rows = self._zero_rows(size)
         worlds, room = self._with_recent(), room_for_plans(self._worlds)
         for profile in self.installation.profiles:
-            relative.write_rows(rows, profile, worlds, room, guesses)
+            relative.write_rows(rows, profile, worlds, room)
         return rows
 
     def _zero_rows(self, size: int) -> NDArray[np.float32]:

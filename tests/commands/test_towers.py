@@ -234,7 +234,7 @@ def test_the_report_states_the_tower_and_its_replay_has_both_decks(opened):  # n
     write_report("report.html", study(["etd"], load_scenario("mixed.toml", trace="calls.csv")))
     page = opened(Path("report.html").resolve()).page
     text = page.inner_text("body")
-    assert "at 6..7, in 15 s" in text and "destination calls at 0..1 and buttons elsewhere" in text
+    assert "sky lobbies\t6 to 7" in text and "destination panels\t0 to 1" in text
     seek(page, 10)
     assert "1 and 2 aboard" in page.locator("canvas").first.get_attribute("aria-label")
 

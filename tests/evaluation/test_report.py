@@ -57,7 +57,7 @@ def test_it_loads_nothing_and_shows_every_picture(report):
 
 
 def test_names_stay_text(report):
-    assert report.page.title() == f"Hoistway: {HOSTILE}"
+    assert report.page.title() == f"Lift traffic study: {HOSTILE}"
     assert report.page.locator("th[style]").all_inner_texts()[:3] == list(CONTROLLERS)
 
 

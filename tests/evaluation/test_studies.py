@@ -399,5 +399,5 @@ def test_a_test_with_traffic_of_its_own_leaves_the_scenarios_clock():
 
 
 def test_a_lead_in_one_episode_is_not_called_certain():
-    (line,) = study(["nearest", "eta"], "lunch", episodes=1).conclusion()
+    _, line = study(["nearest", "eta"], "lunch", episodes=1).conclusion()
     assert "cannot show whether that is luck" in line

@@ -2,6 +2,8 @@
 
 import datetime as dt
 import io
+import re
+import shlex
 import warnings
 
 import numpy as np
@@ -67,7 +69,7 @@ def test_a_report_fits_its_screen_and_names_stay_text(reports, opened, name, wid
     assert (report.errors, report.requests) == ([], [report.url])
     assert page.title() == page.locator("h1").inner_text() == TITLE
     assert page.locator("b, i, u").count() == 0
-    assert page.locator("h2").all_inner_texts()[:2] == ["Conclusion", "Inputs"]
+    assert page.locator("h2").all_inner_texts()[0] == "Conclusion"
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     heights = page.locator("td").evaluate_all("all => all.map(cell => cell.offsetHeight)")
     assert max(heights) < 100  # nothing wraps by the letter
@@ -79,14 +81,24 @@ def test_a_report_fits_its_screen_and_names_stay_text(reports, opened, name, wid
 def test_a_study_states_its_conclusion_and_inputs_and_prints(reports, opened):
     page = opened(reports / "study.html").page
     conclusion = page.locator("#conclusion").inner_text()
-    assert f"every test of BCO 2014 for offices is cars.{BANK}.count=7." in conclusion
-    assert f"bank {BANK} fails up-peak" in conclusion and "count=0 is impossible" in conclusion
+    assert f"{BANK} bank: seven 1,350 kg cars at 4 m/s meet the criteria" in conclusion
+    assert f"bank {BANK} fails up-peak" in conclusion
+    assert f"0 cars in bank {BANK} is impossible" in conclusion
+    command = page.locator("dd code").inner_text()
+    assert shlex.split(command)[:2] == ["python", "compare.py"] and "--criteria bco" in command
+    assert not re.search(r"cars\.|[a-z]_[a-z]", page.inner_text("main").replace(command, ""))
     pages = [
         each.extract_text() for each in pypdf.PdfReader(io.BytesIO(page.pdf(format="A4"))).pages
     ]
     assert "Conclusion" in pages[0] and all(len(text) > 20 for text in pages)
     printed = " ".join(" ".join(pages).split())
-    for part in ("1,700 people", "B2..R, 12..21", "mean wait ≤ 40 s", "Hoistway 0.", "Energy in"):
+    for part in (
+        "1,700 people",
+        "B2 to R, 12 to 21",
+        "mean wait ≤ 40 s",
+        "Hoistway 0.",
+        "Energy in",
+    ):
         assert part in printed
     assert str(dt.date.today())[:4] in printed and "Replay" not in printed
     page.emulate_media(media="print")
@@ -127,8 +139,8 @@ def test_the_replay_shows_direction_and_doors(reports, opened):
     for time_s in (rider["board_s"] - 0.1, leg["depart_s"] + 1):
         page.evaluate("seek", float(time_s))
         shown.append(page.locator("canvas").first.get_attribute("aria-label"))
-    assert shown[0].startswith("Car 0 at floor 0, going up, doors open")
-    assert shown[1].startswith(f"Car 0 to floor {leg['destination']}, going up, doors closed")
+    assert shown[0].startswith("Car 1 at floor 0, going up, doors open")
+    assert shown[1].startswith(f"Car 1 to floor {leg['destination']}, going up, doors closed")
 
 
 def test_a_week_is_drawn_without_its_nights_and_a_long_one_is_cut_for_the_replay(

@@ -64,7 +64,8 @@ def test_a_bank_that_no_rider_tried_is_not_tested_and_the_design_does_not_pass()
     assert findings == {"Low": "pass", "Shuttle": "not tested", "Upper": "pass"}
     entry = case.to_dict()["controllers"]["etd"]
     assert (entry["passes"], entry["verdict"]) == (False, "not tested")
-    assert outcome.conclusion() == [
+    assert outcome.conclusion()[0].endswith(" could not be tested.")
+    assert outcome.conclusion()[3:] == [
         "Under etd, custom does not pass every test of the brief.",
         "Bank Shuttle was not tested in own traffic, since no rider used it. That is no pass.",
     ]
@@ -110,7 +111,7 @@ def test_a_test_that_names_no_groups_takes_those_of_the_busiest_period():
 
 def test_a_pass_at_less_than_the_tests_demand_says_so_first():
     outcome, _ = judged(Scenario(Building(floors=5, population=10), demand=0.5), "bco", episodes=1)
-    assert outcome.conclusion()[0].endswith("at only ×0.5 of its demand.")
+    assert outcome.conclusion()[0].endswith("at only ×0.5 of the demand.")
     assert outcome.to_dict()["notices"] == ["the demand is not that of the criteria, but ×0.5"]
 
 

@@ -283,16 +283,20 @@ class TowerGroup(Group):
 def spread(tower: Tower, shares: Shares) -> list[int]:
     """Each car's home under these trips, each of which counts for all the rides of its route."""
     floors, lifts = range(len(shares)), tower.lifts
-    weights = {lift.serves: [0.0] * len(floors) for lift in lifts}  # per team and floor
+    makes = [
+        frozenset(ride for ride in permutations(floors, 2) if number in tower.cars_for(*ride))
+        for number in range(len(lifts))
+    ]
+    weights = {rides: [0.0] * len(floors) for rides in makes}  # per team and floor
     for a, b in permutations(floors, 2):
         for ride in tower.route(a, b).rides if shares[a][b] else ():
             able = tower.cars_for(*ride)
             for number in able:
-                weights[lifts[number].serves][ride[0]] += shares[a][b] / len(able)
+                weights[makes[number]][ride[0]] += shares[a][b] / len(able)
     homes = []
     for number, lift in enumerate(lifts):
-        team = [n for n, other in enumerate(lifts) if other.serves == lift.serves]
-        sums = list(accumulate(weights[lift.serves]))
+        team = [n for n, other in enumerate(makes) if other == makes[number]]
+        sums = list(accumulate(weights[makes[number]]))
         level = (team.index(number) + 0.5) / len(team) * sums[-1] * (1 - NOISE)
         homes.append(next(f for f in floors if sums[f] >= level) if level else lift.start)
     return homes

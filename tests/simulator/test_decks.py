@@ -66,6 +66,12 @@ def test_from_a_lower_decks_floor_to_an_upper_ones(calls):
     assert [each.mean_time_to_destination_s for each in figures] == [28, 39, 39]
 
 
+def test_riders_who_wait_to_leave_a_car_with_no_further_work_do_not_enter_it_again():
+    cars = (lift(0, 1, 3, 4, decks=2),)
+    episode, _ = played(Building(floors=5), cars, (0, 3, 0), (1, 3, 0))
+    assert episode.rides[["board_s", "exit_s"]].tolist() == [(12, 29), (13, 30)]
+
+
 def test_a_trip_within_a_pair_is_by_the_stairs_unless_another_car_makes_it():
     alone = measure(ride("destination", (0, 4, 5), (0, 0, 4)))
     assert (alone.riders, alone.took_stairs, alone.mean_time_to_destination_s) == (2, 1, 18)

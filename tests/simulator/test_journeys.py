@@ -206,7 +206,7 @@ def test_an_episode_that_is_stopped_or_copied_still_delivers_those_under_way(tow
     for _ in range(len(arrivals)):
         if batch.active[0]:
             batch.assign(at_random(batch, rng))
-    assert np.isfinite([*batch.features()[0], *batch.relative_features(guesses=True)[0]]).all()
+    assert np.isfinite([*batch.features()[0], *batch.relative_features()[0]]).all()
     assert np.isfinite(Episode.of(batch.snapshot(0), 0).rides["dropoff_s"]).all()
     stopped = copy.copy(batch)
     stopped.stop(np.ones(1, bool))

@@ -27,7 +27,7 @@ from tests.simulator.test_reference_model import LIFT
 
 FIELDS = ["origin", "destination", "car", "arrival_s", "pickup_s", "board_s", "dropoff_s", "exit_s"]
 FLOORS = range(8)
-STEPS = [2, 2, 2, 4]  # from one pair to the next, in floors
+STEPS = [2, 2, 2, 3]  # from one pair to the next, in floors
 
 
 def lift(*serves, **changes):
@@ -206,10 +206,6 @@ def random_case(seed, calls, has_sky_lobbies, exact):
     ]
     homes = [int(rng.choice(kind.serves)) for kind in cars]
     parking = ["stay", "lobby", "spread", homes][rng.integers(4)]
-    if parking == "spread" and len({(kind.decks, kind.bank) for kind in cars}) > 1:
-        parking = (
-            "stay"  # spread homes are compared only among cars of one bank name and deck count
-        )
     change_s = 4 * seconds() if rng.random() < 0.7 else 0
     if any(kind.decks == 2 and not kind.transfer_s for kind in cars):
         change_s += 1  # the rules give no order to calls that two decks cause in no time

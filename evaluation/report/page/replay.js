@@ -92,7 +92,7 @@ function lossesInWords(gaveUp, time_s) {
 function inWords(car, index, loads) {
   const going = { 1: ", going up", 0: "", "-1": ", going down" }[car.direction];
   const place = `${car.isMoving ? "to" : "at"} floor ${data.labels[car.floor]}`;
-  return `Car ${index} ${place}${going}, doors ${car.open > 0 ? "open" : "closed"}, ${loads.join(" and ")} aboard.`;
+  return `Car ${index + 1} ${place}${going}, doors ${car.open > 0 ? "open" : "closed"}, ${loads.join(" and ")} aboard.`;
 }
 
 // Drawing.

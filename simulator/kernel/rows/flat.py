@@ -117,7 +117,7 @@ def write_rows(rows: Array, at: Layout, worlds: Worlds, room: Room) -> None:
                 _describe_plan(out, plan, world.status.now_s)
                 last_block = out[at.plan_size - floors : at.plan_size]
                 if len(world.buttons):
-                    describe_calls(last_block, plan, world.status.now_s, _MINUTE_S)
+                    _describe_calls(last_block, plan, world.status.now_s)
                 elif plan.summary.departure_load:
                     for floor in range(floors):
                         last_block[floor] = has_floor(plan.summary.departure_marks, floor)
@@ -185,27 +185,27 @@ def _describe_plan(out: Array, plan: Plan, now_s: float) -> None:
 
 
 @inner
-def describe_calls(out: Array, plan: Plan, now_s: float, unit_s: float) -> None:
+def _describe_calls(out: Array, plan: Plan, now_s: float) -> None:
     """Which part of a plan is a guess. The riders of one call follow one another."""
     floor, longest = NONE, 0.0
     for index in range(plan.summary.known, plan.summary.rides):
         ride, riders = plan.rides[index], plan.shares[index].riders
-        until = (ride.pickup_s - now_s) / unit_s
+        until = (ride.pickup_s - now_s) / _MINUTE_S
         _add(out, CallColumn.RIDERS.value, riders / 10)
         _add(out, CallColumn.RIDER_WAIT_LEFT.value, riders * until / 5)
         if ride.origin != floor:
             floor, longest = ride.origin, max(longest, until)
             _add(out, CallColumn.WAIT_LEFT.value, until)
             _add(out, CallColumn.COUNT.value, 0.3)
-            _add(out, CallColumn.AGE.value, (now_s - ride.arrival_s) / unit_s)
+            _add(out, CallColumn.AGE.value, (now_s - ride.arrival_s) / _MINUTE_S)
             _add(out, CallColumn.SOON.value, np.exp(-4 * until))
-            _add(out, CallColumn.TRANSIT.value, (ride.dropoff_s - ride.pickup_s) / unit_s)
+            _add(out, CallColumn.TRANSIT.value, (ride.dropoff_s - ride.pickup_s) / _MINUTE_S)
             _add(out, CallColumn.LOBBY_SOON.value, (floor == plan.car.lobby) * np.exp(-2 * until))
     empty_s = now_s
     for ride in plan.rides[: plan.summary.known]:
         empty_s = max(empty_s, ride.dropoff_s)
     _add(out, CallColumn.LONGEST_WAIT_LEFT.value, longest)
-    _add(out, CallColumn.UNTIL_DELIVERED.value, (empty_s - now_s) / unit_s)
+    _add(out, CallColumn.UNTIL_DELIVERED.value, (empty_s - now_s) / _MINUTE_S)
 
 
 @inner

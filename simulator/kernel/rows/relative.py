@@ -23,7 +23,7 @@ from simulator.kernel.records import (
     Worlds,
     world_of,
 )
-from simulator.kernel.rows.flat import bounded, describe_calls, has_no_row
+from simulator.kernel.rows.flat import bounded, has_no_row
 from simulator.kernel.rules.estimates import fading
 from simulator.kernel.rules.marks import has_floor
 
@@ -86,9 +86,9 @@ BLOCK_SIZE = PLANS + 2 * PLAN_SIZE
 
 
 @lean_entry
-def write_rows(rows: Array, profile: Profile, worlds: Worlds, room: Room, guesses: bool) -> None:
+def write_rows(rows: Array, profile: Profile, worlds: Worlds, room: Room) -> None:
     """Fill a row of zeros for each building whose decision is among the profile's cars. The offers
-    come with it, from the same plans. With `guesses`, a plan's last block describes its calls."""
+    come with it, from the same plans."""
     plan = plan_in(room)
     for building, row in enumerate(rows):
         world = world_of(worlds, building)
@@ -101,10 +101,6 @@ def write_rows(rows: Array, profile: Profile, worlds: Worlds, room: Room, guesse
                 out = row[BLOCKS + index * BLOCK_SIZE + PLANS + with_subject * PLAN_SIZE :]
                 _add(out[_OWN:], profile.cars[index], 1.0)
                 _describe_plan(out, profile, plan, world.status.now_s)
-                if guesses and len(world.buttons):
-                    describe_calls(out[_DEPARTURE:], plan, world.status.now_s, profile.unit_s)
-                else:
-                    _describe_departure(out[_DEPARTURE:], profile, plan)
         for index, offer in enumerate(world.offers):
             if offer.eligible:
                 block = row[BLOCKS + index * BLOCK_SIZE :]
@@ -166,13 +162,9 @@ def _describe_plan(out: Array, profile: Profile, plan: Plan, now_s: float) -> No
     for stop in plan.stops[: summary.stops]:
         soon = np.exp((now_s - stop.opened_s) / unit_s)
         _add(out[_DOWN if stop.way == DOWN else _UP :], profile.bands[stop.floor], soon)
-
-
-@inner
-def _describe_departure(out: Array, profile: Profile, plan: Plan) -> None:
-    for floor in range(len(plan.lines) if plan.summary.departure_load else 0):
-        if has_floor(plan.summary.departure_marks, floor):
-            _add(out, profile.bands[floor], 1.0)
+    for floor in range(len(plan.lines) if summary.departure_load else 0):
+        if has_floor(summary.departure_marks, floor):
+            _add(out[_DEPARTURE:], profile.bands[floor], 1.0)
 
 
 @inner

@@ -103,7 +103,8 @@ def transfer(car: Record, lines: Array, rides: Array, queue: Record, fits: Array
     if index != NONE:
         _let_out(car, lines, rides, index, fits)
         return index
-    index = next_in(car, rides, queue, fits, car.event_s + car.dwell_s)
+    # With no direction, its "queue" is those aboard, who may still be waiting for their deck.
+    index = next_in(car, rides, queue, fits, car.event_s + car.dwell_s) if car.direction else NONE
     if index == NONE:
         _wait_with_open_doors(car)
     elif reaches_s(car, rides[index]) > car.event_s:
