@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from simulator.building import ENERGY_KEYS, MAX_CARS, Building, Calls, Cars
 from simulator.kernel.riders import RIDER_KG
+from simulator.parts import peak
 from simulator.parts.banks import Bank, find_banks
 from simulator.parts.clock import Clock
 from simulator.parts.draws import Draws
@@ -22,6 +23,7 @@ from simulator.parts.service import (
     check_homes,
     check_outages,
     check_routes,
+    fitting_notices,
     lost_trips,
 )
 from simulator.parts.timetable import Homes, fixed_homes, spread_homes
@@ -287,14 +289,7 @@ class Scenario:
         """How the traffic was fitted to the cars."""
         if self.trace is not None or self.served_trips.all():
             return ()
-        unserved = trips_made(self.traffic, self.building) & ~self.served_trips
-        is_populated = np.array(self.building.occupants) > 0
-        between, notices = np.outer(is_populated, is_populated), []
-        if (unserved & between).any():
-            notices.append("trips between floors are drawn among the pairs that some car serves")
-        if (unserved & ~between).any():
-            notices.append("each floor's riders use only the entrances from which a car goes there")
-        return tuple(notices)
+        return tuple(fitting_notices(self.building, self.traffic, self.served_trips))
 
     @cached_property
     def homes(self) -> tuple[Homes, ...]:
@@ -337,28 +332,20 @@ class Scenario:
         """Those of the busiest time or, for a passenger list, one like its busiest hour."""
         if self.trace is not None:
             return (self.trace.busiest_period(),)
-        each = rates(self.traffic, self.building)
-        busiest = max(self.stretches, key=lambda stretch: sum(each[i] for i in stretch.periods))
-        return tuple(self.traffic[index] for index in busiest.periods)
+        return peak.busiest(self.traffic, self.building)
 
     @property
     def group_size(self) -> float:
         """The mean at the busiest time. If no demand tells when that is, it is the largest."""
         if not self.has_riders:
             return max(period.group_size for period in self.traffic)
-        sizes = [period.group_size for period in self.busiest_periods]
-        riders = np.array(rates(self.busiest_periods, self.building))
-        return sizes[0] if len(set(sizes)) == 1 else float(riders.sum() / (riders / sizes).sum())
+        return peak.mean_group(self.busiest_periods, self.building)
 
     @property
     def peak_riders_per_5min(self) -> NDArray[np.float64]:
         """[origin, destination]: the demand at the busiest time."""
-        building, served = self.building, self.served_trips
-        each = [
-            300 * self.demand * period.riders_per_s(building) * period.trip_shares(building, served)
-            for period in self.busiest_periods
-        ]
-        return np.asarray(np.sum(each, axis=0))
+        rate = peak.riders_per_s(self.busiest_periods, self.building, self.served_trips)
+        return 300 * self.demand * rate
 
     def scaled(self, demand: float) -> "Scenario":
         """The same scenario with `demand` times as many riders a minute."""

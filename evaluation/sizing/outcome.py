@@ -97,7 +97,8 @@ class Sizing(Study):
             cars, bank = candidates.cars(chosen.size), candidates.bank.name
             fewer = chosen.size._replace(count=chosen.size.count - 1)
             has_fewer = any(trial.size == fewer and trial.verdict for trial in smaller)
-            yield bank_sentence(self, name, design, bank, cars, chosen.passes, has_fewer)
+            passes = chosen.passes and design.passes(name, bank)
+            yield bank_sentence(self, name, design, bank, cars, passes, has_fewer)
 
     def _sentences(self, name: str) -> Iterator[str]:
         design, findings = self._design(name), self.findings[name]

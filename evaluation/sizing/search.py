@@ -63,9 +63,8 @@ class Search:
     def _confirmed(self) -> Design:
         for attempt in count(1):
             design = self._raced((self._settings.seed + attempt) % MAX_SEED)
-            if not (
-                failing := [trials for trials in self._banks if self._fails_in(design, trials)]
-            ):
+            failing = [trials for trials in self._banks if self._fails_in(design, trials)]
+            if not failing:
                 break
             for trials in failing:
                 self._choose(trials)
@@ -83,9 +82,7 @@ class Search:
             if not (tried := [trial for trial in trials.done.values() if trial.verdict]):
                 raise InputError(f"bank {name}: {trials.done[sizes[-1]].error}")
             # Of equals the largest, which is then the nearest to keeping up.
-            closest = min(
-                tried, key=lambda t: (t.verdict and t.verdict.excess, -sizes.index(t.size))
-            )
+            closest = min(tried, key=lambda trial: (trial.excess, -sizes.index(trial.size)))
             passing = trials.of(closest.size, whole=True)
         self._chosen[trials] = passing
 
@@ -100,10 +97,9 @@ class Search:
     def _fails_in(self, design: Design, trials: Trials) -> bool:
         """A size that the search passed, and that new riders fail, is struck off."""
         chosen, bank = self._chosen[trials], trials.candidates.bank.name
-        is_starved = self._base.building.sky_lobbies and not all(
-            t.passes for t in self._chosen.values()
-        )
-        for case in design.cases if chosen.passes and not is_starved else ():
+        # Among sky lobbies, one bank that nothing mends leaves the others' figures in doubt.
+        needed = self._chosen.values() if self._base.building.sky_lobbies else [chosen]
+        for case in design.cases if all(trial.passes for trial in needed) else ():
             verdict = case.verdicts[next(iter(self._entrant))].get(bank)
             if verdict and not verdict.passes:
                 trials.done[chosen.size] = Trial(chosen.size, case.test, verdict, False, True)
@@ -114,13 +110,14 @@ class Search:
         candidates, chosen = trials.candidates, self._chosen[trials]
         if not chosen.passes:
             return Finding(candidates, chosen, [], [])
-        trials.beside(self._values())
         place = candidates.sizes.index(chosen.size)
         before = candidates.sizes[:place]
         area_m2 = bulk(candidates.cars(chosen.size))[0]
         lesser = [size for size in before if bulk(candidates.cars(size))[0] < area_m2]
         wanted = [*before[-1:], *lesser[-1:], chosen.size._replace(count=chosen.size.count - 1)]
         smaller = [trials.of(size, whole=True) for size in dict.fromkeys(wanted) if size in before]
+        smaller = [trial for trial in smaller if not trial.passes]
+        trials.beside(self._values())
         larger = [size for size in candidates.sizes[place:] if size[:2] != chosen.size[:2]]
         runners_up = list(islice(self._passing(trials, larger), _RUNNERS_UP))
         return Finding(candidates, chosen, smaller, runners_up)

@@ -1,5 +1,6 @@
 """Trying one size of one bank, with no more simulation than its verdict needs."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -32,9 +33,13 @@ class Trial(NamedTuple):
     def passes(self) -> bool:
         return bool(self.verdict and self.verdict.passes)
 
+    @property
+    def excess(self) -> float:
+        return self.verdict.excess if self.verdict else math.inf
+
 
 class Trials:
-    """Of one bank under one controller, while the other banks have the given `values`."""
+    """Of one bank under one controller."""
 
     def __init__(
         self,

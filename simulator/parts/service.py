@@ -9,7 +9,7 @@ from simulator.building import Building, Cars, check_length
 from simulator.parts.routes import Routes
 from simulator.parts.timetable import service_table
 from simulator.people import Riders
-from simulator.traffic import Trips
+from simulator.traffic import Period, Trips, trips_made
 from utils.errors import InputError
 
 
@@ -26,6 +26,19 @@ def check_routes(building: Building, made: Trips, served: Trips) -> None:
             f"the traffic has trips {trip_in_words(building, *trip)}, but {why}: widen a car's "
             "`serves`, or give that floor no riders"
         )
+
+
+def fitting_notices(
+    building: Building, traffic: tuple[Period, ...], served: Trips
+) -> Iterator[str]:
+    """How random traffic is kept to the trips that have a route."""
+    unserved = trips_made(traffic, building) & ~served
+    is_populated = np.array(building.occupants) > 0
+    between = np.outer(is_populated, is_populated)
+    if (unserved & between).any():
+        yield "trips between floors are drawn among the pairs that some car serves"
+    if (unserved & ~between).any():
+        yield "each floor's riders use only the entrances from which a car goes there"
 
 
 def check_halls(building: Building, cars: Cars) -> None:
