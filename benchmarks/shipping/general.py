@@ -1,9 +1,8 @@
-"""Train `general` again, for both kinds of call, and replace its files. It takes about two hours.
+"""Train `general` again, for both kinds of call, and replace its files. It takes about three hours.
 
 Stop it whenever you like: given again, it goes on from its last checkpoint.
 """
 
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +13,10 @@ from benchmarks.command_line import run_parts
 from benchmarks.training_runs import ROOT, RUNS, print_cost, trained
 from controllers.policy_files import GENERAL, GENERAL_BUTTONS, Policy, Weights
 
-_PLAIN = Path(__file__).with_name("plain_buildings.toml").relative_to(ROOT)
+_PLAIN, _LOW, _OVERLOADED = (
+    Path(__file__).with_name(f"{name}_buildings.toml").relative_to(ROOT)
+    for name in ("plain", "low", "overloaded")
+)
 _ALWAYS = "--batch-size 1024 --gamma 0.994 --eval-every-iterations 0 --test-episodes 0"
 _FURTHER = "--return-steps 4 --episode-riders 384 --huber-delta 0.5"
 
@@ -25,12 +27,18 @@ def destination() -> None:
     joined(Policy.load(_on_plain_buildings()), Policy.load(_on_all_buildings())).save(both)
     mix = f"--scenario any --scenario any --scenario {_PLAIN}"
     flags = f"{mix} {_FURTHER} --seed 2 --stop-iters 300 --learning-rate 0.00025"
-    shutil.copyfile(_stage("general", flags, both), GENERAL)
+    third = _stage("general", flags, both)
+    mix += f" --scenario {_LOW} --scenario {_OVERLOADED}"
+    flags = f"{mix} {_FURTHER} --seed 3 --stop-iters 500 --learning-rate 0.00025"
+    halfway(Policy.load(third), Policy.load(_stage("general-wider", flags, third))).save(GENERAL)
 
 
 def buttons() -> None:
+    """Training under buttons helps in heavy traffic and harms in light, so it is a mean too."""
     flags = "--scenario any --calls buttons --seed 1 --stop-iters 400 --learning-rate 0.0006"
-    shutil.copyfile(_stage("general-buttons", flags, _on_all_buildings()), GENERAL_BUTTONS)
+    start = _on_all_buildings()
+    further = _stage("general-buttons", flags, start)
+    joined(Policy.load(start), Policy.load(further)).save(GENERAL_BUTTONS)
 
 
 def _on_plain_buildings() -> Path:
@@ -50,6 +58,14 @@ def _stage(name: str, flags: str, start: Path | None = None) -> Path:
         words += ["--replay-megabytes", "2400", "--local-mode"]
     print_cost(run := trained(name, *words, resumes=True))
     return run.policy_path
+
+
+def halfway(start: Policy, end: Policy) -> Policy:
+    """It keeps most of what each has learned, since the one was trained from the other."""
+    weights = {
+        name: (start.weights[name] + own) / np.float32(2) for name, own in end.weights.items()
+    }
+    return replace(end, weights=weights)
 
 
 def joined(first: Policy, second: Policy) -> Policy:

@@ -159,7 +159,11 @@ def floors_by_car(result: Comparison, names: Sequence[str] | None = None) -> Fig
         axes.set_title(shortened(name, 24), color=colours(result.names)[name], parse_math=False)
     label_floors(grid[0], building, range(building.floors))
     figure.colorbar(
-        image, ax=grid, label="share of the floor's riders", format=PercentFormatter(1, 0)
+        image,
+        ax=grid,
+        label="share of the floor's riders",
+        format=PercentFormatter(1, 0),
+        ticks=MaxNLocator(6, steps=[1, 2, 5, 10]),
     )
     figure.supxlabel("A trip counts at both its ends.", fontsize="small")
     return figure

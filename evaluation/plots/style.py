@@ -36,10 +36,22 @@ def colours(names: Sequence[str]) -> dict[str, str]:
 
 def looks(names: Sequence[str]) -> dict[str, Look]:
     """Each has its own dashes and marker too, so that they can be told apart in grey."""
-    each = zip(colours(names).items(), cycle(_DASHES), cycle(_MARKERS), strict=False)
+    each = zip(
+        colours(names).items(),
+        cycle(_DASHES),
+        cycle(_MARKERS),
+        cycle(("full", "none")),
+        strict=False,
+    )
     return {
-        name: {"color": colour, "linestyle": dashes, "marker": marker, "markersize": 4.5}
-        for (name, colour), dashes, marker in each
+        name: {
+            "color": colour,
+            "linestyle": dashes,
+            "marker": marker,
+            "markersize": 5.5,
+            "fillstyle": fill,
+        }
+        for (name, colour), dashes, marker, fill in each
     }
 
 

@@ -17,6 +17,7 @@ from evaluation.sizing import Sizing
 from evaluation.studies import Study
 from evaluation.studies.cases import Case, Design
 from evaluation.studies.conclusions import featured
+from evaluation.studies.smallest import smallest_by_bank
 from evaluation.studies.tables import capacity_table, design_tables, trade_off_table, trade_offs
 from evaluation.studies.words import values_in_words
 from evaluation.sweep import Sweep, sweep_table
@@ -45,6 +46,8 @@ def write_report(
     result = _in_words(result)
     design, parts = featured(result), (*result.by, *parse_by(by))
     controller = next(filter(design.passes, result.names), design.cases[0].result.reference)
+    is_judged = result.criteria and not isinstance(result, Sizing)
+    smallest = smallest_by_bank(result, controller) if is_judged else {}
     closing, lead = result.closing_lines(), result.lead()
     first, names = design.cases[0], dict.fromkeys(each.base.name for each in result.designs)
     values = {
@@ -53,7 +56,8 @@ def write_report(
         "lead": lead,
         "closing": closing[len(lead) :],
         "controller": controller,
-        "sheets": banks.bank_sheets(design, controller),
+        "sheets": banks.bank_sheets(design, controller, smallest),
+        "sheets_differ": any(each is not design for each in smallest.values()),
         "sheet_notes": banks.NOTES,
         "searches": result.search_tables() if isinstance(result, Sizing) else [],
         "date": dt.date.today(),

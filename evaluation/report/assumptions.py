@@ -128,7 +128,10 @@ def _cars(scenario: Scenario) -> list[Table]:
         columns.append([f"{bank.name}:\n{numbers}", *cells])
     labels = ["", *(TERMS[f"cars.{key}"].label for key in _keys("cars", but=["bank"]))]
     has_decks = any(cars.decks > 1 for cars in scenario.cars)
-    notes = ["Loads, masses and door power are those of one deck."] * has_decks
+    notes = [
+        "Loads, masses and door power are of one deck. A trip within a pair of floors is on foot."
+    ]
+    notes *= has_decks
     tables = []
     for start in range(0, len(columns), _CARS_IN_A_TABLE):
         header, *rows = map(

@@ -1,7 +1,8 @@
 """A sheet for each bank: the calculation beside the simulation."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from evaluation.studies.cases import Case, Design
 from evaluation.studies.up_peak import Calculation, calculate
 from evaluation.studies.words import bank_title, cars_in_words
 from evaluation.sweep.saturation import Rate
-from simulator.kernel.riders import RIDER_KG
 from simulator.parts.banks import Bank
 from simulator.parts.routes import with_partners
 
@@ -29,21 +29,44 @@ NOTES = (
 )
 
 
-def bank_sheets(design: Design, name: str) -> list[Table]:
-    return [_sheet(design, name, bank) for bank in design.scenario.banks]
+def bank_sheets(design: Design, name: str, smallest: Mapping[str, Design]) -> list[Table]:
+    """Each bank's is of its `smallest` design, if it has one."""
+    designs = [smallest.get(bank.name, design) for bank in design.scenario.banks]
+    return [_sheet(own, name, own.scenario.banks[place]) for place, own in enumerate(designs)]
+
+
+class _Loading(NamedTuple):
+    """Of a bank's mean car, with its mean rider."""
+
+    room: float
+    rated_kg: float
+    places: float
+    mass_kg: float
+
+    @classmethod
+    def of(cls, design: Design, name: str, bank: Bank) -> "_Loading":
+        cars, kinds = design.cars(bank), design.scenario.rider_kinds
+        sizes = [(each.decks * each.capacity, each.decks * each.masses_kg[0]) for each in cars]
+        riders = design.cases[0].of_bank(bank.name).counted_riders(name)
+        counts = np.bincount(riders["kind"], minlength=len(kinds)) + (not len(riders))
+        rider = np.average([(kind.places, kind.mass_kg) for kind in kinds], 0, counts)
+        return cls(*np.average(sizes, 0, [each.count for each in cars]), *rider)
+
+    def persons(self, load_factor: float) -> float:
+        return load_factor * self.room / self.places
+
+    def cells(self, persons: float) -> Cells:
+        share = 100 * persons * self.mass_kg / self.rated_kg
+        return {_LOADING: number(persons), _SHARE: number(share)}
 
 
 def _sheet(design: Design, name: str, bank: Bank) -> Table:
-    scenario, cars = design.scenario, design.cars(bank)
-    persons = sum(each.count * each.decks * each.masses_kg[0] for each in cars) / RIDER_KG
-
-    def loading(places: float) -> Cells:
-        return {_LOADING: number(places), _SHARE: number(100 * places * len(bank.cars) / persons)}
-
+    scenario, cars, loading = design.scenario, design.cars(bank), _Loading.of(design, name, bank)
     columns = {"calculated": _calculated(calculate(scenario, bank), loading)}
-    for case in (case for case in design.cases if bank.name in case.result.banks):
-        title = f"simulated: {case.test.name}" if case.test else "simulated"
-        columns[title] = _simulated(case, name, bank, loading)
+    for case in design.cases:
+        if bank.name in case.result.banks and (not case.test or case.test.applies_to(bank.name)):
+            title = f"simulated: {case.test.name}" if case.test else "simulated"
+            columns[title] = _simulated(case, name, bank, loading)
     names = dict.fromkeys(row for cells in reversed(columns.values()) for row in cells)
     rows = [[row, *(cells.get(row, "") for cells in columns.values())] for row in names]
     notes = [
@@ -63,22 +86,21 @@ def _sheet(design: Design, name: str, bank: Bank) -> Table:
     return Table(title, ["", *columns], [row for row in rows if any(row[1:])], notes)
 
 
-def _calculated(own: Calculation | None, loading: Callable[[float], Cells]) -> Cells:
+def _calculated(own: Calculation | None, loading: _Loading) -> Cells:
     if own is None:
         return {}
     return {
         _CAPACITY: str(Rate(own.riders_per_5min, own.population_percent_per_5min)),
         _ROUND_TRIP: number(own.round_trip_s),
         _INTERVAL: number(own.interval_s),
-        **loading(own.riders_per_car),
+        **loading.cells(own.riders_per_car),
         "probable stops": number(own.stops),
     }
 
 
-def _simulated(case: Case, name: str, bank: Bank, loading: Callable[[float], Cells]) -> Cells:
+def _simulated(case: Case, name: str, bank: Bank, loading: _Loading) -> Cells:
     own = case.of_bank(bank.name)
-    overall, cars = own.overall(name), [own.scenario.cars[table] for table in bank.tables]
-    room = sum(each.count * each.decks * each.capacity for each in cars) / len(bank.cars)
+    overall = own.overall(name)
     mean_queue, longest_queue = lobby_queue(own, name, bank)
     verdict = (
         case.verdicts[name].get(bank.name, "") if case.test else "saturated" * overall.saturated
@@ -88,8 +110,10 @@ def _simulated(case: Case, name: str, bank: Bank, loading: Callable[[float], Cel
         _CAPACITY: str((case.sweep and case.sweep.handling_capacity(name, bank.name)) or ""),
         _ROUND_TRIP: number(overall.round_trip_s),
         _INTERVAL: number(overall.lobby_interval_s),
-        **loading(overall.load_factor * room),
-        "car loading, down to the lobby (persons)": number(overall.arrival_load_factor * room),
+        **loading.cells(loading.persons(overall.load_factor)),
+        "car loading, down to the lobby (persons)": number(
+            loading.persons(overall.arrival_load_factor)
+        ),
         "probable stops": "",
         "mean waiting time (s)": shown(own.mean(name, "mean_wait_s")),
         "95th-percentile waiting time (s)": number(overall.p95_wait_s),

@@ -42,7 +42,8 @@ def _traffic_rows(case: Case) -> list[list[str]]:
         people = building.total_population
         if people and period.floors:
             people = period.population(building)
-        name = case.test.name if case.test and case.test.period else f"period {number}"
+        name = f"{case.test.name}: period {number}" if case.test else f"period {number}"
+        name = case.test.name if case.test and len(scenario.traffic) == 1 else name
         start = scenario.clock.text(start_s, seconds=False)
         end = scenario.clock.text(start_s + period.duration_s, seconds=False)
         riders = 300 * scenario.demand * period.riders_per_s(building)
@@ -101,7 +102,8 @@ def method(study: Study, design: Design) -> list[tuple[str, str]]:
     if result.scenario.is_random:
         what = "the passenger list, with draws" if result.scenario.trace else "random arrivals,"
         played = f"{count} {plural('episode', count)} of {what} from seed {result.seed}"
-    same = "Every controller and design meets the same riders wherever the traffic is the same."
+    same = "An episode is one run of the traffic, and a seed fixes its random draws. "
+    same += "Every controller and design meets the same riders wherever the traffic is the same."
     terms = [("Simulation", f"{played}. {same}")]
     if isinstance(study, Sizing):
         terms.append(("Sizing", study.method()))

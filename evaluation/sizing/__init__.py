@@ -52,12 +52,12 @@ def run_sizing(
     with collected() as remarks:
         with located("--vary"):
             values = check_vary([base], vary, most=_MOST_COMBINATIONS)
-            check_tests_fit(loaded, [base], values, settings.has_window)
-            base, values = _with_fixed_keys(base, values)
+            base, sized = _with_fixed_keys(base, values)
+        check_tests_fit(loaded, [base], values, settings.has_window)
         scenarios = [in_test(base, test) for test in loaded.tests]
         _check_all_are_tested(base, loaded, scenarios)
         with located("--size"):
-            banks = [Candidates.of(base, bank, values) for bank in scenarios[0].banks]
+            banks = [Candidates.of(base, bank, sized) for bank in scenarios[0].banks]
         entrants = _for_any_size(named(controllers or ["etd"]), scenarios[0], settings)
         if not any(each.is_random for each in scenarios):
             notify("the passenger list is the only traffic, so no new riders confirm the design")

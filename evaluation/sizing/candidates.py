@@ -14,6 +14,7 @@ from simulator.building import Cars
 from simulator.kernel.riders import RIDER_KG
 from simulator.parts.banks import Bank
 from simulator.parts.outages import is_always_out
+from simulator.people import Riders
 from simulator.scenario import Scenario
 from simulator.tables.round_trip import stop_s
 from utils.errors import InputError, located
@@ -45,9 +46,10 @@ class Candidates:
     def of(cls, base: Scenario, bank: Bank, vary: Mapping[str, Sequence[Any]]) -> "Candidates":
         table = _sized_table(base, bank, vary)
         cars = base.cars[table]
+        has_size = cars.rated_load_kg is not None or base.was_given("cars", "capacity", table)
         choices: dict[str, Sequence[Any]] = {
             "count": range(1, max(MOST_CARS, cars.count) + 1),
-            "rated_load_kg": sorted({*FLOORS_M2, cars.masses_kg[0]}),
+            "rated_load_kg": sorted({*FLOORS_M2, *[cars.masses_kg[0]] * has_size}),
             "speed_m_s": sorted({*SPEEDS_M_S, cars.speed_m_s}),
         }
         keys = {field: key_of(base, table, field) for field in (*choices, "capacity")}
@@ -66,9 +68,13 @@ class Candidates:
             )
         choices["speed_m_s"] = _within_reach(base, cars, choices["speed_m_s"])
         own = cls(base, bank, table, keys, [Size(*each) for each in product(*choices.values())])
-        fitting = [size for size in own.sizes if own._suits_its_riders(size)]
+        fitting = [size for size in own.sizes if not own._left_out(size)]
         if not fitting:
-            raise InputError(f"bank {bank.name}: no rated load that is tried fits all its riders")
+            kind = own._left_out(max(own.sizes, key=lambda size: size.rated_load_kg))[0]
+            raise InputError(
+                f"bank {bank.name}: no rated load that is tried has room for the kind "
+                f"{kind.name!r}, of {kind.places} places and {kind.mass_kg:g} kg"
+            )
         return replace(own, sizes=sorted(fitting, key=lambda size: bulk(own.cars(size))))
 
     def values(self, size: Size) -> dict[str, Any]:
@@ -90,11 +96,11 @@ class Candidates:
             fields["capacity"] = max(1, math.floor(min(riders, size.rated_load_kg / RIDER_KG)))
         return fields
 
-    def _suits_its_riders(self, size: Size) -> bool:
+    def _left_out(self, size: Size) -> list[Riders]:
         """A car that is too small for a bed would leave the beds out of the traffic."""
         before = self.base.cars[self.table]
         after = self.cars(size)[self.bank.tables.index(self.table)]
-        return all(kind.may_use(after) for kind in self.base.rider_kinds if kind.may_use(before))
+        return [k for k in self.base.rider_kinds if k.may_use(before) and not k.may_use(after)]
 
 
 def _sized_table(base: Scenario, bank: Bank, vary: Mapping[str, Any]) -> int:

@@ -1,6 +1,6 @@
 """What a sizing found, as sentences, tables and data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,13 @@ from evaluation.sizing.search import Finding
 from evaluation.sizing.trials import Trial
 from evaluation.studies.areas import bulk
 from evaluation.studies.cases import Design
-from evaluation.studies.conclusions import bank_sentence, goal_in_words, near_limits, under
+from evaluation.studies.conclusions import (
+    bank_sentence,
+    goal_in_words,
+    near_limits,
+    under,
+    whole_journeys,
+)
 from evaluation.studies.outcome import Study
 from evaluation.studies.variants import with_values
 from evaluation.studies.words import cars_in_words
@@ -42,9 +48,7 @@ class Sizing(Study):
     def method(self) -> str:
         ranges = []
         for candidates, *_ in next(iter(self.findings.values())):
-            counts, loads_kg, speeds = (
-                f"{min(a):,g} to {max(a):,g}" for a in zip(*candidates.sizes, strict=True)
-            )
+            counts, loads_kg, speeds = map(_span, zip(*candidates.sizes, strict=True))
             ranges.append(
                 f"in bank {candidates.bank.name}, {counts} cars of {loads_kg} kg at {speeds} m/s"
             )
@@ -115,11 +119,30 @@ class Sizing(Study):
             area_m2 = bulk(candidates.cars(chosen.size))[0]
             lesser = [each for each in smaller if bulk(candidates.cars(each.size))[0] < area_m2]
             place = f" in bank {candidates.bank.name}" * (len(findings) > 1)
-            for trial in (lesser or smaller)[:1] if chosen.passes else [chosen]:
+            for trial in (
+                (lesser or smaller)[:1]
+                if chosen.passes
+                else [_as_raced(design, name, candidates.bank.name, chosen)]
+            ):
                 which = "next smaller" if chosen.passes else "closest"
                 cars = cars_in_words(candidates.cars(trial.size))
                 yield f"The {which} design{place}, {cars}, {_failure(trial)}."
         yield from near_limits(design, name, is_named=False)
+        yield from whole_journeys(design, name)
+
+
+def _as_raced(design: Design, name: str, bank: str, closest: Trial) -> Trial:
+    """With the figures that the study's own tables have, if it fails there too."""
+    for case in design.cases:
+        verdict = case.verdicts[name].get(bank)
+        if case.test is closest.test and verdict and not verdict.passes:
+            return Trial(closest.size, case.test, verdict)
+    return closest
+
+
+def _span(values: Sequence[float]) -> str:
+    each = [f"{value:,g}" for value in sorted(set(values))]
+    return " or ".join(each) if len(each) <= 3 else f"{each[0]} to {each[-1]}"
 
 
 def _shown(finding: Finding) -> list[tuple[str, Trial]]:

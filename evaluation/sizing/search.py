@@ -1,5 +1,6 @@
 """The search for the least that must be built. docs/reference/studies.md has the method."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count, groupby, islice
@@ -20,6 +21,7 @@ from utils.terminal.progress import LongWork
 
 _RUNNERS_UP = 3
 _USUAL_SIZES = 15
+_AS_CLOSE = 0.02  # of a limit
 
 
 class Finding(NamedTuple):
@@ -81,9 +83,7 @@ class Search:
         if not (passing := next(self._passing(trials, sizes), None)):
             if not (tried := [trial for trial in trials.done.values() if trial.verdict]):
                 raise InputError(f"bank {name}: {trials.done[sizes[-1]].error}")
-            # Of equals the largest, which is then the nearest to keeping up.
-            closest = min(tried, key=lambda trial: (trial.excess, -sizes.index(trial.size)))
-            passing = trials.of(closest.size, whole=True)
+            passing = trials.of(_closest(tried, sizes), whole=True)
         self._chosen[trials] = passing
 
     def _raced(self, seed: int) -> Design:
@@ -133,3 +133,10 @@ class Search:
                 continue
             if passing := next((trial for trial in map(trials.of, speeds) if trial.passes), None):
                 yield passing
+
+
+def _closest(failed: Sequence[Trial], sizes: list[Size]) -> Size:
+    """The smallest that misses about the least or, if all are saturated, the largest."""
+    least = min(trial.excess for trial in failed)
+    near = [trial.size for trial in failed if trial.excess <= least + _AS_CLOSE]
+    return max(near, key=sizes.index) if least == math.inf else min(near, key=sizes.index)

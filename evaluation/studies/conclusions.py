@@ -93,8 +93,9 @@ def bank_sentence(
     """Such as "High-rise bank: six 1,600 kg cars at 4 m/s meet the criteria; five do not"."""
     count, scenario = sum(each.count for each in cars), design.scenario
     verb = ("meets" if count == 1 else "meet") if passes else f"{_do(count)} not meet"
-    words = f"{cars_in_words(cars)} {verb} the criteria{under(study, name, ' ')}"
     verdicts = [each for case in design.cases if (each := case.verdicts[name].get(bank))]
+    just = "only just " * (passes and any(verdict.within_noise for verdict in verdicts))
+    words = f"{cars_in_words(cars)} {just}{verb} the criteria{under(study, name, ' ')}"
     if not passes and together(verdicts) == "not tested":
         words = f"{cars_in_words(cars)} could not be tested{under(study, name, ' ')}"
     if passes and scenario.demand < 1:
@@ -129,6 +130,9 @@ def _against_criteria(study: Designs, name: str) -> list[str]:
         lines = [
             f"Under {name}, {design.label} {'passes' if smallest else 'does not pass'} {goal}."
         ]
+    elif any(each is not design for each in smallest_by_bank(study, name).values()):
+        alike = "Those sizes are from different designs. With the same values in every bank"
+        lines = [f"{alike}, the smallest that passes {goal} under {name} is {design.label}."]
     elif smallest:
         lines = [f"Under {name}, the smallest design that passes {goal} is {design.label}."]
     else:
@@ -144,7 +148,21 @@ def _against_criteria(study: Designs, name: str) -> list[str]:
             lines.append(
                 f"The tables have these and the other {len(reasons) - _MOST_REASONS} failures."
             )
-    return lines + (near_limits(design, name) if smallest else [])
+    return lines + (near_limits(design, name) if smallest else []) + whole_journeys(design, name)
+
+
+def whole_journeys(design: Design, name: str) -> list[str]:
+    """The verdicts are of rides, so they say nothing of these."""
+    if not design.scenario.has_routes:
+        return []
+    parts = [
+        f"{own.mean_time_to_destination_s:.1f} s in {case.test.name}, of which "
+        f"{own.mean_wait_s:.1f} s is waiting"
+        for case in design.cases
+        if case.test and not (own := case.result.overall(name)).saturated
+    ]
+    start = "The limits are on each bank's own rides. With its changes and walks, a whole journey"
+    return [f"{start} takes {'; and '.join(parts)}."] if parts else []
 
 
 def near_limits(design: Design, name: str, is_named: bool = True) -> list[str]:
@@ -186,6 +204,10 @@ def _reasons(design: Design, name: str, passes: bool) -> list[str]:
             if case.result.banks[bank].overall(name).share_gave_up:
                 limits += ". No one may give up, unless a limit allows it"
             cause = "it is saturated" if verdict.saturated else limits
-            noise = " That is within noise of the limit." if verdict.within_noise else ""
+            noise = (
+                " That is within noise of the limit, and more episodes would settle it."
+                if verdict.within_noise
+                else ""
+            )
             lines.append(f"{who} {verb} {case.test.name}: {cause}.{noise}")
     return lines

@@ -90,6 +90,8 @@ class Criterion:
             remarks += (
                 "a test's demand is for the lifts to carry, so no one takes the stairs in it",
             )
+        if any(each.alongside for each in scenario.traffic) and period.floors is None:
+            remarks += ("a test's traffic is that of all the floors, in place of each use's own",)
         people: dict[str, Any] = {"behaviour": behaviour, "remarks": remarks}
         applied = dataclasses.replace(
             scenario, cars=cars, traffic=(period,), trace=None, start=start, **people

@@ -9,6 +9,7 @@ from controllers.catalogue.names import baselines
 from controllers.catalogue.policies import policy_path
 from controllers.policy_files import general_for
 from evaluation.comparison import Entrants, RaceSettings, factories, named
+from evaluation.studies.areas import floor_m2, shaft_m2
 from evaluation.studies.cases import Design
 from evaluation.studies.criteria import Criteria, Criterion
 from evaluation.studies.variants import combinations, describe, with_values
@@ -96,6 +97,11 @@ def in_test(scenario: Scenario, test: Criterion | None) -> Scenario:
         applied = test.applied_to(scenario)
         applied.check_playable()
     _check_banks_are_meant(applied)
+    for cars in applied.cars:
+        if shaft_m2(cars) < (least_m2 := floor_m2(cars.masses_kg[0])):
+            notify(
+                f"a shaft of {cars.shaft_m2:g} m² is less than its car's floor, {least_m2:.2f} m²"
+            )
     return applied
 
 

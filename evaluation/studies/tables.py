@@ -23,6 +23,7 @@ from evaluation.studies.verdicts import together
 from evaluation.sweep.saturation import Rate
 
 _AGAINST = {False: "time vs\nreference (s)", True: "cost vs\nreference"}  # by whether any gave up
+_SWEEP = " --sweep finds it for all."
 _SHAFTS = "shafts\n(m²)"
 _SIMULATED_CAPACITY = "sim.\ncapacity"
 
@@ -214,7 +215,7 @@ def capacity_table(study: Designs) -> Table | None:
         return Table.of(title, rows, notes).without(_SIMULATED_CAPACITY)
     notes.append("The simulated capacity is the highest demand that a bank keeps up with.")
     if not all(swept):
-        notes.append("It was searched for in one design only. --sweep finds it for all.")
+        notes.append("It was searched for in one design only." + _SWEEP * (not study.is_in_words))
     return Table.of(title, rows, notes)
 
 

@@ -63,7 +63,7 @@ def _with_ranges(key: str, values: list[Any]) -> list[Any]:
         if not ends or not 0 <= int(ends[2]) - int(ends[1]) < _MOST_VARIANTS:
             raise InputError(
                 f"{key}: a range is up to {_MOST_VARIANTS} whole numbers, from the least to the "
-                f"most, such as 2..10, not {value}"
+                f"most, such as 2..10, not {value}; list other values with commas"
             )
         spread += range(int(ends[1]), int(ends[2]) + 1)
     return spread

@@ -125,17 +125,21 @@ def _verdict(figures: Figures, test: Criterion, saturated: bool) -> Verdict:
 
 
 def _worst(figures: Figures, limits: Limits, margins: float) -> tuple[float, str]:
-    """The greatest excess over any of these limits, as a share of it, and that in words. Each
-    figure is first made worse by this many of its margins, but no noise excuses a limit of zero."""
-    each = [(-math.inf, "")]
-    for key in limits.keys() & figures.keys():
+    """The greatest excess over any of these limits, as a share of it, and in words those that are
+    broken, or else the closest. Each figure is first made worse by this many of its margins, but no
+    noise excuses a limit of zero."""
+    each = []
+    for key in sorted(limits.keys() & figures.keys()):
         figure, limit, sign = figures[key], limits[key], -1 if FIGURES[key].is_least else 1
         over = sign * (figure.mean - limit) + (margins * (figure.margin or 0) if limit else 0)
         bound = f"{'at least' if sign < 0 else 'at most'} {FIGURES[key].shown(limit)}"
-        each.append((over / (limit or 1), f"{_in_words(key, figure.mean)}, against {bound}"))
-    return max(each)
+        each.append((over / (limit or 1), f"{_in_words(key, figure.mean, limit)}, against {bound}"))
+    excess, words = max(each, default=(-math.inf, ""))
+    return excess, ", and ".join(text for over, text in each if over > 0) or words
 
 
-def _in_words(key: str, value: float) -> str:
-    figure = FIGURES[key]
-    return f"{figure.label} {percent(value) if figure.scale > 1 else f'{value:.1f}'}{figure.unit}"
+def _in_words(key: str, value: float, limit: float = math.nan) -> str:
+    """With a further digit where it would look equal to its limit."""
+    figure, digits = FIGURES[key], 1 + (round(value, 1) == limit)
+    shown = percent(value) if figure.scale > 1 else f"{value:.{digits}f}"
+    return f"{figure.label} {shown}{figure.unit}"

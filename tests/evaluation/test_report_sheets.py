@@ -10,6 +10,7 @@ from evaluation.report.banks import bank_sheets
 from evaluation.studies import study
 from evaluation.studies.words import TERMS
 from simulator.building import Building, Cars
+from simulator.people import Riders
 from simulator.scenario import Scenario
 from simulator.scenario_files import TABLES, load_scenario
 from tests.support.helpers import ROOT, ROUND, scripted
@@ -34,7 +35,7 @@ def test_a_banks_sheet_of_a_list_that_is_worked_by_hand():
     """Two of the five ride at once. The car is back after 38 s, and again after 76 s."""
     car = replace(ROUND, rated_load_kg=300)
     scenario = scripted(Scenario(Building(floors=5), (car,)), [(0, 0, 4)] * 5)
-    (sheet,) = bank_sheets(study(["etd"], scenario).designs[0], "etd")
+    (sheet,) = bank_sheets(study(["etd"], scenario).designs[0], "etd", {})
     rows = {row[0]: row[1:] for row in sheet.rows}
     assert sheet.title == "Bank A: one 300 kg car at 2 m/s"
     assert rows["longest waiting time (s)"] == ["", "76.0"]
@@ -42,6 +43,15 @@ def test_a_banks_sheet_of_a_list_that_is_worked_by_hand():
     assert rows["the same, as a share of the rated load (%)"] == ["50.0", "41.7"]
     assert rows["longest queue at the lobby (persons)"] == ["", "3"]
     assert float(rows["mean queue at the lobby (persons)"][1]) == pytest.approx(152 / 97, abs=0.05)
+
+
+def test_a_cars_loading_counts_a_bed_as_one_rider_of_its_own_mass():
+    cars, beds = (Cars(rated_load_kg=2000),), (Riders("bed", places=18, mass_kg=400),)
+    scenario = scripted(Scenario(Building(floors=5), cars, riders=beds), [(0, 0, 4)] * 3)
+    (sheet,) = bank_sheets(study(["etd"], scenario).designs[0], "etd", {})
+    rows = {row[0]: row[1:] for row in sheet.rows}
+    assert rows["car loading, up from the lobby (persons)"] == ["1.0", "1.0"]
+    assert rows["the same, as a share of the rated load (%)"] == ["20.0", "20.0"]
 
 
 def test_pictures_fit_a_page_count_cars_from_one_and_need_no_colour():

@@ -76,7 +76,7 @@ def test_so_it_does_bank_by_bank_in_whatever_order_the_designs_are_typed():
     assert one.first_passing("etd").values != expected
     assert one.lead() == other.lead() == tied.lead()
     assert one.lead() == [
-        "Low bank: one 1,000 kg car at 2.5 m/s meets the criteria.",
+        "Low bank: one 1,000 kg car at 2.5 m/s only just meets the criteria.",
         f"{NAME} bank: three 1,000 kg cars at 2.5 m/s meet the criteria; two do not.",
     ]
     fixed = {"cars.rated_load_kg": [1000], "cars.speed_m_s": [2.5]}
@@ -224,3 +224,5 @@ def test_a_tower_is_sized_with_its_banks_in_place():
     every = study(["etd"], tower, vary=vary, criteria=brief(mean_wait_s=17), episodes=6)
     found = size(None, tower, brief(mean_wait_s=17), vary=vary | fixed, episodes=6)
     assert every.smallest_passing("etd").items() <= found.smallest_passing("etd").items()
+    whole_s = found.designs[0].cases[0].result.overall("etd").mean_time_to_destination_s
+    assert f"a whole journey takes {whole_s:.1f} s" in found.conclusion()[-1]
