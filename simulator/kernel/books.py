@@ -9,10 +9,10 @@ import numpy as np
 from simulator.kernel.belief.cars import add_waiting, begin_plan, note_known
 from simulator.kernel.belief.offers import planned_cost
 from simulator.kernel.belief.plans import Plan, price, walk
-from simulator.kernel.compiling import inner, seldom
+from simulator.kernel.compiling import copy_record, inner, seldom
 from simulator.kernel.records import NOBODY, NONE, Record, World
 from simulator.kernel.riders import Role
-from simulator.kernel.rules.calls import answering_car, buttons_at
+from simulator.kernel.rules.calls import answering_car, buttons_at, stop_of
 from simulator.kernel.rules.car import wait_cost
 from simulator.kernel.rules.journeys import between_rides_s
 from simulator.kernel.rules.people import came_s, is_there
@@ -116,6 +116,6 @@ def _add_queue(world: World, plan: Plan, button: int) -> None:
     ride = world.queues[button].first
     while ride != NONE:
         if is_there(world, world.rides[ride]):
-            plan.rides[plan.summary.rides] = world.rides[ride]
-            add_waiting(world, plan, button, 1.0)
+            copy_record(plan.rides[plan.summary.rides], world.rides[ride])
+            add_waiting(plan, stop_of(world, plan.car, button), world.buttons[button].way, 1.0)
         ride = world.rides[ride].behind

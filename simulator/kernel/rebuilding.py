@@ -5,7 +5,7 @@ import numpy as np
 from simulator.kernel.compiling import entry
 from simulator.kernel.records import ABOARD, NONE, Worlds, world_of
 from simulator.kernel.rules.car import heed_latecomer, line_up, next_in, way_of
-from simulator.kernel.rules.decks import carry
+from simulator.kernel.rules.decks import LOWER, carry
 from simulator.kernel.rules.timetable import make_change, read_timetable
 from simulator.kernel.rules.travel import fly_to, next_stop
 
@@ -31,7 +31,7 @@ def form_lines(worlds: Worlds) -> None:
             line_up(car, lines, ride.origin, way_of(ride), rides, index)
         else:
             line_up(car, lines, ride.destination, ABOARD, rides, index)
-            carry(car, 0, worlds.fits[car.kind, ride.kind], 1)
+            carry(car, LOWER, worlds.fits[car.kind, ride.kind], 1)
         car.assigned += 1
 
 

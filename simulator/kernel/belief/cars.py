@@ -8,9 +8,8 @@ from simulator.kernel.decision import Decision
 from simulator.kernel.records import HELD, LINES_PER_FLOOR, NOBODY, NONE, Array, Record, World
 from simulator.kernel.rules.calls import stop_of
 from simulator.kernel.rules.car import join, line_up, resume_entering, take_rider
-from simulator.kernel.rules.decks import stop_for
+from simulator.kernel.rules.decks import LOWER, UPPER, stop_for
 from simulator.kernel.rules.estimates import imagine, records_for, riders_behind
-from simulator.kernel.rules.journeys import as_a_call_tells
 from simulator.kernel.rules.marks import mark, next_marked
 from simulator.kernel.rules.travel import forget_call, heed_call
 
@@ -87,7 +86,9 @@ def copy_car(world: World, index: int, car: Record) -> None:
 
 @inner
 def expected_event_s(world: World, car: Record) -> float:
-    due_s = np.fmin(car.due_s[0], car.due_s[1])
+    due_s = car.due_s[LOWER]
+    if car.decks > 1:
+        due_s = np.fmin(due_s, car.due_s[UPPER])
     return float(car.event_s if np.isnan(due_s) else max(world.status.now_s, due_s))
 
 
@@ -115,14 +116,12 @@ def copy_known(
 @inner
 def copy_known_ride(world: World, index: int, rides: Array, place: int) -> None:
     """A button does not tell how long someone has waited."""
-    rides[place] = world.rides[index]
-    if world.status.has_routes or not world.status.plans_hold:  # or else there is nothing to hide
+    copy_record(rides[place], world.rides[index])
+    if not world.status.plans_hold:  # or else there is nothing to hide
         ride = rides[place]
-        as_a_call_tells(ride, place)
         if ride.is_at_button:
             ride.arrival_s = ride.pickup_s
-        # It is not known when someone will have entered.
-        if ride.board_s > world.status.now_s and not world.status.plans_hold:
+        if ride.board_s > world.status.now_s:  # it is not known when someone will have entered
             ride.board_s = world.status.now_s
 
 
@@ -131,19 +130,18 @@ def _expect(
     world: World, plan: Plan, button: int, riders: float, from_s: float, to_s: float
 ) -> None:
     """Add riders who are thought to have come to a button between these times."""
-    count = records_for(riders, plan.car.deck_capacity)
+    count, stop = records_for(riders, plan.car.deck_capacity), stop_of(world, plan.car, button)
     for i in range(count):
         ride = plan.rides[plan.summary.rides]
         imagine(ride, world.status, world.buttons[button], i, count)
         ride.arrival_s = from_s + i * (to_s - from_s) / count
-        add_waiting(world, plan, button, riders / count)
+        add_waiting(plan, stop, world.buttons[button].way, riders / count)
 
 
 @inner
-def add_waiting(world: World, plan: Plan, button: int, riders: float) -> None:
+def add_waiting(plan: Plan, stop: int, way: int, riders: float) -> None:
     """The ride after the plan's last joins it, and stands for this many riders."""
     index = plan.summary.rides
     plan.shares[index].riders, plan.shares[index].is_aboard = riders, False
-    stop, way = stop_of(world, plan.car, button), world.buttons[button].way
     line_up(plan.car, plan.lines, stop, way, plan.rides, index)
     plan.summary.rides, plan.car.assigned = index + 1, plan.car.assigned + 1

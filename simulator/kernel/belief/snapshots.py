@@ -70,6 +70,8 @@ def _take_snapshot(world: World, to: World) -> None:
     if status.decision == Decision.RIDER:
         copy_known_ride(world, status.subject, to.rides, status.rides)
         status.subject, status.rides = status.rides, status.rides + 1
+    for place in range(status.rides):
+        as_a_call_tells(to.rides[place], place)
 
 
 @inner
@@ -81,6 +83,5 @@ def _fill_queue(world: World, button: int, riders: float, from_s: float, to_s: f
         ride.arrival_s = from_s + i * (to_s - from_s) / count
         ride.board_s = ride.exit_s = np.nan
         ride.car = NONE
-        as_a_call_tells(ride, status.rides)
         join(world.queues[button], world.rides, status.rides)
         status.rides, status.queuing = status.rides + 1, status.queuing + 1

@@ -9,9 +9,18 @@ Plans follow these rules too, so every time here is a nominal one. `people` has 
 
 import numpy as np
 
-from simulator.kernel.compiling import inner
+from simulator.kernel.compiling import inner, seldom
 from simulator.kernel.records import ABOARD, DOWN, NONE, UP, Array, Phase, Record
-from simulator.kernel.rules.decks import carry, deck_at, has_room, is_free, occupy, stop_for
+from simulator.kernel.rules.decks import (
+    LOWER,
+    carry,
+    deck_at,
+    has_room,
+    is_free,
+    occupy,
+    stop_for,
+    wait_for_both_decks,
+)
 from simulator.kernel.rules.marks import mark
 from simulator.kernel.rules.travel import begin, cut_short, heed_call, is_transferring, move_on
 
@@ -75,7 +84,10 @@ def first_to_fit(car: Record, rides: Array, queue: Record, fits: Array) -> int:
 
 @inner
 def may_enter(car: Record, ride: Record, fits: Array) -> bool:
-    return has_room(car, ride, fits) and is_free(car, deck_at(car, ride.origin))
+    if car.decks == 1:
+        return has_room(car, LOWER, fits[ride.kind])
+    deck = deck_at(car, ride.origin)
+    return is_free(car, deck) and has_room(car, deck, fits[ride.kind])
 
 
 @inner
@@ -97,53 +109,72 @@ def step(car: Record, lines: Array, rides: Array, flights: Array, fits: Array) -
 def transfer(car: Record, lines: Array, rides: Array, queue: Record, fits: Array) -> int:
     """With the doors open: the next rider leaves, or else enters, or else the doors wait. Returns
     that rider's ride, or NONE."""
+    if car.decks > 1:
+        return _transfer_on_a_free_deck(car, lines, rides, queue, fits)
     index: int = lines[car.floor, ABOARD].first
-    while index != NONE and not is_free(car, deck_at(car, rides[index].destination)):
-        index = rides[index].behind
     if index != NONE:
-        _let_out(car, lines, rides, index, fits)
-        return index
-    # With no direction, its "queue" is those aboard, who may still be waiting for their deck.
-    index = next_in(car, rides, queue, fits, car.event_s + car.dwell_s) if car.direction else NONE
-    if index == NONE:
-        _wait_with_open_doors(car)
-    elif reaches_s(car, rides[index]) > car.event_s:
-        occupy(car, deck_at(car, rides[index].origin), car.event_s, reaches_s(car, rides[index]))
-        car.phase, index = Phase.HOLDING, NONE
+        return _let_out(car, lines, rides, index, fits, LOWER)
+    index = next_in(car, rides, queue, fits, car.event_s + car.dwell_s)
+    if index != NONE:
+        return _admit(car, lines, rides, queue, index, fits, LOWER)
+    begin(car, Phase.DWELLING, car.dwell_s)
+    return NONE
+
+
+@seldom
+def _transfer_on_a_free_deck(
+    car: Record, lines: Array, rides: Array, queue: Record, fits: Array
+) -> int:
+    now_s, leaving, entering = car.event_s, lines[car.floor, ABOARD].first, NONE
+    while leaving != NONE and not is_free(car, deck_at(car, rides[leaving].destination)):
+        leaving = rides[leaving].behind
+    if leaving == NONE and car.direction:  # with none, the queue would be those aboard
+        entering = next_in(car, rides, queue, fits, now_s + car.dwell_s)
+    if leaving != NONE:
+        deck = deck_at(car, rides[leaving].destination)
+        index = _let_out(car, lines, rides, leaving, fits, deck)
+    elif entering != NONE:
+        deck = deck_at(car, rides[entering].origin)
+        index = _admit(car, lines, rides, queue, entering, fits, deck)
     else:
-        remove(queue, rides, index)
-        mark(car, lines, car.floor, car.direction)
-        let_in(car, lines, rides, index, fits)
+        wait_for_both_decks(car)
+        return NONE
+    occupy(car, deck, now_s, car.event_s)
     return index
 
 
 @inner
-def _wait_with_open_doors(car: Record) -> None:
-    if is_free(car, 0) and is_free(car, 1):
-        begin(car, Phase.DWELLING, car.dwell_s)
-    else:
-        car.phase, car.event_s = Phase.HOLDING, max(car.busy_s[0], car.busy_s[1])
-
-
-@inner
-def _let_out(car: Record, lines: Array, rides: Array, index: int, fits: Array) -> None:
+def _let_out(car: Record, lines: Array, rides: Array, index: int, fits: Array, deck: int) -> int:
     ride = rides[index]
-    deck = deck_at(car, ride.destination)
     remove(lines[car.floor, ABOARD], rides, index)
     mark(car, lines, car.floor, ABOARD)
-    ride.dropoff_s, ride.exit_s = car.opened_s, car.event_s + fits[ride.kind].transfer_s
-    car.phase, car.assigned = Phase.LEAVING, car.assigned - 1
-    occupy(car, deck, car.event_s, ride.exit_s)
+    begin(car, Phase.LEAVING, fits[ride.kind].transfer_s)
+    ride.dropoff_s, ride.exit_s = car.opened_s, car.event_s
     carry(car, deck, fits[ride.kind], -1)
+    car.assigned -= 1
+    return index
 
 
 @inner
-def let_in(car: Record, lines: Array, rides: Array, index: int, fits: Array) -> None:
+def _admit(
+    car: Record, lines: Array, rides: Array, queue: Record, index: int, fits: Array, deck: int
+) -> int:
+    """The doors are held for one who is still walking to the car."""
+    if reaches_s(car, rides[index]) > car.event_s:
+        car.phase, car.event_s = Phase.HOLDING, reaches_s(car, rides[index])
+        return NONE
+    remove(queue, rides, index)
+    mark(car, lines, car.floor, car.direction)
+    let_in(car, lines, rides, index, fits, deck)
+    return index
+
+
+@inner
+def let_in(car: Record, lines: Array, rides: Array, index: int, fits: Array, deck: int) -> None:
     ride = rides[index]
-    deck = deck_at(car, ride.origin)
+    begin(car, Phase.ENTERING, fits[ride.kind].transfer_s)
     ride.pickup_s = max(car.opened_s, car.returned_s * ride.is_at_button, reaches_s(car, ride))
-    car.phase, ride.board_s = Phase.ENTERING, car.event_s + fits[ride.kind].transfer_s
-    occupy(car, deck, car.event_s, ride.board_s)
+    ride.board_s = car.event_s
     line_up(car, lines, ride.destination - deck, ABOARD, rides, index)
     carry(car, deck, fits[ride.kind], 1)
 

@@ -8,7 +8,9 @@ clock of its own.
 import numpy as np
 
 from simulator.kernel.compiling import inner
-from simulator.kernel.records import Array, Record
+from simulator.kernel.records import Array, Phase, Record
+
+LOWER, UPPER = 0, 1  # a single deck is the lower
 
 
 @inner
@@ -49,8 +51,16 @@ def occupy(car: Record, deck: int, now_s: float, until_s: float) -> None:
 
 
 @inner
-def has_room(car: Record, ride: Record, fits: Array) -> bool:
-    deck, fit = deck_at(car, ride.origin), fits[ride.kind]
+def wait_for_both_decks(car: Record) -> None:
+    """When no free deck has anyone to serve."""
+    if is_free(car, LOWER) and is_free(car, UPPER):
+        car.phase, car.event_s = Phase.DWELLING, car.event_s + car.dwell_s
+    else:
+        car.phase, car.event_s = Phase.HOLDING, max(car.busy_s[LOWER], car.busy_s[UPPER])
+
+
+@inner
+def has_room(car: Record, deck: int, fit: Record) -> bool:
     places, mass_g = car.deck_load[deck] + fit.places, car.deck_g[deck] + fit.mass_g
     return bool(places <= car.deck_capacity and mass_g <= car.most_g)
 
@@ -65,4 +75,4 @@ def carry(car: Record, deck: int, fit: Record, riders: int) -> None:
 
 @inner
 def load_kg(car: Record) -> float:
-    return float((car.deck_g[0] + car.deck_g[1]) / 1000)
+    return float((car.deck_g[LOWER] + car.deck_g[UPPER]) / 1000)

@@ -65,7 +65,8 @@ def _reopen_for(world: World, ride: Record, button: int) -> None:
     for index, car in enumerate(world.cars):
         may = car.reopened < car.reopenings and car.phase == Phase.CLOSING
         if may and would_answer(car, index, world.buttons[button]):
-            gets_in = ride.arrival_s < car.event_s and has_room(car, ride, world.fits[car.kind])
+            fit, deck = world.fits[car.kind, ride.kind], deck_at(car, ride.origin)
+            gets_in = ride.arrival_s < car.event_s and has_room(car, deck, fit)
             if gets_in and answering_car(world, button) == NONE:
                 cut_short(car, ride.arrival_s)
                 move_and_log(world, index)
@@ -182,7 +183,8 @@ def step_car(world: World, index: int) -> None:
         reach_floor(world, index)
         log_doors(world, index)
     if doors_open(car) != was_open:
-        _update_buttons_at(world, car)
+        for floor in range(car.floor, car.floor + car.decks):
+            update_buttons(world, floor)
     departs = car.phase == Phase.MOVING
     if arrives or departs:
         start_round(world, index if departs and car.load == car.capacity else NONE)
@@ -190,6 +192,7 @@ def step_car(world: World, index: int) -> None:
 
 @seldom
 def _update_buttons_at(world: World, car: Record) -> None:
+    """Of both its decks."""
     for floor in range(car.floor, car.floor + car.decks):
         update_buttons(world, floor)
 

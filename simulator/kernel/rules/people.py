@@ -86,22 +86,22 @@ def let_tailgater_in(world: World, index: int) -> int:
         if follower == NONE and is_free(car, deck):
             ahead, car.last_in[deck], car.due_s[deck] = car.last_in[deck], NONE, np.nan
             if ahead != NONE and world.status.following:
-                follower = _follow(world, index, ahead)
+                follower = _follow(world, index, deck, ahead)
     return follower
 
 
-@seldom
-def _follow(world: World, index: int, ahead: int) -> int:
+@inner
+def _follow(world: World, index: int, deck: int, ahead: int) -> int:
     car = world.cars[index]
     for number in range(ahead + 1, _end_of_group(world, ahead)):
         ride = world.rides[number]
         if world.people[ride.rider].doing != Doing.FOLLOWS:
             continue
-        if not has_room(car, ride, world.fits[car.kind]):
+        if not has_room(car, deck, world.fits[car.kind, ride.kind]):
             _leave_behind(world, ride)
             continue
         stop_following(world, ride)
-        let_in(car, world.lines[index], world.rides, number, world.fits[car.kind])
+        let_in(car, world.lines[index], world.rides, number, world.fits[car.kind], deck)
         ride.arrival_s = ride.pickup_s = world.rides[ahead].pickup_s
         car.assigned, world.status.changing = car.assigned + 1, world.status.changing + ride.goes_on
         count_trip(world, ride)
