@@ -77,7 +77,7 @@ def _kind_table(study: Designs, index: int) -> Table | None:
     loses_riders = any(result.loses_riders for result in results.values())
     rows = [
         {
-            "design": _short_label(study, design),
+            "design": _short_label(study, design) if len(results) > 1 else None,
             "controller": label(result, name) if len(study.names) > 1 else None,
             "kind": kind,
             "riders": f"{figures['riders']:,}",

@@ -114,7 +114,7 @@ def test_a_survey_that_is_sorted_by_floor_is_of_one_day(read):
         (survey("time,end", lambda m: f"{clock(m + 5)},{clock(m)}"), None, "after its start"),
         ("time,from,to,people,end_time\n3,1,2,2,41\n9,1,3,1,58", None, "may be those of trips"),
     ],
-    ids=lambda value: repr(value)[-30:],
+    ids=lambda value: "bytes" if isinstance(value, bytes) else repr(value)[-30:],
 )
 def test_counts_that_cannot_be_spread(read, content, counts, cause):
     with pytest.raises(InputError, match=cause):

@@ -130,7 +130,7 @@ def test_an_untidy_list(read, content, columns, riders, notice):
         ('{"a": [{"t": 0, "from": 0, "to": 5}], "b": [{"t": 0, "from": 0, "to": 5}]}', "several"),
         (workbook({"a": [["=1+1", "=0", "=5"]]}), "formulas, their values are not stored"),
     ],
-    ids=lambda value: repr(value)[-30:],
+    ids=lambda value: "bytes" if isinstance(value, bytes) else repr(value)[-30:],
 )
 def test_a_doubt_is_an_error(read, content, cause):
     with pytest.raises(InputError, match=cause):

@@ -230,7 +230,7 @@ def test_floor_names_and_numbers(read):
         (b"\xd0\xcf\x11\xe0", "save it as .xlsx"),
         (bytes(300), "not a text file"),
     ],
-    ids=lambda value: repr(value)[-30:],
+    ids=lambda value: "bytes" if isinstance(value, bytes) else repr(value)[-30:],
 )
 def test_a_bad_list_names_the_file_the_place_and_the_cause(read, content, message):
     with pytest.raises(InputError, match=r"list\.dat") as caught:
