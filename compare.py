@@ -24,7 +24,8 @@ from evaluation.results.exports import (
     write_table_csv,
 )
 from evaluation.results.tables import race_tables
-from evaluation.sizing import Sizing, run_sizing
+from evaluation.sizing import run_sizing
+from evaluation.sizing.outcome import Sizing
 from evaluation.studies import Study, criteria, study
 from evaluation.studies.cases import Case
 from evaluation.studies.running import run_study

@@ -13,7 +13,7 @@ from evaluation.report.replay import replay_data
 from evaluation.results.breakdowns import By, parse_by
 from evaluation.results.exports import REPORT
 from evaluation.results.tables import Table, breakdown_table, energy_table, race_tables
-from evaluation.sizing import Sizing
+from evaluation.sizing.outcome import Sizing
 from evaluation.studies import Study
 from evaluation.studies.cases import Case, Design
 from evaluation.studies.conclusions import featured

@@ -5,7 +5,7 @@ from functools import partial
 from evaluation.comparison import Comparison
 from evaluation.report.assumptions import DEFAULT, assumption_tables
 from evaluation.results.tables import Table, sentence
-from evaluation.sizing import Sizing
+from evaluation.sizing.outcome import Sizing
 from evaluation.studies import Study
 from evaluation.studies.cases import Case, Design
 from evaluation.studies.words import key_in_words, value_in_words

@@ -20,7 +20,6 @@ from utils.errors import InputError, located
 from utils.messages.notices import collected, notify, unheard
 from utils.storage.files import StrPath
 
-__all__ = ["Sizing", "size"]
 _MOST_COMBINATIONS = 10**15  # which are never multiplied out
 
 

@@ -68,7 +68,7 @@ def test_json_and_the_riders_csv_agree(capsys):
         header, *rows = csv.reader(file)
     assert ",".join(header) == (
         "controller,episode,rider,origin,destination,car,arrival_s,pickup_s,board_s,dropoff_s,exit_s"
-        ",origin_name,destination_name,clock,kind,outcome"
+        ",origin_name,destination_name,clock,kind,outcome,ride,deck"
     )
     assert rows[2][:6] == ["'=mine.py:Mine", "0", "0", "0", "5", "1"]  # no formula
     times_s = np.array([row[6:11] for row in rows[:2]], float)

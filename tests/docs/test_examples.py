@@ -109,7 +109,7 @@ def test_the_readmes_comparisons_run(tmp_path, capsys):
     assert len(commands) >= 3
     for arguments in commands:
         assert compare.main([*shlex.split(arguments, comments=True), "--episodes", "2"]) == 0
-        assert "reference" in capsys.readouterr().out
+        assert ("The search" if "--size" in arguments else "reference") in capsys.readouterr().out
 
 
 @pytest.mark.filterwarnings("ignore::utils.errors.InputWarning")

@@ -77,11 +77,15 @@ def test_so_it_does_bank_by_bank_in_whatever_order_the_designs_are_typed():
     assert one.lead() == other.lead() == tied.lead()
     assert one.lead() == [
         "Low bank: one 1,000 kg car at 2.5 m/s only just meets the criteria.",
-        f"{NAME} bank: three 1,000 kg cars at 2.5 m/s meet the criteria; two do not.",
+        f"{NAME} bank: three 1,000 kg cars at 2.5 m/s only just meet the criteria; two do not.",
     ]
     fixed = {"cars.rated_load_kg": [1000], "cars.speed_m_s": [2.5]}
     found = size(None, TWO_BANKS, criteria, vary=fixed, episodes=4)
-    assert expected.items() <= found.smallest_passing("etd").items() and found.lead() == one.lead()
+    assert expected.items() <= found.smallest_passing("etd").items()
+    # Its last word is on other riders, so a margin may be clear there that is not clear here.
+    assert [line.replace("only just ", "") for line in found.lead()] == [
+        line.replace("only just ", "") for line in one.lead()
+    ]
 
 
 def test_a_design_that_only_the_searchs_riders_pass_gives_way_to_the_next():

@@ -117,9 +117,12 @@ READERS = {
 }
 
 
+def plain(value):
+    return sorted(value) if isinstance(value, frozenset) else np.asarray(value).tolist()
+
+
 def values(name):
-    read = READERS[name](FORMAT_2 / name)
-    return json.loads(json.dumps(read, default=lambda array: np.asarray(array).tolist()))
+    return json.loads(json.dumps(READERS[name](FORMAT_2 / name), default=plain))
 
 
 if __name__ == "__main__":
