@@ -62,7 +62,11 @@ def loopback_settings() -> Iterator[Any]:
 
 @contextmanager
 def local_ray(cpus: int, object_store_bytes: int = 200_000_000) -> Iterator[Any]:
-    """Run Ray for the length of the block, and yield its module. One that runs already is used."""
+    """Run Ray for the length of the block, and yield its module. One that runs already is used.
+
+    Tasks keep the caller's working folder and imports, and the caller's own settings for Ray are
+    restored afterwards.
+    """
     if ray_is_running():
         yield sys.modules["ray"]
         return
@@ -99,7 +103,10 @@ def is_local(ray: Any) -> bool:
 
 def check_shared_memory(object_store_bytes: float) -> str | None:
     """On Linux, Ray keeps its objects in /dev/shm. If that is too small it uses the disk, and
-    this returns a notice. It raises `InputError` for more than Ray will put on the disk."""
+    this returns a notice. It raises `InputError` for more than Ray will put on the disk.
+
+    RAY_OBJECT_STORE_ALLOW_SLOW_STORAGE=1 lifts that limit.
+    """
     if sys.platform != "linux":
         return None
     free = shutil.disk_usage("/dev/shm").free

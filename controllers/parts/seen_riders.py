@@ -4,6 +4,9 @@ A policy's file does not hold the riders. It holds marks by which they are known
 checksum of the gaps and the trips of a few consecutive instants. So a list is recognised under
 another name, and also when it was shifted in time, cut or extended. Each mark has a looser form
 too, of a few trips alone, for a list whose times were rounded or from which riders were taken.
+
+A list of over about fifty riders is still known after its times were rounded to seconds, or a fifth
+of its riders were taken out.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,10 @@
-"""The sizes that a bank may have, and those that a calculation can rule out."""
+"""The sizes that a bank may have, and those that a calculation can rule out.
+
+No speed is tried that a flight from end to end does not reach, unless it is the slowest, and no
+load that is too small for a kind of rider in that bank. A `capacity` that the user gave grows with
+the car's floor. The calculation rules out a size that breaks a calculated limit, and one that would
+need a quarter more cars even at their very best.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence

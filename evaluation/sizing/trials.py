@@ -1,4 +1,10 @@
-"""Trying one size of one bank, with no more simulation than its verdict needs."""
+"""Trying one size of one bank, with no more simulation than its verdict needs.
+
+A size is dropped if it saturates in its first episode, or if after four it fails by over twice the
+95% margin. If the fastest cars of a count and a load are dropped so, the slower ones are too,
+unless a limit is on energy. Banks that share no rider are played apart, but among sky lobbies the
+whole building is played.
+"""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -2,6 +2,12 @@
 
 Full cars leave the lobby, and riders get out above it in proportion to the floors' populations.
 docs/reference/studies.md has the formulas.
+
+Floors of unequal height count with their own heights. Among sky lobbies, a floor's people are all
+whose ride in that bank ends there on their way in, and a shuttle, which stops only at those
+lobbies, has its true flight times. With double decks, each of the N floors is a pair, and tv is
+that of two storeys. The busier deck has P riders and the other fewer, in proportion to its people.
+In place of 2·P transfers there are then P, and at each stop the expected number of the busier deck.
 """
 
 import dataclasses

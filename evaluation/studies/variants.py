@@ -1,4 +1,8 @@
-"""Variants of a scenario, in which some keys take each of several values."""
+"""Variants of a scenario, in which some keys take each of several values.
+
+The last key changes fastest. A key that cannot have an effect is refused, and so is the `count` of
+a bank that has several tables, since it could mean the bank's cars or each table's.
+"""
 
 import dataclasses
 import datetime as dt

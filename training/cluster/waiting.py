@@ -1,4 +1,9 @@
-"""Saying what a run is waiting for."""
+"""Saying what a run is waiting for.
+
+A run speaks after 15 seconds, and again every minute. It waits an hour longer for an actor that has
+its node, but is slow to start, than for a lost node. A local run does not wait for a resource that
+the machine lacks, since no node can join.
+"""
 
 import time
 from collections.abc import Callable

@@ -1,4 +1,8 @@
-"""The results of a grid search: which settings did best, as far as that was measured."""
+"""The results of a grid search: which settings did best, as far as that was measured.
+
+A setting is ranked only if the final weights of all its seeds were evaluated. None is called best
+if the first two tie, if only one of several could be ranked, or after `--offline` under buttons.
+"""
 
 import json
 import math

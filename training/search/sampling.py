@@ -1,4 +1,7 @@
-"""Values that a random search draws."""
+"""Values that a random search draws.
+
+Both ends of a range are included, and a setting of whole numbers gets whole ones.
+"""
 
 import math
 import re

@@ -1,5 +1,9 @@
 """Opening an old run. Whatever state its folder is in, it is refused unchanged, or it goes on and
-loses no more than the work since its last checkpoint."""
+loses no more than the work since its last checkpoint.
+
+Lines of `metrics.jsonl` from after the checkpoint describe that lost work, so they are written
+again. Files that are not the run's own, such as another run's checkpoint, are left alone.
+"""
 
 import dataclasses
 from contextlib import suppress

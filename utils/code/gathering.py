@@ -1,4 +1,9 @@
-"""From `FILE.py:Name`, or from an object, to a `Code` that needs none of the user's files."""
+"""From `FILE.py:Name`, or from an object, to a `Code` that needs none of the user's files.
+
+An object may be a `functools.partial`. If it comes from a module, its text is what that module's
+file holds now. The text must give the same object again, which fails if an attribute was set from
+outside the definition, or if Python has no source for it.
+"""
 
 from contextlib import suppress
 from pathlib import Path
