@@ -1,7 +1,8 @@
 """Remake the figures of docs/results/README.md, and fail if a policy has lost its published lead.
 
 With no PART, all of them run but for random-buildings and random-buttons, which first have to
-tune ETD for each building.
+tune ETD for each building. Where no weights of tuned ETD are shipped, as for a price on energy, the
+first run searches for them and later runs reuse them.
 """
 
 import argparse
