@@ -46,6 +46,7 @@ def commands(page, *start):
         r"(.*?)(?:^```(\w*)\n(.*?)^```|\Z)", page.read_text(), re.DOTALL | re.MULTILINE
     ):
         if block.startswith("for ") and not language:
+            block = re.sub(r" > \S+", "", block)  # or the shell would write that file
             script = f'python() {{ printf "%q " python "$@"; echo; }}\n{block}'
             block = subprocess.check_output(["bash", "-c", script], text=True)
         lines += quoted(text) + ([] if language else block.replace("\\\n", " ").splitlines())
@@ -91,7 +92,6 @@ def readers_folder(page, tmp_path, monkeypatch):
 
 
 def race(words):
-    words = words[: words.index(">")] if ">" in words else words
     if not {"--task", "--suite", "--trace"} & set(words):
         words = overridden(*words, "--episodes", 8 if "--record" in words else 2)
     if "--size" in words and "--vary" not in words:
