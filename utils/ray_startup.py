@@ -158,11 +158,12 @@ def without_api_server() -> Iterator[None]:
 
 
 @contextmanager
-def joined_ray(address: str) -> Iterator[Any]:
+def joined_ray(address: str, timeout_s: float = 60) -> Iterator[Any]:
     """Join the user's own cluster, with their own settings for it. See `check_address`."""
     if ray_is_running():
         yield sys.modules["ray"]
         return
+    check_address(address, timeout_s)
     with _settings({}) as ray:
         try:
             _init(ray, address=address)
@@ -175,16 +176,22 @@ def joined_ray(address: str) -> Iterator[Any]:
 
 
 def check_address(address: str, timeout_s: float) -> None:
-    """Ray itself would try for many minutes, and for "local" start a Ray that is open to all."""
+    """Ray itself would try for many minutes, and for "local" start a Ray that is open to all.
+
+    For "auto" Ray takes RAY_ADDRESS if that is set, and otherwise only joins a Ray on this machine.
+    """
+    source = "--address"
+    if address == "auto":
+        source, address = "RAY_ADDRESS", os.environ.get("RAY_ADDRESS") or "auto"
     if address == "auto":
         return
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16) or "/" in host:
-        raise InputError(f"--address must be HOST:PORT or auto, not {address!r}")
+        raise InputError(f"{source} must be HOST:PORT or auto, not {address!r}")
     try:
         socket.create_connection((host.strip("[]"), int(port)), timeout_s).close()
     except OSError as error:
-        raise InputError(f"--address {address}: no Ray answers there ({error})") from None
+        raise InputError(f"{source} {address}: no Ray answers there ({error})") from None
 
 
 @contextmanager
