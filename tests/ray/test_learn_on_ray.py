@@ -6,7 +6,9 @@ Each actor takes seconds to import and compile, so one run is checked for severa
 import json
 import math
 import sys
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from evaluation.comparison import compare
@@ -113,6 +115,28 @@ def test_free_running_learners_with_central_inference_keep_their_ratio_and_save_
         assert line["samples_per_decision"] <= 1.25
         assert line["timesteps"] <= 1024 * (line["iteration"] + 5)
         assert 0 <= line["weights_age"] <= line["iteration"]
+
+
+def test_a_run_goes_back_if_central_inference_dies_while_the_buffer_fills(tmp_path):
+    """No update comes, so only the simulator is calling the actor that dies."""
+    flags = [*TINY_RUN, *ENDLESS, "--inference", "central", "--simulators", 1]
+    flags += ["--min-replay-decisions", 100_000, "--replay-megabytes", 130]
+
+    def is_playing():
+        with suppress(psutil.Error):
+            titles = ("".join(each.cmdline()) for each in watched.actors("Simulator"))
+            return any("collect_with" in title for title in titles)
+
+    with Watched(tmp_path / "run", *flags) as watched:
+        watched.wait_until(is_playing)
+        (inference,) = watched.actors("Inference")
+        inference.kill()
+        watched.wait_until(lambda: "going back to the" in watched.output)
+        watched.wait_until(is_playing)
+        watched.press_ctrl_c()
+        assert watched.finish() == 130
+    assert "the inference failed, and is replaced" in watched.output
+    assert "| loss" not in watched.output
 
 
 FAILING_WHILE_SAVING = """

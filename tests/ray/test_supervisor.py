@@ -46,5 +46,6 @@ def test_a_local_ray_shares_its_cpus_and_refuses_at_once_what_it_lacks(outcome):
 def test_a_reference_without_an_owner_and_an_actor_that_cannot_start(outcome):
     assert (outcome["rows"], outcome["roles"]["simulator"]["references_lost"]) == (2 * 501, 1)
     assert "aggregator" not in outcome["roles"]  # it was not to blame, and was not replaced
-    assert "failed 3 times in a row" in outcome["error"]
-    assert "ValueError: the real cause" in outcome["error"]
+    assert outcome["error"].startswith("an actor could not start: ValueError: the real cause\n")
+    assert "Broken.__init__" in outcome["error"]
+    assert not outcome["roles"]["simulator"].get("restarts")

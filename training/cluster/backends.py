@@ -11,7 +11,7 @@ from training.cluster.placement import Placement, place_workers, total
 from training.cluster.reservation import Reservation, last_line, node_resources, placed
 from training.cluster.waiting import Wait
 from training.settings import Cluster, Settings
-from utils.errors import CodeError, InputError
+from utils.errors import CodeError, InputError, RunError
 from utils.machine.limits import jax_has_gpu_plugin, jax_has_several_threads, users_jax_platforms
 from utils.machine.threads import ONE_THREAD, XLA_THREADS
 from utils.messages.notices import notify
@@ -77,7 +77,10 @@ class RayBackend:
         return self._ray.put(value)
 
     def get(self, reference: Any) -> Any:
-        """Wait for the value. Raises `WorkerError`, or the call's `InputError` or `CodeError`."""
+        """Wait for the value. Raises `WorkerError`, or the call's `InputError` or `CodeError`.
+
+        An error in the actor's constructor is a `RunError`, since a replacement would meet it too.
+        """
         errors = self._ray.exceptions
         try:
             return self._ray.get(reference)
@@ -87,8 +90,10 @@ class RayBackend:
                 raise InputError(str(cause)) from None
             if isinstance(cause, CodeError):  # and would run the same code
                 raise CodeError(cause.message, cause.traceback) from None
+            if isinstance(cause, errors.RayActorError) and cause.actor_init_failed:
+                raise RunError(f"an actor could not start: {last_line(error)}\n{error}") from None
             kind = LostError if isinstance(cause, errors.ObjectLostError) else WorkerError
-            has_traceback = cause is not error or getattr(error, "actor_init_failed", False)
+            has_traceback = cause is not error
             raise kind(f"{last_line(error)}\n{error}" if has_traceback else str(error)) from None
 
     def ready(self, references: Sequence[Any], timeout_s: float = 0) -> list[int]:
@@ -170,12 +175,8 @@ def open_backend(
         return
     with ray_session(settings, object_store_bytes) as ray:
         if in_trial:
-            placement_group = (
-                ray.util.get_current_placement_group()
-            )  # its first bundle is the trial's own
-            yield RayBackend(
-                ray, place_workers(settings), Reservation(ray, placement_group, first_bundle=1)
-            )
+            group = ray.util.get_current_placement_group()  # its first bundle is the trial's own
+            yield RayBackend(ray, place_workers(settings), Reservation(ray, group, first_bundle=1))
             return
         free = ray.available_resources()
         if free.get("GPU", 0) >= 1 and not _jax_can_use_gpus(ray):
@@ -198,7 +199,7 @@ def ray_session(
 ) -> AbstractContextManager[Any]:
     """The user's cluster, or a Ray on this machine that is sized for that many runs at once."""
     if (address := cluster_address(settings.cluster)) is not None:
-        return joined_ray(address)
+        return joined_ray(address, settings.cluster.placement_timeout_s)
     return local_ray(
         runs * (math.ceil(total(place_workers(settings))["CPU"]) + 1), object_store_bytes
     )

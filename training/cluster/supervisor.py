@@ -115,6 +115,10 @@ class Supervisor:
                 self.result(waiting.pop(index))
         return [self.result(call) for call in calls]
 
+    def check_alive(self, worker: Worker) -> None:
+        """Wait for an essential worker to answer. Raises `WorkerError` if it has died."""
+        self.backend.get(self.backend.ping(worker.actor))
+
     def is_up(self, worker: Worker, timeout_s: float = 0) -> bool:
         """False while it is starting, or waiting for a node to start on."""
         if worker.starting is not None and self.backend.ready([worker.starting], timeout_s):

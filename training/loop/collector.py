@@ -108,6 +108,8 @@ class Collector:
     def _delivery(self, call: Call, shard: int, source: Worker | None = None) -> _Delivery | None:
         report: Report | None = self._supervisor.result(call, source)
         if report is None:
+            if self._workers.inference is not None:  # its death shows as a simulator's failure
+                self._supervisor.check_alive(self._workers.inference)
             return None
         self._counters.worked(call.worker.placement.role, report)
         self.riders += report.riders
