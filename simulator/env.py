@@ -84,7 +84,7 @@ class HoistwayEnv(gymnasium.Env[Observation, np.int64]):
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
         race = race_of(checked_options(options), seed)
-        super().reset(seed=seed)
+        super().reset(seed=None if seed is None else int(seed))
         if race is None:
             self._buildings.restart(0, self.np_random)
         else:
@@ -264,14 +264,15 @@ def _held_by(which: Mask, **info: Any) -> Info:
 
 
 def _time_limits(env: HoistwayEnv) -> list[Any]:
-    """The `TimeLimit` wrappers that are now resetting this environment.
+    """The `TimeLimit` wrappers that are now resetting this environment, or that are stepping a
+    wrapper which resets it, such as `Autoreset`.
 
     `gymnasium.make` keeps `max_episode_steps` for such a wrapper, and tells the environment
     nothing. But the environment must know its last step, to give the statistics with it.
     """
     wrappers, frame = [], inspect.currentframe()
     while frame is not None:
-        if frame.f_code is TimeLimit.reset.__code__:
+        if frame.f_code in (TimeLimit.reset.__code__, TimeLimit.step.__code__):
             wrappers.append(frame.f_locals["self"])
         frame = frame.f_back
     return [wrapper for wrapper in wrappers if wrapper.unwrapped is env]

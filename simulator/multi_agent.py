@@ -86,7 +86,7 @@ class CarsEnv(AECEnv):  # type: ignore[misc]
     def reset(self, seed: int | None = None, options: Info | None = None) -> None:
         race = race_of(checked_options(options), seed)
         if seed is not None:
-            self._rng, _ = seeding.np_random(seed)
+            self._rng, _ = seeding.np_random(int(seed))
         if race is None:
             self._buildings.restart(0, self._rng)
         else:
@@ -103,7 +103,7 @@ class CarsEnv(AECEnv):  # type: ignore[misc]
 
     def step(self, action: Any) -> None:
         mover, buildings = self.agent_selection, self._buildings
-        if self.truncations[mover]:
+        if self.terminations[mover] or self.truncations[mover]:
             self._was_dead_step(action)
             return
         rewards, masked = buildings.step(action)
@@ -119,10 +119,10 @@ class CarsEnv(AECEnv):  # type: ignore[misc]
         self._pass_the_turn()
 
     def observe(self, agent: str) -> Observation:
-        """Out of turn, no move is allowed."""
-        buildings = self._buildings
-        row = buildings.batch.seen_by(np.array([self.possible_agents.index(agent)]))[0]
-        mask = buildings.action_masks()[0] & (agent == self.agent_selection)
+        """Only the car that is to move has moves, also while the others take their last steps."""
+        buildings, car = self._buildings, self.possible_agents.index(agent)
+        row = buildings.batch.seen_by(np.array([car]))[0]
+        mask = buildings.action_masks()[0] & (car == buildings.batch.car[0])
         return {
             "observation": row.clip(*buildings.actions.bounds),
             "action_mask": mask.astype("i1"),

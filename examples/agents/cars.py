@@ -15,6 +15,7 @@ from gymnasium.spaces import Discrete
 from pettingzoo.utils import BaseWrapper
 
 from evaluation.comparison import compare
+from simulator.kernel.rows import driver
 from simulator.multi_agent import env
 from simulator.scenario_files import load_scenario
 from simulator.state import Move
@@ -22,7 +23,7 @@ from utils.ray_startup import local_ray
 
 ITERATIONS, HORIZON_S, RATE_UNIT = 10, 600, 50.0
 UP, DOWN, SERVE_UP, SERVE_DOWN, STAY = Move
-DIRECTION = 5  # the column of a row
+DIRECTION = driver.OWN + driver.Own.DIRECTION  # the column of a row
 
 # RLlib's own network reads no mask. So the cars sweep from end to end, and an action is an order of
 # preference among the moves: to stop for a call on the way, or to pass it. Each is given for a car
@@ -44,11 +45,15 @@ class Plain(BaseWrapper):  # type: ignore[misc]
     """An observation is just its row, and a reward is per second. Otherwise a learner that
     discounts by steps would pass every call, since a stop is a long step."""
 
+    def __init__(self, cars: Any) -> None:
+        super().__init__(cars)
+        self.action_spaces: Any = {agent: Discrete(len(ORDERS)) for agent in cars.possible_agents}
+
     def observation_space(self, agent: str) -> Any:
         return self.env.observation_space(agent)["observation"]
 
     def action_space(self, agent: str) -> Any:
-        return Discrete(len(ORDERS))
+        return self.action_spaces[agent]
 
     def observe(self, agent: str) -> Any:
         return self.env.observe(agent)["observation"]
@@ -101,6 +106,6 @@ def train(scenario: str, iterations: int) -> Greedy:
 
 if __name__ == "__main__":
     name = sys.argv[1] if len(sys.argv) > 1 else "crites-barto-buttons"
-    driver = train(name, int(sys.argv[2]) if len(sys.argv) > 2 else ITERATIONS)
+    trained = train(name, int(sys.argv[2]) if len(sys.argv) > 2 else ITERATIONS)
     buttons = load_scenario(name, calls="buttons")
-    print(compare({"collective": "collective", "rllib": lambda: driver}, buttons))
+    print(compare({"collective": "collective", "rllib": lambda: trained}, buttons))

@@ -64,9 +64,9 @@ class Buildings:
         if control not in list(ACTIONS):
             raise InputError(f"control cannot be {control!r}; {suggest(str(control), ACTIONS)}")
         self._most_steps = np.inf
-        if max_episode_steps not in (None, -1):  # both are Gymnasium's words for no limit
+        if max_episode_steps is not None and max_episode_steps != -1:  # -1 also means no limit
             check_whole("max_episode_steps", max_episode_steps, 1, 10**15)
-            self._most_steps = max_episode_steps or np.inf
+            self._most_steps = max_episode_steps
         if horizon is not None:
             check_number("horizon", horizon, 0.001, MAX_DURATION_S)
         self._scenario, self._horizon = load_scenario(scenario, **traffic), horizon

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode
-from gymnasium.wrappers import RescaleObservation
+from gymnasium.wrappers import Autoreset, RescaleObservation, TimeLimit
 from gymnasium.wrappers.vector import DictInfoToList
 
 from controllers.rl import FV
@@ -187,3 +187,16 @@ def test_what_cannot_be_played_is_refused_when_the_environment_is_made():
     with pytest.raises(InputError, match="500"):
         HoistwayVectorEnv(2, dataclasses.replace(SHORT, cars=late))
     HoistwayEnv(dataclasses.replace(SHORT, cars=late), horizon=700).reset(seed=0)
+
+
+def test_a_time_limit_round_an_autoreset_ends_with_statistics():
+    env = TimeLimit(Autoreset(HoistwayEnv(SHORT, max_episode_steps=3)), 6)
+    env.reset(seed=0)
+    ends = [(step[3], "statistics" in step[4]) for step in map(env.step, [0] * 6)]
+    assert ends == [(False, False), (False, False), (True, True)] * 2
+
+
+@pytest.mark.parametrize("options", [None, {"episode": 1}])
+def test_a_seed_may_be_one_of_numpys_whole_numbers(options):
+    rows = [HoistwayEnv(SHORT).reset(seed=seed, options=options)[0] for seed in (5, np.int64(5))]
+    np.testing.assert_array_equal(*rows)

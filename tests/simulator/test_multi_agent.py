@@ -39,12 +39,33 @@ def test_each_car_is_paid_the_whole_cost_and_told_the_seconds_since_its_last_mov
         paid[agent], waited_s[agent] = paid[agent] + reward, waited_s[agent] + info["elapsed_s"]
         assert not terminated and cars.state_space.contains(cars.state())
         for other in cars.agents:
-            assert cars.observe(other)["action_mask"].any() == (other == agent)
+            assert truncated or cars.observe(other)["action_mask"].any() == (other == agent)
         cars.step(None if truncated else int(np.flatnonzero(seen["action_mask"])[-2]))
     figures = info["statistics"]
     assert list(paid.values()) == pytest.approx([-figures.mean_cost * figures.riders] * 6)
     assert list(waited_s.values()) == pytest.approx([waited_s["car_0"]] * 6)
     assert waited_s["car_0"] > 120
+
+
+@pytest.mark.parametrize("steps", [20, None])
+def test_at_the_end_only_the_car_that_is_to_move_has_moves(steps):
+    cars, have_moves = multi_agent.env(max_episode_steps=steps, **SHORT), []
+    cars.reset(seed=np.int64(3))
+    while not cars.truncations[cars.agent_selection]:
+        cars.step(eager(cars.last()[0]["action_mask"]))
+    mover = cars.agent_selection
+    for agent in cars.agent_iter():
+        have_moves += [agent] * bool(cars.last()[0]["action_mask"].any())
+        cars.step(None)
+    assert have_moves == [mover]
+
+
+def test_a_car_that_a_wrapper_has_terminated_takes_its_last_step():
+    cars = multi_agent.env(**SHORT)
+    cars.reset(seed=0)
+    cars.terminations[mover := cars.agent_selection] = True
+    cars.step(None)
+    assert mover not in cars.agents
 
 
 def test_both_environments_give_a_driver_the_episode_of_a_race():
@@ -121,5 +142,7 @@ def test_the_examples_wrapper_makes_legal_moves_and_pays_for_stopping():
             rewards.append(reward)
         return np.mean(rewards)
 
+    plain = example["Plain"](multi_agent.env())
+    assert plain.action_space("car_0") is plain.action_space("car_0")  # so that it can be seeded
     stopping, passing = map(mean_reward, (0, 1))
     assert passing < stopping < 0
