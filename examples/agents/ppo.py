@@ -82,25 +82,28 @@ def loss(params: Any, graph: Any, samples: Samples) -> Any:
     return optax.huber_loss(values, samples.returns).mean() + of_the_actor.mean()
 
 
-def collect(env: Any, fvs: Any, graph: Any, params: Any, rng: Any) -> tuple[Samples, Any]:
-    """Returns the samples, and the observation to go on from."""
+def collect(
+    env: Any, fvs: Any, ended: Any, graph: Any, params: Any, rng: Any
+) -> tuple[Samples, Any, Any]:
+    """Returns the samples, the observation to go on from, and which episodes have just ended."""
     steps = []
     for _ in range(STEPS):
         log_chances, values = map(np.asarray, run(graph, params, fvs))
         actions = np.argmax(log_chances + rng.gumbel(size=log_chances.shape), axis=1)
         next_fvs, rewards, _, truncated, _ = env.step(actions)
         taken = log_chances[np.arange(BUILDINGS), actions]
-        steps.append((fvs, actions, taken, values, rewards, truncated))
-        fvs = next_fvs
-    seen, actions, taken, values, rewards, truncated = map(np.array, zip(*steps, strict=True))
+        steps.append((fvs, actions, taken, values, rewards, truncated, ~ended))
+        fvs, ended = next_fvs, truncated
+    columns = map(np.array, zip(*steps, strict=True))
+    seen, actions, taken, values, rewards, truncated, is_decision = columns
     next_values = np.vstack([values[1:], run(graph, params, fvs)[1]])
     errors = (rewards - USUAL_REWARD) / -USUAL_REWARD + GAMMA * next_values - values
-    errors[rewards == 0] = 0  # the step after an episode's end only starts the next one
     advantages = errors.copy()
     for step in reversed(range(STEPS - 1)):
         advantages[step] += GAMMA * LAMBDA * advantages[step + 1] * ~truncated[step]
     parts = seen, actions, taken, advantages, advantages + values
-    return Samples(*(part.reshape(-1, *part.shape[2:]) for part in parts)), fvs
+    # The step after an episode's end only starts the next one, so it is left out.
+    return Samples(*(part[is_decision] for part in parts)), fvs, ended
 
 
 def train(scenario: str, iterations: int = ITERATIONS, seed: int = 0) -> Iterator[Greedy]:
@@ -124,10 +127,13 @@ def train(scenario: str, iterations: int = ITERATIONS, seed: int = 0) -> Iterato
 
     env = HoistwayVectorEnv(BUILDINGS, loaded)
     fvs, _ = env.reset(seed=seed * BUILDINGS)
+    ended = np.zeros(BUILDINGS, bool)
     for _ in range(iterations):
-        samples, fvs = collect(env, fvs, graph, params, rng)
+        samples, fvs, ended = collect(env, fvs, ended, graph, params, rng)
         for _ in range(EPOCHS):
-            for rows in rng.permutation(BUILDINGS * STEPS).reshape(MINIBATCHES, -1):
+            # A few samples come twice, since each size of minibatch would be compiled anew.
+            order = np.resize(rng.permutation(len(samples.fvs)), BUILDINGS * STEPS)
+            for rows in order.reshape(MINIBATCHES, -1):
                 minibatch = Samples(*(part[rows] for part in samples))
                 params, moments = update(params, moments, minibatch)
         yield Greedy(graph, params)

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import nnx
 
 import compare
 import learn
@@ -17,7 +18,7 @@ from controllers.parts.history import History
 from controllers.parts.spec import AgentSpec
 from controllers.policy_files import Policy
 from controllers.rl import split_features
-from examples.agents import jax_loop
+from examples.agents import jax_loop, ppo
 from simulator.batch import Batch
 from simulator.env import HoistwayVectorEnv
 from simulator.scenario_files import load_scenario
@@ -28,6 +29,7 @@ from training.roles.batches import Batches
 from training.run_folder import open_run
 from training.search.sampling import Drawn, draw
 from training.settings import Settings
+from utils.errors import InputError
 from utils.hyper_params import HyperParams
 from utils.settings.flags import parse_flags
 
@@ -169,6 +171,30 @@ def test_a_random_search_tries_each_sample_with_each_seed():
 )
 def test_a_mistake_in_a_random_search_is_named(flags, message, capsys):
     assert message in refusal(tune.main, capsys, "--local-mode", *flags.split())
+
+
+def test_the_environment_for_jax_refuses_keys_large_seeds_and_an_autoreset_mode():
+    env = JaxEnv(1)
+    for key in (jax.random.key(0), jax.random.PRNGKey(0)):
+        for reset in (env.reset, jax.jit(env.reset)):
+            with pytest.raises(InputError, match="one whole number, not a random key"):
+                reset(key)
+    for seed in (2**31 + 5, np.int64(2**31 + 5), jnp.array(-1)):
+        with pytest.raises(InputError, match="from 0 to 2,147,483,647"):
+            env.reset(seed)
+    with pytest.raises(InputError, match="takes no autoreset_mode"):
+        JaxEnv(1, autoreset_mode="NextStep")
+
+
+def test_the_example_of_ppo_leaves_out_the_steps_that_only_start_an_episode():
+    """An episode takes two steps and its reset a third, which also starts the second collection."""
+    env = HoistwayVectorEnv(ppo.BUILDINGS, max_episode_steps=2)
+    graph, params = nnx.split(ppo.ActorCritic(jax_loop.LOBBY, nnx.Rngs(0)))
+    fvs, ended, kept = env.reset(seed=0)[0], np.zeros(ppo.BUILDINGS, bool), []
+    for rng in map(np.random.default_rng, range(2)):
+        samples, fvs, ended = ppo.collect(env, fvs, ended, graph, params, rng)
+        kept += [len(samples.fvs) / ppo.BUILDINGS]
+    assert (ppo.STEPS, kept) == (128, [128 - 42, 128 - 43])
 
 
 def test_the_environment_for_jax_steps_inside_jit_as_the_vector_one_does_outside():
