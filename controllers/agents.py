@@ -13,7 +13,7 @@ from controllers.neural.checks import check_network
 from controllers.neural.learning import Learner
 from controllers.observations import num_choices
 from controllers.parts.spec import CALIBRATION, AgentSpec, network_of
-from controllers.policy_files import Policy, Weights, flat_network_of
+from controllers.policy_files import Policy, Weights
 from controllers.transitions import Transitions
 from utils.code.bundle import Code
 from utils.errors import InputError
@@ -90,12 +90,6 @@ class DQNPureJax(Learner):
         return super().weights() | own
 
     def set_weights(self, weights: Weights) -> None:
-        """It takes the weights of either flat network: its own, or that of `learn.py`."""
-        if self.spec.network in ("flat", "duelling") and not self._network_is_given:
-            network = flat_network_of(weights)
-            if network != self.spec.network:
-                self.spec = dataclasses.replace(self.spec, network=network)
-                self._build(None)
         try:
             super().set_weights(weights)
         except InputError as error:

@@ -125,8 +125,8 @@ def _unnamed(policy: Policy) -> dict[str, Any]:
 
     The settings tell all but which of the two flat networks it has.
     """
-    return {"network": flat_network_of(policy.weights)} if policy.hparams.nn_sizes else {}
+    return {"network": _flat_network_of(policy.weights)} if policy.hparams.nn_sizes else {}
 
 
-def flat_network_of(weights: Weights) -> str:
+def _flat_network_of(weights: Weights) -> str:
     return "duelling" if "known_weight" in weights else "flat"

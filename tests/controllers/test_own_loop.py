@@ -11,6 +11,7 @@ from benchmarks.quality.bare_loop import train_bare
 from controllers.agents import DQNPureJax
 from controllers.neural import learning
 from controllers.neural.acting import compiled
+from controllers.parts.spec import AgentSpec
 from controllers.policy_files import Policy
 from controllers.rl import FV, NumFeatures, RLAssigner
 from evaluation.comparison import compare
@@ -140,6 +141,13 @@ def test_the_bare_recipe_starts_without_a_collapse():
     agent = train_bare(iterations=20)
     result = compare({"etd": "etd", "bare": RLAssigner(agent.hparams, agent)}, episodes=5)
     assert result.gain("bare").mean > -0.2
+
+
+def test_the_weights_of_another_flat_network_need_from_policy():
+    hparams = HyperParams(nn_sizes=[8])
+    plain = DQNPureJax(AgentSpec.of(hparams, {"network": "flat"})).weights()
+    with pytest.raises(InputError, match=r"shapes of its network.*from_policy"):
+        DQNPureJax(hparams).set_weights(plain)
 
 
 def test_a_policy_that_names_no_network_may_be_of_the_plain_flat_one(tmp_path):
