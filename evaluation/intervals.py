@@ -1,7 +1,9 @@
 """Means over riders, with intervals that come from the spread between episodes."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -43,6 +45,12 @@ def estimate(episode_means: ArrayLike, episode_riders: ArrayLike) -> Estimate:
         return Estimate(mean, None)
     error = np.std((means - mean) * riders / riders.mean(), ddof=1) / math.sqrt(len(means))
     return Estimate(mean, float(stdtrit(len(means) - 1, 0.975) * error))
+
+
+def mean_of(estimates: Collection[Estimate]) -> Estimate:
+    """Of independent estimates that count alike. One without a margin adds nothing to it."""
+    margin = math.hypot(*(each.margin or 0 for each in estimates)) / len(estimates)
+    return Estimate(fmean(each.mean for each in estimates), margin)
 
 
 def over_runs(riders: NDArray[Any], *terms: NDArray[np.float64]) -> Estimate:

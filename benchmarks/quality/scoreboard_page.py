@@ -10,6 +10,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from evaluation.intervals import Estimate, estimate, with_runs
+from evaluation.suite.scores import Standing, suite_score
 from simulator.tasks import BUDGET_RIDERS, SUITES
 
 FIGURES = "scoreboard.json"
@@ -47,10 +48,8 @@ def with_tables(page: str, entries: Sequence[Entry]) -> str:
 def _scores(cells: Cells) -> list[str]:
     scores = {task.id: _score(cells[task.id], task.episodes) for task in _TASKS if task.id in cells}
     texts = [_text(scores[t.id]) + _marks(cells[t.id]) if t.id in scores else "–" for t in _TASKS]
-    if len(scores) < len(_TASKS) or any(map(_is_over, cells.values())):
-        return [*texts, "–"]
-    margin = math.hypot(*(score.margin or 0 for score in scores.values())) / len(scores)
-    return [*texts, _text(Estimate(fmean(score.mean for score in scores.values()), margin))]
+    whole = suite_score([(scores[task], _standing(cells[task])) for task in scores], len(_TASKS))
+    return [*texts, _text(whole) if whole else "–"]
 
 
 def _score(runs: list[Entry], episodes: int) -> Estimate:
@@ -74,11 +73,12 @@ def _gaps(entrants: dict[str, Cells], task: str) -> list[str]:
 
 def _marks(runs: list[Entry]) -> str:
     few = f" ({len(runs)} of 3)" * ("seed" in runs[0] and len(runs) < 3)
-    return " †" * bool(runs[0]["exempt"]) + r" \*" * _is_over(runs) + few
+    return _standing(runs).marks.replace("*", r"\*") + few
 
 
-def _is_over(runs: list[Entry]) -> bool:
-    return any(run["riders"] is None or run["riders"] > BUDGET_RIDERS for run in runs)
+def _standing(runs: list[Entry]) -> Standing:
+    riders = [run["riders"] for run in runs]
+    return Standing(runs[0]["exempt"], None if None in riders else max(riders))
 
 
 def _has_runs(cells: Cells) -> bool:

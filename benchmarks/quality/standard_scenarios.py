@@ -1,12 +1,12 @@
 """The specialists and `general` against ETD and tuned ETD, with destination calls."""
 
-import math
 from statistics import fmean
 
 from benchmarks.quality.method import AHEAD, RIVALS, leads, race
 from benchmarks.quality.published import Check
 from benchmarks.tables import Row
 from evaluation.comparison import Comparison
+from evaluation.intervals import mean_of
 from evaluation.plots import wait_distribution
 from simulator.scenario_files import STANDARD_SCENARIOS
 
@@ -51,9 +51,9 @@ def _specialists(check: Check, races: dict[str, Comparison]) -> None:
     closer = [
         race(["tuned-etd", "pretrained"], name, episodes).gain("pretrained") for name in races
     ]
-    margin = math.hypot(*(lead.margin or 0 for lead in closer)) / len(closer)
+    lead = mean_of(closer)
     print(f"On average they are {over_etd:.1%} ahead of etd. On {episodes:,} episodes, they are")
-    print(f"{100 * fmean(lead.mean for lead in closer):.2f} ± {margin:.2%} ahead of tuned-etd.\n")
+    print(f"{100 * lead.mean:.2f} ± {lead.margin:.2%} ahead of tuned-etd.\n")
 
 
 def _long_waits(check: Check, races: dict[str, Comparison]) -> None:

@@ -1,6 +1,5 @@
 """The scores of a task's race, and of a suite's. docs/reference/benchmark.md defines them."""
 
-import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evaluation.comparison import Comparison
-from evaluation.intervals import Estimate, estimate, with_runs
+from evaluation.intervals import Estimate, estimate, mean_of, with_runs
 from evaluation.results.paired import MEANS
 from evaluation.results.tables import TIME, WAIT, Table, as_notice, number, shown
 from simulator.statistics import COUNTS
@@ -57,9 +56,9 @@ class TaskResult:
 
     def score(self, name: str) -> Estimate:
         """Its interval covers the luck of the riders and, for several runs, that of training."""
-        runs, margins = self.run_scores(name), [_scores(race, name)[1] for race in self.races]
-        episodes = Estimate(fmean(runs), math.hypot(*margins) / len(margins))
-        return with_runs(episodes, self.task.episodes * len(self.races), runs)
+        each = (_scores(race, name) for race in self.races)
+        episodes = mean_of([Estimate(fmean(runs), margin) for runs, margin in each])
+        return with_runs(episodes, self.task.episodes * len(self.races), self.run_scores(name))
 
     def to_dict(self) -> dict[str, Any]:
         """A race's document, with the scores."""
@@ -114,13 +113,8 @@ class SuiteResult:
         return _notices(list(self.tasks.values()))
 
     def score(self, name: str) -> Estimate | None:
-        """None unless the entrant has played every task within its budget."""
-        standings = [result.standings.get(name) for result in self.tasks.values()]
-        if not all(standing and standing.is_within_budget for standing in standings):
-            return None
-        scores = [result.score(name) for result in self.tasks.values()]
-        margin = math.hypot(*(score.margin or 0 for score in scores)) / len(scores)
-        return Estimate(fmean(score.mean for score in scores), margin)
+        own = [result for result in self.tasks.values() if name in result.standings]
+        return suite_score([(r.score(name), r.standings[name]) for r in own], len(self.tasks))
 
     def to_dict(self) -> dict[str, Any]:
         scores = {name: self.score(name) for name in self.entrants}
@@ -153,6 +147,13 @@ class SuiteResult:
 
     def __repr__(self) -> str:
         return repr(self.table())
+
+
+def suite_score(played: Collection[tuple[Estimate, Standing]], tasks: int) -> Estimate | None:
+    """The mean of an entrant's scores, if it has played all that many tasks within its budget."""
+    if len(played) < tasks or not all(standing.is_within_budget for _, standing in played):
+        return None
+    return mean_of([score for score, _ in played])
 
 
 def _scores(race: Comparison, name: str) -> tuple[list[float], float]:
