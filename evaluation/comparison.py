@@ -287,8 +287,6 @@ class _Drawn(Sequence[Arrivals]):
 
 
 def draw_episodes(scenario: Scenario, episodes: int, seed: int) -> Sequence[Arrivals]:
-    check_whole("episodes", episodes, 1, MAX_EPISODES)
-    check_whole("seed", seed, 0, MAX_SEED)
     source = scenario.source
     episodes = episodes if scenario.is_random else 1
     riders = source.mean_riders if isinstance(source, RandomTraffic) else len(scenario.trace or ())

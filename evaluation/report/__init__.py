@@ -121,8 +121,7 @@ def _of_one_controller(table: Table) -> Table:
     """Without the columns that compare controllers."""
     idle = [name for name in table.header if "\nvs " in name]
     is_repeated = len(table.rows) > 1 and len({row[0] for row in table.rows}) == 1
-    notes = [note.replace(", paired by episode in the last column", "") for note in table.notes]
-    return table._replace(notes=notes).without(*idle, *["controller"] * is_repeated)
+    return table.without(*idle, *["controller"] * is_repeated)
 
 
 def _turned(content: Table) -> Table:

@@ -208,7 +208,8 @@ def _notes(result: Results, has_noise: bool, folded: list[str]) -> list[str]:
     if result.mean(result.reference, "mean_wait_s").margin is None:
         notes += ["One episode gives no interval."]
     else:
-        notes += ["± is the 95% interval, paired by episode in the last column."]
+        pairing = ", paired by episode in the last column" if len(result.names) > 1 else ""
+        notes += [f"± is the 95% interval{pairing}."]
         if any(result.run_count(name) > 1 for name in result.names):
             notes.append("For several runs it also covers the spread between them.")
     if result.scenario.objective.energy:

@@ -13,6 +13,7 @@ from simulator.scenario import Scenario
 from simulator.scenario_files import load_scenario
 from utils.errors import check_whole
 from utils.messages.notices import notify
+from utils.settings.seeds import MAX_SEED
 from utils.storage.files import StrPath
 from utils.terminal.progress import LongWork
 
@@ -66,6 +67,7 @@ def sweep_demand(
     scenario = load_scenario(scenario)
     scenario.check_playable()
     check_whole("episodes", episodes, 1, MAX_EPISODES)
+    check_whole("seed", seed, 0, MAX_SEED)
     entrants = named(baselines(scenario) if controllers is None else controllers)
     stored = stored_entrants(entrants, scenario)
     seed = unlearned_seed(stored, [scenario], seed)
