@@ -213,9 +213,8 @@ class Observer(NamedTuple):
     """An agent's features and its reward, for any batch."""
 
     features: Callable[[Decisions], NDArray[Any]]  # [building, input]
-    rewards: Callable[
-        [Decisions], NDArray[np.float64]
-    ]  # [building, car] what each choice would earn
+    # [building, car]: what each choice would earn.
+    rewards: Callable[[Decisions], NDArray[np.float64]]
     any_building: bool = False
     is_raw: bool = False
     truth_size: int = 0

@@ -26,9 +26,7 @@ class Episode:
     openings: Array  # of OPENING
     presses: Array | None = None  # of PRESS: where there are buttons, when each call was lit
     start_s: float = 0.0  # later if it goes on from a snapshot
-    choices: Array | None = (
-        None  # each decision's choice and its probability, if they were recorded
-    )
+    choices: Array | None = None  # if recorded, each decision's choice and its probability
     control: Control = Control.ASSIGN
     walkers: Array = field(default_factory=lambda: NO_ONE)  # of RIDE: those who took the stairs
     drawn: Array | None = None  # its arrivals: with `choices`, all that is needed to play it again

@@ -126,10 +126,7 @@ class Scenario:
             )
         if not self.is_stored:
             self._keep_to_rated_loads()
-        _ = (
-            self.serves,
-            self.stretches,
-        )  # which check the cars' floors and the periods' order
+        _ = self.serves, self.stretches  # which check the cars' floors and the periods' order
         self._check_service()
 
     @property

@@ -8,15 +8,15 @@ from simulator.evolver import Evolver, EvolverConfig
 from utils.hyper_params import HyperParams
 
 
-def train_bare(iterations: int = 360, seed: int = 0) -> DQNPureJax:
+def train_bare(iterations: int = 360) -> DQNPureJax:
     """Each iteration plays two episodes of 300 s, and makes one update on 256 of their steps."""
-    hparams = HyperParams(nn_sizes=[NumFeatures(6, 4), 100, 100, 4], seed=seed)
-    agent, rng = DQNPureJax(hparams), np.random.default_rng(seed)
+    hparams = HyperParams(nn_sizes=[NumFeatures(6, 4), 100, 100, 4])
+    agent, rng = DQNPureJax(hparams), np.random.default_rng(0)
     for iteration in range(iterations):
         samples = []
         for episode in (2 * iteration, 2 * iteration + 1):
             controller = RLAssigner(hparams, agent)
-            evolver = Evolver(EvolverConfig(hparams, 300, controller, None, seed, episode))
+            evolver = Evolver(EvolverConfig(hparams, 300, controller, None, 0, episode))
             steps, later = [], 0.0
             while not evolver.done:
                 steps.append(evolver.step())

@@ -41,9 +41,7 @@ class Trace:
     clock: Clock | None = None  # if the list has clock times
     whole: "Trace | None" = field(default=None, repr=False)  # of which this is a part
     keeps_time: bool = True  # in its windows. That is needless if the cars follow no timetable.
-    people: Draw = field(
-        default=as_they_are, repr=False
-    )  # what its episodes and windows go through
+    people: Draw = field(default=as_they_are, repr=False)  # its episodes and windows go through it
 
     def __post_init__(self) -> None:
         check_size(len(self.arrivals), self.arrivals["arrival_s"][-1])

@@ -5,12 +5,14 @@ import dataclasses
 import pytest
 
 from controllers.rl import FV
-from simulator.batch import ChoiceError
+from simulator.batch import Batch, ChoiceError
 from simulator.building import Building
 from simulator.evolver import Evolver, EvolverConfig
 from simulator.kernel.rows.flat import CallColumn
 from simulator.scenario import Scenario
 from simulator.state import Call
+from simulator.stepping.view import View
+from simulator.tables.installation import install
 from tests.support.helpers import ROUND, Rule, finish, run, scripted
 
 
@@ -30,6 +32,21 @@ def test_a_call_goes_out_when_another_car_answers_it_first():
     episode = finish(evolver(riders, lambda state, call: int(call.origin == 3), cars=2))
     assert episode.riders[2][["car", "pickup_s", "board_s"]].tolist() == (0, 17, 21)
     assert flights(episode, 1) == [(0, 2)]  # three seconds into its flight, it can stop there
+
+
+def test_a_call_can_be_answered_by_the_cars_in_service_that_serve_it():
+    """The second building has one call, so its second place is empty."""
+    low, high = (dataclasses.replace(ROUND, serves=floors) for floors in ((0, 1, 2), (0, 3, 4)))
+    idle = dataclasses.replace(low, out_of_service=((0, 900),))
+    scenario = Scenario(Building(floors=5, calls="buttons"), (low, high, idle))
+    lists = [(1, 2, 0), (2, 4, 0)], [(1, 3, 0)]
+    batch = Batch(install(scenario), [scripted(scenario, each).trace.arrivals for each in lists])
+    while batch.time_s[0] < 2:
+        batch.step([-1, -1])
+    assert View(batch).can_answer()[:, :2].tolist() == [
+        [[True, False, False], [False, True, False]],
+        [[False, True, False], [False, False, False]],
+    ]
 
 
 def test_a_full_car_passes_its_call():

@@ -9,6 +9,7 @@ from typing import Any
 from utils.code.packages import OURS, is_installed
 
 # The manual's names that are defined in another module than the one that it gives for them.
+# `Collective` and `HUFF` are here only because files of format 2 import them from another module.
 _DOCUMENTED = {
     "controllers.dqn": "Transitions",
     "controllers.episodes": (
