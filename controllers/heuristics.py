@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from controllers.protocol import BatchController, least, random_eligible
+from simulator.kernel.belief.dispatching import Dispatch, Rule
 from simulator.kernel.decision import Decision
-from simulator.kernel.records import DOWN, NONE, UP, Array
+from simulator.kernel.records import NONE
 from simulator.tables.installation import Installation
 from simulator.worlds.decisions import Decisions
 from utils.errors import InputError
@@ -75,7 +77,7 @@ class Zoned(BatchController):
 
     def _for_rider(self, batch: Decisions) -> Choices:
         zones = min(batch.eligible.shape[1], batch.installation.building.floors - 1)
-        return least(batch, _outside_zone(batch, zones), batch.assigned)
+        return least(batch, _outside_zone(batch.installation, _tops(batch), zones), batch.assigned)
 
     def _for_call(self, batch: Decisions) -> Choices:
         building, cars = batch.installation.building, batch.eligible.shape[1]
@@ -83,7 +85,7 @@ class Zoned(BatchController):
         zone = (floor - (floor > building.lobby_index)) * zones // (building.floors - 1)
         is_outside = batch.installation.ranks * zones // cars != zone
         if batch.installation.has_routes:
-            is_outside = _outside_zone(batch, zones)
+            is_outside = _outside_zone(batch.installation, _tops(batch), zones)
         is_outside &= ~batch.installation.halls["is_lobby"][floor]
         return least(batch, is_outside, -_suitability(batch), batch.assigned)
 
@@ -105,21 +107,21 @@ class ETD(BatchController):
 
 @dataclass(frozen=True)
 class TunedETD(BatchController):
-    """ETD with penalties. To race many settings at once, each may be [building, 1]."""
+    """ETD with penalties."""
 
-    return_weight: Any = 0.0  # per added second until the car is free and back at the lobby
-    stop_penalty: Any = 0.0  # per added stop
-    zone_penalty: Any = 0.0  # for a rider outside the car's zone
-    zones: Any = 1
-    free_weight: Any = 0.0  # per added second until the car is free
-    move_penalty: Any = 0.0  # for taking a call from the car that has it
-    wait_weight: Any = 0.0  # per second until the pickup
+    return_weight: float = 0.0  # per added second until the car is free and back at the lobby
+    stop_penalty: float = 0.0  # per added stop
+    zone_penalty: float = 0.0  # for a rider outside the car's zone
+    zones: int = 1
+    free_weight: float = 0.0  # per added second until the car is free
+    move_penalty: float = 0.0  # for taking a call from the car that has it
+    wait_weight: float = 0.0  # per second until the pickup
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if np.asarray(value).dtype.kind not in "biuf" or not np.isfinite(value).all():
+            if not isinstance(value, Real) or not np.isfinite(float(value)):
                 raise InputError(f"{name} must be a finite number, not {value!r}")
-        if np.any(np.asarray(self.zones) < 0) or np.any(np.asarray(self.zones) % 1):
+        if self.zones < 0 or self.zones % 1:
             raise InputError(f"zones must be a whole number that is not negative, not {self.zones}")
 
     def pick_batch(self, batch: Decisions) -> Choices:
@@ -128,16 +130,21 @@ class TunedETD(BatchController):
             offers["marginal_cost"]
             + self.return_weight * offers["added_return_s"]
             + self.stop_penalty * offers["added_stops"]
-            + self.zone_penalty * _outside_zone(batch, self.zones)
+            + self.zone_penalty * _outside_zone(batch.installation, _tops(batch), self.zones)
         )
-        if np.any(self.free_weight):
+        if self.free_weight:
             score += self.free_weight * offers["added_free_s"]
-        if np.any(self.move_penalty):
+        if self.move_penalty:
             score += self.move_penalty * (np.arange(score.shape[1]) != batch.holder[:, None])
-        if np.any(self.wait_weight):
+        if self.wait_weight:
             until_s = np.where(batch.eligible, offers["pickup_s"] - batch.time_s[:, None], 0)
             score += self.wait_weight * until_s
         return np.asarray(score.round(6).argmin(axis=1))  # rounding noise must not break a tie
+
+    def rule(self, installation: Installation) -> Rule:
+        weights, floors = dict(vars(self)), np.arange(installation.building.floors)
+        outside = _outside_zone(installation, floors, weights.pop("zones"))
+        return Rule.of(Dispatch.TUNED_ETD, weights.pop("zone_penalty") * outside, **weights)
 
 
 class Collective(BatchController):
@@ -145,11 +152,7 @@ class Collective(BatchController):
     to the nearest idle one, or waits."""
 
     def pick_batch(self, batch: Decisions) -> Choices:
-        call, cars, distance = batch.call(), batch.cars(), _floors_away(batch)
-        is_here = (distance == 0) & (cars["direction"] == 0)
-        passing = _nearest(batch, distance, _passes(call, cars) | is_here)
-        idle = _nearest(batch, distance, cars["direction"] == 0)
-        return _first_of(passing, _unless_full(call, cars), idle)
+        return batch.classic_choices(Dispatch.COLLECTIVE)
 
 
 class HUFF(BatchController):
@@ -157,23 +160,17 @@ class HUFF(BatchController):
     and gives up a lower one for it. Any car takes the calls that it meets on its way."""
 
     def pick_batch(self, batch: Decisions) -> Choices:
-        call, calls, cars, distance = batch.call(), batch.calls(), batch.cars(), _floors_away(batch)
-        is_down, floor = call["direction"] == DOWN, call["origin"][:, None]
-        reaches = (cars["floor"] - floor) * cars["direction"] >= 0
-        meeting = _nearest(batch, distance, _passes(call, cars) & reaches)
+        return batch.classic_choices(Dispatch.HUFF)
 
-        is_higher = (calls["direction"] == DOWN) & (calls["origin"] > floor) & is_down[:, None]
-        is_highest = ~(is_higher & (calls["car"] == NONE)).any(axis=1, keepdims=True)
-        numbers = np.arange(cars.shape[1])[:, None]
-        goes_higher = ((calls["car"][:, None] == numbers) & is_higher[:, None]).any(axis=2)
-        is_rising = (cars["direction"] == UP) & cars["is_coming"] & is_down[:, None]
-        is_free = (cars["direction"] == 0) | (is_rising & ~goes_higher & (cars["load"] == 0))
-        sent = _nearest(batch, distance, is_free & is_highest)
 
-        holder = _unless_full(call, cars)
-        is_given_up = (goes_higher & is_rising)[np.arange(len(call)), holder]
-        kept = np.where(is_given_up, NONE, holder)
-        return _first_of(meeting, kept, sent)
+def kernel_rule(controller: Any, installation: Installation) -> Rule | None:
+    """A short cut: the same choices with no call of Python for each, if the kernel has its rule."""
+    if type(controller) is TunedETD:
+        return controller.rule(installation)
+    rules: dict[type, Dispatch] = {ETD: Dispatch.ETD}
+    if Decision.RIDER not in installation.decisions:
+        rules |= {Collective: Dispatch.COLLECTIVE, HUFF: Dispatch.HUFF}
+    return Rule.of(rules[type(controller)]) if type(controller) in rules else None
 
 
 def _by_kind(
@@ -190,17 +187,21 @@ def _by_kind(
     return np.where(is_call, for_call(batch), for_rider(batch))
 
 
-def _outside_zone(batch: Decisions, zones: Any) -> NDArray[np.bool_]:
-    """[building, car]. A rider's zone is that of the higher end of the trip."""
-    cars, floors = batch.eligible.shape[1], batch.installation.building.floors
-    top = np.maximum(batch.origin, batch.destination)[:, None]
-    if not batch.installation.has_routes:
-        ranks = batch.installation.ranks
-        return np.asarray(ranks * zones // cars != (top - 1) * zones // (floors - 1))
+def _tops(batch: Decisions) -> Choices:
+    """A rider's zone is that of the higher end of the trip."""
+    return np.maximum(batch.origin, batch.destination)
+
+
+def _outside_zone(installation: Installation, tops: Choices, zones: int) -> NDArray[np.bool_]:
+    """[trip, car], for trips with these higher ends."""
+    cars, floors = installation.num_cars, installation.building.floors
+    if not installation.has_routes:
+        zone = (tops[:, None] - 1) * zones // (floors - 1)
+        return np.asarray(installation.ranks * zones // cars != zone)
     # In a tower, each bank has zones of its own, among its stops.
-    ranks, sizes, places = _within_banks(batch.installation)
-    zones, place = np.minimum(zones, np.minimum(sizes, places[-1])), places[top[:, 0]]
-    return np.asarray(ranks * zones // sizes != (place - 1).clip(0) * zones // places[-1])
+    ranks, sizes, places = _within_banks(installation)
+    own = np.minimum(zones, np.minimum(sizes, places[-1]))
+    return np.asarray(ranks * own // sizes != (places[tops] - 1).clip(0) * own // places[-1])
 
 
 @lru_cache(maxsize=16)
@@ -231,26 +232,7 @@ def _floors_away(batch: Decisions) -> NDArray[np.float64]:
 
 def _suitability(batch: Decisions) -> NDArray[np.float64]:
     """[building, car]: the usual score of nearest-car dispatch."""
-    call, cars, distance = batch.call(), batch.cars(), _floors_away(batch)
-    score = batch.installation.building.floors - distance + _passes(call, cars)
+    call, cars = batch.call(), batch.cars()
+    passes = (cars["direction"] == call["direction"][:, None]) & ~cars["is_full"]
+    score = batch.installation.building.floors - _floors_away(batch) + (passes & cars["is_coming"])
     return np.where(cars["is_coming"] | (cars["direction"] == 0), score, 1)
-
-
-def _passes(call: Array, cars: Array) -> NDArray[np.bool_]:
-    """[building, car] whether it comes to the call's floor in the call's direction, with room."""
-    is_going = cars["direction"] == call["direction"][:, None]
-    return np.asarray(cars["is_coming"] & is_going & ~cars["is_full"])
-
-
-def _unless_full(call: Array, cars: Array) -> Choices:
-    """The car that has the call."""
-    return np.where(cars["is_full"][np.arange(len(call)), call["car"]], NONE, call["car"])
-
-
-def _nearest(batch: Decisions, distance: NDArray[np.float64], among: NDArray[np.bool_]) -> Choices:
-    distance = np.where(among & batch.eligible, distance, np.inf)
-    return np.where(distance.min(axis=1) < np.inf, distance.argmin(axis=1), NONE)
-
-
-def _first_of(*choices: Choices) -> Choices:
-    return np.select([each != NONE for each in choices], choices, NONE)

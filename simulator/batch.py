@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from simulator.kernel import stepping
 from simulator.kernel.belief import snapshots
+from simulator.kernel.belief.dispatching import Rule
 from simulator.kernel.belief.plans import room_for_plans
 from simulator.kernel.decision import Control, Decision, Move
 from simulator.kernel.records import NONE, Array, Worlds
@@ -55,6 +56,7 @@ class Batch(Decisions):
             arrays.reset(worlds, installation, building, control)
             worlds = arrays.with_arrivals(worlds, installation, building, riders)
         worlds.status["sampling"] = sampling
+        worlds.status["is_plain"] &= short_cuts
         worlds.status["plans_hold"] &= short_cuts
         self.installation, self._worlds = installation, worlds
         self.sight, self._is_real = sight, True
@@ -116,25 +118,28 @@ class Batch(Decisions):
         self._go_on(self.as_choices(cars, chooser), True, chooser)
         return self._status("reward")
 
-    def assign_cheapest(
-        self, building: int, decisions: int, most_under_way: int = MAX_RIDERS
+    def follow(
+        self,
+        rule: Rule,
+        building: int,
+        decisions: int,
+        most_under_way: int = MAX_RIDERS,
+        most_waiting: int = MAX_RIDERS,
     ) -> NDArray[np.float64]:
-        """Make ETD's next choices in one building, and return what each has added to the cost.
-        That is infinite beyond the end, and from where the cars had more than this many riders."""
-        costs, done = np.full(decisions, np.inf), 0
+        """Make one building's next choices by a rule, and return their marginal costs. Those are
+        infinite beyond the end, and from where it had more riders than one of the limits."""
+        costs, done, limits = np.full(decisions, np.inf), 0, (most_under_way, most_waiting)
         while True:
             worlds, room = self._with_plans(), room_for_plans(self._worlds)
             with self._metered():
-                done += stepping.choose_cheapest(
-                    worlds, room, building, costs[done:], most_under_way
-                )
+                done += stepping.follow_rule(worlds, room, building, *rule, costs[done:], limits)
             if worlds.status["decision"][building] != Decision.PENDING.value:
                 return costs
             self._go_on()
 
     def restart(self, building: int, arrivals: Arrivals) -> None:
         """Give one building a new episode."""
-        modes = self._worlds.status[["sampling", "plans_hold"]]
+        modes = self._worlds.status[["sampling", "is_plain", "plans_hold"]]
         kept = modes[building].item()
         arrays.reset(self._worlds, self.installation, building, self.control)
         modes[building] = kept

@@ -173,12 +173,14 @@ def waits_s(riders: Array) -> NDArray[np.float64]:
 
 
 def wait_quantiles(wait_s: NDArray[np.float64]) -> dict[str, Any]:
-    """As `np.quantile` gives them, which takes several times as long for one episode."""
+    """As `np.quantile` gives them, which takes several times as long for one episode. It sorts
+    the array in place."""
     if not len(wait_s):
         return dict.fromkeys(_QUANTILES, math.nan)
     ranks = [share * (len(wait_s) - 1) for share in _QUANTILES.values()]
     near = sorted({*map(math.floor, ranks), *map(math.ceil, ranks)})
-    found_s = np.interp(ranks, near, np.sort(wait_s)[near])
+    wait_s.sort()
+    found_s = np.interp(ranks, near, wait_s[near])
     return dict(zip(_QUANTILES, found_s.tolist(), strict=True))
 
 

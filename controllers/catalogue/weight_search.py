@@ -19,6 +19,7 @@ from simulator.scenario import Scenario
 from simulator.statistics import measure
 from simulator.tables.installation import install
 from simulator.traffic import Arrivals
+from utils.machine.parallel import in_threads
 from utils.settings.seeds import Stream, generator
 
 Points = NDArray[np.float64]  # [..., weight]
@@ -57,7 +58,7 @@ _ROUNDS = ((1, 4), (1, 3), (1, 2), (0.8, 2), (0.7, 2), (0.5, 1))
 _RIVALS = 16  # weights that meet the same riders
 _RIDERS = 1500  # in an episode, unless the budget is too small for that
 _FEWEST_EPISODES = 3  # for the rivals of a round
-_BUILDINGS_PER_BATCH = 256
+_BUILDINGS_PER_BATCH = 16
 _JAM_LOADS = 5
 
 
@@ -141,25 +142,31 @@ class _Trials:
         """The mean cost of each point, whose first axis is the window that it plays."""
         shape = points.shape[:-1]
         settings = self.weights(points) | {"zones": np.broadcast_to(zones, shape)}
-        played, costs = np.indices(shape)[0].ravel(), []
-        for start in range(0, len(played), _BUILDINGS_PER_BATCH):
-            part = slice(start, start + _BUILDINGS_PER_BATCH)
-            controller = TunedETD(**{name: v.reshape(-1, 1)[part] for name, v in settings.items()})
-            costs += self._play(controller, [windows[index] for index in played[part]])
+        played = np.indices(shape)[0].ravel()
+
+        def play_part(start: int) -> NDArray[np.float64]:
+            part = range(start, min(start + _BUILDINGS_PER_BATCH, len(played)))
+            rivals = [TunedETD(**{name: v.flat[i] for name, v in settings.items()}) for i in part]
+            return self._play(rivals, [windows[played[i]] for i in part])
+
+        costs: list[float] = []
+        for part in in_threads(
+            play_part, range(0, len(played), _BUILDINGS_PER_BATCH), lambda: None
+        ):
+            costs += part.tolist()
             report(len(costs) / len(played))
         return np.reshape(costs, shape)
 
-    def _play(self, controller: TunedETD, arrivals: list[Arrivals]) -> list[float]:
-        batch, jammed = Batch(self._installation, arrivals), np.zeros(len(arrivals), bool)
-        while batch.active.any():
-            batch.assign(controller.pick_batch(batch))
-            if (full := batch.active & (batch.waiting > self._jam)).any():
-                jammed |= full
-                batch.stop(full)
-        return [
-            np.inf if has_lost else measure(Episode.of(batch, building)).mean_cost
-            for building, has_lost in enumerate(jammed)
-        ]
+    def _play(self, rivals: list[TunedETD], arrivals: list[Arrivals]) -> NDArray[np.float64]:
+        batch = Batch(self._installation, arrivals)
+        for building, rival in enumerate(rivals):
+            rule, costs = rival.rule(self._installation), np.zeros(1)
+            while costs[-1] < np.inf:
+                costs = batch.follow(rule, building, 2 * _RIDERS, most_waiting=self._jam)
+        jammed = batch.active
+        batch.stop(jammed)
+        batch.finish()
+        return np.where(jammed, np.inf, batch.totals() / list(map(len, arrivals)))
 
 
 def _fit(points: Points, costs: NDArray[np.float64]) -> NDArray[np.float64]:

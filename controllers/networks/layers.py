@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from simulator.kernel.rows.floats import hard_silu
 from utils.hyper_params import HyperParams
 
 Array = Any  # NumPy's or JAX's
@@ -14,6 +15,8 @@ Layer = Callable[[Array], Array]
 
 def activate(x: Array) -> Array:
     """Hard SiLU: it learns better than ReLU here, and needs no exponential."""
+    if isinstance(x, np.ndarray):  # NumPy would make four passes over it
+        return hard_silu(np.ascontiguousarray(x, np.float32).ravel()).reshape(x.shape)
     return x * (x * (1 / 6) + 0.5).clip(0, 1)
 
 
@@ -28,7 +31,10 @@ class Dense:
         self.bias = np.zeros(outputs, np.float32) if has_bias else None
 
     def __call__(self, x: Array) -> Array:
-        return x @ self.kernel if self.bias is None else x @ self.kernel + self.bias
+        y = x @ self.kernel
+        if self.bias is not None:
+            y += self.bias
+        return y
 
 
 class Layers:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from controllers.heuristics import ETD
+from controllers.heuristics import ETD, kernel_rule
 from controllers.protocol import BatchController
 from evaluation.playing.episode_store import Episodes
 from evaluation.playing.progress import Watch
@@ -18,6 +18,7 @@ from evaluation.playing.recording import Explorer
 from simulator.batch import Batch
 from simulator.episode import Episode
 from simulator.evolver import state_of
+from simulator.kernel.belief.dispatching import Rule
 from simulator.kernel.decision import Control, Decision
 from simulator.stepping.questions import control_of, question
 from simulator.stepping.view import View
@@ -89,17 +90,18 @@ def play(
     installation.check_control(control, f"controller {name}")
     # A user's own function may hand out one controller again and again, which threads cannot share.
     is_own_rule = type(first).__module__ == ETD.__module__ and isinstance(make, type | partial)
-    in_kernel = type(first) is ETD and epsilon is None and not sight.is_raw
+    is_plain = epsilon is None and not sight.is_raw and control == Control.ASSIGN
+    rule = kernel_rule(first, installation) if is_plain else None
     together = _decides_by_batch(first, control)
-    size = _BUILDINGS_IN_KERNEL if in_kernel else _BUILDINGS_PER_BATCH if together else 1
+    size = _BUILDINGS_IN_KERNEL if rule else _BUILDINGS_PER_BATCH if together else 1
     watch = Watch(name, len(arrivals), work, expects_saturation)
 
     def play_part(number: int) -> Episodes:
         part = arrivals[number : number + size]
-        if in_kernel:
-            return _play_in_kernel(Batch(installation, part), watch, number)
         controller = created(name, make) if number else first
         batch = Batch(installation, part, control=control, sight=sight)
+        if rule:  # it stops at a choice that is not allowed, which the steps below then report
+            _play_in_kernel(rule, batch, partial(watch.look, number, batch))
         explorer = None if epsilon is None else Explorer(controller, batch, epsilon, seed, number)
         where = f"seed {seed}, {'episodes from' if together else 'episode'} {number}"
         steps = _play_together if together else _play_alone
@@ -133,18 +135,15 @@ def _decides_by_batch(controller: Any, control: Control) -> bool:
     )
 
 
-def _play_in_kernel(batch: Batch, watch: Watch, part: int) -> Episodes:
+def _play_in_kernel(rule: Rule, batch: Batch, look: Callable[[], None]) -> None:
     """A long queue makes each choice slow, so fewer are then made before the next look."""
     for building in range(len(batch)):
         costs = np.zeros(1)
         while costs[-1] < np.inf:
             longest = int(batch.worlds.cars["assigned"][building].max())
             choices = min(_MOST_IN_KERNEL, 1 + _PLANNED_IN_KERNEL // (1 + longest))
-            costs = batch.assign_cheapest(building, choices)
-            watch.look(part, batch)
-    watch.finished(part, batch)
-    batch.finish()
-    return Episodes(Episode.of(batch, building, copied=False) for building in range(len(batch)))
+            costs = batch.follow(rule, building, choices)
+            look()
 
 
 def _play_together(

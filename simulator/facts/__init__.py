@@ -144,7 +144,7 @@ def _world_with(installation: Installation, trips: list[list[Trip]], now_s: floa
     rides["source"], rides["goal"] = rides["origin"], rides["destination"]
     rides["kind"] = [trip.kind for trip in under_way]
     if any(trip.kind < 0 for trip in under_way):
-        worlds.status["plans_hold"] = False  # the short cuts know of one kind of rider
+        worlds.status["plans_hold"] = worlds.status["is_plain"] = False
     rides["car"] = np.arange(len(trips)).repeat([len(own) for own in trips])
     # The wait of those aboard is past, so when it ended changes no marginal cost.
     rides["pickup_s"], rides["exit_s"] = rides["arrival_s"], np.nan

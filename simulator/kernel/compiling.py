@@ -8,9 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import llvmlite.binding as llvm
 import numba
+from llvmlite import ir
 from numba.core import cgutils, event
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.runtime.nrt import rtsys
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -44,12 +49,34 @@ _NOTICE = _Notice()
 event.register("numba:compile", _NOTICE)
 
 
+class _Unfinished(JITCodeLibrary):
+    """Code that only becomes part of an entry. Numba would optimise each function with all that it
+    calls, and turn it into machine code that never runs. That took most of the time to compile."""
+
+    def _optimize_final_module(self) -> None:
+        whole = self._shared_module = self._final_module
+        for function in whole.functions:
+            if not function.is_declaration and function.linkage == llvm.Linkage.external:
+                function.linkage = llvm.Linkage.linkonce_odr
+        # Numba still needs the variable in which it notes the function's environment.
+        variables = (each for each in whole.global_variables if "NumbaEnv" in each.name)
+        self._final_module = llvm.parse_assembly("\n".join(map(str, variables)))
+
+
+class _InsideCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        kind: Any = _Unfinished
+        self.state.library = kind(self.state.targetctx.codegen(), "inside")
+        return super().define_pipelines()  # type: ignore[no-untyped-call]
+
+
 # Such code allocates nothing, so it need not count references to its arrays. Python cannot call it.
 _INSIDE: dict[str, Any] = {
     "error_model": "numpy",
     "_nrt": False,
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
+    "pipeline_class": _InsideCompiler,
 }
 
 
@@ -74,7 +101,9 @@ class _Cache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)  # type: ignore[no-untyped-call]
+            # Numba would first import all its compiler, which takes a fifth of a short command.
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)  # type: ignore[no-untyped-call]
         except Exception:  # damaged bytes can raise almost anything
             # A damaged index would also stop the new code from being kept.
             with suppress(OSError):
@@ -120,8 +149,15 @@ copy_bytes: Any = intrinsic(_copy_bytes)
 
 def _copy_record(_: Any, to: Any, record: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        one = context.get_constant(numba.intp, 1)
-        cgutils.raw_memcpy(builder, arguments[0], arguments[1], one, to.size)
+        assert to.size % 8 == 0
+        for start in range(0, to.size, 32):  # in line, this is faster than a call of the C library
+            part = ir.VectorType(ir.IntType(64), min(32, to.size - start) // 8).as_pointer()
+            offset = context.get_constant(numba.intp, start)
+            target, source = (
+                builder.bitcast(builder.gep(each, [offset.type(0), offset]), part)
+                for each in arguments
+            )
+            builder.store(builder.load(source, align=8), target, align=8)
 
     return numba.void(to, record), generate
 

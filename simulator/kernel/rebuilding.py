@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simulator.kernel.compiling import entry
+from simulator.kernel.compiling import entry, lean_entry
 from simulator.kernel.records import ABOARD, NONE, Worlds, world_of
 from simulator.kernel.rules.car import heed_latecomer, line_up, next_in, way_of
 from simulator.kernel.rules.decks import LOWER, carry
@@ -10,7 +10,7 @@ from simulator.kernel.rules.timetable import make_change, read_timetable
 from simulator.kernel.rules.travel import fly_to, next_stop
 
 
-@entry
+@lean_entry
 def skip_to(worlds: Worlds, now_s: float) -> None:
     """Give the cars the homes and the service of a later time."""
     world, periods = world_of(worlds, 0), len(worlds.homes)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from simulator.kernel.compiling import pasted
 from simulator.kernel.decision import Move
+from simulator.kernel.pointers import by_pointer
 from simulator.kernel.riders import PERSON
 
 Array = NDArray[Any]
@@ -224,8 +225,10 @@ CALL = record(
 )
 
 STATUS = record(
-    # The one condition of every short cut: nothing but a new rider of its own can change a car's
-    # future, so that its plan is the truth.
+    # The conditions of the short cuts. A building is plain if it has one kind of call and one kind
+    # of rider, who does just as expected, and if no doors reopen. Its plans hold if nothing but a
+    # new rider of its own can change a car's future, so that its plan is the truth.
+    is_plain="?",
     plans_hold="?",
     reassign="?",
     is_driven="?",
@@ -338,7 +341,7 @@ Worlds = World
 
 @pasted
 def world_of(worlds: Worlds, building: int) -> World:
-    return World(
+    world = World(
         worlds.halls,
         worlds.trips,
         worlds.buttons,
@@ -359,3 +362,4 @@ def world_of(worlds: Worlds, building: int) -> World:
         worlds.openings[building],
         worlds.presses[building],
     )
+    return by_pointer(world)  # type: ignore[no-any-return]

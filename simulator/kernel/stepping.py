@@ -3,6 +3,7 @@
 import numpy as np
 
 from simulator.kernel import books
+from simulator.kernel.belief.dispatching import Dispatch, choice_by
 from simulator.kernel.belief.offers import make_offer
 from simulator.kernel.belief.plans import Room, plan_in
 from simulator.kernel.compiling import inner, lean_entry
@@ -97,26 +98,32 @@ def _choose(world: World, index: int) -> None:
 
 
 @lean_entry
-def choose_cheapest(
-    worlds: Worlds, room: Room, building: int, costs: Array, most_under_way: int
+def follow_rule(
+    worlds: Worlds,
+    room: Room,
+    building: int,
+    rule: Array,
+    zone_penalties: Array,
+    costs: Array,
+    limits: tuple[int, int],
 ) -> int:
-    """ETD in one building, with no call of Python for each decision. Notes what each choice has
-    added in `costs`, and returns their number. It stops early at the end, when the logs are full,
-    or when the cars have more than this many riders."""
+    """Make one building's choices by a RULE. Notes their marginal costs in `costs`, and returns
+    their number. It stops early at the end, when the logs are full, at a choice that is not
+    allowed, or when more riders than the `limits` are the cars' own, or wait."""
     plan = plan_in(room)
-    world = world_of(worlds, building)
+    world, has_costs = world_of(worlds, building), rule[0].dispatch <= Dispatch.TUNED_ETD.value
     for number in range(len(costs)):
-        cheapest = under_way = 0
+        under_way, waiting = 0, world.status.queuing + world.status.following
         for car in world.cars:
             under_way += car.assigned
-        if world.status.way == 0 or under_way > most_under_way:
+            waiting += car.assigned - car.calls - car.aboard
+        if world.status.way == 0 or under_way > limits[0] or waiting > limits[1]:
             return number
-        for index, offer in enumerate(world.offers):
-            make_offer(world, plan, index)
-            if offer.marginal_cost < world.offers[cheapest].marginal_cost:
-                cheapest = index
-        costs[number] = world.offers[cheapest].marginal_cost
-        _choose(world, cheapest)
+        index = choice_by(world, plan, rule[0], zone_penalties)
+        if not _is_allowed(world, index):
+            return number
+        costs[number] = world.offers[index].marginal_cost if has_costs else 0.0
+        _choose(world, index)
         go_on(world, plan)
     return len(costs)
 

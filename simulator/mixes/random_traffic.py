@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from simulator.batch import Batch
+from simulator.kernel.belief.dispatching import Dispatch, Rule
 from simulator.kernel.rows.relative import UNIT_TRIPS
 from simulator.mixes.ranges import Ranges, happens
 from simulator.people import Riders, shares_of
@@ -89,7 +90,8 @@ def _journey_in_trips(installation: Installation, traffic: RandomTraffic, rng: G
     of a lone rider, so they are taken off."""
     room = int(installation.cars["capacity"].sum())
     arrivals = traffic.window(rng, max(400, _PROBE_LOADS * room))
-    journeys_s = Batch(installation, [arrivals]).assign_cheapest(0, len(arrivals), 3 * room + 10)
+    batch = Batch(installation, [arrivals])
+    journeys_s = batch.follow(Rule.of(Dispatch.ETD), 0, len(arrivals), 3 * room + 10)
     trip_s = installation.profile.unit_s / UNIT_TRIPS
     express_m = max(0, np.diff(installation.levels_m).max() - _TALLEST_STOREY_M)
     fixed_s = installation.building.walk_s + express_m / installation.kinds[0].speed_m_s

@@ -198,7 +198,8 @@ class Installation:
         status = np.zeros(1, STATUS)
         # A squared wait is of a whole journey, so it is no sum over the plans of its rides.
         adds_up = not (self.building.sky_lobbies and self.objective.squared_wait)
-        status["plans_hold"] = self.halls["has_panel"].all() and adds_up and self.is_ideal
+        status["is_plain"] = len(set(self.halls["has_panel"])) == 1 and self.is_ideal
+        status["plans_hold"] = status["is_plain"] & self.halls["has_panel"].all() & adds_up
         status["has_routes"], status["on_foot_s"] = self.has_routes, self.building.change_s
         status["next_to_change"] = NONE
         status["reassign"], status["sampled"] = self.building.reassign, NONE

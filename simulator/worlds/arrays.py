@@ -144,7 +144,7 @@ def _with_people(worlds: Worlds, building: int, arrivals: Arrivals) -> Worlds:
     is_gone = (people["role"] == Role.FALSE_CALL) | (people["role"] == Role.TAKES_STAIRS)
     people["doing"][is_gone] = Doing.IS_GONE
     status["has_patience"] |= people["patience_s"].any()
-    status["plans_hold"] = False
+    status["is_plain"] = status["plans_hold"] = False
     return worlds
 
 

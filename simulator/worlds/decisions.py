@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.kernel.belief import offers, shown, sweeping
+from simulator.kernel.belief import dispatching, offers, shown, sweeping
+from simulator.kernel.belief.dispatching import Dispatch
 from simulator.kernel.belief.plans import room_for_plans
 from simulator.kernel.decision import Control, Decision, Move
 from simulator.kernel.records import ABOARD, NOBODY, NONE, Array, Worlds
@@ -113,7 +114,9 @@ class Decisions:
     def usual_choices(self) -> NDArray[np.int64]:
         """Those of ETD or, where the cars are driven, of the collective rule."""
         if self.control == Control.DRIVE:
-            return sweeping.sweeping_moves(self._worlds)
+            moves = np.empty(len(self), np.int64)
+            sweeping.sweeping_moves(self._worlds, moves)
+            return moves
         cheapest = self.offers()["marginal_cost"].argmin(axis=1)
         return np.where(self.decision == Decision.PARK.value, NONE, cheapest)
 
@@ -129,7 +132,10 @@ class Decisions:
         return np.asarray(is_in_set & is_lit & self._worlds.cars["in_service"][:, None])
 
     def positions_m(self) -> NDArray[np.float64]:
-        return shown.positions_m(self._worlds)
+        """Each car's height above the lowest floor."""
+        heights_m = np.empty(self._worlds.cars.shape)
+        shown.show_heights(self._worlds, heights_m)
+        return heights_m
 
     def stops(self, building: int, car: int) -> NDArray[np.int64]:
         """The floors at which a car plans to open its doors, in order."""
@@ -168,7 +174,15 @@ class Decisions:
 
     def cars(self) -> Array:
         """[building, car] of SHOWN_CAR."""
-        return shown.show_cars(self._with_calls())
+        cars = np.empty(self._worlds.cars.shape, shown.SHOWN_CAR)
+        shown.show_cars(self._with_calls(), cars)
+        return cars
+
+    def classic_choices(self, dispatch: Dispatch) -> NDArray[np.int64]:
+        """Those of the collective rule or of HUFF."""
+        choices, eligible = np.empty(len(self), np.int64), np.array(self.eligible, bool)
+        dispatching.classic_choices(self._with_calls(), dispatch.value, eligible, choices)
+        return choices
 
     def observation(self) -> NDArray[np.float32]:
         """The rows that an environment gives, but for its clipping."""

@@ -22,6 +22,7 @@ from controllers.rl import RLAssigner
 from evaluation.playing.episodes import play
 from evaluation.suite import race_suite, race_task, scores
 from simulator import multi_agent, scenario_files, tasks
+from simulator.kernel.belief.dispatching import Dispatch, Rule
 from simulator.statistics import measure
 from simulator.tables.installation import install
 from simulator.tasks import BUDGET_RIDERS, SUITES, TASKS
@@ -169,7 +170,7 @@ def test_no_score_is_below_minus_a_hundred(briefly):
         lambda state: state.as_batch().usual_choices(),
         lambda state: state.as_batch().snapshot().step([0]),
         lambda state: state.as_batch().snapshot().totals(),
-        lambda state: state.as_batch().snapshot().assign_cheapest(0, 1),
+        lambda state: state.as_batch().snapshot().follow(Rule.of(Dispatch.ETD), 0, 1),
         lambda state: state.imagine(TASKS["Assign-Raw-v1"].training, 0),
         lambda state: replace(state, rider=state.rider._replace(origin=1, destination=2)).pickup_s,
     ],

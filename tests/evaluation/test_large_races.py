@@ -62,9 +62,9 @@ def test_a_users_own_factory_is_called_in_no_other_thread(monkeypatch):
 
 
 def test_an_interruption_ends_the_parts_that_other_threads_play(monkeypatch):
-    def endless_but_the_first(batch, watch, part):
-        while part:
-            watch.look(part, batch)
+    def endless_but_the_first(rule, batch, look):
+        while len(batch) == 1:
+            look()
         raise KeyboardInterrupt
 
     monkeypatch.setattr(parallel, "usable_cores", lambda: 2)

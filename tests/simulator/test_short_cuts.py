@@ -8,10 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from controllers.heuristics import ETD, HUFF, Collective, TunedETD, kernel_rule
+from controllers.protocol import explore
 from simulator.batch import Batch
 from simulator.building import MAX_FLOORS, Building, Cars
 from simulator.episode import Episode
-from simulator.kernel.records import WORDS
+from simulator.kernel.belief.least_offers import crowded_cars, least_offer, newcomers
+from simulator.kernel.belief.plans import plan_in, room_for_plans
+from simulator.kernel.compiling import lean_entry
+from simulator.kernel.records import WORDS, world_of
 from simulator.scenario import Scenario
 from simulator.statistics import measure
 from simulator.tables.installation import install
@@ -20,25 +25,90 @@ from tests.simulator import reference_model
 from tests.simulator.reference_inputs import simulate
 from tests.simulator.strategies import cases, with_buttons
 
+DECISIONS = 150
+
+
+def with_whole_plans(batch):
+    other = copy.copy(batch)
+    other.worlds.status["is_plain"] = False
+    return other
+
 
 def assert_quick_offers_are_whole_ones(batch):
-    """The features come from whole plans, and leave those plans' offers behind."""
-    whole = copy.copy(batch)
-    whole.features()
-    quick, expected = batch.offers(), whole.offers()
+    expected, quick = with_whole_plans(batch).offers(), batch.offers()
     for name in ("eligible", "added_stops", "pickup_s"):
         np.testing.assert_array_equal(quick[name], expected[name], err_msg=name)
     for name in ("marginal_cost", "added_free_s", "added_return_s"):
         np.testing.assert_allclose(quick[name], expected[name], rtol=1e-9, atol=1e-6, err_msg=name)
 
 
-@settings(max_examples=150)
+def assert_quick_rows_are_whole_ones(batch):
+    for rows in (Batch.features, Batch.relative_features):
+        quick, expected = rows(copy.copy(batch)), rows(with_whole_plans(batch))
+        np.testing.assert_allclose(quick, expected, rtol=1e-6, atol=1e-6)
+
+
+@settings(max_examples=100)
 @given(cases())
-def test_quick_plans_make_the_same_offers_as_whole_ones(case):
+def test_quick_plans_make_the_same_offers_and_rows_as_whole_ones(case):
     batch = Batch(install(case.scenario), [case.arrivals])
-    for car in case.choices:
+    for number, car in enumerate(case.choices):
+        if number % 3 == 0:
+            assert_quick_rows_are_whole_ones(batch)
         assert_quick_offers_are_whole_ones(batch)
         batch.step([car])
+
+
+def wandering(scenario, arrivals):
+    """The first decisions under buttons, with half the calls moved to any car."""
+    batch = Batch(install(with_buttons(scenario, True)), [arrivals])
+    rng = np.random.default_rng(len(arrivals))
+    for _ in range(DECISIONS):
+        if batch.active[0]:
+            yield batch
+            batch.assign(explore(rng, batch.usual_choices(), batch.eligible, 0.5))
+
+
+@given(cases())
+def test_so_they_do_under_buttons(case):
+    for number, batch in enumerate(wandering(case.scenario, case.arrivals)):
+        if number % 3 == 0:
+            assert_quick_rows_are_whole_ones(batch)
+        assert_quick_offers_are_whole_ones(batch)
+
+
+def roomy(scenario):
+    """With the cars and the objective that least offers need."""
+    cars = [replace(each, capacity=2 * each.capacity, rated_load_kg=None) for each in scenario.cars]
+    return replace(scenario, cars=cars, objective=replace(scenario.objective, energy=0))
+
+
+@lean_entry
+def fill_least_offers(worlds, room, least):
+    world, plan = world_of(worlds, 0), plan_in(room)
+    for index, car in enumerate(world.cars):
+        may = world.offers[index].eligible and index != world.status.holder
+        if may and not crowded_cars(world) >> index & 1:
+            riders, transit_s = newcomers(world, plan, car)
+            least[index] = least_offer(world, car, riders, transit_s)
+
+
+def test_no_offer_is_below_its_least():
+    close = []
+
+    @settings(max_examples=150)
+    @given(cases(), st.sampled_from([0, 0.5, 1, 1, 2]))
+    def check(case, wait):
+        scenario = replace(case.scenario, objective=replace(case.scenario.objective, wait=wait))
+        for batch in wandering(roomy(scenario), case.arrivals):
+            least = np.full(batch.installation.num_cars, -np.inf)
+            fill_least_offers(batch.worlds, room_for_plans(batch.worlds), least)
+            costs = batch.offers()["marginal_cost"][0]
+            assert (least <= costs + 1e-6).all()
+            close.extend(least > costs / 2)
+
+    check()
+    assert sum(close) > 500
 
 
 def assert_same_episode(one, other):
@@ -68,14 +138,20 @@ def test_an_episode_is_the_same_with_no_short_cut(case):
     assert_same_episode(quick, plain)
 
 
-@given(cases(), st.sampled_from([None, True, False]))
-def test_etd_has_the_same_episode_in_the_kernel_as_in_python(case, reassign):
-    scenario = case.scenario if reassign is None else with_buttons(case.scenario, reassign)
-    inside, outside = (Batch(install(scenario), [case.arrivals[:60]]) for _ in range(2))
+TUNED = TunedETD(0.4, 5, 7, 2, 0.3, -2, 0.2)
+RULES = [(each, reassign) for each in (ETD(), TUNED) for reassign in (None, True, False)]
+
+
+@settings(max_examples=150)
+@given(cases(), st.sampled_from([*RULES, (Collective(), True), (HUFF(), True)]), st.booleans())
+def test_a_rule_has_the_same_episode_in_the_kernel_as_from_python(case, rule, has_room):
+    (controller, reassign), scenario = rule, roomy(case.scenario) if has_room else case.scenario
+    installation = install(scenario if reassign is None else with_buttons(scenario, reassign))
+    inside, outside = (Batch(installation, [case.arrivals[:40]]) for _ in range(2))
     while inside.active[0]:
-        inside.assign_cheapest(0, 7)
+        inside.follow(kernel_rule(controller, installation), 0, 7)
     while outside.active[0]:
-        outside.assign(outside.offers()["marginal_cost"].argmin(axis=1))
+        outside.assign(controller.pick_batch(outside))
     assert_same_episode(inside, outside)
 
 

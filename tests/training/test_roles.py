@@ -11,7 +11,7 @@ from controllers.neural.diagnostics import diagnose
 from controllers.parts.spec import AgentSpec
 from controllers.rl import NumFeatures
 from controllers.transitions import Transitions
-from simulator.kernel.rows.flat import store_halves
+from simulator.kernel.rows.floats import store_halves
 from simulator.scenario_files import load_scenario
 from tests.support.helpers import BANKS
 from training.roles.aggregator import Aggregator

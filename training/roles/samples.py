@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from controllers.parts.spec import AgentSpec
 from controllers.protocol import explore
-from simulator.kernel.rows.flat import store_halves
+from simulator.kernel.rows.floats import store_halves
 from training.roles.batches import Batches
 from training.roles.messages import Experience
 

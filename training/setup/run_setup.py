@@ -21,7 +21,7 @@ from evaluation.entrants.held_out import first_unseen_s
 from simulator.batch import Batch
 from simulator.facts import check_facts_apply
 from simulator.kernel.decision import Control, Decision
-from simulator.kernel.rows.flat import store_halves
+from simulator.kernel.rows.floats import store_halves
 from simulator.mixes.mix import Mix, scenario_of, training_to_dict
 from simulator.parts.draws import calls_among
 from simulator.scenario import Scenario

@@ -29,18 +29,7 @@ def believe(world: World, plan: Plan, index: int, changed: np.bool_) -> None:
         summary.rides = summary.known = summary.known + 1
     if not status.plans_hold:
         note_known(plan)
-
-    for deck in range(car.decks):
-        if car.expected[deck] > 0:
-            _expect(world, plan, car.answered[deck], car.expected[deck], car.opened_s, car.opened_s)
-    for place in range(status.calls):
-        call = world.calls[place]
-        is_subject = status.decision == Decision.CALL and place == status.subject
-        if (call.car == index) != (changed and is_subject):
-            if is_subject:
-                summary.newcomer = summary.rides
-            riders = riders_behind(status, world.buttons[call.button], call.lit_s)
-            _expect(world, plan, call.button, riders, call.lit_s, status.now_s)
+    add_expected(world, plan, index, changed)
 
     flights, fits = world.flights[car.kind], world.fits[car.kind]
     if changed and status.decision == Decision.RIDER:
@@ -51,6 +40,23 @@ def believe(world: World, plan: Plan, index: int, changed: np.bool_) -> None:
         heed_call(car, flights, stop_for(car, flights, status.origin), status.way, status.now_s)
         queue = plan.lines[car.floor, car.direction]
         resume_entering(car, plan.lines, plan.rides, queue, fits, status.now_s)
+
+
+@inner
+def add_expected(world: World, plan: Plan, index: int, changed: np.bool_) -> None:
+    """The riders behind the buttons that a car answers, and behind its calls."""
+    status, car = world.status, plan.car
+    for deck in range(car.decks):
+        if car.expected[deck] > 0:
+            _expect(world, plan, car.answered[deck], car.expected[deck], car.opened_s, car.opened_s)
+    for place in range(status.calls):
+        call = world.calls[place]
+        is_subject = status.decision == Decision.CALL and place == status.subject
+        if (call.car == index) != (changed and is_subject):
+            if is_subject:
+                plan.summary.newcomer = plan.summary.rides
+            riders = riders_behind(status, world.buttons[call.button], call.lit_s)
+            _expect(world, plan, call.button, riders, call.lit_s, status.now_s)
 
 
 @inner
@@ -134,7 +140,7 @@ def _expect(
     for i in range(count):
         ride = plan.rides[plan.summary.rides]
         imagine(ride, world.status, world.buttons[button], i, count)
-        ride.arrival_s = from_s + i * (to_s - from_s) / count
+        ride.arrival_s = from_s + i * (to_s - from_s) / count if i else from_s
         add_waiting(plan, stop, world.buttons[button].way, riders / count)
 
 

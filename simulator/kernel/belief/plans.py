@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.kernel.compiling import inner, pasted
+from simulator.kernel.pointers import by_pointer
 from simulator.kernel.records import (
     ABOARD,
     CAR,
@@ -43,11 +44,13 @@ SUMMARY = record(
     stops_to_come="i8",
     peak_load="i4",
     last_floor="i4",
+    time_left_s="f8",  # until the drop-offs of all its rides, added up
     departure_s="f8",  # its last from the lobby with riders; infinite if there is none
     departure_load="i4",
     departure_marks=("i8", (WORDS,)),  # where those riders go
 )
 SHARE = record(riders="f8", is_aboard="?")  # how many a ride stands for, and where they are now
+ENTERED = record(rides="i8", riders="f8")
 STOP = record(opened_s="f8", floor="i4", way="i4")
 
 
@@ -60,7 +63,7 @@ class Plan(NamedTuple):
     shares: Array  # [ride] of SHARE
     summary: Record
     stops: Array  # of STOP
-    entered: Array  # [floor] in a quick plan, how many have entered to ride there
+    entered: Array  # [floor] of ENTERED: in a quick plan, those who have entered to ride there
 
 
 # A `Plan` whose two records are arrays of one. Python passes those several times as fast.
@@ -71,7 +74,8 @@ _ROOMS = threading.local()
 @pasted
 def plan_in(room: Room) -> Plan:
     car, lines, rides, shares, summary, stops, entered = room
-    return Plan(car[0], lines, rides, shares, summary[0], stops, entered)
+    plan = Plan(car[0], lines, rides, shares, summary[0], stops, entered)
+    return by_pointer(plan)  # type: ignore[no-any-return]
 
 
 def room_for_plans(worlds: Worlds) -> Room:
@@ -94,7 +98,7 @@ def _new_room(floors: int, rides: int) -> Room:
         np.empty(rides, SHARE),
         np.empty(1, SUMMARY),
         np.empty(2 * rides + 1, STOP),
-        np.zeros(len(lines), np.int64),
+        np.zeros(len(lines), ENTERED),
     )
 
 
@@ -102,38 +106,51 @@ def _new_room(floors: int, rides: int) -> Room:
 def walk(world: World, plan: Plan) -> None:
     """Run the copy until its doors close on an empty car, and fill the summary."""
     car, summary, now_s = plan.car, plan.summary, world.status.now_s
-    flights, fits = world.flights[car.kind], world.fits[car.kind]
-    summary.floor = car.target if car.phase == Phase.MOVING else car.floor
-    summary.direction, summary.load, summary.peak_load = car.direction, car.load, car.load
-    summary.stops, summary.departure_s, summary.departure_load = 0, np.inf, 0
-    way, stops_before = car.direction, car.stops
-    if doors_open(car):
-        _note_stop(plan, way, now_s)
+    flights, fits, way = world.flights[car.kind], world.fits[car.kind], car.direction
+    begin_summary(plan, now_s)
     while car.assigned or doors_open(car):
         step(car, plan.lines, plan.rides, flights, fits)
         if car.phase == Phase.OPENING:
             way = car.direction or way
-            _note_stop(plan, way, car.opened_s)
-        elif car.phase == Phase.CLOSING:
-            summary.peak_load = max(summary.peak_load, car.load)
-            if car.floor == car.lobby and car.load:
-                summary.departure_s, summary.departure_load = (
-                    car.event_s - car.door_close_s,
-                    car.load,
-                )
-                for word in range(WORDS):
-                    summary.departure_marks[word] = car.marks[ABOARD, word]
-    summary.stops_to_come = car.stops - stops_before
+            note_stop(plan, car.floor, way, car.opened_s)
+        elif car.phase == Phase.CLOSING and note_closing(plan, car.floor, car.load, car.event_s):
+            for word in range(WORDS):
+                summary.departure_marks[word] = car.marks[ABOARD, word]
+    for index in range(summary.rides):
+        summary.time_left_s += plan.rides[index].dropoff_s - now_s
+    summary.stops_to_come += car.stops
     sum_up(plan, flights, now_s)
 
 
 @inner
-def _note_stop(plan: Plan, way: int, opened_s: float) -> None:
+def begin_summary(plan: Plan, now_s: float) -> None:
+    """`stops_to_come` is right once the car's count at the end has been added."""
+    car, summary = plan.car, plan.summary
+    summary.floor = car.target if car.phase == Phase.MOVING else car.floor
+    summary.direction, summary.load, summary.peak_load = car.direction, car.load, car.load
+    summary.stops, summary.departure_s, summary.departure_load = 0, np.inf, 0
+    summary.stops_to_come, summary.time_left_s = -car.stops, 0.0
+    if doors_open(car):
+        note_stop(plan, car.floor, car.direction, now_s)
+
+
+@inner
+def note_stop(plan: Plan, floor: int, way: int, opened_s: float) -> None:
     """The list has room for all, unless the car stops very often for riders who do not fit."""
     if plan.summary.stops < len(plan.stops):
         stop = plan.stops[plan.summary.stops]
-        stop.floor, stop.way, stop.opened_s = plan.car.floor, way, opened_s
+        stop.floor, stop.way, stop.opened_s = floor, way, opened_s
         plan.summary.stops += 1
+
+
+@inner
+def note_closing(plan: Plan, floor: int, load: int, closed_s: float) -> bool:
+    """Returns whether the car departs from the lobby with riders."""
+    summary, departs = plan.summary, floor == plan.car.lobby and load > 0
+    summary.peak_load = max(summary.peak_load, load)
+    if departs:
+        summary.departure_s, summary.departure_load = closed_s - plan.car.door_close_s, load
+    return bool(departs)
 
 
 @inner
@@ -173,12 +190,3 @@ def price_whole(plan: Plan) -> None:
     and the past cancels when two plans are compared."""
     for index in range(plan.summary.rides):
         plan.car.owed += cost(plan.car, plan.rides[index])
-
-
-@inner
-def time_left_s(plan: Plan, now_s: float) -> float:
-    """Of all the riders of a finished plan together."""
-    total_s = 0.0
-    for index in range(plan.summary.rides):
-        total_s += plan.rides[index].dropoff_s - now_s
-    return total_s

@@ -1,108 +1,162 @@
-"""A short cut, where plans hold: only the cost and the end of a plan with a new rider.
+"""A short cut in a plain building: a plan without the times of each of its rides.
 
 Most of a race's time is spent here. Once a plan's car has opened its doors, it gets no new rider,
 and goes from stop to stop. So from then on, one short loop can follow the rules of `car` and
-`travel`. It copies no rider, and a set of floors is one integer with a bit for each. A test holds
-it to the plans that are run step by step.
+`travel`. It copies no known rider, and a set of floors is one integer with a bit for each. A test
+holds it to the plans that are run step by step.
 """
 
 from typing import Any
 
 import numpy as np
 
-from simulator.kernel.belief.cars import copy_car
-from simulator.kernel.belief.plans import Plan, sum_up
-from simulator.kernel.compiling import copy_bytes, inner
-from simulator.kernel.records import ABOARD, NONE, UP, Array, Phase, Record, World
+from simulator.kernel.belief.cars import add_expected, copy_car
+from simulator.kernel.belief.plans import Plan, begin_summary, note_closing, note_stop, sum_up
+from simulator.kernel.compiling import copy_bytes, inner, seldom
+from simulator.kernel.records import ABOARD, DOWN, NONE, UP, Array, Phase, Record, World
 from simulator.kernel.riders import RIDER_KG
-from simulator.kernel.rules.car import join, next_in, reaches_s, wait_cost
+from simulator.kernel.rules.car import line_up, next_in, reaches_s, wait_cost
 from simulator.kernel.rules.energy import flight_wh
-from simulator.kernel.rules.marks import bit_of, first_bit, mark
-from simulator.kernel.rules.travel import heed_call, is_transferring, move_on
+from simulator.kernel.rules.marks import bit_of, first_bit
+from simulator.kernel.rules.travel import (
+    doors_open,
+    forget_call,
+    heed_call,
+    is_transferring,
+    move_on,
+)
 
 MOST_FLOORS = 64
 _ALL_FLOORS = -1  # as a set: every bit is 1
 
 
 @inner
-def quick_plan(world: World, plan: Plan, index: int) -> None:
-    """Leaves the plan's end in its car, and the newcomer's pickup in its first ride."""
+def can_be_quick(world: World, car: Record) -> bool:
+    status = world.status
+    is_simple = status.is_plain and (status.plans_hold or len(world.buttons) > 0)
+    return bool(is_simple and car.floors <= MOST_FLOORS and car.decks == 1)
+
+
+@seldom
+def quick_plan(world: World, plan: Plan, index: int, changed: np.bool_, sums_up: bool) -> None:
+    """As `believe`, `walk` and a price, but of the rides it leaves only the newcomer's pickup. It
+    can fill the summary, unless the car dwells: there a rider may enter before the plan begins.
+
+    Numba compiles it once for each plain `True` or `False` in the last place.
+    """
     copy_car(world, index, plan.car)
     copy_bytes(plan.lines, world.lines[index])
-    car, status, rides = plan.car, world.status, world.rides
-    flights, newcomer, way = world.flights[car.kind], status.subject, status.way
-    plan.summary.newcomer = 0
+    car, status, flights = plan.car, world.status, world.flights[plan.car.kind]
+    waiting, newcomer, ahead = world.rides, NONE, NONE
+    if not status.plans_hold:
+        _put_riders_for_calls(world, plan, index, changed)
+        waiting, newcomer = plan.rides, plan.summary.newcomer
+    elif changed:
+        line, newcomer, plan.summary.newcomer = (
+            plan.lines[status.origin, status.way],
+            status.subject,
+            0,
+        )
+        ahead = NONE if line.first == NONE else line.last
+        line_up(car, plan.lines, status.origin, status.way, waiting, newcomer)
+        car.assigned += 1
 
-    line = plan.lines[status.origin, way]
-    ahead = NONE if line.first == NONE else line.last
-    join(line, rides, newcomer)
-    mark(car, plan.lines, status.origin, way)
-    car.assigned += 1
-    heed_call(car, flights, status.origin, way, status.now_s)
-    queue = plan.lines[car.floor, car.direction]
-    fits = world.fits[car.kind]
-    if car.phase == Phase.DWELLING and next_in(car, rides, queue, fits, car.event_s) != NONE:
-        car.phase, car.event_s = Phase.HOLDING, status.now_s
-    while not is_transferring(car):
+    if changed and status.holder == index:
+        forget_call(car, flights, status.now_s)
+    elif changed:
+        heed_call(car, flights, status.origin, status.way, status.now_s)
+        queue, fits = plan.lines[car.floor, car.direction], world.fits[car.kind]
+        if car.phase == Phase.DWELLING and next_in(car, waiting, queue, fits, car.event_s) != NONE:
+            car.phase, car.event_s = Phase.HOLDING, status.now_s
+    if sums_up:
+        begin_summary(plan, status.now_s)
+        plan.summary.rides, way = car.assigned, car.direction
+    while (car.assigned or doors_open(car)) and not is_transferring(car):
         move_on(car, flights)
+        if sums_up and car.phase == Phase.OPENING:
+            note_stop(plan, car.floor, car.direction or way, car.opened_s)
 
-    costs = _make_stops(plan, rides, flights, newcomer, status.now_s)
+    costs = _make_stops(world, plan, waiting, newcomer, sums_up) if is_transferring(car) else 0.0
+    if sums_up:
+        plan.summary.stops_to_come += car.stops
     sum_up(plan, flights, status.now_s)
     car.owed += costs
     if ahead != NONE:
-        rides[ahead].behind = NONE  # that rider is the real one, and `join` has changed it
+        waiting[ahead].behind = NONE  # that rider is the real one, and `line_up` has changed it
 
 
 @inner
-def _make_stops(plan: Plan, rides: Array, flights: Array, newcomer: int, now_s: float) -> float:
+def _put_riders_for_calls(world: World, plan: Plan, index: int, changed: np.bool_) -> None:
+    car = plan.car
+    for way in (UP, DOWN):
+        while car.marks[way, 0]:
+            plan.lines[bit_of(first_bit(car.marks[way, 0], UP)), way].first = NONE
+            car.marks[way, 0] &= car.marks[way, 0] - 1
+    car.assigned, plan.summary.rides, plan.summary.newcomer = car.aboard, 0, 0
+    add_expected(world, plan, index, changed)
+
+
+@inner
+def _make_stops(world: World, plan: Plan, waiting: Array, newcomer: int, sums_up: bool) -> float:
     """From open doors until they close on an empty car. Returns what its riders cost."""
-    car, costs = plan.car, 0.0
-    floor, way, last_way, load = bit_of(car.floor), car.direction, car.last_way, np.int64(car.load)
-    time_s, opened_s, level_s = car.event_s, car.opened_s, car.level_s
+    car, rides, flights, costs = plan.car, world.rides, world.flights[plan.car.kind], 0.0
+    now_s, is_whole = world.status.now_s, world.status.plans_hold
+    floor, way, last_way = bit_of(car.floor), car.direction or UP, car.last_way
+    time_s, opened_s, level_s, load = car.event_s, car.opened_s, car.level_s, np.int64(car.load)
     # The floors that riders aboard go to, and those where others wait to go its way or the other.
     exits, along, against = car.marks[ABOARD, 0], car.marks[way, 0], car.marks[-way, 0]
     while True:
         here = 1 << floor
-        leaving, their_costs = _let_out(plan, rides, floor, opened_s, now_s)
+        leaving, their_costs = _let_out(plan, rides, floor, opened_s, now_s, is_whole)
         load, exits, costs = load - leaving, exits & ~here, costs + their_costs
         for _ in range(leaving):  # a product would not round as the real car's clock does
             time_s += car.transfer_s
 
         queue = plan.lines[floor, way]
         while along & here and load < car.capacity:
-            ride = rides[np.uint32(queue.first)]
+            ride = waiting[np.uint32(queue.first)]
             at_door_s = reaches_s(car, ride)
             if at_door_s > time_s + car.dwell_s and ride.arrival_s > opened_s:
                 break
-            costs += _let_in(plan, queue, ride, max(opened_s, at_door_s), newcomer, now_s)
+            pickup_s = max(opened_s, car.returned_s, at_door_s)
+            if queue.first == newcomer:
+                plan.rides[plan.summary.newcomer].pickup_s = pickup_s
+            costs += _let_in(plan, queue, ride, pickup_s, now_s, is_whole)
             time_s = max(time_s, at_door_s) + car.transfer_s
             load, exits = load + 1, exits | 1 << ride.destination
             along &= ~here if queue.first == NONE else _ALL_FLOORS
         time_s = time_s + car.dwell_s + car.door_close_s
+        if sums_up:
+            plan.summary.time_left_s += leaving * (opened_s - now_s)
+            if note_closing(plan, floor, int(load), time_s):
+                plan.summary.departure_marks[0] = exits
 
         work = exits | along | against
         if not work:
             break
-        if not work & _beyond(floor, way) and not along & here:
-            # Only an outside simulator's car can be left facing away from all its work.
+        if not work & beyond(floor, way) and not along & here:
+            # It has lost a call, or is an outside simulator's, and faces away from all its work.
             way, along, against = -way, against, along
             work &= here if along & here else _ALL_FLOORS
-        beyond, pickups = _beyond(floor, way), along if load < car.capacity else 0
+        onward, pickups = beyond(floor, way), along if load < car.capacity else 0
         # It opens again for a rider who came too late, if it is not level or has nowhere to go.
-        if work & beyond and time_s < level_s and pickups & here:
+        if work & onward and time_s < level_s and pickups & here:
             time_s = level_s
-        elif work & beyond:
-            stops = (exits | pickups) & beyond
-            target = bit_of(first_bit(stops, way) if stops else first_bit(against & beyond, -way))
+        elif work & onward:
+            stops = (exits | pickups) & onward
+            target = bit_of(first_bit(stops, way) if stops else first_bit(against & onward, -way))
             delay_s = car.start_delay_s + (car.turn_s if way == -last_way else 0.0)
             time_s, level_s = _fly(
                 car, flights[floor, target], max(time_s, level_s) + delay_s, load
             )
             floor, last_way = target, way
-            if not (along & 1 << floor) | (work & _beyond(floor, way)):
+            has_more = along | against | exits & ~(1 << floor)  # or else it keeps no direction
+            if has_more and not (along & 1 << floor) | (work & beyond(floor, way)):
                 way, along, against = -way, against, along
         opened_s, time_s = time_s, time_s + car.door_open_s
         car.stops += 1
+        if sums_up:
+            note_stop(plan, floor, way, opened_s)
         car.spent += car.energy_weight * car.opening_wh
 
     car.phase, car.event_s, car.floor, car.last_way = Phase.CLOSING, time_s, floor, last_way
@@ -111,32 +165,41 @@ def _make_stops(plan: Plan, rides: Array, flights: Array, newcomer: int, now_s: 
 
 @inner
 def _let_out(
-    plan: Plan, rides: Array, floor: int, opened_s: float, now_s: float
+    plan: Plan, rides: Array, floor: int, opened_s: float, now_s: float, is_whole: bool
 ) -> tuple[int, float]:
-    """Returns how many leave, and what they cost beyond what `_let_in` has counted.
+    """Returns how many leave, and what they cost beyond what `_let_in` has counted. A whole price
+    includes the past, as in `price_whole`.
 
     Those who entered during the plan are only a number. The others are still in their line.
     """
-    car, line = plan.car, plan.lines[floor, ABOARD]
-    leaving, index, costs = plan.entered[floor], line.first, 0.0
+    car, line, entered = plan.car, plan.lines[floor, ABOARD], plan.entered[floor]
+    others, index, costs = 0, line.first, 0.0
     while index != NONE:
         ride = rides[np.uint32(index)]
-        costs += _cost_until(now_s, car, ride, ride.pickup_s)
-        leaving, index = leaving + 1, ride.behind
-    plan.entered[floor], line.first = 0, NONE
-    return leaving, costs + leaving * car.transit_weight * (opened_s - now_s)
+        if is_whole:
+            costs += _cost_until(now_s, car, ride, ride.pickup_s)
+        others, index = others + 1, ride.behind
+    leaving, riders = others + entered.rides, others + entered.riders
+    entered.rides, entered.riders, line.first = 0, 0.0, NONE
+    return leaving, costs + riders * car.transit_weight * (opened_s - now_s)
 
 
 @inner
 def _let_in(
-    plan: Plan, queue: Record, ride: Record, pickup_s: float, newcomer: int, now_s: float
+    plan: Plan, queue: Record, ride: Record, pickup_s: float, now_s: float, is_whole: bool
 ) -> float:
     """Take the first rider of a queue. Returns that rider's cost, but for the ride to come."""
-    if queue.first == newcomer:
-        plan.rides[0].pickup_s = pickup_s
-    queue.first = ride.behind
-    plan.entered[bit_of(ride.destination)] += 1
-    return _cost_until(now_s, plan.car, ride, pickup_s)
+    riders, cost = 1.0, _cost_until(now_s, plan.car, ride, pickup_s)
+    if not is_whole:
+        riders = plan.shares[np.uint32(queue.first)].riders
+        cost = riders * (cost - wait_cost(plan.car, now_s - ride.arrival_s))
+    entered = plan.entered[bit_of(ride.destination)]
+    entered.rides, entered.riders, queue.first = (
+        entered.rides + 1,
+        entered.riders + riders,
+        ride.behind,
+    )
+    return cost
 
 
 @inner
@@ -149,7 +212,8 @@ def _fly(car: Record, flight: Record, moved_s: float, load: Any) -> tuple[float,
 
 
 @inner
-def _beyond(floor: int, way: int) -> int:
+def beyond(floor: int, way: int) -> int:
+    """The set of the floors that lie that way."""
     return -2 << floor if way == UP else (1 << floor) - 1
 
 

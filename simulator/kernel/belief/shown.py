@@ -4,9 +4,9 @@ import numpy as np
 
 from simulator.kernel.belief.cars import believe
 from simulator.kernel.belief.plans import Room, plan_in, walk
-from simulator.kernel.compiling import entry, inner, lean_entry
+from simulator.kernel.compiling import entry, inner, lean_entry, seldom
 from simulator.kernel.decision import Decision
-from simulator.kernel.records import NONE, Array, Phase, Record, Worlds, record, world_of
+from simulator.kernel.records import NONE, Array, Phase, Record, World, Worlds, record, world_of
 from simulator.kernel.rules.decks import stop_for
 from simulator.kernel.rules.motion import covered_m
 from simulator.kernel.rules.travel import can_brake
@@ -53,36 +53,48 @@ def _show_call(out: Record, calls: Array, buttons: Array, place: int) -> None:
         out.origin, out.direction = buttons[call.button].floor, buttons[call.button].way
 
 
-@entry
-def show_cars(worlds: Worlds) -> Array:
-    shown = np.empty(worlds.cars.shape, SHOWN_CAR)
-    for building, status in enumerate(worlds.status):
-        for index, car in enumerate(worlds.cars[building]):
-            out, is_moving = shown[building, index], car.phase == Phase.MOVING
-            out.floor = car.target if is_moving else car.floor
-            out.direction, out.load, out.is_full = car.direction, car.load, car.load == car.capacity
-            flights = worlds.flights[car.kind]
-            stop = stop_for(car, flights, status.origin)
-            out.is_coming = (stop - car.floor) * car.direction > 0
-            if is_moving and out.is_coming:
-                is_in_time = can_brake(car, flights, stop, status.now_s)
-                out.is_coming = is_in_time and can_brake(car, flights, car.target, status.now_s)
-                out.is_coming |= (stop - car.target) * car.direction >= 0
-    return shown
+@lean_entry
+def show_cars(worlds: Worlds, shown: Array) -> None:
+    for building in range(len(worlds.status)):
+        world = world_of(worlds, building)
+        for index, car in enumerate(world.cars):
+            out = shown[building, index]
+            out.floor, out.direction, out.load = floor_of(car), car.direction, car.load
+            out.is_full, out.is_coming = car.load == car.capacity, is_coming(world, car)
 
 
-@entry
-def positions_m(worlds: Worlds) -> Array:
-    """Each car's height above the lowest floor, [building, car]."""
-    heights_m = np.empty(worlds.cars.shape)
-    for building, status in enumerate(worlds.status):
-        for index, car in enumerate(worlds.cars[building]):
-            height_m = worlds.halls[car.floor].level_m
-            if car.phase == Phase.MOVING:
-                distance_m = abs(worlds.halls[car.target].level_m - height_m)
-                height_m += car.direction * covered_m(car, distance_m, status.now_s - car.moved_s)
-            heights_m[building, index] = height_m
-    return heights_m
+@inner
+def floor_of(car: Record) -> int:
+    return int(car.target if car.phase == Phase.MOVING else car.floor)
+
+
+@seldom
+def is_coming(world: World, car: Record) -> bool:
+    flights, now_s = world.flights[car.kind], world.status.now_s
+    stop = stop_for(car, flights, world.status.origin)
+    if (stop - car.floor) * car.direction <= 0:
+        return False
+    if car.phase != Phase.MOVING or (stop - car.target) * car.direction >= 0:
+        return True
+    return can_brake(car, flights, stop, now_s) and can_brake(car, flights, car.target, now_s)
+
+
+@lean_entry
+def show_heights(worlds: Worlds, heights_m: Array) -> None:
+    for building in range(len(worlds.status)):
+        world = world_of(worlds, building)
+        for index, car in enumerate(world.cars):
+            heights_m[building, index] = height_m(world, car)
+
+
+@inner
+def height_m(world: World, car: Record) -> float:
+    """Above the lowest floor."""
+    level_m: float = world.halls[car.floor].level_m
+    if car.phase == Phase.MOVING:
+        distance_m = abs(world.halls[car.target].level_m - level_m)
+        level_m += car.direction * covered_m(car, distance_m, world.status.now_s - car.moved_s)
+    return level_m
 
 
 @lean_entry

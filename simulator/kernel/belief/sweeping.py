@@ -1,22 +1,18 @@
 """The driver that stands in where there is none. Each car sweeps up and down by the collective
 rule, and pays no heed to the others."""
 
-import numpy as np
-
-from simulator.kernel.compiling import entry, inner
+from simulator.kernel.compiling import inner, lean_entry
 from simulator.kernel.decision import Decision
 from simulator.kernel.records import UP, Array, World, Worlds, world_of
 from simulator.kernel.rules.calls import is_in_set, stop_of
 from simulator.kernel.rules.driving import STAY, going, idlest_move, serving
 
 
-@entry
-def sweeping_moves(worlds: Worlds) -> Array:
-    moves = np.full(len(worlds.status), STAY)
+@lean_entry
+def sweeping_moves(worlds: Worlds, moves: Array) -> None:
     for building, status in enumerate(worlds.status):
-        if status.decision == Decision.MOVE:
-            moves[building] = _sweep(world_of(worlds, building))
-    return moves
+        is_due = status.decision == Decision.MOVE
+        moves[building] = _sweep(world_of(worlds, building)) if is_due else STAY
 
 
 @inner

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.kernel.belief.offers import extra_cost, make_plan
-from simulator.kernel.belief.plans import Plan, Room, plan_in, time_left_s
+from simulator.kernel.belief.offers import extra_cost, make_plan, sum_up_plan
+from simulator.kernel.belief.plans import Plan, Room, plan_in
 from simulator.kernel.compiling import inner, lean_entry
 from simulator.kernel.decision import Decision
 from simulator.kernel.records import (
@@ -112,7 +112,10 @@ def write_rows(rows: Array, at: Layout, worlds: Worlds, room: Room) -> None:
         describe_traffic(row[at.traffic :], world.status)
         for index, offer in enumerate(world.offers):
             for with_subject in range(1 + offer.eligible):
-                make_plan(world, plan, index, np.bool_(with_subject))
+                if len(world.buttons):
+                    make_plan(world, plan, index, np.bool_(with_subject))
+                else:
+                    sum_up_plan(world, plan, index, np.bool_(with_subject))
                 out = row[at.plans + (with_subject * cars + index) * at.plan_size :]
                 _describe_plan(out, plan, world.status.now_s)
                 last_block = out[at.plan_size - floors : at.plan_size]
@@ -172,8 +175,7 @@ def _describe_plan(out: Array, plan: Plan, now_s: float) -> None:
     out[PlanColumn.DEPARTURE_SOON.value] = np.exp((now_s - summary.departure_s) / 20)
     out[PlanColumn.FLOOR.value] = summary.floor / (floors - 1)
     out[PlanColumn.DIRECTION.value] = summary.direction
-    left_s = time_left_s(plan, now_s)
-    out[PlanColumn.RIDER_TIME_LEFT.value] = bounded(left_s / car.capacity / _SOON_S)
+    out[PlanColumn.RIDER_TIME_LEFT.value] = bounded(summary.time_left_s / car.capacity / _SOON_S)
     out[PlanColumn.CAPACITY.value] = car.capacity / 40
     out[PlanColumn.SPEED.value] = car.speed_m_s / 10
     out[PlanColumn.MEAN_SERVED_FLOOR.value] = car.mean_served_floor / (floors - 1)
@@ -217,18 +219,3 @@ def _add(out: Array, column: int, value: float) -> None:
 @inner
 def bounded(value: float) -> float:
     return max(-LARGEST, min(value, LARGEST))
-
-
-@lean_entry
-def store_halves(halves: Array, places: Array, singles: Array, chosen: Array) -> None:
-    """`halves[places] = singles[chosen]`, from the bits of 32-bit rows to those of 16-bit ones.
-
-    NumPy's general conversion takes a third as long as making the rows. Values below 2^-14 become
-    zero, ties are rounded away from zero, and every value must be a number within `LARGEST`.
-    """
-    for number in range(len(places)):
-        out, row = halves[places[number]], singles[chosen[number]]
-        for i in range(len(row)):
-            bits = np.int32(row[i])
-            size = np.int32((((bits & 0x7FFFFFFF) + 0x1000) >> 13) - (112 << 10))
-            out[i] = ((bits >> 16) & 0x8000) | size if size >= 1 << 10 else 0

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.kernel.belief.offers import extra_cost, make_plan
-from simulator.kernel.belief.plans import Plan, Room, plan_in, time_left_s
+from simulator.kernel.belief.offers import extra_cost, sum_up_plan
+from simulator.kernel.belief.plans import Plan, Room, plan_in
 from simulator.kernel.compiling import inner, lean_entry
 from simulator.kernel.records import (
     DOWN,
@@ -97,7 +97,7 @@ def write_rows(rows: Array, profile: Profile, worlds: Worlds, room: Room) -> Non
         _describe_building(row, profile, world.status)
         for index, offer in enumerate(world.offers):
             for with_subject in range((profile.members >> index & 1) + offer.eligible):
-                make_plan(world, plan, index, np.bool_(with_subject))
+                sum_up_plan(world, plan, index, np.bool_(with_subject))
                 out = row[BLOCKS + index * BLOCK_SIZE + PLANS + with_subject * PLAN_SIZE :]
                 _add(out[_OWN:], profile.cars[index], 1.0)
                 _describe_plan(out, profile, plan, world.status.now_s)
@@ -155,8 +155,7 @@ def _describe_plan(out: Array, profile: Profile, plan: Plan, now_s: float) -> No
     out[RelativeColumn.DEPARTURE_SOON.value] = np.exp(3 * (now_s - summary.departure_s) / unit_s)
     out[RelativeColumn.PLACE.value] = profile.places[summary.floor]
     out[RelativeColumn.DIRECTION.value] = summary.direction
-    left_s = time_left_s(plan, now_s)
-    out[RelativeColumn.RIDER_TIME_LEFT.value] = bounded(left_s / car.capacity / unit_s)
+    out[RelativeColumn.RIDER_TIME_LEFT.value] = bounded(summary.time_left_s / car.capacity / unit_s)
     out[RelativeColumn.IS_IDLE.value] = summary.rides == 0
     out[RelativeColumn.ENDS_AT_ENTRANCE.value] = profile.bands[summary.last_floor, 0]
     for stop in plan.stops[: summary.stops]:

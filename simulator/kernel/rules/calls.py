@@ -52,7 +52,7 @@ def answering_car(world: World, button: int) -> int:
     return NONE
 
 
-@inner
+@seldom
 def update_buttons(world: World, floor: int) -> None:
     """A button is lit exactly when someone queues behind it and no car answers it."""
     for button in range(world.halls[floor].first_button, world.halls[floor].end_button):

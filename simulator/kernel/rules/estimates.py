@@ -63,11 +63,13 @@ def records_for(riders: float, most: int) -> int:
 def imagine(ride: Record, status: Record, button: Record, i: int, count: int) -> None:
     """Give the trip of the i-th of `count` expected riders."""
     to_lobby, to_others = _rates(status, button)
+    ride.origin, ride.destination, ride.kind = button.floor, button.lobby, EXPECTED
+    ride.is_at_button = True
+    if count == 1 and to_others < 0.99 * to_lobby:  # the usual case needs no division
+        return
     # Rounded, so that noise cannot decide where a share of exactly a half sends a rider.
     share = np.rint(1e9 * to_others / (to_lobby + to_others)) / 1e9
     quantile = (i + 0.5) / count
-    ride.origin, ride.destination, ride.kind = button.floor, button.lobby, EXPECTED
-    ride.is_at_button = True
     if quantile < share:
         place = min(int(QUANTILES * quantile / share), QUANTILES - 1)
         ride.destination = button.destinations[place]

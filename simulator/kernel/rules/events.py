@@ -60,7 +60,7 @@ def arrive(world: World, changes: bool, calls: bool) -> None:
         _serve_hall(world, ride.origin)
 
 
-@inner
+@seldom
 def _reopen_for(world: World, ride: Record, button: int) -> None:
     for index, car in enumerate(world.cars):
         may = car.reopened < car.reopenings and car.phase == Phase.CLOSING
