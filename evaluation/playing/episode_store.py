@@ -4,7 +4,6 @@ So memory does not grow with the episodes, the controllers or the designs of a s
 no name, and go when their last episode does, or when the process ends.
 """
 
-import math
 import mmap
 import os
 import tempfile
@@ -12,7 +11,7 @@ import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import IO, Any, Self
 
 import numpy as np
 
@@ -21,9 +20,8 @@ from simulator.kernel.records import Array
 from simulator.tables.installation import copy_records
 from utils.errors import RunError
 
-IN_MEMORY_BYTES = 100_000_000  # of all the races in a process
-_FILE_BYTES = 64_000_000  # episodes share a file, since each map takes a file descriptor
-_PAGE = bytes(1 << 16)
+IN_MEMORY_BYTES = 64_000_000  # of all the races in a process
+_FILE_BYTES = 64_000_000  # episodes share a file, since each takes two file descriptors
 
 
 class Episodes(list[Episode]):
@@ -43,7 +41,7 @@ class Episodes(list[Episode]):
 class _Store:
     def __init__(self) -> None:
         self._held_bytes, self._lock = 0, threading.Lock()
-        self._files = weakref.WeakValueDictionary[int, mmap.mmap]()  # the newest of each process
+        self._files = weakref.WeakValueDictionary[int, "_File"]()  # the newest of each process
 
     def keep(self, episode: Episode) -> Episode:
         """A copy, so that a batch whose arrays it shares can go."""
@@ -63,29 +61,39 @@ class _Store:
         self._held_bytes += size
 
     def _mapped(self, array: Array) -> Array:
-        file = self._files.get(os.getpid())
-        if file is None or file.tell() + array.nbytes > len(file):
-            pages = math.ceil(max(array.nbytes, _FILE_BYTES) / len(_PAGE))
-            file = self._files[os.getpid()] = _new_file(pages)
-        offset = file.tell()
-        file.write(np.ascontiguousarray(array).view(np.uint8).data)
-        file.write(bytes(-array.nbytes % 8))  # so that the next one is aligned
-        file.madvise(mmap.MADV_DONTNEED)
-        return np.ndarray(array.shape, array.dtype, file, offset)
+        try:
+            file = self._files.get(os.getpid())
+            if file is None or file.used + array.nbytes > len(file):
+                file = self._files[os.getpid()] = _File(max(array.nbytes, _FILE_BYTES))
+            return file.added(array)
+        except OSError as error:
+            raise RunError(
+                f"the episodes could not be kept in a temporary file: {error.strerror}. "
+                "Set TMPDIR to a folder with more room"
+            ) from None
 
 
-def _new_file(pages: int) -> mmap.mmap:
-    try:
-        with tempfile.TemporaryFile() as file:
-            # A full disk raises here. In a map, it would kill the process.
-            file.writelines([_PAGE] * pages)
-            file.flush()
-            return mmap.mmap(file.fileno(), 0)
-    except OSError as error:
-        raise RunError(
-            f"the episodes could not be kept in a temporary file: {error.strerror}. "
-            "Set TMPDIR to a folder with more room"
-        ) from None
+class _File(mmap.mmap):
+    """It is read through the map, but written as a file: there a full disk raises, and in the map
+    it would kill the process."""
+
+    used: int
+    _stream: IO[bytes]
+
+    def __new__(cls, size: int) -> Self:
+        stream = tempfile.TemporaryFile()  # noqa: SIM115
+        stream.truncate(size)
+        file = super().__new__(cls, stream.fileno(), size)
+        file.used, file._stream = 0, stream
+        weakref.finalize(file, stream.close)
+        return file
+
+    def added(self, array: Array) -> Array:
+        offset = self._stream.seek(self.used)
+        self._stream.write(np.ascontiguousarray(array).view(np.uint8).data)
+        self._stream.flush()
+        self.used += array.nbytes + -array.nbytes % 8  # so that the next one is aligned
+        return np.ndarray(array.shape, array.dtype, self, offset)
 
 
 _STORE = _Store()

@@ -187,7 +187,11 @@ class Results:
         return "mean_time_to_destination_s" if is_time else "mean_cost"
 
     def waits_s(self, name: str) -> NDArray[np.float64]:
-        return np.concatenate([waits_s(self.scope.riders(each)) for each in self.episodes[name]])
+        pooled_s, end = np.empty(int(self._column(name, "riders").sum())), 0
+        for episode in self.episodes[name]:
+            own_s = waits_s(self.scope.riders(episode))
+            pooled_s[end : end + len(own_s)], end = own_s, end + len(own_s)
+        return pooled_s[:end]
 
     def overall(self, name: str) -> Statistics:
         """Counts, means and quantiles are over all riders. The rest is the mean over episodes."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from scipy.interpolate import make_interp_spline
+import numpy as np
 
 from simulator.building import Cars
 
@@ -17,12 +17,16 @@ FLOORS_M2 = {
     1800: 3.88,
     2000: 4.2,
 }
-_LINE = make_interp_spline(list(FLOORS_M2), list(FLOORS_M2.values()), k=1)  # it goes on at its ends
+_LOADS_KG = list(FLOORS_M2)
 _SHAFT_PER_FLOOR = 2
 
 
 def floor_m2(rated_load_kg: float) -> float:
-    return float(_LINE(rated_load_kg))
+    """On the line between two usual loads. The first and the last line go on beyond them."""
+    place = np.searchsorted(_LOADS_KG[1:-1], rated_load_kg)
+    lower, upper = _LOADS_KG[place : place + 2]
+    share = (rated_load_kg - lower) / (upper - lower)
+    return (1 - share) * FLOORS_M2[lower] + share * FLOORS_M2[upper]
 
 
 def growth(cars: Cars, rated_load_kg: float) -> float:
