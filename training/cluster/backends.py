@@ -13,7 +13,7 @@ from training.cluster.waiting import Wait
 from training.settings import Cluster, Settings
 from utils.errors import CodeError, InputError, RunError
 from utils.machine.limits import jax_has_gpu_plugin, jax_has_several_threads, users_jax_platforms
-from utils.machine.threads import ONE_THREAD, XLA_THREADS
+from utils.machine.threads import KEEP_MEMORY, ONE_THREAD, XLA_THREADS
 from utils.messages.notices import notify
 from utils.ray_startup import is_local, joined_ray, local_ray
 from utils.terminal.console import console
@@ -40,7 +40,7 @@ class RayBackend:
     def start(self, placement: Placement, role: type, *arguments: Any) -> Any:
         resources = dict(placement.resources)
         cpus, gpus = resources.pop("CPU"), resources.pop("GPU", 0)
-        environment = ONE_THREAD | dict.fromkeys(XLA_THREADS, str(math.ceil(cpus)))
+        environment = KEEP_MEMORY | ONE_THREAD | dict.fromkeys(XLA_THREADS, str(math.ceil(cpus)))
         # Ray does not hide GPUs from an actor without one, and two actors may share one.
         environment["JAX_PLATFORMS"] = users_jax_platforms() if gpus else "cpu"
         environment["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
