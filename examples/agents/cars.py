@@ -15,7 +15,6 @@ from gymnasium.spaces import Discrete
 from pettingzoo.utils import BaseWrapper
 
 from evaluation.comparison import compare
-from simulator.kernel.rows import driver
 from simulator.multi_agent import env
 from simulator.scenario_files import load_scenario
 from simulator.state import Move
@@ -23,7 +22,7 @@ from utils.ray_startup import local_ray
 
 ITERATIONS, HORIZON_S, RATE_UNIT = 10, 600, 50.0
 UP, DOWN, SERVE_UP, SERVE_DOWN, STAY = Move
-DIRECTION = driver.OWN + driver.Own.DIRECTION  # the column of a row
+DIRECTION = 5  # the column of a row, from docs/reference/inputs.md
 
 # RLlib's own network reads no mask. So the cars sweep from end to end, and an action is an order of
 # preference among the moves: to stop for a call on the way, or to pass it. Each is given for a car
