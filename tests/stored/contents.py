@@ -1,14 +1,16 @@
-"""What each file in tests/fixtures/format-2 holds, as plain values.
+"""What each file in tests/fixtures/format-2 and format-3 holds, as plain values.
 
-`values.json` there holds this file's output. The values of a new fixture may be added to it, but
-those that it has must not change.
+`values.json` in each holds this file's output, with 2 or 3 as its argument. The values of a new
+fixture may be added to it, but those that it has must not change.
 """
 
 import dataclasses
 import json
+import sys
 import zlib
 
 import numpy as np
+import pytest
 
 from controllers.agents import DQNPureJax
 from controllers.episodes import load_episodes, read_transitions
@@ -17,7 +19,7 @@ from evaluation.comparison import compare
 from evaluation.studies import load_criteria
 from simulator.flags import ScenarioFlags
 from simulator.scenario_files import load_scenario
-from tests.support.helpers import FORMAT_2
+from tests.support.helpers import FORMAT_2, FORMAT_3
 from training.run_folder import open_run
 from training.storage.checkpoint_files import CheckpointFiles
 from training.storage.run_config import parse_config
@@ -115,18 +117,41 @@ READERS = {
     **dict.fromkeys(EPISODES, episodes),
     **dict.fromkeys(RUNS, run),
 }
+READERS_3 = {
+    "tower.toml": scenario,
+    "criteria.toml": criteria,
+    **dict.fromkeys(["driver-run/policy.npz", "raw-run/policy.npz"], policy),
+    **dict.fromkeys(["tower-episodes.npz", "driver-episodes.npz"], episodes),
+    **dict.fromkeys(["driver-run", "raw-run"], run),
+}
 
 
 def plain(value):
     return sorted(value) if isinstance(value, frozenset) else np.asarray(value).tolist()
 
 
-def values(name):
-    return json.loads(json.dumps(READERS[name](FORMAT_2 / name), default=plain))
+def values(name, folder=FORMAT_2, readers=READERS):
+    return json.loads(json.dumps(readers[name](folder / name), default=plain))
+
+
+def assert_holds(now, then, place):
+    """A table may have gained keys, and a computed number may differ by rounding."""
+    if isinstance(then, dict):
+        assert then.keys() <= now.keys(), place
+        for key in then:
+            assert_holds(now[key], then[key], f"{place}: {key}")
+    elif isinstance(then, list):
+        for one, other in zip(now, then, strict=True):
+            assert_holds(one, other, place)
+    else:
+        assert now == (pytest.approx(then, rel=1e-5) if isinstance(then, float) else then), place
 
 
 if __name__ == "__main__":
-    recorded = {name: values(name) for name in READERS}
-    recorded["q_values"] = {name: q_values(name) for name in POLICIES}
-    lines = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in recorded.items())
+    if sys.argv[1] == "3":
+        found = {name: values(name, FORMAT_3, READERS_3) for name in READERS_3}
+    else:
+        found = {name: values(name) for name in READERS}
+        found["q_values"] = {name: q_values(name) for name in POLICIES}
+    lines = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in found.items())
     print("{\n" + ",\n".join(lines) + "\n}")

@@ -17,22 +17,9 @@ THEN = json.loads((FORMAT_2 / "values.json").read_text())
 Q_VALUES = THEN.pop("q_values")
 
 
-def assert_holds(now, then, place):
-    """A table may have gained keys, and a computed number may differ by rounding."""
-    if isinstance(then, dict):
-        assert then.keys() <= now.keys(), place
-        for key in then:
-            assert_holds(now[key], then[key], f"{place}: {key}")
-    elif isinstance(then, list):
-        for one, other in zip(now, then, strict=True):
-            assert_holds(one, other, place)
-    else:
-        assert now == (pytest.approx(then, rel=1e-5) if isinstance(then, float) else then), place
-
-
 @pytest.mark.parametrize("name", sorted(THEN.keys() | contents.READERS.keys()))
 def test_a_stored_file_gives_the_values_that_it_gave(name):
-    assert_holds(contents.values(name), THEN[name], name)
+    contents.assert_holds(contents.values(name), THEN[name], name)
 
 
 @pytest.mark.slow

@@ -18,6 +18,7 @@ from simulator.traffic import ARRIVAL, Period
 ROOT = Path(__file__).parents[2]
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
 FORMAT_2 = ROOT / "tests/fixtures/format-2"
+FORMAT_3 = ROOT / "tests/fixtures/format-3"
 EXAMPLES = ROOT / "examples/agents"
 ALL_OWN_PARTS = [
     *("--agent", f"{EXAMPLES}/quantile.py:QuantileDQN"),  # which has its own network
