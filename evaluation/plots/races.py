@@ -88,6 +88,10 @@ def busiest_start_s(riders: Array, span_s: float) -> float:
     return float(arrival_s[within.argmax()]) if len(arrival_s) else 0.0
 
 
+def _chosen(result: Comparison, names: Sequence[str] | None) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names or contenders(result)
+
+
 def space_time(
     result: Comparison,
     names: Sequence[str] | None = None,
@@ -101,7 +105,7 @@ def space_time(
     Every car has a strip of its own, since eight paths in one frame cannot be told apart. `cars`
     has those to show, from 0. The picture counts them from 1.
     """
-    names, cars = names or contenders(result), cars or range(result.scenario.num_cars)
+    names, cars = _chosen(result, names), cars or range(result.scenario.num_cars)
     building, colour = result.scenario.building, colours(result.names)
     if start_s is None:
         start_s = busiest_start_s(result.scope.riders(result.episodes[names[0]][episode]), span_s)
@@ -145,7 +149,7 @@ def in_parts(banks: Sequence[Bank]) -> list[Sequence[int]]:
 
 def floors_by_car(result: Comparison, names: Sequence[str] | None = None) -> Figure:
     """For each floor, the share of its trips that each car carries."""
-    names, building = names or contenders(result), result.scenario.building
+    names, building = _chosen(result, names), result.scenario.building
     figure, grid = new_figure(min(7, 2.5 + building.floors / 8), 1, len(names), sharey=True)
     each = [_shares_of_floors(result, name) for name in names]
     most = np.nan_to_num(each).max() or 1
