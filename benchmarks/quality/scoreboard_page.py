@@ -46,7 +46,8 @@ def with_tables(page: str, entries: Sequence[Entry]) -> str:
 
 
 def _scores(cells: Cells) -> list[str]:
-    scores = {task.id: _score(cells[task.id], task.episodes) for task in _TASKS if task.id in cells}
+    played = [task for task in _TASKS if task.id in cells]
+    scores = {t.id: _score(cells[t.id], t.episodes * len(t.tests)) for t in played}
     texts = [_text(scores[t.id]) + _marks(cells[t.id]) if t.id in scores else "–" for t in _TASKS]
     whole = suite_score([(scores[task], _standing(cells[task])) for task in scores], len(_TASKS))
     return [*texts, _text(whole) if whole else "–"]

@@ -1,4 +1,5 @@
-"""The speed of `compare.py etd` on `lunch`: the whole command, but for its start-up."""
+"""The speed of `compare.py etd` on `lunch` with each kind of call: the whole command, but for
+its start-up."""
 
 import gc
 import io
@@ -15,7 +16,7 @@ from typing import NamedTuple
 import compare
 from benchmarks.tables import print_table
 
-_EPISODES, _ROUNDS = 1000, 5
+_EPISODES, _ROUNDS = {"destination": 1000, "buttons": 200}, 5
 
 
 class Timed(NamedTuple):
@@ -25,41 +26,49 @@ class Timed(NamedTuple):
     output: str
 
 
-def timed(cores: int, episodes: int) -> Timed:
+def timed(cores: int, calls: str) -> Timed:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
-    _output(2)  # the start-up, in which the compiled kernel is loaded
+    _output(calls, 2)  # the start-up, in which the compiled kernel is loaded
     gc.collect()
     cpu_s, clock_s = time.process_time(), time.perf_counter()
-    output = _output(episodes)
+    output = _output(calls, _EPISODES[calls])
     cpu_s, clock_s = time.process_time() - cpu_s, time.perf_counter() - clock_s
     riders = json.loads(output)["controllers"]["etd"]["riders"]
     peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     return Timed(riders / cpu_s, riders / clock_s, peak_gb, output)
 
 
-def _output(episodes: int) -> str:
+def _output(calls: str, episodes: int) -> str:
     with redirect_stdout(io.StringIO()) as output:
-        if compare.main(f"etd --scenario lunch --json --episodes {episodes}".split()):
+        if compare.main(
+            f"etd --scenario lunch --calls {calls} --json --episodes {episodes}".split()
+        ):
             sys.exit("the race has failed")
     return output.getvalue()
 
 
-def main() -> None:
+def row(calls: str) -> list[str]:
     one: list[Timed] = []
     two: list[Timed] = []
     # Each race has a new process, so that its cores and the peak of its memory are its own.
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         for number in range(_ROUNDS):
             print(f"Round {number + 1} of {_ROUNDS}", file=sys.stderr, flush=True)
-            one.append(pool.submit(timed, 1, _EPISODES).result())
-            two.append(pool.submit(timed, 2, _EPISODES).result())
-    figures = {
-        "riders per CPU-second, on one core": f"{median(t.riders_per_cpu_s for t in one):,.0f}",
-        "riders a second on the clock, on two cores": f"{median(t.riders_per_s for t in two):,.0f}",
-        "peak memory on two cores (GB)": f"{median(t.peak_gb for t in two):.2f}",
-    }
-    print_table(["measure", "figure"], list(figures.items()))
-    print("The output is the same on one core as on two:", one[0].output == two[0].output)
+            one.append(pool.submit(timed, 1, calls).result())
+            two.append(pool.submit(timed, 2, calls).result())
+    if one[0].output != two[0].output:
+        sys.exit("the output on two cores differs from that on one")
+    return [
+        calls,
+        f"{median(each.riders_per_cpu_s for each in one):,.0f}",
+        f"{median(each.riders_per_s for each in two):,.0f}",
+        f"{median(each.peak_gb for each in two):.2f}",
+    ]
+
+
+def main() -> None:
+    rates = ["riders per CPU-second, on one core", "riders a second, on two cores"]
+    print_table(["calls", *rates, "peak memory (GB)"], list(map(row, _EPISODES)))
 
 
 if __name__ == "__main__":

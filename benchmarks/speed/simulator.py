@@ -53,10 +53,11 @@ def against_simpy() -> None:
     etd = _simpy(simulate, LUNCH, reference_model.etd)
     round_robin = _simpy(simulate, LUNCH, reference_model.round_robin)
     pairs = {
-        "`etd`, batched": (_batched(LUNCH, BatchedETD, _MANY_BUILDINGS), etd),
-        "`round-robin`, batched": (_batched(LUNCH, RoundRobin, _MANY_BUILDINGS), round_robin),
-        "`etd`, batched, buttons with fixed calls": _with_buttons(reassign=False),
-        "`etd`, batched, buttons with reassignment": _with_buttons(reassign=True),
+        "`etd`": (_batched(LUNCH, ETD, _MANY_BUILDINGS), etd),
+        "`etd`, buttons with fixed calls": _with_buttons(reassign=False),
+        "`etd`, buttons with reassignment": _with_buttons(reassign=True),
+        "ETD as a `pick_batch`": (_batched(LUNCH, BatchedETD, _MANY_BUILDINGS), etd),
+        "`round-robin`": (_batched(LUNCH, RoundRobin, _MANY_BUILDINGS), round_robin),
         "`Evolver.step()`, ETD in Python": (_stepped(PlainETD), etd),
         "`Evolver.step()`, round-robin in Python": (_stepped(PlainRoundRobin), round_robin),
     }
@@ -126,7 +127,7 @@ def _simpy(play: Callable[..., Any], scenario: Scenario, rule: Any) -> Work:
 
 def _with_buttons(reassign: bool) -> tuple[Work, Work]:
     scenario = with_building(LUNCH, calls="buttons", reassign=reassign)
-    ours = _batched(scenario, BatchedETD, _BUILDINGS)
+    ours = _batched(scenario, ETD, _BUILDINGS)
     return ours, _simpy(simulate_buttons, scenario, reference_buttons.etd)
 
 
