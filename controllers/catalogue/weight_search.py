@@ -53,6 +53,8 @@ _WEIGHTS = {
     },
 }
 _WORK = {"destination": 40e6, "buttons": 80e6}  # riders moved through plans in a round
+# In a round. With destination calls a small building could afford more, and would gain nothing.
+_MOST_RIDERS = {"destination": 1.1e6, "buttons": np.inf}
 # A factor on the spreads in each round, and how many numbers of zones go on after it.
 _ROUNDS = ((1, 4), (1, 3), (1, 2), (0.8, 2), (0.7, 2), (0.5, 1))
 _RIVALS = 16  # weights that meet the same riders
@@ -120,7 +122,8 @@ class _Trials:
         # Weights under which so many wait have lost, and would be slow to play to the end.
         self._jam = max(3 * longest, _JAM_LOADS * self._installation.cars["capacity"].sum())
         self._longest = len(window)
-        self._riders = effort * _WORK[scenario.building.calls] * len(window) / work  # in a round
+        calls = scenario.building.calls
+        self._riders = effort * min(_WORK[calls] * len(window) / work, _MOST_RIDERS[calls])
 
     def weights(self, points: Points) -> dict[str, Any]:
         wanted = _WEIGHTS[self._scenario.building.calls]
