@@ -290,7 +290,8 @@ def is_saturated(episode: Episode, window: Window | None = None, bank: Bank | No
     if not episode.installation.is_ideal:
         room /= episode.installation.fits["places"][0, riders["kind"]].mean()
     pickup_s = np.sort(riders["pickup_s"])
-    return tallies.keeps_filling(arrival_s, pickup_s, until_s, room, float(HOUR_S))
+    arrivals, pickups = (arrival_s, arrival_s.cumsum()), (pickup_s, pickup_s.cumsum())
+    return tallies.keeps_filling(arrivals, pickups, until_s, room, float(HOUR_S))
 
 
 def _delivery_rate(spells: list[Array], delivered: int) -> float:

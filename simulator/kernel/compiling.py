@@ -80,15 +80,28 @@ _INSIDE: dict[str, Any] = {
 }
 
 
+def _inside(function: Function, is_copied: bool) -> Function:
+    """Its signed integers all have 64 bits. Numba would compile it again for each narrower one, and
+    for each constant."""
+    compiled: Any = numba.njit(function, forceinline=is_copied, **_INSIDE)
+    template_for = compiled.get_call_template
+
+    def widened(kind: Any) -> Any:
+        return numba.int64 if isinstance(kind, numba.types.Integer) and kind.signed else kind
+
+    compiled.get_call_template = lambda kinds, named: template_for(list(map(widened, kinds)), named)
+    return cast(Function, compiled)
+
+
 def inner(function: Function) -> Function:
     """For what only the kernel calls. It is copied into its callers."""
-    return cast(Function, numba.njit(function, forceinline=True, **_INSIDE))
+    return _inside(function, is_copied=True)
 
 
 def seldom(function: Function) -> Function:
     """The same for code that would crowd the busiest loops, and so is not copied. That has to be
     said, or it inherits the option from its first caller."""
-    return cast(Function, numba.njit(function, forceinline=False, **_INSIDE))
+    return _inside(function, is_copied=False)
 
 
 def pasted(function: Function) -> Function:

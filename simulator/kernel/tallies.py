@@ -7,6 +7,8 @@ from simulator.kernel.records import Array
 from simulator.kernel.riders import Outcome
 from simulator.kernel.rules.energy import flight_wh
 
+Events = tuple[Array, Array]  # sorted times, and their running sum
+
 _QUARTERS = 4
 
 
@@ -53,19 +55,26 @@ def departures(legs: Array, cars: Array, ways: Array, starts_s: Array, ends_s: A
     for index, leg in enumerate(legs):
         lobby = cars[leg.car].lobby
         if leg.origin == lobby and (leg.destination - lobby) * ways[leg.car] > 0:
-            spell = np.searchsorted(starts_s, leg.depart_s, side="right") - 1
+            spell = _count_until(starts_s, leg.depart_s) - 1
             counts[index] = spell >= 0 and leg.depart_s <= ends_s[spell]
     return counts
+
+
+@inner
+def _count_until(times_s: Array, now_s: float) -> int:
+    """Of sorted times, those up to now. Numba takes two seconds to compile `np.searchsorted`."""
+    low, high = 0, len(times_s)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if times_s[middle] <= now_s else (low, middle)
+    return low
 
 
 @entry
 def mean_loads(legs: Array, cars: Array, counts: Array) -> tuple[float, float]:
     """The load factors of the legs up from the lobby that count, and of all those down to it."""
-    loads, ups, downs = (
-        np.zeros((2, len(cars))),
-        0.0,
-        0.0,
-    )  # by car, so the legs' order is no matter
+    loads = np.zeros((2, len(cars)))  # by car, so the legs' order is no matter
+    ups = downs = 0.0
     for index, leg in enumerate(legs):
         lobby = cars[leg.car].lobby
         if counts[index]:
@@ -85,11 +94,11 @@ def mean_gap_s(legs: Array, counts: Array, edges_s: Array, groups: Array) -> flo
     """From each departure that counts to the next of its group of cars, unless an edge lies between
     them. `groups` has a number for each car. A group's gaps add up to its first to its last."""
     first_s = np.full((len(edges_s) + 1, len(groups)), np.inf)
-    last_s = -first_s
+    last_s = np.full(first_s.shape, -np.inf)
     total_s = gaps = 0.0
     for index, leg in enumerate(legs):
         if counts[index]:
-            at = np.searchsorted(edges_s, leg.depart_s, side="right"), groups[leg.car]
+            at = _count_until(edges_s, leg.depart_s), groups[leg.car]
             gaps += first_s[at] < np.inf
             first_s[at], last_s[at] = min(first_s[at], leg.depart_s), max(last_s[at], leg.depart_s)
     for at in np.ndindex(first_s.shape):
@@ -113,14 +122,14 @@ def worst_mean_wait_s(riders: Array, slot_s: float) -> float:
 
 @entry
 def keeps_filling(
-    arrival_s: Array, pickup_s: Array, until_s: Array, room: Array, span_s: float
+    arrivals: Events, pickups: Events, until_s: Array, room: Array, span_s: float
 ) -> bool:
     """Whether the halls keep filling, over the whole of the arrivals or any such span of them.
 
-    Both kinds of time are sorted. A span may start at each quarter of one in which a rider comes.
-    `room` is what the cars in service hold, in each of the spells that end at `until_s`.
+    A span may start at each quarter of one in which a rider comes. `room` is what the cars in
+    service hold, in each of the spells that end at `until_s`.
     """
-    arrivals, pickups = (arrival_s, arrival_s.cumsum()), (pickup_s, pickup_s.cumsum())
+    arrival_s = arrivals[0]
     first_s, whole_s = arrival_s[0], arrival_s[-1] - arrival_s[0]
     if _rise(arrivals, pickups, first_s, whole_s) > _least(room, until_s, first_s, whole_s):
         return True
@@ -145,9 +154,6 @@ def _least(room: Array, until_s: Array, start_s: float, span_s: float) -> float:
         if until_s[spell] >= start_s + span_s:
             break
     return least
-
-
-Events = tuple[Array, Array]  # sorted times, and their running sum
 
 
 @inner
@@ -176,5 +182,5 @@ def _waited_s(arrivals: Events, pickups: Events, until_s: float) -> float:
 def _time_since(events: Events, now_s: float) -> float:
     """The sum of the ages of the events before this time."""
     times_s, sums_s = events
-    count = np.searchsorted(times_s, now_s)
+    count = _count_until(times_s, now_s)
     return float(count * now_s - sums_s[count - 1]) if count else 0.0
