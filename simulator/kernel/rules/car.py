@@ -44,7 +44,7 @@ def way_of(ride: Record) -> int:
     return UP if ride.destination > ride.origin else DOWN
 
 
-@inner
+@seldom
 def resume_entering(
     car: Record, lines: Array, rides: Array, queue: Record, fits: Array, now_s: float
 ) -> int:

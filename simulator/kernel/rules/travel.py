@@ -7,7 +7,7 @@ with `&` and `|`, which is faster than to branch on each.
 
 import numpy as np
 
-from simulator.kernel.compiling import inner
+from simulator.kernel.compiling import inner, seldom
 from simulator.kernel.records import ABOARD, NONE, UNASKED, Array, Phase, Record
 from simulator.kernel.rules.decks import load_kg
 from simulator.kernel.rules.energy import flight_wh, home_of, spend
@@ -35,7 +35,7 @@ def forget_call(car: Record, flights: Array, now_s: float) -> None:
         car.direction = 0
 
 
-@inner
+@seldom
 def _choose_stop_again(car: Record, flights: Array, now_s: float) -> None:
     if can_brake(car, flights, car.target, now_s):
         nearest = car.floor + car.direction
