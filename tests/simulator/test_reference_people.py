@@ -250,6 +250,7 @@ def assert_same_episode(scenario, episode, reward, model):
         assert -reward == pytest.approx(model.cost(**asdict(scenario.objective)), abs=1e-6)
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(worlds(rows=80), SEEDS)
 def test_the_kernel_has_the_same_calls_and_times_at_panels(world, seed):

@@ -291,6 +291,7 @@ def features(case, outcome):
     return {name: int(bool(count)) for name, count in found.items()}
 
 
+@pytest.mark.slow
 def test_the_kernel_has_the_same_routes_and_gives_the_same_times_for_every_ride():
     counts = Counter()
 
