@@ -87,7 +87,8 @@ def _inside(function: Function, is_copied: bool) -> Function:
     template_for = compiled.get_call_template
 
     def widened(kind: Any) -> Any:
-        return numba.int64 if isinstance(kind, numba.types.Integer) and kind.signed else kind
+        is_signed = numba.types.unliteral(kind) in numba.types.signed_domain
+        return numba.int64 if is_signed else kind
 
     compiled.get_call_template = lambda kinds, named: template_for(list(map(widened, kinds)), named)
     return cast(Function, compiled)
