@@ -25,6 +25,7 @@ _NETWORKS: dict[Any, type[Network]] = {
     "raw": raw.RawNetwork,
     "driver": raw.DriverNetwork,
 }
+_KEPT_BYTES = 30_000_000
 
 
 class Chooser:
@@ -66,6 +67,9 @@ class NumPyChooser(Chooser):
         self._network: Any = kind(hparams, Kit())
         if hparams.on_policy and not has_logits(self._network):
             self._network = ActorCritic(self._network, kind(hparams, Kit()), hparams)
+        # Once glibc has freed a block this large, it keeps the memory of smaller ones. Getting that
+        # from the system for every layer's output would take a third of a large race.
+        np.empty(_KEPT_BYTES, np.uint8)
 
     def set_weights(self, weights: Weights) -> None:
         own = dict(_named(self._network))
