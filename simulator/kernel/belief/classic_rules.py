@@ -5,9 +5,10 @@
 
 import numpy as np
 
-from simulator.kernel.belief.shown import floor_of, height_m, is_coming
+from simulator.kernel.belief.shown import height_m, is_coming
 from simulator.kernel.compiling import inner, seldom
 from simulator.kernel.records import DOWN, NONE, UP, Record, World
+from simulator.kernel.rules.driving import next_floor
 
 
 @seldom
@@ -31,7 +32,7 @@ def huff(world: World, cars: int) -> int:
             goes_higher |= 0 if call.car == NONE else 1 << call.car
     meeting, free, kept = 0, 0, _holder_with_room(world)
     for index, car in enumerate(world.cars):
-        reaches = (floor_of(car) - status.origin) * car.direction >= 0
+        reaches = (next_floor(car) - status.origin) * car.direction >= 0
         meeting |= (reaches and _passes(world, car)) << index
         is_rising = status.way == DOWN and car.direction == UP and is_coming(world, car)
         if is_rising and goes_higher >> index & 1:

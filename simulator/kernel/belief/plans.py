@@ -26,6 +26,7 @@ from simulator.kernel.records import (
     record,
 )
 from simulator.kernel.rules.car import cost, step, wait_cost
+from simulator.kernel.rules.driving import next_floor
 from simulator.kernel.rules.energy import parking_wh
 from simulator.kernel.rules.estimates import MOST_EXPECTED
 from simulator.kernel.rules.travel import doors_open, start_delay_s
@@ -126,7 +127,7 @@ def walk(world: World, plan: Plan) -> None:
 def begin_summary(plan: Plan, now_s: float) -> None:
     """`stops_to_come` is right once the car's count at the end has been added."""
     car, summary = plan.car, plan.summary
-    summary.floor = car.target if car.phase == Phase.MOVING else car.floor
+    summary.floor = next_floor(car)
     summary.direction, summary.load, summary.peak_load = car.direction, car.load, car.load
     summary.stops, summary.departure_s, summary.departure_load = 0, np.inf, 0
     summary.stops_to_come, summary.time_left_s = -car.stops, 0.0

@@ -52,11 +52,8 @@ def quick_plan(world: World, plan: Plan, index: int, changed: np.bool_, sums_up:
         _put_riders_for_calls(world, plan, index, changed)
         waiting, newcomer = plan.rides, plan.summary.newcomer
     elif changed:
-        line, newcomer, plan.summary.newcomer = (
-            plan.lines[status.origin, status.way],
-            status.subject,
-            0,
-        )
+        newcomer, plan.summary.newcomer = status.subject, 0
+        line = plan.lines[status.origin, status.way]
         ahead = NONE if line.first == NONE else line.last
         line_up(car, plan.lines, status.origin, status.way, waiting, newcomer)
         car.assigned += 1
@@ -194,11 +191,9 @@ def _let_in(
         riders = plan.shares[np.uint32(queue.first)].riders
         cost = riders * (cost - wait_cost(plan.car, now_s - ride.arrival_s))
     entered = plan.entered[bit_of(ride.destination)]
-    entered.rides, entered.riders, queue.first = (
-        entered.rides + 1,
-        entered.riders + riders,
-        ride.behind,
-    )
+    entered.rides += 1
+    entered.riders += riders
+    queue.first = ride.behind
     return cost
 
 

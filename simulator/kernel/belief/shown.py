@@ -8,6 +8,7 @@ from simulator.kernel.compiling import entry, inner, lean_entry, seldom
 from simulator.kernel.decision import Decision
 from simulator.kernel.records import NONE, Array, Phase, Record, World, Worlds, record, world_of
 from simulator.kernel.rules.decks import stop_for
+from simulator.kernel.rules.driving import next_floor
 from simulator.kernel.rules.motion import covered_m
 from simulator.kernel.rules.travel import can_brake
 
@@ -59,13 +60,8 @@ def show_cars(worlds: Worlds, shown: Array) -> None:
         world = world_of(worlds, building)
         for index, car in enumerate(world.cars):
             out = shown[building, index]
-            out.floor, out.direction, out.load = floor_of(car), car.direction, car.load
+            out.floor, out.direction, out.load = next_floor(car), car.direction, car.load
             out.is_full, out.is_coming = car.load == car.capacity, is_coming(world, car)
-
-
-@inner
-def floor_of(car: Record) -> int:
-    return int(car.target if car.phase == Phase.MOVING else car.floor)
 
 
 @seldom
